@@ -1,1 +1,0 @@
-extern "C" __global__ void k(long long* a, int* b,int n){ long long s=0; for(int i=0;i<n;i++) s=s*31+b[i]; a[0]=s; double t=0; for(int i=0;i<n;i++) t+=b[i]; a[1]=t;  long long u=0; if(n>3) u=b[3]*992LL; a[2]=u*31+n;}
