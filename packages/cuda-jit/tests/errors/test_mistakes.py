@@ -4,11 +4,13 @@ import runpy
 import textwrap
 import traceback
 
+import numba
 import numpy as np
 import pytest
 from numba.core.errors import TypingError, UnsupportedBytecodeError, UnsupportedError
 
 from cuda_codegen.errors import ResourceError
+from cuda_jit import cuda
 
 MODULE = """\
 import cmath, math, random
@@ -112,9 +114,11 @@ TYPING = {
     "cuda.atomic.add(m, 0, 1)": ("needs 2 integer indices for float32[:, :]", None),
     "a[0] = random.random()": ("`random.random` runs only on the host", "xoroshiro128p"),
     "a[0] = np.random.rand()": ("`np.random.rand` runs only on the host", "xoroshiro128p"),
+    "a[0] = np.random.random()": ("`np.random.random` runs only on the host", "xoroshiro128p"),
     "cuda.synchronize()": ("`cuda.synchronize` runs only on the host", "on the host"),
     "print(f'x={x}')": ("cannot build a string", 'print("x =", x)'),
     "print('%d' % n)": ("cannot build a string", 'print("x =", x)'),
+    "if (y := a[0] + 1) > 0: a[0] = y": ("cannot compile `:=`", "statement of its own"),
     "print(a)": ("kernels can print numbers", None),
 }
 OTHER = {
@@ -129,6 +133,12 @@ OTHER = {
     ),
 }
 MISTAKES = {body: (TypingError, *said) for body, said in TYPING.items()} | OTHER
+
+
+def test_numbas_cpu_library_does_not_change_the_message():
+    numba.njit(lambda: np.random.random())()
+    with pytest.raises(TypingError, match="runs only on the host"):
+        cuda.jit(lambda out: out.fill(np.random.random()))[1, 1](np.zeros(1))
 
 
 @pytest.mark.parametrize("body", MISTAKES)

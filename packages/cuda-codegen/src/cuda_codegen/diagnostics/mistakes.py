@@ -1,5 +1,6 @@
 """Chooses the explanation of a failed statement."""
 
+import linecache
 import re
 from collections.abc import Callable
 
@@ -36,6 +37,11 @@ _SYNTAX = {
 }
 
 
+def _assigns_in_an_expression(site: Site) -> bool:
+    code = site.function.__code__
+    return any(":=" in linecache.getline(code.co_filename, line or 0) for _, _, line in code.co_lines())
+
+
 def diagnose(site: Site) -> Diagnosis:
     expression = site.expression
     operation = getattr(expression, "op", type(expression))
@@ -53,6 +59,8 @@ def diagnose(site: Site) -> Diagnosis:
     if isinstance(expression, ir.DelItem):
         return Diagnosis("a kernel cannot delete an item")
     said = words.gist(causes(site.error)[-1])
+    if said.startswith("Type of variable '$") and _assigns_in_an_expression(site):
+        return Diagnosis("Numba's front end cannot compile `:=`", "assign in a statement of its own")
     known = (found for pattern, found in _SYNTAX.items() if re.search(pattern, said))
     if expression is None and (found := next(known, None)):
         return found

@@ -47,6 +47,7 @@ class Function(types.Function):
     def __init__(self, template: Any) -> None:
         super().__init__(template)
         self._resolved: dict[Any, tuple[Any, Any]] = {}
+        self._resolving: set[Any] = set()
 
     def augment(self, other: Any) -> Any:
         same = isinstance(other, types.Function) and other.typing_key == self.typing_key
@@ -65,6 +66,17 @@ class Function(types.Function):
                 f"{type(error).__name__}: {error.msg}"
             ) from None
 
+    def _ask_numba(self, context: Any, args: Any, kws: Any, key: Any) -> Any:
+        if key in self._resolving:  # an overload falls back on another, which only the CPU has
+            raise errors.TypingError(f"{self} has no implementation for kernels")
+        self._resolving.add(key)
+        try:
+            return super().get_call_type(context, args, kws)
+        except ImportError as error:  # of BLAS, which would not help
+            raise errors.TypingError(f"{self} needs a library that kernels cannot call") from error
+        finally:
+            self._resolving.remove(key)
+
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         key = (*args, *dict(kws).items())
         if key in self._resolved:
@@ -72,10 +84,7 @@ class Function(types.Function):
         elif ruled := self._apply_rules(context, args, dict(kws)):
             signature, implementation = self._resolved[key] = ruled
         else:
-            try:
-                signature = super().get_call_type(context, args, kws)
-            except ImportError as error:  # of BLAS, which would not help
-                raise errors.TypingError(f"{self} needs a library that kernels cannot call") from error
+            signature = self._ask_numba(context, args, kws, key)
             implementation = self._impl_keys[signature.args]
             if implementation is self.typing_key:  # an overload depends on the caller's flags too
                 self._resolved[key] = signature, implementation
