@@ -114,6 +114,16 @@ def test_reductions(run):
     assert_allclose(run(kernel, x, np.zeros(16), debug=False), expected, 1e-14)
 
 
+@pytest.mark.parametrize("dtype", ["?", "u8", "f2", "c8"])
+def test_membership_and_counting(run, dtype):
+    def kernel(x, out):
+        out[:4] = 1 in x, 1 not in x[:, 1], 0.5 in x, -1 in x[::-1, ::2]
+        out[4:] = np.count_nonzero(x), np.count_nonzero(x.T[1]), np.count_nonzero(x[:0])
+
+    x = np.array([[1, 0, 1], [0, 0, 1]], dtype)
+    assert run(kernel, x, np.zeros(7)).tolist() == [1, 1, 0, 0, 3, 0, 0]
+
+
 def test_views_of_local_arrays_stay_in_registers():
     @cuda.jit
     def kernel(x, out):

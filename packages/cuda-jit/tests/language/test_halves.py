@@ -91,7 +91,11 @@ def test_mixed_types_promote_as_in_numpy(run):
     got = run(kernel, third, np.zeros(7))
     brain, step = np.float32(brain_values(brain_bits(np.array([float(third)])))[0]), np.float32(1e-3)
     expected = [third * np.int8(7), third * np.int16(7), float(third) * 0.1, third + brain, third * third]
-    assert got.tolist() == [*map(float, expected), float(brain + step + step + step), float(third * third)]
+    assert got.tolist() == [
+        *map(float, expected),
+        float(brain + step + step + step),
+        float(np.float32(third) ** 2),
+    ]
 
 
 def test_math_and_fp16_functions(run):
@@ -108,8 +112,22 @@ def test_math_and_fp16_functions(run):
 
     x = np.linspace(0.1, 4, 32).astype(np.float16)
     got, v = run(kernel, x, np.zeros((7, 32)), launch=(1, 32)), x.astype(float)
-    assert_array_equal(got, got.astype(np.float16))
+    assert_array_equal(got[:6], got[:6].astype(np.float16))
     assert_allclose(got, [v**0.5, v // 1, 10**v, 1 / v, v * v + 0.25, v < 1, np.arctan2(v, 2 * v)], 1e-3)
+
+
+def test_functions_that_numba_computes_in_float32_do_not_overflow(run):
+    def kernel(h, out):
+        out[:] = (
+            h**2,
+            math.pow(h, h / h + h / h),
+            math.hypot(h, h),
+            math.sinh(h / h * h // 50),
+            cuda.fma(h, h, h),
+        )
+
+    expected = [1e6, 1e6, math.hypot(1000, 1000), math.sinh(20), 1001000]
+    assert_allclose(run(kernel, np.float16(1000), np.zeros(5)), expected, 1e-6)
 
 
 def test_halves_in_shared_memory_shuffles_and_atomics(run):

@@ -100,6 +100,26 @@ def test_sums_of_narrow_unsigned_integers_can_go_negative(run):
     assert got.tolist() == [-125, -48, 1, -1, (2**32 - 1) ** 2 % 1000]
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4"])
+def test_widened_integers_go_negative_through_powers_and_calls(run, dtype):
+    add = cuda.jit(device=True)(lambda a, b: a + b)
+    first = cuda.jit(device=True)(lambda words: words[0])
+
+    def kernel(x, words, out):
+        a, b = x
+        out[0] = (a - b) ** 3
+        out[1] = pow(a - b, 3)
+        out[2] = min(a + b, 255) - 128
+        out[3] = abs(a + b) - 128
+        out[4] = add(a, b) - 128
+        out[5] = max(words[0], a) - 1
+        out[6] = first(words) - 1
+        out[7] = words[0] ** 1
+
+    got = run(kernel, np.array([1, 3], dtype), np.array([3 * 2**62], np.uint64), np.zeros(8))
+    assert got.tolist() == [-8, -8, -124, -124, -124, *[3 * 2.0**62] * 3]
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_float_to_integer_saturates(run, dtype):
     def kernel(x, out):
@@ -134,14 +154,24 @@ def test_ranges_near_the_limits(run):
 def test_bit_intrinsics(run, dtype):
     def kernel(x, out):
         i = cuda.grid(1)
-        out[i] = cuda.popc(x[i]), cuda.clz(x[i]), cuda.ffs(x[i]), cuda.brev(x[i]), cuda.selp(x[i], 5, 9)
+        out[i] = cuda.popc(x[i]), cuda.clz(x[i]), cuda.ffs(x[i]), cuda.selp(x[i], 5, 9)
 
     values, width = edges(dtype), np.iinfo(dtype).bits
-    got = run(kernel, np.array(values, dtype), np.zeros((len(values), 5), dtype), launch=(1, len(values)))
+    got = run(kernel, np.array(values, dtype), np.zeros((len(values), 4), dtype), launch=(1, len(values)))
     for value, row in zip(values, got.view(f"u{width // 8}").tolist(), strict=True):
         bits = value % 2**width
         counts = [bits.bit_count(), width - bits.bit_length(), (bits & -bits).bit_length()]
-        assert row == [*counts, int(f"{bits:0{width}b}"[::-1], 2), 5 if bits else 9]
+        assert row == [*counts, 5 if bits else 9]
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2", "i4", "u4", "i8", "u8"])
+def test_reversed_bits_are_unsigned_and_fill_a_register(run, dtype):
+    def kernel(x, out):
+        out[cuda.grid(1)] = cuda.brev(x[cuda.grid(1)]) >> 3
+
+    values, width = edges(dtype), max(np.iinfo(dtype).bits, 32)
+    got = run(kernel, np.array(values, dtype), np.zeros(len(values), np.int64), launch=(1, len(values)))
+    assert got.tolist() == [int(f"{value % 2**width:0{width}b}"[::-1], 2) >> 3 for value in values]
 
 
 def test_fma_rounds_once_and_cbrt(run):

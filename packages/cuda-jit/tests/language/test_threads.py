@@ -64,6 +64,27 @@ def test_atomics_on_bits_and_counters(run, dtype):
     assert run(kernel, np.full(5, 7, dtype), launch=(1, 32)).tolist() == [2**32 - 1, 2, 2**32 - 8, 9, 5]
 
 
+def test_atomics_truncate_a_float_index(run):
+    def kernel(x, out):
+        value = x[cuda.grid(1)]
+        cuda.atomic.add(out, (0, value // 2), 1)
+        cuda.atomic.add(out[1], value, 1)
+
+    got = run(kernel, np.array([0.5, 2.5, 2.75]), np.zeros((2, 3)), launch=(1, 3))
+    assert got.tolist() == [[1, 2, 0], [1, 0, 2]]
+
+
+def test_atomics_take_what_a_function_may_not_return(run):
+    place = cuda.jit(device=True)(lambda i: i if i < 2 else None)
+
+    def kernel(out):
+        found = place(cuda.grid(1))
+        if found is not None:
+            cuda.atomic.add(out, found, found)
+
+    assert run(kernel, np.ones(3), launch=(1, 3)).tolist() == [1, 2, 1]
+
+
 def test_warp_operations_and_counting_barriers(run):
     def kernel(out):
         t, lane = cuda.threadIdx.x, cuda.laneid

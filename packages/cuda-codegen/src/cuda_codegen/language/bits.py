@@ -13,7 +13,7 @@ def popc(x: int) -> int:
 
 @device_only
 def brev(x: int) -> int:
-    """The bits in reverse order, over the width of the type."""
+    """The bits in reverse order, as a uint64 for a 64-bit integer and otherwise as a uint32."""
 
 
 @device_only

@@ -9,6 +9,7 @@ from numba.core import errors, types
 from cuda_codegen.language import atomic
 from cuda_codegen.lowering import arrays
 from cuda_codegen.lowering.emit import I64, primitive
+from cuda_codegen.lowering.number_types import plain
 from cuda_codegen.target.half_types import HALVES
 from cuda_codegen.target.registry import Call, rule
 
@@ -44,19 +45,23 @@ def _update(
     return primitive(builder, f"atomic_{operation}_f{bits}", kind, pointer, *values)
 
 
+def _truncated(index: Any) -> Any:
+    """numba.cuda's atomics take floats as indices, though nothing else does."""
+    if isinstance(index, types.BaseTuple):
+        return types.Tuple([_truncated(item) for item in index])
+    return types.int64 if isinstance(plain(index), types.Float | types.Boolean) else plain(index)
+
+
 def _atomic(name: str, kind: Any, given: Any, *values: Any) -> Call:
     operation, dtypes = _OPERATIONS[name]
     if not isinstance(kind, types.Array) or kind.dtype not in dtypes:
         raise errors.TypingError(f"atomic.{name} needs an array of {', '.join(map(str, dtypes))}, not {kind}")
     if not (kind.mutable and kind.aligned):
         raise errors.TypingError(f"atomic.{name} needs an array that is writable and aligned, not {kind}")
-    index = arrays.integer_indices(given)
+    index = arrays.integer_indices(_truncated(given))
     if index is None or arrays.index_count(index) != kind.ndim:
         raise errors.TypingError(f"atomic.{name} needs {kind.ndim} integer indices for {kind}, not {given}")
-    if not all(
-        isinstance(value, types.Integer | types.Float | types.Boolean | types.IntEnumMember)
-        for value in values
-    ):
+    if not all(isinstance(plain(value), types.Integer | types.Float | types.Boolean) for value in values):
         raise errors.TypingError(f"atomic.{name} needs a real number, not {', '.join(map(str, values))}")
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

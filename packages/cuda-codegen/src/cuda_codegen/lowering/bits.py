@@ -16,13 +16,6 @@ def _intrinsic(builder: ir.IRBuilder, name: str, x: ir.Value, *rest: ir.Value) -
     return call(builder, f"llvm.{name}.{x.type.intrinsic_name}", x.type, x, *rest, attribute="readnone")
 
 
-def _reverse(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    if x.type.width >= 32:
-        return _intrinsic(builder, "bitreverse", x)
-    word = _intrinsic(builder, "bitreverse", builder.zext(x, I32))
-    return builder.trunc(builder.lshr(word, I32(32 - x.type.width)), x.type)
-
-
 def _first_set(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     position = builder.add(_intrinsic(builder, "cttz", x, cgutils.false_bit), x.type(1))
     resize = builder.trunc if x.type.width > 32 else builder.zext
@@ -32,7 +25,7 @@ def _first_set(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
 _ON_INTEGERS: dict[str, Callable[[ir.IRBuilder, ir.Value], ir.Value]] = {
     "popc": lambda builder, x: _intrinsic(builder, "ctpop", x),
     "clz": lambda builder, x: _intrinsic(builder, "ctlz", x, cgutils.false_bit),
-    "brev": _reverse,
+    "brev": lambda builder, x: _intrinsic(builder, "bitreverse", x),
     "ffs": _first_set,
 }
 
@@ -41,6 +34,8 @@ def _on_integer(name: str, given: Any) -> Call:
     kind = types.unliteral(given)
     if not isinstance(kind, types.Integer):
         raise errors.TypingError(f"{name}() needs an integer, not {kind}")
+    if name == "brev":
+        kind = types.uint64 if kind.bitwidth == 64 else types.uint32
     result = types.uint32 if name == "ffs" else kind
     return Call(result, (kind,), lambda context, builder, signature, args: _ON_INTEGERS[name](builder, *args))
 

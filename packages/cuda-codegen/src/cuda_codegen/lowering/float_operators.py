@@ -69,9 +69,7 @@ def _power_by_integer(base: Any, exponent: Any) -> Call:
         known, count = exponent.literal_value, exponent
     formula: Callable[..., Any]
     if are_integers(base):
-        unsigned = not getattr(base, "signed", True) and (
-            not plain(count).signed or (base == types.uint64 and known is not None and known >= 0)
-        )
+        unsigned = not getattr(base, "signed", True) and not plain(count).signed
         result, formula = types.uint64 if unsigned else types.int64, real_formulas.integer_power
     elif are_real(base):
         result, formula = base, real_formulas.power_by_integer

@@ -69,9 +69,25 @@ _NATIVE: dict[Any, Callable[..., ir.Value]] = {
     **{getattr(operator, i + name): _instruction(name) for name in ("add", "sub", "mul") for i in ("", "i")},
     operator.neg: lambda builder, kind, value: builder.xor(value, I16(-0x8000)),
     abs: lambda builder, kind, value: builder.and_(value, I16(0x7FFF)),
-    bits.fma: _instruction("fma"),
+    fp16.hfma: _instruction("fma"),
 }
-_INTEGER_IS_A_COUNT = (pow, operator.pow, operator.ipow, round, math.ldexp, np.ldexp)
+# As in numba.cuda, the rest give float32: the square of a float16 must not overflow at 256.
+_KEEP_16_BITS = {
+    *_NATIVE,
+    *(operator.truediv, operator.itruediv, operator.pos, max, min, math.fabs, math.sqrt, math.tanh),
+    *(
+        math.ceil,
+        math.floor,
+        math.trunc,
+        math.sin,
+        math.cos,
+        math.exp,
+        math.exp2,
+        math.log,
+        math.log2,
+        math.log10,
+    ),
+}
 
 
 def _in_float32(function: Any, args: tuple[Any, ...], rounded: Any) -> Call | None:
@@ -100,17 +116,16 @@ def _in_float32(function: Any, args: tuple[Any, ...], rounded: Any) -> Call | No
 def _on_halves(function: Any, *args: Any) -> Call | None:
     if HALVES.keys().isdisjoint(args) or not (common := promoted(*args)):
         return None
-    if common in HALVES and function in _NATIVE and (function, common) != (bits.fma, bfloat16):
+    if common in HALVES and function in _NATIVE:
         return Call(
             common,
             (common,) * len(args),
             lambda context, builder, signature, values: _NATIVE[function](builder, common, *values),
         )
-    if function in _INTEGER_IS_A_COUNT and args[0] in HALVES and isinstance(args[-1], types.Integer):
+    if function is np.ldexp and args[0] in HALVES:  # its integer is a count
         common = args[0]
-    return _in_float32(
-        function, args, common if common in HALVES and function is not float else types.float32
-    )
+    keeps = common in HALVES and (function in _KEEP_16_BITS or isinstance(function, np.ufunc))
+    return _in_float32(function, args, common if keeps else types.float32)
 
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
@@ -136,7 +151,7 @@ _FP16_OPERATORS = {
         name: getattr(operator, name)
         for name in ("add", "sub", "mul", "neg", "eq", "ne", "ge", "gt", "le", "lt")
     },
-    **{"div": operator.truediv, "abs": abs, "max": max, "min": min, "fma": bits.fma},
+    **{"div": operator.truediv, "abs": abs, "max": max, "min": min, "fma": fp16.hfma},
 }
 _FP16_FUNCTIONS: dict[str, Callable[[ir.IRBuilder, ir.Value], ir.Value]] = {
     **{name: _libdevice(name) for name in ("sin", "cos", "log", "log2", "log10", "exp", "exp2", "exp10")},

@@ -10,7 +10,7 @@ from numba.core import errors, ir, ir_utils, typeinfer, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from cuda_codegen.diagnostics.constraints import Constraints
-from cuda_codegen.language import local, shared
+from cuda_codegen.language import local, selp, shared
 
 _KEEP_UNSIGNED = {
     getattr(operator, prefix + name.rstrip("_") if prefix else name)
@@ -161,12 +161,23 @@ class _Inferer(typeinfer.TypeInferer):
                 return (
                     None if definition.fn in _GROWING and min(widths) >= 32 and not subtracting else operands
                 )
+            case ir.Expr(op="call") if not definition.vararg and self._passes_width_on(
+                definition, subtracting
+            ):
+                return list(definition.args)
             case ir.Expr(op="pair_first") if subtracting:
                 pair = ir_utils.get_definition(self.func_ir, definition.value)
                 return (
                     [] if isinstance(self.typevars[pair.value.name].type, types.RangeIteratorType) else None
                 )
         return None
+
+    def _passes_width_on(self, call: Any, subtracting: bool) -> bool:
+        callee = self.typevars[call.func.name].type
+        if isinstance(callee, types.Dispatcher):  # it may return a sum of pixels, unless it has wider data
+            elements = (getattr(self.typevars[each.name].type, "dtype", None) for each in call.args)
+            return subtracting and not any(isinstance(e, types.Record) or e == types.uint64 for e in elements)
+        return getattr(callee, "typing_key", None) in (abs, int, max, min, round, selp)
 
     def typeof_intrinsic_call(self, inst: Any, target: Any, func: Any, *args: Any) -> None:
         if func in _KEEP_UNSIGNED:
