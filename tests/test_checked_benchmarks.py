@@ -55,17 +55,36 @@ FIELDS = {
     "deposit": (LINE, *floats(IMAGE, (N, 2))),
     "conv_layer": (LINE, *floats((4, 12, 12), (3, 12, 12), (4, 3, 3, 3))),
 }
+UNTUNED = {
+    "median_filter": (PLANE, *floats(IMAGE, IMAGE)),
+    "pixel_shuffle": ((2, 64), *floats((2, 3, 6, 8), (2, 12, 3, 4)), int32(2)),
+    "image_to_columns": (LINE, *floats((27, 144), (3, 12, 12)), int32(3), int32(1)),
+    "ray_depth": (PLANE, *floats(IMAGE, (5, 4))),
+    "element_gradients": (LINE, *floats((N, 2, 3)), integers(N, (N, 8)), *floats((N, 2), (8, 3))),
+    "spin_energy": (((1, 2, 3), (32, 4, 2)), integers(1, (5, 7, 9)), integers(2, (5, 7, 9))),
+    "chebyshev": (LINE, *floats(N, N, (6, 9))),
+    "tridiagonal": (LINE, *floats((8, N)), rng.random((8, N), float32) + 3, *floats((8, N))),
+    "back_project": (PLANE, *floats(IMAGE, (9, 40), (9, 2))),
+    "rotary_embedding": (LINE, *floats((2, 7, 3, 16), (2, 7, 3, 16), (7, 8), (7, 8))),
+    "seismic_wave": (PLANE, *floats(IMAGE, IMAGE, IMAGE, 5)),
+    "gaussian_mixture": (LINE, *floats(N, (N, 5), (6, 5), (6, 5, 5))),
+    "box_overlap": (
+        LINE,
+        *floats((20, 30)),
+        *(box + float32([0, 0, 1, 1]) for box in floats((20, 4), (30, 4))),
+    ),
+    "count_motifs": (LINE, integers(1, N), integers(4, (N, 36), np.uint8), integers(4, (4, 3), np.uint8)),
+}
+SUITES = {"everyday": EVERYDAY, "fields": FIELDS, "untuned": UNTUNED}
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    ("module", "name"), [*(("everyday", n) for n in EVERYDAY), *(("fields", n) for n in FIELDS)]
-)
+@pytest.mark.parametrize(("module", "name"), [(module, name) for module in SUITES for name in SUITES[module]])
 def test_no_false_alarm(module, name, monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "tools" / "benchmarks")
     with mock.patch.dict(os.environ, CUDA_JIT_CHECK="1"):  # this also undoes what the harness sets
         checked = getattr(importlib.import_module(module), name)
-    launch, out, *args = (EVERYDAY | FIELDS)[name]
+    launch, out, *args = SUITES[module][name]
     expected = out.copy()
     cuda.jit(checked.py_func)[launch](expected, *args)
     checked[launch](out, *args)

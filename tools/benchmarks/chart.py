@@ -35,8 +35,9 @@ def main() -> None:
     for name, (label, _) in SERIES.items():
         parser.add_argument(name, type=Path, help=f"the run of {label}")
     runs = {name: json.loads(path.read_text()) for name, path in vars(parser.parse_args()).items()}
-    figure = Figure(figsize=(11, 5.5), layout="constrained")
-    for axes, suite in zip(figure.subplots(1, 2), runs["hot"], strict=True):
+    suites = list(runs["hot"])
+    figure = Figure(figsize=(2 + 4.5 * len(suites), 5.5), layout="constrained")
+    for axes, suite in zip(figure.subplots(1, len(suites), squeeze=False)[0], suites, strict=True):
         kernels = list(runs["hot"][suite])
         ratios = {
             name: [run[suite][k]["us"] / run[suite][k]["cpp_us"] for k in kernels]

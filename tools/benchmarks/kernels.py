@@ -20,7 +20,7 @@ import cupy
 import numpy as np
 from harness import MODULE, Case, cuda
 
-SUITES = ("everyday", "fields")
+SUITES = ("everyday", "fields", "untuned")
 
 
 def load_twins(source: str) -> Any:
