@@ -20,7 +20,7 @@ jobs:
       fail-fast: false
       matrix:
         package: [cuda-driver, cuda-codegen, cuda-dispatch, cuda-jit]
-        python: ["3.11", "3.12", "3.13"]
+        python: ["3.11", "3.12", "3.13", "3.14", "3.15"]
     env:
       OLDEST: ${{ matrix.python == '3.11' && '1' || '' }}
     steps:

@@ -2,11 +2,11 @@
 
 import argparse
 import functools
-import importlib.util
 import sys
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from cuda_codegen import standalone
@@ -55,9 +55,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def _function(file: Path, name: str) -> Any:
     loader = SourceFileLoader(file.stem, str(file.resolve()))
-    spec = importlib.util.spec_from_loader(file.stem, loader)
-    assert spec
-    module = importlib.util.module_from_spec(spec)
+    module = ModuleType(file.stem)
+    module.__file__ = loader.path
     sys.modules.setdefault(file.stem, module)
     sys.path.insert(0, str(file.resolve().parent))
     loader.exec_module(module)

@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import dis
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -41,6 +42,13 @@ def _find_reads(code: types.CodeType, of_globals: Reads, of_cells: Reads) -> Non
             _find_reads(constant, of_globals, of_cells)
 
 
+def _read_global(function: types.FunctionType, name: str) -> Any:
+    value = function.__globals__.get(name, getattr(builtins, name, _MISSING))
+    if sys.version_info >= (3, 15) and isinstance(value, types.LazyImportType):
+        return value.resolve()  # only the interpreter's own reads run a `lazy import`
+    return value
+
+
 class FrozenModule(types.ModuleType):
     """A module whose attributes keep the values that they had when they were first read."""
 
@@ -73,7 +81,7 @@ class Snapshot:
 
         scope = {"__name__": given.__module__}
         for name, reads in of_globals.attributes.items():
-            value = capture(name, given.__globals__.get(name, getattr(builtins, name, _MISSING)), reads)
+            value = capture(name, _read_global(given, name), reads)
             if value is not _MISSING:
                 scope[name] = value
         cells = []

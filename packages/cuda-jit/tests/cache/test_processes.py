@@ -54,6 +54,17 @@ def test_a_hit_for_a_gpu_loads_no_compiler_at_all(script, run):
     assert second == [image, []]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs lazy imports")
+def test_lazy_imports_are_captured_by_value(script, run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    (tmp_path / "relay.py").write_text("lazy from sizes import WIDTH\n")
+    imports = "lazy import relay\nlazy from sizes import WIDTH\n"
+    command = script(imports + ROOT.replace("math.sqrt(out[0])", "10 * WIDTH + relay.WIDTH") + REPORT)
+    for width, note in [(3, STORED), (3, "hit"), (4, STORED)]:
+        (tmp_path / "sizes.py").write_text(f"WIDTH = {width}\n")
+        assert run(command)[:2] == [11 * width, note]
+
+
 def test_processes_share_a_folder(script, run):
     command = script(ROOT + REPORT)
     children = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(3)]

@@ -2,6 +2,7 @@ import cProfile
 import io
 import pickle
 import pstats
+import sys
 import warnings
 
 import numba
@@ -238,6 +239,24 @@ def test_pickled_kernel_runs_in_another_process(run_script, tmp_path):
     assert run_script(script) == "81 True 1"
     assert pickle.loads(pickle.dumps(kernel)) is kernel
     assert pickle.loads(pickle.dumps(importable)) is importable
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs lazy imports")
+def test_pickled_kernel_takes_its_lazy_imports(run_script, tmp_path):
+    path = str(tmp_path / "kernel")
+    run_script(f"""
+        import pathlib, pickle
+        lazy from math import floor, tau
+
+        @cuda.jit
+        def kernel(out):
+            out[0] = floor(tau)
+
+        pathlib.Path({path!r}).write_bytes(pickle.dumps(kernel))
+    """)
+    out = np.zeros(1)
+    pickle.loads((tmp_path / "kernel").read_bytes())[1, 1](out)
+    assert out[0] == 6
 
 
 def test_profiler_sees_the_kernels_name():

@@ -7,6 +7,7 @@ import operator
 import os
 import pickle
 import sys
+import types
 import weakref
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,8 @@ def reduce(dispatcher: "CUDADispatcher") -> Any:
     # One pickler takes all the functions that this one reaches, so that recursion ends.
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
+            if sys.version_info >= (3, 15) and isinstance(value, types.LazyImportType):
+                return operator.getitem, ((value.resolve(),), 0)
             if not isinstance(value, type(dispatcher)) or _is_importable(value):
                 return super().reducer_override(value)
             identity = vars(value).setdefault("_identity", os.urandom(16).hex())
