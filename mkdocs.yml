@@ -36,6 +36,7 @@ plugins:
         python:
           paths: [packages/cuda-jit/src, packages/cuda-codegen/src, packages/cuda-dispatch/src, packages/cuda-driver/src]
           options:
+            preload_modules: [cuda_codegen, cuda_dispatch, cuda_driver]  # cuda_jit.cuda offers their names
             show_root_heading: true
             show_signature_annotations: true
             show_source: false

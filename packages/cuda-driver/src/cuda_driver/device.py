@@ -14,6 +14,8 @@ ResourceKind = MemoryKind | Literal["registration", "ipc", "module", "stream", "
 
 
 class MemoryInfo(NamedTuple):
+    """A device's memory, in bytes."""
+
     free: int
     total: int
 

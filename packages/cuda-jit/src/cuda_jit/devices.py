@@ -103,6 +103,7 @@ class DeviceList(Sequence[SelectableDevice]):
 
 
 gpus = DeviceList()
+"""The devices. `with cuda.gpus[n]:` makes one current for the block."""
 
 
 def list_devices() -> DeviceList:

@@ -5,5 +5,6 @@ from cuda_jit.ufuncs.generalized import GUFunc, guvectorize
 from cuda_jit.ufuncs.reduction import Reduce
 
 reduce = Reduce
+"""`Reduce`, as it is spelt for a decorator."""
 
 __all__ = ["GUFunc", "Reduce", "UFunc", "guvectorize", "reduce", "vectorize"]
