@@ -7,8 +7,8 @@
 struct Reader {
   PyTypeObject* type;
   const DLPackExchange* exchange;
-  bool has_lazy_views;       // with an exchange: PyTorch's, whose memory does not hold their values
-  PyObject* current_stream;  // without: a function that gives an object with `ptr`
+  PyObject *is_neg, *is_conj;  // with an exchange: PyTorch's methods, true if the memory does not hold the values
+  PyObject* current_stream;    // without: a function that gives an object with `ptr`
 };
 
 namespace {
@@ -29,18 +29,17 @@ bool read_address(const Owned& number, uint64_t& out) {
 }
 
 bool is_false(PyObject* object, PyObject* method) {
-  Owned answer(PyObject_CallMethodNoArgs(object, method));
-  if (answer && answer.get() != Py_False) PyErr_Format(PyExc_TypeError, "a kernel cannot take it: %U() is true", method);
+  Owned answer(PyObject_Vectorcall(method, &object, 1, nullptr));
+  if (answer && answer.get() != Py_False) PyErr_SetString(PyExc_TypeError, "a kernel cannot take a lazy view");
   return answer.get() == Py_False;
 }
 
 bool by_exchange(const Reader& reader, PyObject* object, StreamMemo& memo, Array& array) {
   DLTensor tensor;
   if (reader.exchange->borrow_tensor(object, &tensor) || !read_tensor(tensor, array)) return false;
-  if (reader.has_lazy_views) {
-    static PyObject *is_neg = PyUnicode_InternFromString("is_neg"), *is_conj = PyUnicode_InternFromString("is_conj");
-    if (!is_false(object, is_neg) || (tensor.code == DLPACK_COMPLEX && !is_false(object, is_conj))) return false;
-  }
+  if (reader.is_neg &&
+      (!is_false(object, reader.is_neg) || (tensor.code == DLPACK_COMPLEX && !is_false(object, reader.is_conj))))
+    return false;
   if (!driver.is_gpu() || array.device < 0 || (memo.reader == &reader && memo.device == array.device)) return true;
   memo = {&reader, array.device};
   return !reader.exchange->current_stream(tensor.device_type, tensor.device_id, &memo.stream);
@@ -93,13 +92,15 @@ PyObject* read_by_exchange(PyObject*, PyObject* args) {
   auto* exchange = PyCapsule_IsValid(capsule, NAME) ? (DLPackExchange*)PyCapsule_GetPointer(capsule, NAME) : nullptr;
   while (exchange && exchange->major != 1) exchange = exchange->older;
   if (!exchange || !exchange->borrow_tensor || !exchange->current_stream) Py_RETURN_FALSE;
-  return add_reader({(PyTypeObject*)type, exchange, bool(has_lazy_views), nullptr});
+  Owned is_neg, is_conj;
+  if (has_lazy_views && !((is_neg = ATTRIBUTE(type, "is_neg")) && (is_conj = ATTRIBUTE(type, "is_conj")))) return nullptr;
+  return add_reader({(PyTypeObject*)type, exchange, is_neg.release(), is_conj.release(), nullptr});
 }
 
 PyObject* read_by_attributes(PyObject*, PyObject* args) {
   PyObject *type, *current_stream;
   if (!PyArg_ParseTuple(args, "O!O", &PyType_Type, &type, &current_stream)) return nullptr;
-  return add_reader({(PyTypeObject*)type, nullptr, false, current_stream});
+  return add_reader({(PyTypeObject*)type, nullptr, nullptr, nullptr, current_stream});
 }
 
 PyObject* view_foreign(PyObject*, PyObject* object) {
