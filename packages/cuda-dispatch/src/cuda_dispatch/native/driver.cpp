@@ -26,7 +26,7 @@ PyObject* use_gpu(PyObject*, PyObject* default_stream) {
   if (!(package && RESOLVE(cuLaunchKernel) && RESOLVE(cuLaunchCooperativeKernel) && RESOLVE(cuCtxGetCurrent) &&
         RESOLVE(cuEventCreate) && RESOLVE(cuEventRecord) && RESOLVE(cuEventElapsedTime) &&
         RESOLVE(cuLaunchKernelEx) && RESOLVE(cuEventQuery) && RESOLVE(cuStreamWaitEvent) &&
-        RESOLVE(cuMemcpyAsync) && RESOLVE(cuStreamSynchronize) &&
+        RESOLVE(cuMemcpyAsync) && RESOLVE(cuMemcpyHtoD) && RESOLVE(cuStreamSynchronize) &&
         RESOLVE(cuMemHostAlloc) && RESOLVE(cuPointerGetAttributes) && RESOLVE(cuEventSynchronize) &&
         RESOLVE(cuEventDestroy) && RESOLVE(cuStreamIsCapturing) && RESOLVE(cuThreadExchangeStreamCaptureMode)))
     return nullptr;

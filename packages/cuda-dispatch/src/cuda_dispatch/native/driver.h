@@ -33,6 +33,7 @@ struct Driver {
   int (*cuStreamIsCapturing)(void* stream, int* status);
   int (*cuThreadExchangeStreamCaptureMode)(int* mode);
   int (*cuMemcpyAsync)(void* target, const void* source, size_t bytes, void* stream);
+  int (*cuMemcpyHtoD)(void* target, const void* source, size_t bytes);
   int (*cuStreamSynchronize)(void* stream);
   void* default_stream;
 

@@ -284,9 +284,10 @@ Outcome launch(PyObject* self, Configuration configuration, const Arguments& arg
   if (ordering.capturing && !may_capture) return Outcome::NoVariant;
 
   void *function = variant->function, *stream = ordering.stream;
+  if (variant->grid_x) configuration.grid[0] = variant->grid_x;
+  // From here on other threads may run, and move the variants.
   for (size_t i = 0; i < arguments.values.size(); i++)
     if (arguments.values[i].kind == Kind::Array) note_use(*arguments.values[i].array, stream);
-  if (variant->grid_x) configuration.grid[0] = variant->grid_x;
   if (shape) shape->launches++;
   int code = ordering.before_launch();
   bool timed = shape && !code && overload.heat.start_timing(*shape, stream);

@@ -10,7 +10,7 @@
 #include "ordering.h"
 #include "upload.h"
 
-// Only ever touched with the GIL. Nothing here calls the driver, so an array can die on any thread.
+// The shelves are only touched with the GIL, and never call the driver, so an array can die on any thread.
 struct Shelves {
   struct Dropped {
     uint64_t pointer, size, serial;
@@ -22,6 +22,7 @@ struct Shelves {
   Queue dropped[3];  // by Use
   std::unordered_map<uint64_t, std::vector<uint64_t>> idle;  // by size
   uint64_t idle_bytes = 0, serial = 0;
+  EarlyUploads uploads;  // to any block, since one may have changed hands before they land
 
   void shelve(uint64_t pointer, uint64_t size) { idle[size].push_back(pointer), idle_bytes += size; }
 
@@ -46,8 +47,14 @@ Lease::~Lease() {
 }
 
 void note_use(const Array& array, void* stream) {
-  if (array.lease)
-    array.lease->use = std::max(array.lease->use, !stream || stream == LEGACY_STREAM ? Use::Legacy : Use::Anywhere);
+  if (stream && stream != LEGACY_STREAM) note_escape(array);
+  else if (array.lease) array.lease->use = std::max(array.lease->use, Use::Legacy);
+}
+
+void note_escape(const Array& array) {
+  if (!array.lease) return;
+  array.lease->use = Use::Anywhere;
+  array.lease->shelves->uploads.land();
 }
 
 namespace {
@@ -114,6 +121,25 @@ bool is_flat_like(const Array& array, const Py_buffer& host) {
   return alike;
 }
 
+bool has_escaped(const Array& array) { return !array.lease || array.lease->use == Use::Anywhere; }
+
+// False if it raises.
+bool copy_flat(const Array& array, const Py_buffer& host, bool upload) {
+  void *target = upload ? (void*)array.pointer : host.buf, *source = upload ? host.buf : (void*)array.pointer;
+  bool early = upload && !has_escaped(array) && driver.is_gpu() && EarlyUploads::suit(source, host.len);
+  int code = 0;
+  Py_BEGIN_ALLOW_THREADS
+  if (!driver.is_gpu()) std::memmove(target, source, host.len);
+  else if (early) code = array.lease->shelves->uploads.send(target, source, host.len);
+  else if (!(code = upload ? queue_upload(target, source, host.len)
+                           : driver.cuMemcpyAsync(target, source, host.len, driver.default_stream)))
+    code = driver.cuStreamSynchronize(driver.default_stream);
+  Py_END_ALLOW_THREADS
+  if (code) return raise_driver_error(code, early ? "cuMemcpyHtoD" : "cuMemcpyAsync"), false;
+  if (early && has_escaped(array)) note_escape(array);  // on another thread, meanwhile
+  return true;
+}
+
 PyObject* copy(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   static PyObject* dtype_name = PyUnicode_InternFromString("dtype");
   if (count != 3 || !PyObject_TypeCheck(args[0], array_type))
@@ -127,19 +153,9 @@ PyObject* copy(PyObject* self, PyObject* const* args, Py_ssize_t count) {
     PyErr_Clear();
     Py_RETURN_FALSE;
   }
-  bool alike = is_flat_like(array, host);
-  int code = 0;
-  if (alike) {
-    void *target = upload ? (void*)array.pointer : host.buf, *source = upload ? host.buf : (void*)array.pointer;
-    Py_BEGIN_ALLOW_THREADS
-    if (!driver.is_gpu()) std::memmove(target, source, host.len);
-    else if (!(code = upload ? queue_upload(target, source, host.len)
-                             : driver.cuMemcpyAsync(target, source, host.len, driver.default_stream)))
-      code = driver.cuStreamSynchronize(driver.default_stream);
-    Py_END_ALLOW_THREADS
-  }
+  bool alike = is_flat_like(array, host), failed = alike && !copy_flat(array, host, upload);
   PyBuffer_Release(&host);
-  if (code) return raise_driver_error(code, "cuMemcpyAsync"), nullptr;
+  if (failed) return nullptr;
   if (alike) Owned(release_finished(nullptr, nullptr));
   return PyBool_FromLong(alike);
 }

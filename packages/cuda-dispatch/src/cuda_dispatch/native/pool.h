@@ -2,13 +2,9 @@
 #pragma once
 #include "array.h"
 
-// Notes a launch on `stream` in each pooled array that it takes.
-void note_use(const Array& array, void* stream);
-
-// Notes that code we cannot see has the array's address.
-inline void note_escape(const Array& array) {
-  if (array.lease) array.lease->use = Use::Anywhere;
-}
+// These two may wait for an upload, and let other threads run meanwhile.
+void note_use(const Array& array, void* stream);  // a launch on `stream` takes the array
+void note_escape(const Array& array);             // code that we cannot see has the array's address
 
 PyObject* current_pool(PyObject*, PyObject*);
 bool add_pool_type(PyObject* module);

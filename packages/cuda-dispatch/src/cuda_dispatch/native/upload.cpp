@@ -36,6 +36,33 @@ int upload_through(char* buffers, char* target, const char* source, size_t bytes
 
 }  // namespace
 
+bool EarlyUploads::suit(const void* source, size_t bytes) {
+  bool is_legacy = !driver.default_stream || driver.default_stream == LEGACY_STREAM;
+  return bytes < FEWEST_BYTES && is_legacy && is_pageable(source);
+}
+
+int EarlyUploads::send(void* target, const void* source, size_t bytes) {
+  if (int code = driver.cuMemcpyHtoD(target, source, bytes)) return code;
+  RelaxedCapture relaxed;
+  void *made, *none = nullptr;
+  if (!event_ && !driver.cuEventCreate(&made, NO_TIMING) && !event_.compare_exchange_strong(none, made))
+    driver.cuEventDestroy(made);
+  if (!event_ || driver.cuEventRecord(event_, LEGACY_STREAM)) return driver.cuStreamSynchronize(LEGACY_STREAM);
+  sent_++;
+  return 0;
+}
+
+void EarlyUploads::land() {
+  uint64_t sent = sent_;
+  if (sent == landed_ || !driver.is_gpu()) return;
+  // The wait fails only in a context that is lost, which the next call to the driver reports.
+  Py_BEGIN_ALLOW_THREADS
+  RelaxedCapture relaxed;
+  driver.cuEventSynchronize(event_);
+  Py_END_ALLOW_THREADS
+  landed_ = std::max(landed_, sent);
+}
+
 int queue_upload(void* target, const void* source, size_t bytes) {
   static std::mutex in_use;
   static void* buffers = nullptr;
