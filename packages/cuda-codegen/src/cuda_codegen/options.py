@@ -4,7 +4,7 @@ import itertools
 import operator
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,8 @@ class Options:
     fastmath: bool = False
     inline: str | Callable[..., bool] = "never"
     max_registers: int | None = None
-    launch_bounds: tuple[int, ...] = ()  # the most threads in a block, the fewest blocks on a multiprocessor
+    # The most threads in a block, the fewest blocks on a multiprocessor, the most blocks in a cluster.
+    launch_bounds: tuple[int, ...] = ()
     link: tuple[LinkableCode, ...] = ()
     lto: bool | None = None  # None: whenever there is CUDA C++ source or LTO-IR to inline
     pipeline_class: type | None = None  # a subclass of CUDACompiler
@@ -57,34 +58,41 @@ class Options:
             )
         if debug and lineinfo:
             _warn("debug and lineinfo are mutually exclusive: debug has the source lines too.")
-        # LLVM inlines every function anyway; only "always" asks for Numba's slower inlining before typing.
-        inline = (
-            inline.strip().lower() if isinstance(inline, str) else inline if callable(inline) else "never"
-        )
-        if inline not in ("never", "always") and not callable(inline):
-            raise ValueError(f"inline must be 'never', 'always', a bool or a function, not {inline!r}")
         registers = operator.index(max_registers or 0)
         if not 0 <= registers <= 255:
             raise ValueError(f"max_registers must be from 1 to 255, not {max_registers}")
-        bounds = (
-            launch_bounds
-            if isinstance(launch_bounds, tuple | list)
-            else [launch_bounds]
-            if launch_bounds
-            else []
-        )
-        if len(bounds) > 2 or not all(0 < operator.index(bound) <= 1024 for bound in bounds):
-            raise ValueError(
-                f"launch_bounds must be threads or (threads, blocks), up to 1024, not {launch_bounds}"
-            )
         fast = "fast" in fastmath if isinstance(fastmath, set | frozenset | dict) else bool(fastmath)
         return cls(
-            *(bool(debug), bool(lineinfo), bool(opt), fast, inline, registers or None),
-            launch_bounds=tuple(map(int, bounds)),
+            *(bool(debug), bool(lineinfo), bool(opt), fast, _inlining(inline), registers or None),
+            launch_bounds=_launch_bounds(launch_bounds),
             link=linkables(link),
             lto=None if lto is None else bool(lto),
             pipeline_class=pipeline_class,
         )
+
+
+def _inlining(given: object) -> str | Callable[..., bool]:
+    """Whether Numba inlines the function before typing. LLVM inlines it afterwards in any case."""
+    if callable(given):
+        return given
+    if not isinstance(given, str):
+        return "always" if given else "never"
+    choice = given.strip().lower()
+    if choice not in ("never", "always"):
+        raise ValueError(f"inline must be 'never', 'always', a bool or a function, not {given!r}")
+    return choice
+
+
+def _launch_bounds(given: int | Sequence[int] | None) -> tuple[int, ...]:
+    if not given:
+        return ()
+    bounds = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
+    if len(bounds) > 3 or not all(0 < bound <= 1024 for bound in bounds):
+        raise ValueError(
+            "launch_bounds must be threads, (threads, blocks) or (threads, blocks, blocks in a cluster), "
+            f"each from 1 to 1024, not {given}"
+        )
+    return bounds
 
 
 def _warn(message: str) -> None:
