@@ -76,11 +76,21 @@ def ptx_text(program: Program, target: str, facts: Facts) -> str:
     return nvvm.compile_modules(modules, target, program.options, fuse=_fuses(program)).decode()
 
 
+def lto_ptx_text(program: Program, target: str, facts: Facts) -> str:
+    """The kernel's PTX after link-time optimisation with the code that it is linked with."""
+    from cuda_codegen.backends import linker
+
+    modules, _ = _for_nvvm(_knowing_pure_calls(program, target), facts, unfusable=not _fuses(program))
+    own = nvvm.compile_modules(modules, target, program.options, fuse=True, lto=True)
+    return linker.linked_ptx([LTOIR(own, "the kernel"), *_links(program)], target, program.options)
+
+
 def machine_code(
     modules: Sequence[str], links: Sequence[LinkableCode], target: str, options: Mapping[str, Any], fuse: bool
 ) -> tuple[bytes, dict[str, int]]:
     """A kernel's cubin, and what it uses of each resource."""
     if not links:
+        nvvm.require_known(target)
         return ptxas.assemble(
             lambda: nvvm.compile_modules(modules, target, options, fuse=fuse).decode(), target, options
         )

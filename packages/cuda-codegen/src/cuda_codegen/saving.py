@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,7 +14,6 @@ from cuda_codegen.artifact import FORMAT_VERSION
 from cuda_codegen.backends import nvvm
 from cuda_codegen.building import build
 from cuda_codegen.diagnostics import user_facing
-from cuda_codegen.errors import ToolchainError
 from cuda_codegen.facts import usual_facts
 from cuda_codegen.options import Options
 from cuda_codegen.source import Source, source_of
@@ -46,15 +46,23 @@ def _type_data(name: str, kind: tuple[Any, ...]) -> dict[str, Any]:
 
 
 def _targets(cc: Any) -> list[str]:
-    several = isinstance(cc, list | tuple) and not (len(cc) == 2 and type(cc[1]) is int and cc[1] < 10)
-    given = cc.split(",") if isinstance(cc, str) else cc if several else [cc]
-    targets = sorted(set(map(target_of, given)), key=lambda target: int(target[3:]))
+    if isinstance(cc, str):
+        given = re.split("[,;]", cc)
+    elif isinstance(cc, list | tuple) and not _is_one_capability(cc):
+        given = list(cc)
+    else:
+        given = [cc]
+    targets = sorted(set(map(target_of, given)), key=lambda target: (nvvm.number_of(target), target))
     if not targets:
         raise ValueError("cc names no architecture")
     for target in targets:
-        if nvvm.nearest_architecture(target) != target:
-            raise ToolchainError(f"the compiler cannot make machine code for {target}")
+        nvvm.require_known(target)
     return targets
+
+
+def _is_one_capability(items: Sequence[object]) -> bool:
+    """Tells (9, 0) and (9, 0, "a") from (80, 90)."""
+    return len(items) in (2, 3) and isinstance(items[1], int) and items[1] < 10
 
 
 def _is_on_device(value: Any) -> bool:

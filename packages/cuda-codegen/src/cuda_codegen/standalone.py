@@ -38,6 +38,7 @@ def machine_code(unit: "Standalone", target: str) -> tuple[bytes, dict[str, int]
     """The cubin, and what it uses of each resource. A device function's is relocatable."""
     if unit.is_kernel:
         return building.machine_code(unit.modules, unit.links, target, unit.options, fuse=True)
+    nvvm.require_known(target)
     return ptxas.assemble(code_of(unit, target, "ptx"), target, unit.options, relocatable=True)
 
 

@@ -17,6 +17,9 @@ from cuda_dispatch.saved_format import Image, KernelFile, KernelFileError
 from cuda_dispatch.types import Type, type_of
 from cuda_driver import Context
 
+# The GPUs within NVIDIA's systems on a chip. No cubin is promised to cross to or from one of them.
+_TEGRA = frozenset({(7, 2), (8, 7), (8, 8), (10, 1), (11, 0)})
+
 
 class _Borrowed(Array):
     """A view by `__cuda_array_interface__`. A launch keeps it, and so its owner, alive."""
@@ -126,10 +129,18 @@ class SavedKernel(_native.Dispatcher):
             raise LaunchError(f"{self.__name__} was saved for other values of {', '.join(broken)}")
 
 
+def _runs_on(image: Image, capability: tuple[int, int]) -> bool:
+    """Most cubins also run on the later GPUs of their major version."""
+    if image.letter == "a" or not _TEGRA.isdisjoint([image.capability, capability]):
+        return image.capability == capability
+    return (capability[0], 0) <= image.capability <= capability
+
+
 def _images_for(file: KernelFile, capability: tuple[int, int]) -> list[Image]:
-    """A cubin runs on GPUs of its major version whose minor version is at least its own."""
-    usable = [i.capability for i in file.images if (capability[0], 0) <= i.capability <= capability]
-    return [image for image in file.images if image.capability == max(usable, default=None)]
+    """Those of the most specific target that the GPU can run."""
+    usable = [image for image in file.images if _runs_on(image, capability)]
+    best = max(usable, key=lambda image: (image.capability, ("", "f", "a").index(image.letter)), default=None)
+    return [image for image in usable if best and image.target == best.target]
 
 
 def load_kernel(path: str | os.PathLike[str], context: Context | None = None) -> SavedKernel:
@@ -141,7 +152,7 @@ def load_kernel(path: str | os.PathLike[str], context: Context | None = None) ->
     device = context.device
     major, minor = device.compute_capability
     if device.is_cpu or not (images := _images_for(file, (major, minor))):
-        saved = ", ".join(dict.fromkeys("sm_{}{}".format(*image.capability) for image in file.images))
+        saved = ", ".join(dict.fromkeys(image.target for image in file.images))
         here = "the CPU device" if device.is_cpu else f"sm_{major}{minor}"
         raise KernelFileError(f"{path} has code for {saved or 'no GPU'}, which {here} cannot run")
     return SavedKernel(file, images, context)

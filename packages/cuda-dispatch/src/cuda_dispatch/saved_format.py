@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -22,6 +23,11 @@ class Image(NamedTuple):
     capability: tuple[int, int]
     cubin: bytes
     facts: dict[str, tuple[int, int]]
+    letter: str  # "a" in code for one GPU, "f" in code for one family, or else empty
+
+    @property
+    def target(self) -> str:
+        return "sm_{}{}{}".format(*self.capability, self.letter)
 
 
 class KernelFile(NamedTuple):
@@ -105,7 +111,9 @@ def _image(data: Mapping[str, Any], files: Mapping[str, bytes], measures: list[s
             raise ValueError(f"the fact {name} in {bounds} cannot be checked")
     if not (cubin := files[data["file"]]).startswith(b"\x7fELF"):
         raise ValueError(f"{data['file']} is not a cubin")
-    return Image(divmod(int(_get(data, "target", str).removeprefix("sm_")), 10), cubin, facts)
+    if not (target := re.fullmatch(r"sm_([0-9]+)([0-9])([af]?)", _get(data, "target", str))):
+        raise ValueError(f"{data['target']!r} is not an architecture")
+    return Image((int(target[1]), int(target[2])), cubin, facts, target[3])
 
 
 def _parse(content: bytes) -> KernelFile:

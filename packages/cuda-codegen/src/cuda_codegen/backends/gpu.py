@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from cuda_codegen.backends.constants import initializer
-from cuda_codegen.backends.nvvm import DATA_LAYOUT, TRIPLE
+from cuda_codegen.backends.nvvm import HEADER as HEADER
 from cuda_codegen.optimizer.ir import Function, Instruction, Module
 from cuda_codegen.optimizer.render import for_llvm7, render, typed_pointers
 from cuda_codegen.optimizer.specialize import Facts, Variant
@@ -16,7 +16,6 @@ from cuda_codegen.primitives import MEMORY_PREFIX, Declaration, family_of, parts
 from cuda_codegen.primitives.table import declarations, define
 from cuda_codegen.program import Program
 
-HEADER = f'target triple = "{TRIPLE}"\ntarget datalayout = "{DATA_LAYOUT}"\n'
 CONSTANT_BANK_BYTES = 60 * 1024  # of 64: libdevice and ptxas put their own constants there too
 _GLOBAL, _SHARED, _CONSTANT = 1, 3, 4
 
@@ -75,7 +74,8 @@ def definitions(
 
 
 def annotate_kernel(name: str, pointer_type: str, launch_bounds: Sequence[int]) -> str:
-    properties = zip(("kernel", "maxntidx", "minctasm"), (1, *launch_bounds), strict=False)
+    keys = "kernel", "maxntidx", "minctasm", "cluster_max_blocks"
+    properties = zip(keys, (1, *launch_bounds), strict=False)
     pairs = "".join(f', !"{key}", i32 {value}' for key, value in properties)
     kernel = f'{pointer_type} @"{name}"'
     # Link-time optimisation drops a kernel that is not marked as used.

@@ -1,18 +1,44 @@
-"""Repairs a scheduling fault of ptxas 12.9 and 13.0 for sm_90.
+"""Repairs a scheduling fault of ptxas before 13.5, for sm_90 and later.
 
-Where `@P CS2R` zeroes a pair of registers and a `@!P` instruction then writes the same pair, ptxas waits
-only for the second. A reader can so get the value from before the CS2R. A longer stall is always safe.
+    @P0  DADD      R4, R2, R2        waits 6 cycles, which this makes 8
+    @!P0 IMAD.WIDE R4, R0, 992, RZ   waits 3
+         IADD3     R4, P0, R4, UR6   reads R4, which DADD needs 10 cycles to write
+
+Where the two sides of a branch write one register, ptxas times the reader by the second write alone.
+IMAD.WIDE gives its result sooner than ptxas allowed for, so the reader can come before the first write.
 """
 
+import re
 import struct
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
+from cuda_codegen.backends.nvvm import number_of
+
+_FIRST_ARCHITECTURE = 90
+_FIXED_RELEASE = (13, 5)
 _EXECUTABLE = 4
-_CS2R, _ALWAYS = 0x805, 7  # the low 12 bits of an instruction, and the next 4 where it has no predicate
-_STALL_SHIFT, _YIELD = 41, 16  # in the high word: 4 bits of cycles, then a flag that long stalls clear
-CS2R_CYCLES = 12
+
+# The low word of an instruction has its opcode, its predicate and the register that it writes.
+_OPCODE, _GUARD_SHIFT, _REGISTER_SHIFT = 0x1FF, 12, 16
+_ALWAYS = 7  # the predicate of an instruction that has none
+# The high word has the cycles until the next instruction, and a barrier if the result's time varies.
+_STALL_SHIFT, _BARRIER_SHIFT = 41, 46
+_NO_BARRIER = 7
+
+_IMAD_WIDE = 0x25
+# The cycles that ptxas 13.5 leaves between an instruction and that IMAD.WIDE.
+_USUAL_GAP = 3
+_GAPS = {
+    0x05: 4,  # CS2R
+    0x28: 8,  # DMUL
+    0x29: 8,  # DADD
+    0x2B: 8,  # DFMA
+    0x35: 8,  # HFMA2.MMA
+}
+_LONGEST_GAP = max(_GAPS.values())
 
 
 def _code_sections(cubin: bytes) -> Iterator[tuple[int, int]]:
@@ -23,14 +49,35 @@ def _code_sections(cubin: bytes) -> Iterator[tuple[int, int]]:
             yield offset, size
 
 
+def _lengthen_waits(code: NDArray[np.uint64]) -> None:
+    low, high = code.T
+    guards = low >> _GUARD_SHIFT & 0xF
+    pairs = (low >> _REGISTER_SHIFT & 0xFF) // 2
+    for second in np.flatnonzero((low & _OPCODE == _IMAD_WIDE) & (guards != _ALWAYS)):
+        gap = 0
+        for first in reversed(range(second)):
+            gap += int(high[first]) >> _STALL_SHIFT & 0xF
+            if gap >= _LONGEST_GAP:
+                break
+            on_other_side = guards[first] not in (_ALWAYS, guards[second])
+            has_fixed_time = high[first] >> _BARRIER_SHIFT & 7 == _NO_BARRIER
+            missing = _GAPS.get(int(low[first]) & _OPCODE, _USUAL_GAP) - gap
+            if on_other_side and has_fixed_time and pairs[first] == pairs[second] and missing > 0:
+                high[first] += missing << _STALL_SHIFT
+                gap += missing
+
+
+def is_from_fixed_release(cubin: bytes) -> bool:
+    """Whether the ptxas that made this needs no repair. Older ones may not name their release."""
+    release = re.search(rb"Cuda compilation tools, release (\d+)\.(\d+)", cubin)
+    return release is not None and (int(release[1]), int(release[2])) >= _FIXED_RELEASE
+
+
 def repaired(cubin: bytes, target: str) -> bytes:
-    if target != "sm_90":
+    """The cubin with each such wait as long as ptxas 13.5 makes it. Nothing else changes."""
+    if number_of(target) < _FIRST_ARCHITECTURE:
         return cubin
     image = bytearray(cubin)
     for offset, size in _code_sections(cubin):
-        words = np.frombuffer(image, "<u8", size // 8, offset).reshape(-1, 2)
-        low, high = words.T
-        guarded = (low & 0xFFF == _CS2R) & (low >> 12 & 0xF != _ALWAYS)
-        for index in np.flatnonzero(guarded & (high >> _STALL_SHIFT & 0xF < CS2R_CYCLES)):
-            high[index] = int(high[index]) & ~((_YIELD | 0xF) << _STALL_SHIFT) | CS2R_CYCLES << _STALL_SHIFT
+        _lengthen_waits(np.frombuffer(image, "<u8", size // 8, offset).reshape(-1, 2))
     return bytes(image)

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cuda_codegen import timing
-from cuda_codegen.backends import hazards, nvrtc, toolkit
-from cuda_codegen.errors import LinkerError
+from cuda_codegen.backends import hazards, nvrtc, nvvm, toolkit
+from cuda_codegen.errors import LinkerError, ToolchainError
 from cuda_codegen.linkable import LTOIR, CUSource, LinkableCode, PTXSource
 
 _INPUT_TYPES = {".cubin": 1, ".ptx": 2, ".ltoir": 3, ".fatbin": 4, ".o": 5, ".a": 6}
@@ -39,13 +39,40 @@ def _flags(target: str, options: Mapping[str, Any], lto: bool) -> list[str]:
     return flags + ["-lineinfo"] * (options["lineinfo"] or options["debug"])
 
 
-def link(
-    inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any], lto: bool
-) -> tuple[bytes, dict[str, int]]:
-    """The cubin, and what it uses of each resource."""
-    inputs = [compiled(code, target, options, lto) for code in inputs]
+def _release() -> toolkit.Release:
+    library = toolkit.optional_library("nvJitLink")
+    if not hasattr(library, "nvJitLinkVersion"):
+        raise _too_old("older than 12.3", "libNVVM", nvvm.release())
+    return nvrtc.release_of(library, "nvJitLinkVersion")
+
+
+def _too_old(own: object, maker: str, needed: toolkit.Release) -> ToolchainError:
+    package = "nvidia-nvjitlink-cu12" if needed.major == 12 else "nvidia-nvjitlink"
+    return ToolchainError(
+        f"nvJitLink ({own}) is too old for the code that {maker} {needed} makes: "
+        f"pip install '{package}>={needed}'\nIt is {toolkit.optional_library('nvJitLink')._name}"
+    )
+
+
+def _explain_age(error: LinkerError, inputs: Sequence[LinkableCode]) -> None:
+    """nvJitLink has many ways to refuse what is newer than itself, and none of them says so."""
+    own, makers = _release(), {"libNVVM": nvvm.release()}
+    if any(isinstance(code, CUSource) for code in inputs):
+        makers["NVRTC"] = nvrtc.release_of(toolkit.optional_library("NVRTC"), "nvrtcVersion")
+    for code in inputs:
+        if named := re.search(rb"Cuda compilation tools, release (\d+\.\d+)", code.data):
+            makers[f"{code.name}'s compiler, of CUDA"] = toolkit.Release.named_in(named[1].decode())
+    newest = max(makers, key=makers.__getitem__)
+    if makers[newest] > own:
+        too_old = _too_old(own, newest, makers[newest])
+        too_old.add_note(str(error))
+        raise too_old from None
+
+
+def _run(inputs: Sequence[LinkableCode], flags: Sequence[str], result: str) -> tuple[bytes, str]:
+    """nvJitLink's `result`, which is "Cubin" or "Ptx", and its report."""
     library, handle = toolkit.optional_library("nvJitLink"), ctypes.c_void_p()
-    flags = nvrtc.strings([flag.encode() for flag in _flags(target, options, lto)])
+    options = nvrtc.strings([flag.encode() for flag in flags])
 
     def log(kind: str) -> str:
         text = nvrtc.read(library, f"nvJitLinkGet{kind}Log", handle) if handle else b""
@@ -55,20 +82,52 @@ def link(
         if code:
             raise LinkerError(f"nvJitLink failed with error {code} while {doing}:\n{log('Error')}".strip())
 
-    with timing.stage("linking"):
-        try:
-            check(library.nvJitLinkCreate(ctypes.byref(handle), len(flags), flags), f"preparing for {target}")
-            for code in inputs:
-                data = code.data + b"\0" * isinstance(code, PTXSource)
-                given = _INPUT_TYPES[code.extension], data, ctypes.c_size_t(len(data)), os.fsencode(code.name)
-                check(library.nvJitLinkAddData(handle, *given), f"reading {code.name}")
-            check(library.nvJitLinkComplete(handle), "linking")
-            cubin, report = nvrtc.read(library, "nvJitLinkGetLinkedCubin", handle), log("Info")
-            if not cubin or re.search(r"^(error|fatal)\s*:", log("Error"), re.MULTILINE):
-                raise LinkerError(f"nvJitLink failed while linking:\n{log('Error')}")
-        finally:
-            if handle:
-                library.nvJitLinkDestroy(ctypes.byref(handle))
+    try:
+        check(
+            library.nvJitLinkCreate(ctypes.byref(handle), len(options), options), f"preparing for {flags[0]}"
+        )
+        for code in inputs:
+            data = code.data + b"\0" if isinstance(code, PTXSource) else code.data
+            given = _INPUT_TYPES[code.extension], data, ctypes.c_size_t(len(data)), os.fsencode(code.name)
+            check(library.nvJitLinkAddData(handle, *given), f"reading {code.name}")
+        check(library.nvJitLinkComplete(handle), "linking")
+        linked = nvrtc.read(library, f"nvJitLinkGetLinked{result}", handle)
+        if not linked or re.search(r"^(error|fatal)\s*:", log("Error"), re.MULTILINE):
+            raise LinkerError(f"nvJitLink failed while linking:\n{log('Error')}")
+        return linked, log("Info")
+    finally:
+        if handle:
+            library.nvJitLinkDestroy(ctypes.byref(handle))
+
+
+def _linked(
+    inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any], lto: bool, result: str
+) -> tuple[bytes, str]:
+    codes = [compiled(code, target, options, lto) for code in inputs]
+    flags = _flags(target, options, lto)
+    if result == "Ptx":
+        flags.append("-ptx")
+    _release()  # refuses the oldest, which lack functions
+    try:
+        with timing.stage("linking"):
+            return _run(codes, flags, result)
+    except LinkerError as error:
+        _explain_age(error, inputs)
+        raise
+
+
+def link(
+    inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any], lto: bool
+) -> tuple[bytes, dict[str, int]]:
+    """The cubin, and what it uses of each resource."""
+    cubin, report = _linked(inputs, target, options, lto, "Cubin")
+    # Whatever the linker's release, an older ptxas may have made one of the inputs.
     return hazards.repaired(cubin, target), {
         name: max(map(int, re.findall(pattern, report)), default=0) for name, pattern in _RESOURCES.items()
     }
+
+
+def linked_ptx(inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any]) -> str:
+    """The PTX after link-time optimisation. Only LTO-IR and CUDA C++ source take part in that."""
+    optimised = [code for code in inputs if isinstance(code, LTOIR | CUSource)]
+    return _linked(optimised, target, options, True, "Ptx")[0].rstrip(b"\0").decode()

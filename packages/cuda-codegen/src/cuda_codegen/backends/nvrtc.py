@@ -6,7 +6,7 @@ import os
 import warnings
 
 from cuda_codegen import timing
-from cuda_codegen.backends import toolkit
+from cuda_codegen.backends import nvvm, toolkit
 from cuda_codegen.errors import NvrtcError
 from cuda_codegen.linkable import LinkableCode
 
@@ -24,6 +24,12 @@ def read(library: ctypes.CDLL, getter: str, handle: ctypes.c_void_p) -> bytes:
     return buffer.raw[:-1]
 
 
+def release_of(library: ctypes.CDLL, getter: str) -> toolkit.Release:
+    major, minor = ctypes.c_int(), ctypes.c_int()
+    getattr(library, getter)(ctypes.byref(major), ctypes.byref(minor))
+    return toolkit.Release(major.value, minor.value)
+
+
 @functools.cache
 def _warn_once(name: str, log: str) -> None:
     warnings.warn(f"NVRTC log messages from {name}:\n{log}", stacklevel=1)
@@ -34,7 +40,7 @@ def _warn_once(name: str, log: str) -> None:
 def compile_source(source: LinkableCode, target: str, flags: tuple[str, ...], lto: bool) -> bytes:
     library, program = toolkit.optional_library("NVRTC"), ctypes.c_void_p()
     # Without the source's folder, every header of the user's is one that the cache's key holds.
-    options = [f"-arch=compute_{target[3:]}", "-rdc=true", "--no-source-include", *flags, *["-dlto"] * lto]
+    options = [nvvm.virtual(target), "-rdc=true", "--no-source-include", *flags, *["-dlto"] * lto]
     options += [f"-I{folder}" for folder in toolkit.include_folders()]
     contents = strings([content for _, content in source.headers])
     names = strings([os.fsencode(name) for name, _ in source.headers])

@@ -2,9 +2,10 @@
 
 import ctypes
 import functools
+import itertools
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 from cuda_codegen import timing
 from cuda_codegen.backends import toolkit
@@ -15,24 +16,65 @@ DATA_LAYOUT = (
     "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64"
     "-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
 )
-ARCHITECTURES = (70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 120, 121)
+HEADER = f'target triple = "{TRIPLE}"\ntarget datalayout = "{DATA_LAYOUT}"\n'
+OLDEST_ARCHITECTURE = 70
+# libNVVM holds two compilers: one from LLVM 7, and a newer one for the architectures after this.
+_LAST_OF_LLVM_7 = 90
+_INVALID_OPTION = 7
+
+Capability = str | Sequence[int | str] | int | float
 
 
-def architecture(given: str | Sequence[int] | int | float) -> str:
-    """The name "sm_86" for (8, 6), 86, 8.6, "8.6", "SM_86", "sm86" or "compute_86"."""
-    text = "".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
-    match = re.fullmatch(r"(?:sm|compute|cc)?[-_ ]*(\d{1,2})\.?(\d)", text.strip().lower())
-    if not match:
-        raise ValueError(f"{given!r} is not a compute capability, such as (8, 0) or 'sm_80'")
-    return f"sm_{match[1]}{match[2]}"
+def architecture(given: Capability) -> str:
+    """The name "sm_86" for (8, 6), 86, 8.6, "8.6", "SM_86", "sm86" or "compute_86".
+
+    The letter of code for one GPU or one family stays: (9, 0, "a") is "sm_90a".
+    """
+    text = str(given)
+    if isinstance(given, tuple | list):
+        text = ".".join(str(part) for part in given if part is not None)
+    spelling = r"(?:sm|compute|cc)?[-_ ]*(\d{1,2})[._]?(\d)[-_. ]*([af]?)"
+    if not (match := re.fullmatch(spelling, text.strip().lower())):
+        raise ValueError(f"{given!r} is not a compute capability, such as (8, 0), 'sm_80' or 'sm_90a'")
+    return f"sm_{int(match[1])}{match[2]}{match[3]}"
+
+
+def number_of(target: str) -> int:
+    """90 for "sm_90" and for "sm_90a"."""
+    return int(target.removeprefix("sm_").rstrip("af"))
+
+
+def virtual(target: str) -> str:
+    """The flag that asks libNVVM or NVRTC for this architecture's PTX."""
+    return f"-arch=compute_{target.removeprefix('sm_')}"
+
+
+@functools.cache
+def knows(target: str) -> bool:
+    """Whether libNVVM knows this architecture, and so the ptxas of its release."""
+    with _Program([HEADER]) as program:
+        return program.status("nvvmVerifyProgram", [virtual(target)]) != _INVALID_OPTION
+
+
+def require_known(target: str) -> None:
+    if nearest_architecture(target) != target:
+        raise ToolchainError(
+            f"the compiler, of CUDA {release()}, cannot make machine code for {target}: "
+            "if that is a newer GPU, install nvidia-cuda-nvcc"
+        )
 
 
 def nearest_architecture(target: str) -> str:
     """The newest architecture that the compiler knows and whose PTX runs on `target`."""
-    usable = [known for known in ARCHITECTURES if known <= int(target[3:])]
-    if not usable:
-        raise ToolchainError(f"{target} is too old: the oldest architecture is sm_{ARCHITECTURES[0]}")
-    return f"sm_{usable[-1]}"
+    candidates = [f"sm_{number}" for number in range(number_of(target), OLDEST_ARCHITECTURE - 1, -1)]
+    if candidates and target not in candidates:  # it has a letter, so no other will do
+        if knows(target):
+            return target
+        raise ToolchainError(f"the compiler, of CUDA {release()}, does not know {target}")
+    if nearest := next(filter(knows, candidates), None):
+        return nearest
+    oldest = next(filter(knows, (f"sm_{number}" for number in itertools.count(OLDEST_ARCHITECTURE))))
+    raise ToolchainError(f"{target} is too old: the oldest architecture is {oldest}")
 
 
 @functools.cache
@@ -59,12 +101,52 @@ def _with_version(module: str) -> str:
     return f"{module}\n!nvvmir.version = !{{!999999}}\n!999999 = !{{{numbers}}}\n"
 
 
-def _read(program: ctypes.c_void_p, what: str) -> bytes:
-    size = ctypes.c_size_t()
-    getattr(_library(), f"nvvmGet{what}Size")(program, ctypes.byref(size))
-    buffer = ctypes.create_string_buffer(size.value)
-    getattr(_library(), f"nvvmGet{what}")(program, buffer)
-    return buffer.raw
+class _Program:
+    """libNVVM's handle on some modules, which lasts for a `with` block."""
+
+    def __init__(self, modules: Sequence[str]) -> None:
+        self._modules, self._handle = modules, ctypes.c_void_p()
+
+    def __enter__(self) -> Self:
+        _library().nvvmCreateProgram(ctypes.byref(self._handle))
+        for module in self._modules:
+            self.add("nvvmAddModuleToProgram", _with_version(module).encode(), b"cuda_jit")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _library().nvvmDestroyProgram(ctypes.byref(self._handle))
+
+    def add(self, function: str, code: bytes, name: bytes) -> None:
+        self._check(
+            function, getattr(_library(), function)(self._handle, code, ctypes.c_size_t(len(code)), name)
+        )
+
+    def status(self, function: str, flags: Sequence[str]) -> int:
+        array = (ctypes.c_char_p * len(flags))(*map(str.encode, flags))
+        return int(getattr(_library(), function)(self._handle, len(flags), array))
+
+    def run(self, function: str, flags: Sequence[str]) -> None:
+        self._check(function, self.status(function, flags))
+
+    def read(self, what: str) -> bytes:
+        size = ctypes.c_size_t()
+        getattr(_library(), f"nvvmGet{what}Size")(self._handle, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value)
+        getattr(_library(), f"nvvmGet{what}")(self._handle, buffer)
+        return buffer.raw
+
+    def _check(self, function: str, status: int) -> None:
+        if status:
+            log = self.read("ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise NvvmError(f"{function} failed with error {status}:\n{log}")
+
+
+@functools.cache
+def release() -> toolkit.Release:
+    """The release of CUDA that libNVVM is from. Only the head of its PTX tells."""
+    with _Program([HEADER]) as program:
+        program.run("nvvmCompileProgram", [])
+        return toolkit.Release.named_in(program.read("CompiledResult").decode().partition("release")[2])
 
 
 _FILE_LINE = re.compile(rb'(\.file\s+\d+ ")(.*)(?=")')
@@ -75,6 +157,28 @@ def _escape_quotes(line: re.Match[bytes]) -> bytes:
     return line[1] + line[2].replace(rb"\"", rb"\042")
 
 
+def _flags(options: Mapping[str, Any], fuse: bool, lto: bool) -> list[str]:
+    flags = [f"-opt={3 if options['opt'] else 0}", f"-fma={int(fuse)}"]
+    if options["fastmath"]:
+        flags += ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"]
+    if lto:
+        flags.append("-gen-lto")
+    if options["debug"] and not options["opt"]:
+        flags.append("-g")
+    return flags
+
+
+def _verify(program: _Program, target: str, flags: list[str]) -> None:
+    """Turns what would crash the process into an error."""
+    try:
+        program.run("nvvmVerifyProgram", [virtual(target), *flags])
+    except NvvmError as error:
+        # Before 13.0, the newer compiler's verifier refuses the form that it gives a float atomic itself.
+        if "atomicrmw does not support operation: 'fadd'" not in str(error):
+            raise
+        program.run("nvvmVerifyProgram", [virtual(f"sm_{_LAST_OF_LLVM_7}"), *flags])
+
+
 @timing.stage("NVVM")
 def compile_modules(
     modules: Sequence[str], target: str, options: Mapping[str, Any], *, fuse: bool, lto: bool = False
@@ -83,31 +187,26 @@ def compile_modules(
     from cuda_codegen.primitives.cluster import check_target
 
     check_target("".join(modules), target)
-    flags = [
-        f"-arch=compute_{nearest_architecture(target)[3:]}",
-        f"-opt={3 * options['opt']}",
-        f"-fma={int(fuse)}",
+    target = compiled_for = nearest_architecture(target)
+    if options["debug"] and number_of(target) > _LAST_OF_LLVM_7:
+        # The newer compiler cannot describe several compile units, and each function is one.
+        if lto:  # the linker runs that compiler whatever we choose, and keeps only the lines anyway
+            modules = [text.replace("Kind: FullDebug", "Kind: DebugDirectivesOnly") for text in modules]
+            options = {**options, "debug": False}
+        else:
+            compiled_for = f"sm_{_LAST_OF_LLVM_7}"
+    # Modules link only if they ask for the same response to a differing version. NVRTC's is 1, an error.
+    modules = [
+        text.replace('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"') for text in modules
     ]
-    flags += ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"] * options["fastmath"] + ["-gen-lto"] * lto
-    flags += ["-g"] * (options["debug"] and not options["opt"])
-    arguments = len(flags), (ctypes.c_char_p * len(flags))(*map(str.encode, flags))
-    library, program = _library(), ctypes.c_void_p()
-
-    def call(name: str, *args: object) -> None:
-        if code := getattr(library, name)(program, *args):
-            log = _read(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
-            raise NvvmError(f"{name} failed with error {code}:\n{log}")
-
-    library.nvvmCreateProgram(ctypes.byref(program))
-    try:
-        for text in (_with_version(module).encode() for module in modules):
-            call("nvvmAddModuleToProgram", text, ctypes.c_size_t(len(text)), b"cuda_jit")
-        # Verifying turns what would crash the process into an error.
-        call("nvvmVerifyProgram", *arguments)
+    flags = _flags(options, fuse, lto)
+    with _Program(modules) as program:
+        _verify(program, compiled_for, flags)
         if any("__nv_" in module for module in modules):
-            call("nvvmLazyAddModuleToProgram", _libdevice(), ctypes.c_size_t(len(_libdevice())), b"libdevice")
-        call("nvvmCompileProgram", *arguments)
-        result = _read(program, "CompiledResult")
-        return result if lto else _FILE_LINE.sub(_escape_quotes, result.rstrip(b"\0"))
-    finally:
-        library.nvvmDestroyProgram(ctypes.byref(program))
+            program.add("nvvmLazyAddModuleToProgram", _libdevice(), b"libdevice")
+        program.run("nvvmCompileProgram", [virtual(compiled_for), *flags])
+        result = program.read("CompiledResult")
+    if lto:
+        return result
+    ptx = result.rstrip(b"\0").replace(f".target {compiled_for}".encode(), f".target {target}".encode(), 1)
+    return _FILE_LINE.sub(_escape_quotes, ptx)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cuda_codegen import timing
 from cuda_codegen.backends import hazards, toolkit
-from cuda_codegen.errors import LinkerError
+from cuda_codegen.errors import LinkerError, ToolchainError
 
 if TYPE_CHECKING:
     import subprocess
@@ -25,6 +25,11 @@ _RESOURCES = {
 def _output(name: str, process: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
     printed, log = process.communicate()
     if process.returncode:
+        if b"Unsupported .version" in log:
+            raise ToolchainError(
+                f"{toolkit.program(name)} is from an older release of CUDA than {toolkit.libnvvm()}: "
+                f"install nvidia-cuda-nvcc-cu12, which has both\n{log.decode(errors='replace')}"
+            )
         raise LinkerError(f"{name} failed:\n{log.decode(errors='replace')}")
     return printed, log.decode(errors="replace")
 
@@ -75,7 +80,9 @@ def assemble(
         with timing.stage("ptxas"):
             _, log = _output("ptxas", process)
         with open(os.path.join(folder, "cubin"), "rb") as file:
-            cubin = hazards.repaired(file.read(), target)
+            cubin = file.read()
+    if not hazards.is_from_fixed_release(cubin):
+        cubin = hazards.repaired(cubin, target)
     return cubin, {
         name: max(map(int, re.findall(pattern, log)), default=0) for name, pattern in _RESOURCES.items()
     }

@@ -1,10 +1,17 @@
-"""Finds libNVVM, libdevice and the programs, in NVIDIA's wheels or in a CUDA toolkit."""
+"""Finds NVIDIA's tools, in its wheels or in a CUDA toolkit.
+
+libNVVM, libdevice and ptxas come from one release, since ptxas cannot read the PTX of a newer one.
+"""
 
 import contextlib
 import ctypes
 import functools
 import os
+import re
+import site
+import sys
 from collections.abc import Iterator
+from typing import NamedTuple, Self
 
 from cuda_codegen.errors import ToolchainError
 
@@ -16,7 +23,33 @@ _OPTIONAL = {
 }
 _SEARCH_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "LD_LIBRARY_PATH")
 
+_WHEELS = ("nvidia/cu13", "nvidia/cuda_nvcc")  # newest first
+# Where each tool may lie, within a wheel's folder or a toolkit.
+_PLACES = {
+    "libNVVM": ("lib/libnvvm.so.4", "nvvm/lib64/libnvvm.so.4", "nvvm/lib64/libnvvm.so"),
+    "libdevice": ("nvvm/libdevice/libdevice.10.bc",),
+    "ptxas": ("bin/ptxas",),
+    "nvdisasm": ("bin/nvdisasm",),
+    "NVRTC": ("lib/libnvrtc.so.13", "lib64/libnvrtc.so.13"),
+    "nvJitLink": ("lib/libnvJitLink.so.13", "lib64/libnvJitLink.so.13"),
+}
+
 found: dict[str, list[int]] = {}  # the stamp of each file that this process compiles with
+
+
+class Release(NamedTuple):
+    """A release of CUDA, such as 12.9."""
+
+    major: int
+    minor: int
+
+    @classmethod
+    def named_in(cls, text: str) -> Self:
+        major, minor = re.findall(r"(\d+)\.(\d+)", text)[0]
+        return cls(int(major), int(minor))
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}"
 
 
 def stamp(path: str) -> list[int]:
@@ -48,42 +81,86 @@ def toolchain_unchanged(stamps: dict[str, list[int]]) -> bool:
         return False
 
 
-@functools.cache
-def libnvvm() -> str:
+def _within(root: str, name: str) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(root, place) for place in _PLACES[name])), None)
+
+
+def _wheels_disagree(folder: str) -> bool:
+    """CUDA 13's libNVVM and ptxas are two wheels that share a folder, and pip may mix their releases."""
+    releases = {
+        name.partition("-")[0]: Release.named_in(name)
+        for name in os.listdir(folder)
+        if name.startswith(("nvidia_nvvm-", "nvidia_cuda_nvcc-"))
+    }
+    return len(releases) == 2 and releases["nvidia_nvvm"] > releases["nvidia_cuda_nvcc"]
+
+
+def _system_libnvvm() -> str | None:
     from cuda import pathfinder
 
     try:
-        return _noted(pathfinder.load_nvidia_dynamic_lib("nvvm").abs_path)
-    except pathfinder.DynamicLibNotFoundError as error:
-        raise ToolchainError(f"libNVVM was not found: {_REMEDY}") from error
+        return str(pathfinder.load_nvidia_dynamic_lib("nvvm").abs_path)
+    except pathfinder.DynamicLibNotFoundError:
+        return None
 
 
-def _beside_libnvvm(relative: str) -> str | None:
-    """With several toolkits installed, only the files of libNVVM's own are sure to suit it."""
-    paths = (os.path.normpath(os.path.join(libnvvm(), up, relative)) for up in ("../..", "../../.."))
-    return next(filter(os.path.isfile, paths), None)
+def _roots() -> Iterator[str]:
+    """The folders that may hold a release, the preferred first."""
+    folders = [os.path.abspath(folder) for folder in (*sys.path, *site.getsitepackages())]
+    for wheel in _WHEELS:
+        for folder in folders:
+            root = os.path.join(folder, wheel)
+            if os.path.isdir(root) and not (wheel == "nvidia/cu13" and _wheels_disagree(folder)):
+                yield root
+    yield from filter(None, map(os.environ.get, ("CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME")))
+    if library := _system_libnvvm():
+        yield from (os.path.normpath(os.path.join(library, up)) for up in ("../..", "../../.."))
+
+
+@functools.cache
+def _root() -> str | None:
+    """The first folder that has all three of the tools that every kernel needs."""
+    needed = "libNVVM", "libdevice", "ptxas"
+    return next((root for root in _roots() if all(_within(root, name) for name in needed)), None)
+
+
+def _of_release(name: str) -> str | None:
+    """None leaves the tool to be found alone: a Linux distribution may scatter a release's files."""
+    root = _root()
+    return _within(root, name) if root else None
+
+
+@functools.cache
+def libnvvm() -> str:
+    if not (path := _of_release("libNVVM") or _system_libnvvm()):
+        raise ToolchainError(f"libNVVM was not found: {_REMEDY}")
+    return _noted(path)
 
 
 @functools.cache
 def libdevice() -> str:
+    if path := _of_release("libdevice"):
+        return _noted(path)
     from cuda import pathfinder
 
     try:
-        beside = _beside_libnvvm("nvvm/libdevice/libdevice.10.bc")
-        return _noted(beside or pathfinder.find_bitcode_lib("device"))
+        return _noted(pathfinder.find_bitcode_lib("device"))
     except pathfinder.BitcodeLibNotFoundError as error:
         raise ToolchainError(f"libdevice was not found: {_REMEDY}") from error
 
 
-@functools.cache
-def program(name: str) -> str:
+def _system_program(name: str) -> str | None:
     import shutil
 
     from cuda import pathfinder
 
-    path = _beside_libnvvm(f"bin/{name}") or pathfinder.find_nvidia_binary_utility(name) or shutil.which(name)
-    if not path:
-        remedy = _REMEDY if name == "ptxas" else f"install nvidia-cuda-{name}"
+    return pathfinder.find_nvidia_binary_utility(name) or shutil.which(name)
+
+
+@functools.cache
+def program(name: str) -> str:
+    if not (path := _of_release(name) or _system_program(name)):
+        remedy = _REMEDY if name == "ptxas" else f"install {_OPTIONAL[name]}"
         raise ToolchainError(f"{name} has not been found: {remedy}")
     return _noted(path) if name == "ptxas" else path
 
@@ -102,11 +179,12 @@ def optional_library(name: str) -> ctypes.CDLL:
     from cuda import pathfinder
 
     try:
-        return ctypes.CDLL(
-            _noted(pathfinder.load_nvidia_dynamic_lib(name.replace("NVRTC", "nvrtc")).abs_path)
+        path = (
+            _of_release(name) or pathfinder.load_nvidia_dynamic_lib(name.replace("NVRTC", "nvrtc")).abs_path
         )
     except pathfinder.DynamicLibNotFoundError as error:
         raise ToolchainError(f"{name} has not been found: install {_OPTIONAL[name]}") from error
+    return ctypes.CDLL(_noted(path))
 
 
 @functools.cache

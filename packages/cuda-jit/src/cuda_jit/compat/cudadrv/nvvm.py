@@ -9,6 +9,11 @@ from cuda_codegen.embedding import DATA_LAYOUT, ask_ptxas, compile_llvm, ir_vers
 from cuda_jit.compat.cudadrv.error import NvvmError, NvvmSupportError
 
 __all__ = [
+    "ADDRSPACE_CONSTANT",
+    "ADDRSPACE_GENERIC",
+    "ADDRSPACE_GLOBAL",
+    "ADDRSPACE_LOCAL",
+    "ADDRSPACE_SHARED",
     "NVVM",
     "NvvmError",
     "NvvmSupportError",
@@ -21,6 +26,8 @@ __all__ = [
     "set_cuda_kernel",
 ]
 
+ADDRSPACE_GENERIC, ADDRSPACE_GLOBAL, ADDRSPACE_SHARED, ADDRSPACE_CONSTANT, ADDRSPACE_LOCAL = 0, 1, 3, 4, 5
+
 
 def is_available() -> bool:
     try:
@@ -31,9 +38,8 @@ def is_available() -> bool:
 
 
 def get_supported_ccs() -> tuple[tuple[int, int], ...]:
-    return tuple(
-        sorted({divmod(int(number), 10) for number in re.findall(r"'sm_(\d+)'", ask_ptxas("--help"))})
-    )
+    numbers = map(int, re.findall(r"'sm_(\d+)'", ask_ptxas("--help")))
+    return tuple(sorted({divmod(number, 10) for number in numbers}))
 
 
 def find_closest_arch(mycc: tuple[int, int]) -> tuple[int, int]:
