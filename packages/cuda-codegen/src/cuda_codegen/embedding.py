@@ -10,9 +10,11 @@ from cuda_codegen import registration
 from cuda_codegen.backends import nvvm
 from cuda_codegen.backends.nvvm import DATA_LAYOUT, ir_version
 from cuda_codegen.backends.toolkit import ask_ptxas, toolchain_settings, toolchain_stamps, toolchain_unchanged
+from cuda_codegen.building import lto_ptx_text
 from cuda_codegen.checking.events import FAULT_RECORD, MOST_SITES, CheckEvent
 from cuda_codegen.diagnostics.boundary import user_facing
 from cuda_codegen.diagnostics.interrupts import held as interrupts_held
+from cuda_codegen.forking import CompileLock, forks_held
 from cuda_codegen.linkable import linkables
 from cuda_codegen.numba_settings import dumped_stages, steady_numba_settings
 from cuda_codegen.options import Options
@@ -28,15 +30,19 @@ __all__ = [
     "FAULT_RECORD",
     "MOST_SITES",
     "CheckEvent",
+    "CompileLock",
     "Snapshot",
     "ask_ptxas",
     "class_name",
     "compile_llvm",
     "compile_source",
     "dumped_stages",
+    "forks_held",
     "interrupts_held",
     "ir_version",
     "linkables",
+    "llvm_modules",
+    "lto_ptx_text",
     "register_decorator",
     "stage_times",
     "steady_numba_settings",
@@ -56,6 +62,16 @@ def register_decorator(jit: Callable[..., Any]) -> None:
 def compile_llvm(modules: Sequence[str], cc: Any, options: Options) -> bytes:
     """The PTX of modules of NVVM IR."""
     return nvvm.compile_modules(modules, target_of(cc), options.as_data(), fuse=True)
+
+
+def llvm_modules(
+    source: Source, signature: object, device: bool, abi: str, symbol: str | None
+) -> tuple[list[str], Any]:
+    """The modules that `compile` gives to libNVVM, and Numba's return type."""
+    from cuda_codegen import frontend
+
+    unit = frontend.standalone(source, signature, device, abi, symbol)
+    return unit.modules, unit.compiled.signature.return_type
 
 
 def compile_source(source: Source, args: tuple[Any, ...], cc: Any, output: str) -> Any:

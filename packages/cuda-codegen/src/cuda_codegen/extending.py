@@ -8,12 +8,16 @@ from cuda_codegen.foreign import ExternalFunction
 from cuda_codegen.language.libdevice_table import PROTOTYPES as LIBDEVICE_PROTOTYPES
 from cuda_codegen.language.vectors import VECTORS
 from cuda_codegen.lowering.indexing import Dim3
+from cuda_codegen.lowering.memory import allocate
 from cuda_codegen.lowering.sync import GridGroup
 from cuda_codegen.target import registry
 from cuda_codegen.target.argument_types import from_numba, parse_signature, to_numba
+from cuda_codegen.target.context import TargetContext
 from cuda_codegen.target.descriptor import CUDAJit, Descriptor, cuda_target
 from cuda_codegen.target.dispatcher import Dispatcher
 from cuda_codegen.target.pipeline import CUDACompiler
+from cuda_codegen.target.rewrites import register_rewrite
+from cuda_codegen.target.typing_context import TypingContext
 
 __all__ = [
     "LIBDEVICE_PROTOTYPES",
@@ -25,11 +29,15 @@ __all__ = [
     "Dispatcher",
     "ExternalFunction",
     "GridGroup",
+    "TargetContext",
+    "TypingContext",
+    "allocate",
     "cuda_target",
     "from_numba",
     "lowering_registry",
     "parse_signature",
     "register_model",
+    "register_rewrite",
     "to_numba",
     "typing_registry",
 ]

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cuda_codegen.linkable import linkables
+from cuda_codegen.linkable import declared_links
 
 ABIS = ("numba", "c")
 
@@ -59,9 +59,12 @@ class _Declared:
 class ExternalFunction(_Declared):
     """What `declare_device` returns."""
 
-    def __init__(self, name: str, sig: Any, link: Any, abi: str) -> None:
+    use_cooperative = False  # for those that were pickled without it
+
+    def __init__(self, name: str, sig: Any, link: Any, abi: str, use_cooperative: bool = False) -> None:
         super().__init__(checked_symbol(name), sig)
-        self.link, self.abi = linkables(link), checked_abi(abi)
+        self.link, self.abi = declared_links(link), checked_abi(abi)
+        self.use_cooperative = bool(use_cooperative)
 
 
 class InlinePtx(_Declared):
@@ -74,13 +77,16 @@ class InlinePtx(_Declared):
         self.template = template
 
 
-def declare_device(name: str, sig: Any, link: Any = (), *, abi: str = "numba") -> ExternalFunction:
+def declare_device(
+    name: str, sig: Any, link: Any = (), use_cooperative: bool = False, abi: str = "numba"
+) -> ExternalFunction:
     """Declares a device function that `link`, or the kernel's `link`, defines.
 
     With Numba's ABI it is `extern "C" __device__ int name(Result* result, arguments...)` and returns 0.
     With `abi="c"` it is `extern "C" __device__ Result name(arguments...)`.
+    With `use_cooperative`, kernels that call it are launched so that it can synchronise the grid.
     """
-    return ExternalFunction(name, sig, link, abi)
+    return ExternalFunction(name, sig, link, abi, use_cooperative)
 
 
 def inline_ptx(template: str, sig: Any) -> InlinePtx:

@@ -19,6 +19,7 @@ from cuda_codegen.source import Source, class_name
 from cuda_codegen.target import link, symbols
 from cuda_codegen.target.argument_types import parse_signature
 from cuda_codegen.target.descriptor import NAME
+from cuda_codegen.target.library import Library
 from cuda_codegen.target.modules import adapters_of, direct_modules, links_of
 from cuda_codegen.target.pipeline import Compiled
 from cuda_codegen.target.wrapper import Wrapper, c_wrapper
@@ -41,6 +42,10 @@ def _compiled(source: Source, args: tuple[Any, ...], return_type: Any = None) ->
     return compiled
 
 
+def _frozen_links(libraries: list[Library]) -> list[LinkableCode]:
+    return list(dict.fromkeys(code.frozen() for code in links_of(libraries)))
+
+
 class Standalone(NamedTuple):
     modules: list[str]
     links: list[LinkableCode]
@@ -59,12 +64,14 @@ def standalone(source: Source, signature: Any, device: bool, abi: str, symbol: s
         wrapper = Wrapper(compiled, options, standalone=True, symbol=symbol)
         library, name, symbol = wrapper.library, wrapper.entry, wrapper.entry
     elif abi == "c":
-        name = symbol = symbol or checked_symbol(source.function.__name__)
+        name = symbol = symbol or checked_symbol(source.function.__name__.strip("<>"))
         library = c_wrapper(compiled, symbol, options)
     else:
         library, name, symbol = compiled.library, compiled.fndesc.mangled_name, symbol or compiled.symbol
     modules = direct_modules(library, options, name, symbol, is_kernel=not device)
-    return Standalone(modules, links_of(list(library.closure())), compiled, not device, options.as_data())
+    return Standalone(
+        modules, _frozen_links(list(library.closure())), compiled, not device, options.as_data()
+    )
 
 
 @global_compiler_lock
@@ -79,6 +86,7 @@ def lower_kernel(source: Source, args: tuple[Any, ...]) -> Program:
         ssa, memory = _number_memory(link.flatten(libraries, wrapper.entry), link.memory_of(libraries))
     if ssa.count("\ndefine ") > 1 or "linkageName" in ssa:  # else no callee's name is left
         ssa = symbols.renamer(libraries, {wrapper.entry: wrapper.entry})(ssa)
+    links = _frozen_links(libraries)
     program = Program(
         entry=wrapper.entry,
         signature=f"({', '.join(map(str, args))})",
@@ -96,8 +104,9 @@ def lower_kernel(source: Source, args: tuple[Any, ...]) -> Program:
         relevant=[],
         warnings=list({str(each): each for library in libraries for each in library.warnings}.values()),
         foreign={name: adapter for name, adapter in adapters_of(libraries).items() if name in ssa},
-        links=[linkable.to_data(code) for code in links_of(libraries)],
+        links=[linkable.to_data(code) for code in links],
     )
+    source.with_callbacks[program.signature] = [code for code in links if code.has_callbacks]
     if program.shared_bytes > MAX_STATIC_SHARED_BYTES:
         raise ResourceError(
             f"{source.function.__name__} has {program.shared_bytes} bytes of static shared memory; "
@@ -122,6 +131,10 @@ def lower_kernel(source: Source, args: tuple[Any, ...]) -> Program:
         )
     else:
         program.relevant = relevant_measures(module, entry, program.inputs, accesses)
+    if source.with_callbacks[
+        program.signature
+    ]:  # each variant would have its own copy of the code's variables
+        program.relevant = []
     if source.options.check:
         from cuda_codegen.checking.sites import add_checks
 

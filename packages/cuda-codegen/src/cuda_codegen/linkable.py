@@ -1,29 +1,80 @@
 """Code in other languages that a kernel is linked with. It is held by content, for the cache's key."""
 
 import binascii
+import copy
+import io
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self
 
 from cuda_codegen.errors import LinkerError
 
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\r\n]+)[">]', re.MULTILINE)
 _BOM = b"\xef\xbb\xbf"
 
+ModuleCallback = Callable[[Any], object]
+
 
 class LinkableCode:
-    """Code from memory: text, bytes or an open file. `name` appears in the compiler's messages."""
+    """Code from memory: text, bytes or an open file. `name` appears in the compiler's messages.
+
+    `setup_callback` gets each loaded kernel that links this code, before its first launch, and
+    `teardown_callback` gets it before it is unloaded. `nrt` is accepted for numba.cuda's sake.
+    """
 
     extension: ClassVar[str]
+    setup_callback: ModuleCallback | None = None
+    teardown_callback: ModuleCallback | None = None
+    _buffer: io.StringIO | io.BytesIO | None = (
+        None  # generators of bindings write to it as a kernel is lowered
+    )
 
-    def __init__(self, data: Any, name: str | None = None) -> None:
-        data = (
-            data.getvalue() if hasattr(data, "getvalue") else data.read() if hasattr(data, "read") else data
-        )
-        self.data = data.encode() if isinstance(data, str) else bytes(memoryview(data))
+    def __init__(
+        self,
+        data: Any,
+        name: str | None = None,
+        setup_callback: ModuleCallback | None = None,
+        teardown_callback: ModuleCallback | None = None,
+        nrt: bool = False,
+    ) -> None:
+        if isinstance(data, io.StringIO | io.BytesIO):
+            self._buffer, data = data, data.getvalue()
+        elif hasattr(data, "read"):
+            data = data.read()
+        # Text stays text, as libraries read it back. In a `frozen` copy it is bytes.
+        self.data: Any = data if isinstance(data, str) else bytes(memoryview(data))
         self.name = name or f"unnamed{self.extension}"
         self.headers: tuple[tuple[str, bytes], ...] = ()
+        for role, callback in (("setup_callback", setup_callback), ("teardown_callback", teardown_callback)):
+            if callback is None:
+                continue
+            if not callable(callback):
+                raise TypeError(f"{role} must be callable, not {callback!r}")
+            setattr(self, role, callback)
+
+    @property
+    def has_callbacks(self) -> bool:
+        """Whether it has a setup or a teardown callback."""
+        return self.setup_callback is not None or self.teardown_callback is not None
+
+    def frozen(self) -> Self:
+        """A copy that holds the present content, as bytes."""
+        code = copy.copy(self)
+        buffer = vars(code).pop("_buffer", None)
+        if buffer is not None and not buffer.closed:
+            code.data = buffer.getvalue()
+        if isinstance(code.data, str):
+            code.data = code.data.encode()
+        return code
+
+    def __getstate__(self) -> dict[str, object]:
+        """A closed buffer cannot be pickled, and is read no more."""
+        state = dict(vars(self))
+        if self._buffer is not None and self._buffer.closed:
+            del state["_buffer"]
+        return state
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(<{len(self.data)} bytes>, name={self.name!r})"
@@ -46,11 +97,30 @@ class CUSource(LinkableCode):
 
     extension = ".cu"
 
-    def __init__(self, data: Any, name: str | None = None, *, folder: str | os.PathLike[str] = ".") -> None:
-        super().__init__(data, name)
-        self.data = self.data.removeprefix(_BOM)
-        extra = os.environ.get("NUMBA_CUDA_NVRTC_EXTRA_SEARCH_PATHS", "").split(os.pathsep)
-        self.headers = _headers(self.data, [os.fspath(folder), *filter(None, extra)])
+    def __init__(
+        self,
+        data: Any,
+        name: str | None = None,
+        setup_callback: ModuleCallback | None = None,
+        teardown_callback: ModuleCallback | None = None,
+        nrt: bool = False,
+        *,
+        folder: str | os.PathLike[str] = ".",
+    ) -> None:
+        super().__init__(data, name, setup_callback, teardown_callback, nrt)
+        self.headers = _headers(self._frozen_text().data, [os.fspath(folder), *_extra_folders()], {})
+
+    def _frozen_text(self) -> Self:
+        code = super().frozen()
+        code.data = code.data.removeprefix(_BOM)
+        return code
+
+    def frozen(self) -> Self:
+        """A copy that holds the present content, and the headers in folders that have been named since."""
+        code = self._frozen_text()
+        if folders := _extra_folders():
+            code.headers = _headers(code.data, folders, dict(self.headers))
+        return code
 
 
 class Cubin(LinkableCode):
@@ -93,12 +163,21 @@ def _read(path: str) -> bytes:
         return file.read()
 
 
-def _headers(source: bytes, folders: list[str]) -> tuple[tuple[str, bytes], ...]:
-    """The user's own headers, by the names that `#include` gives them."""
-    found: dict[str, bytes] = {}
-    pending = [(source, folders[0])]
+def _extra_folders() -> list[str]:
+    """Libraries assign to Numba's setting for the time of a compile."""
+    assigned = getattr(sys.modules.get("numba.core.config"), "CUDA_NVRTC_EXTRA_SEARCH_PATHS", None)
+    paths = assigned or os.environ.get("NUMBA_CUDA_NVRTC_EXTRA_SEARCH_PATHS", "")
+    return [folder for folder in paths.split(os.pathsep) if folder]
+
+
+def _headers(source: bytes, folders: list[str], known: dict[str, bytes]) -> tuple[tuple[str, bytes], ...]:
+    """The user's own headers, by the names that `#include` gives them. Those in `known` are kept."""
+    found = dict(known)
+    pending = [(text, folders[0]) for text in (source, *known.values())]
     for text, own_folder in pending:
         for name in map(os.fsdecode, _INCLUDE.findall(text)):
+            if name in known:
+                continue
             paths = (os.path.join(folder, name) for folder in (own_folder, *folders))
             if not (path := next(filter(os.path.isfile, paths), None)):
                 continue
@@ -126,11 +205,16 @@ def _from_file(given: Any) -> LinkableCode:
     return CUSource(data, name, folder=folder) if kind is CUSource else kind(data, name)
 
 
-def linkables(given: Any) -> tuple[LinkableCode, ...]:
+def declared_links(given: Any) -> tuple[LinkableCode, ...]:
     """What `link=` names: a path or code from memory, or several of them."""
     items = [given] if isinstance(given, str | bytes | os.PathLike | LinkableCode) else given or ()
     items = sorted(items, key=repr) if isinstance(items, set | frozenset) else items
     return tuple(item if isinstance(item, LinkableCode) else _from_file(item) for item in items)
+
+
+def linkables(given: object) -> tuple[LinkableCode, ...]:
+    """The same, frozen for linking now."""
+    return tuple(code.frozen() for code in declared_links(given))
 
 
 def uses_lto(inputs: Sequence[LinkableCode], options: Mapping[str, Any]) -> bool:

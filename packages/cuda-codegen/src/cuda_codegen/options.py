@@ -2,15 +2,17 @@
 
 import itertools
 import operator
+import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cuda_codegen.linkable import LinkableCode, linkables
+from cuda_codegen.linkable import LinkableCode, declared_links
 
 _OWN = ("cuda_codegen.", "cuda_jit.")
+_CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Options:
     lineinfo: bool = False
     opt: bool = True
     fastmath: bool = False
-    inline: str | Callable[..., bool] = "never"
+    inline: str | bool | Callable[..., bool] = "never"
     max_registers: int | None = None
     # The most threads in a block, the fewest blocks on a multiprocessor, the most blocks in a cluster.
     launch_bounds: tuple[int, ...] = ()
@@ -29,6 +31,7 @@ class Options:
     lto: bool | None = None  # None: whenever there is CUDA C++ source or LTO-IR to inline
     pipeline_class: type | None = None  # a subclass of CUDACompiler
     check: bool = False  # CUDA_JIT_CHECK
+    shared_memory_carveout: int | None = None  # a percentage; -1 is the driver's choice
 
     def as_data(self) -> dict[str, Any]:
         """Those that the stages after the front end read, as JSON holds them."""
@@ -49,6 +52,7 @@ class Options:
         link: Any = (),
         lto: Any = None,
         pipeline_class: type | None = None,
+        shared_memory_carveout: str | int | None = None,
     ) -> "Options":
         """Options as users write them. Warns of those that conflict."""
         opt = opt is None or opt
@@ -65,18 +69,19 @@ class Options:
         return cls(
             *(bool(debug), bool(lineinfo), bool(opt), fast, _inlining(inline), registers or None),
             launch_bounds=_launch_bounds(launch_bounds),
-            link=linkables(link),
+            link=declared_links(link),
             lto=None if lto is None else bool(lto),
             pipeline_class=pipeline_class,
+            shared_memory_carveout=_carveout(shared_memory_carveout),
         )
 
 
-def _inlining(given: object) -> str | Callable[..., bool]:
+def _inlining(given: object) -> str | bool | Callable[..., bool]:
     """Whether Numba inlines the function before typing. LLVM inlines it afterwards in any case."""
     if callable(given):
         return given
     if not isinstance(given, str):
-        return "always" if given else "never"
+        return True if given else "never"
     choice = given.strip().lower()
     if choice not in ("never", "always"):
         raise ValueError(f"inline must be 'never', 'always', a bool or a function, not {given!r}")
@@ -93,6 +98,23 @@ def _launch_bounds(given: int | Sequence[int] | None) -> tuple[int, ...]:
             f"each from 1 to 1024, not {given}"
         )
     return bounds
+
+
+def _carveout(given: str | int | None) -> int | None:
+    if given is None:
+        return None
+    if isinstance(given, str):
+        name = re.sub(r"[\s_-]", "", given).lower()
+        if name not in _CARVEOUTS:
+            raise ValueError(
+                f"Invalid carveout value: {given!r}; give 'MaxL1', 'MaxShared', 'default' or a percentage"
+            )
+        return _CARVEOUTS[name]
+    if not hasattr(given, "__index__"):
+        raise TypeError(f"shared_memory_carveout must be str or int, not {type(given).__name__}")
+    if not -1 <= given <= 100:
+        raise ValueError(f"Carveout must be between -1 and 100, not {given}")
+    return int(given)
 
 
 def _warn(message: str) -> None:

@@ -136,5 +136,5 @@ class Snapshot:
         if isinstance(value, np.void):
             return value.copy()
         if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):
-            return tuple.__new__(type(value), map(self._freeze, value))
+            return tuple.__new__(type(value), map(self._freeze, tuple.__iter__(value)))
         return FrozenModule(value, self._freeze) if isinstance(value, types.ModuleType) else value

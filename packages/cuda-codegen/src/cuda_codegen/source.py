@@ -9,6 +9,7 @@ from typing import Any
 
 from cuda_codegen import timing
 from cuda_codegen.diagnostics import interrupts, user_facing
+from cuda_codegen.linkable import LinkableCode
 from cuda_codegen.options import Options
 from cuda_codegen.program import Program
 from cuda_codegen.snapshot import Snapshot
@@ -32,7 +33,9 @@ class Source:
         self.locals: dict[str, Any] = {}  # the declared types of variables
         self.compiled: Any = None  # the target's Dispatcher
         self.exception_classes: dict[str, type[BaseException]] = {}  # by the names that a Program has
+        self.with_callbacks: dict[str, list[LinkableCode]] = {}  # linked code, by a Program's signature
         self._settled = False
+        self._callers: weakref.WeakSet[Source] = weakref.WeakSet()  # the settled ones
 
     def __repr__(self) -> str:
         return f"CUDADispatcher({self.function})"
@@ -70,10 +73,41 @@ class Source:
         """Keeps the snapshots for good, now that there is code which was made from them."""
         for source in self.reachable(lambda callee: not callee._settled):
             source._settled = True
+            for callee in source.snapshot.callees:
+                callee._callers.add(source)
+
+    def _forget(self) -> None:
+        """Drops the snapshot, and all typed code that was made from it."""
+        vars(self).pop("_snapshot", None)
+        self._settled = False
+        if self.compiled:
+            self.compiled.overloads.clear()
+        while self._callers:
+            self._callers.pop()._forget()
+
+    @contextlib.contextmanager
+    def attempt(self, failures: tuple[type[BaseException], ...] = (BaseException,)) -> Iterator[None]:
+        """A compile that fails leaves nothing, so that the user can correct a global and try again."""
+        new = [source for source in self.reachable(lambda callee: not callee._settled) if not source._settled]
+        failed = False
+        try:
+            yield
+        except failures:
+            failed = True
+            raise
+        finally:
+            for source in new:
+                if failed or not source._settled:
+                    source._forget()
+
+    def renewed(self) -> "Source":
+        """The same function, with nothing captured or compiled yet."""
+        source = Source(self.function, self.options)
+        source.fixed_signatures, source.locals = self.fixed_signatures, self.locals
+        return source
 
     @contextlib.contextmanager
     def _compiling(self) -> Iterator[None]:
-        """A compile that fails leaves no snapshot, so that the user can correct a global and try again."""
         sources = self.reachable()
         # A callee is compiled from within its caller's compile.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(sources) + 500))
@@ -81,23 +115,20 @@ class Source:
         collecting, first = gc.isenabled(), "cuda_codegen.target.dispatcher" not in sys.modules
         gc.disable()
         try:
-            with interrupts.held():
+            with self.attempt(), interrupts.held():
                 yield
-            self.settle()
+                self.settle()
         finally:
             if first and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
                 gc.freeze()  # these two put the imported modules in the oldest generation, unexamined
                 gc.unfreeze()
             if collecting:
                 gc.enable()
-            for source in sources:
-                if not source._settled:
-                    vars(source).pop("_snapshot", None)
 
     @property
     def targetoptions(self) -> dict[str, Any]:
         """What Numba's inliner asks of a callee."""
-        return {"inline": self.options.inline}
+        return {"inline": "always" if self.options.inline is True else self.options.inline}
 
     @property
     def overloads(self) -> dict[tuple[Any, ...], Any]:

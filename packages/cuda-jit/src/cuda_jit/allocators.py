@@ -94,6 +94,11 @@ class BaseCUDAMemoryManager(abc.ABC):
 class HostOnlyCUDAMemoryManager(BaseCUDAMemoryManager):
     """The usual base class: pinned and managed memory come from the context."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # For subclasses, to keep their buffers alive. Arrays outlive a reset here, so nothing clears it.
+        self.allocations: dict[int, object] = {}
+
     def memhostalloc(self, size: int, mapped: bool = False, portable: bool = False, wc: bool = False) -> Any:
         """Pinned memory."""
         return self.context.memhostalloc(size, mapped, portable, wc)

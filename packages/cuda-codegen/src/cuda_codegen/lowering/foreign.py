@@ -53,6 +53,7 @@ def _call_adapter(context: Any, builder: Any, result: ir.Type, args: Any, body: 
 
 def _call_linked(declared: ExternalFunction, context: Any, builder: Any, signature: Any, values: Any) -> Any:
     context.active_code_library.links += declared.link
+    context.active_code_library.cooperative |= declared.use_cooperative
     args = context.get_arg_packer(signature.args).as_arguments(builder, values)
     is_void, has_status = signature.return_type == types.none, declared.abi == "numba"
     returned = context.data_model_manager[signature.return_type].get_return_type()

@@ -85,38 +85,47 @@ def _dtype(given: Any) -> Call:
     return Call(types.DType(element_type(given)), (given,), lambda context, *_: context.get_dummy_value())
 
 
+def allocate(
+    context: Any,
+    builder: ir.IRBuilder,
+    space: str,
+    extents: tuple[int, ...],
+    element: types.Type,
+    alignment: int,
+) -> ir.Value:
+    """A new "local" or "shared" array. A shared one of the shape (0,) is the launch's dynamic memory."""
+    item = context.get_data_type(element)
+    count, itemsize = math.prod(extents), arrays.itemsize_of(context, element)
+    lengths = [I64(extent) for extent in extents]
+    if space == "shared" and extents == (0,):
+        data = _address(context, builder, "dynamic", space="dynamic", bytes=0, alignment=max(alignment, 16))
+        lengths = [builder.udiv(builder.sext(indexing.read_register(builder, "dynamic"), I64), I64(itemsize))]
+    elif space == "shared":
+        # Sixteen bytes allow the widest loads. The lowest bit of a size suits any record.
+        align = max(alignment, 16 if count * itemsize >= 16 else itemsize & -itemsize)
+        data = _address(
+            context, builder, next(_shared_arrays), space=space, bytes=count * itemsize, alignment=align
+        )
+    else:
+        taken = _local_bytes[builder.function] = _local_bytes.get(builder.function, 0) + count * itemsize
+        if taken > MAX_LOCAL_BYTES:
+            raise errors.TypingError(
+                f"the arrays take {taken} bytes of local memory; the limit is {MAX_LOCAL_BYTES}"
+            )
+        with builder.goto_entry_block():
+            data = builder.alloca(ir.ArrayType(item, count))
+            data.align = max(alignment, 8, context.get_abi_alignment(item))
+    return arrays.make(context, builder, types.Array(element, len(extents), "C"), data, lengths)
+
+
 def _allocation(space: str, shape: Any, dtype: Any, alignment: Any) -> Call:
     extents, element = _constant_shape(shape), element_type(dtype)
     asked = 1 if alignment == types.none else getattr(alignment, "literal_value", 0)
     if asked <= 0 or asked & (asked - 1):
         raise errors.TypingError(f"alignment must be a constant power of two, not {alignment}")
-    dynamic = space == "shared" and extents == (0,)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        item = context.get_data_type(element)
-        count, itemsize = math.prod(extents), arrays.itemsize_of(context, element)
-        lengths = [I64(extent) for extent in extents]
-        if dynamic:
-            data = _address(context, builder, "dynamic", space="dynamic", bytes=0, alignment=max(asked, 16))
-            lengths = [
-                builder.udiv(builder.sext(indexing.read_register(builder, "dynamic"), I64), I64(itemsize))
-            ]
-        elif space == "shared":
-            # Sixteen bytes allow the widest loads. The lowest bit of a size suits any record.
-            align = max(asked, 16 if count * itemsize >= 16 else itemsize & -itemsize)
-            data = _address(
-                context, builder, next(_shared_arrays), space=space, bytes=count * itemsize, alignment=align
-            )
-        else:
-            taken = _local_bytes[builder.function] = _local_bytes.get(builder.function, 0) + count * itemsize
-            if taken > MAX_LOCAL_BYTES:
-                raise errors.TypingError(
-                    f"the arrays take {taken} bytes of local memory; the limit is {MAX_LOCAL_BYTES}"
-                )
-            with builder.goto_entry_block():
-                data = builder.alloca(ir.ArrayType(item, count))
-                data.align = max(asked, 8, context.get_abi_alignment(item))
-        return arrays.make(context, builder, signature.return_type, data, lengths)
+        return allocate(context, builder, space, extents, element, asked)
 
     return Call(types.Array(element, len(extents), "C"), (shape, dtype, alignment), emit)
 

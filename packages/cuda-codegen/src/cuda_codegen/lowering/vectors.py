@@ -16,6 +16,13 @@ class Vector(types.Type):
     def __init__(self, element: Any, count: int) -> None:
         super().__init__(f"{element}x{count}")
         self.element, self.components = element, tuple("xyzw"[:count])
+        # The names that extensions read.
+        self.base_type, self.attr_names, self.num_elements = element, self.components, count
+
+    @property
+    def user_facing_object(self) -> vectors.Vector:
+        """What kernels call to make one."""
+        return vectors.VECTORS[self.name]
 
 
 def _construct(vector: Vector, *args: Any) -> Call:

@@ -15,6 +15,7 @@ from cuda_codegen.backends.nvvm import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
 from cuda_codegen.lowering import half, indexing, memory
 from cuda_codegen.lowering.allocation import NO_ALLOCATOR
+from cuda_codegen.source import source_of
 from cuda_codegen.target import registry
 from cuda_codegen.target.registry import Call
 from cuda_codegen.target.typing_context import apply_rules
@@ -189,6 +190,10 @@ class TargetContext(base.BaseContext):
     def insert_const_string(self, mod: Any, string: str) -> Any:
         return self.insert_const_bytes(mod, string.encode() + b"\0")
 
+    def insert_string_const_addrspace(self, builder: ir.IRBuilder, string: str) -> ir.Value:
+        """The address of the text in UTF-8, which a zero ends."""
+        return memory.constant_bytes(self, builder, string.encode() + b"\0")
+
     @property
     def nrt(self) -> Any:
         return _NoAllocator(self, enabled=False)
@@ -198,6 +203,17 @@ class TargetContext(base.BaseContext):
 
     def declare_env_global(self, module: Any, envname: str) -> None:
         """Device code has no Python environment."""
+
+    def compile_subroutine(
+        self, builder: ir.IRBuilder, impl: Any, sig: Any, *args: Any, **options: Any
+    ) -> Any:
+        """Takes a device function too, which keeps its own options."""
+        source = source_of(impl)
+        if source is None:
+            return super().compile_subroutine(builder, impl, sig, *args, **options)
+        compiled = source.compile(tuple(sig.args), sig.return_type)
+        self.active_code_library.add_linking_library(compiled.library)
+        return compiled
 
     def _compile_subroutine_no_cache(
         self, builder: Any, impl: Any, sig: Any, locals: Any = None, flags: Any = None

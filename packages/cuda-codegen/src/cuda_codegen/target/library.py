@@ -9,7 +9,7 @@ from typing import Any
 from llvmlite import ir
 
 from cuda_codegen.backends.nvvm import DATA_LAYOUT, TRIPLE
-from cuda_codegen.linkable import LinkableCode
+from cuda_codegen.linkable import LinkableCode, declared_links
 
 _by_symbol: "weakref.WeakValueDictionary[str, Library]" = weakref.WeakValueDictionary()
 
@@ -34,6 +34,19 @@ class Library:
         self.links: list[LinkableCode] = []
         self.cooperative = False
         self.location: Any = None  # of the statement being lowered
+
+    def add_linking_file(self, code: object) -> None:
+        """Takes whatever `link=` does."""
+        self.links += declared_links(code)
+
+    @property
+    def use_cooperative(self) -> bool:
+        """`cooperative`, by the name that extensions assign to."""
+        return self.cooperative
+
+    @use_cooperative.setter
+    def use_cooperative(self, needed: bool) -> None:
+        self.cooperative |= needed
 
     def create_ir_module(self, name: str) -> ir.Module:
         return self.module

@@ -21,6 +21,28 @@ from cuda_codegen.target.pipeline import Compiled
 MAX_PARAMETER_BYTES = 32764
 # A debug kernel's last parameter: the status code, then threadIdx and blockIdx.
 ERROR_RECORD = types.Array(types.int32, 1, "C")
+_NUMBERS = types.Integer | types.Float | types.Boolean
+# How an extension's type travels, by its LLVM type.
+_PLAIN_KINDS = {
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "float": "float32",
+    "double": "float64",
+}
+
+
+def _is_address(kind: types.Type, model: models.DataModel) -> bool:
+    """An opaque value is a pointer that an argument hook gives, unless all of it is in its type."""
+    if isinstance(model, models.OpaqueModel):
+        is_extension = not type(kind).__module__.startswith(("numba.core.", "cuda_codegen."))
+        return (
+            is_extension
+            or isinstance(kind, types.PyObject | types.RawPointer | types.MemInfoPointer)
+            or type(kind) is types.Opaque
+        )
+    return isinstance(model, models.PrimitiveModel) and isinstance(model.be_type, ir.PointerType)
 
 
 class Wrapper:
@@ -78,18 +100,21 @@ class Wrapper:
             part = context.get_value_type(kind.underlying_float)
             self._add(name, kind.name, {f"{name}.real": part, f"{name}.imag": part})
             return lambda: self._aggregate(kind, [self._values[f"{name}.real"], self._values[f"{name}.imag"]])
-        if isinstance(kind, types.CPointer) or kind == types.voidptr:
+        if _is_address(kind, model):
             self._add(name, "uint64", {name: I64})
             return lambda: self._builder.inttoptr(self._values[name], model.get_value_type())
         if isinstance(kind, types.EnumMember):
             return self._unpack(name, kind.dtype)
-        if isinstance(kind, types.Number | types.Boolean | types.NPDatetime | types.NPTimedelta):
-            plain = types.unliteral(kind).name if isinstance(kind, types.Number | types.Boolean) else "int64"
+        if isinstance(kind, _NUMBERS | types.NPDatetime | types.NPTimedelta):
+            plain = types.unliteral(kind).name if isinstance(kind, _NUMBERS) else "int64"
             plain = "uint16" if plain == "bfloat16" else plain
             self._add(name, plain, {name: model.get_argument_type()})
             return lambda: model.from_argument(self._builder, self._values[name])
         if isinstance(model, models.OpaqueModel | models.OmittedArgDataModel):  # all is in the type
             return lambda: context.get_constant_null(kind)
+        if isinstance(model, models.PrimitiveModel) and (plain := _PLAIN_KINDS.get(str(model.be_type), "")):
+            self._add(name, plain, {name: model.be_type})
+            return lambda: self._values[name]
         if not isinstance(kind, types.BaseTuple) and not isinstance(model, models.StructModel):
             raise TypeError(f"argument {name!r} has the type {kind}, which a kernel cannot take")
         members = kind if isinstance(kind, types.BaseTuple) else model._members

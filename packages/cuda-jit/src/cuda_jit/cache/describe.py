@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from cuda_codegen import Source
+from cuda_codegen import LinkableCode, Source
 from cuda_codegen.embedding import class_name
 
 # What these define is known by name: the key holds their versions, and a hash of our own code.
@@ -100,7 +100,7 @@ class Describer:
         if isinstance(value, enum.Enum):
             return "member", self(kind), self(value.value)
         if isinstance(value, tuple):
-            return "named tuple", self(kind), self.each(value)
+            return "named tuple", self(kind), self.each(tuple.__iter__(value))
         if isinstance(value, np.dtype):
             return "dtype", _dtype(value)
         if hasattr(value, "__cuda_array_interface__"):
@@ -121,6 +121,10 @@ class Describer:
             return "ffi"
         if callable(value) and (name := _library_name(value)):
             return "library", name
+        if isinstance(value, LinkableCode):
+            if value.has_callbacks:
+                raise Uncertain("linked code with callbacks")
+            return "linked", self(kind), self.each(vars(value.frozen()).items())
         if kind.__module__.startswith("cuda_codegen.") and not isinstance(value, types.ModuleType):
             fields = ((name, tuple(v) if isinstance(v, list) else v) for name, v in vars(value).items())
             return "own", self(kind), self.each(fields)
@@ -135,7 +139,8 @@ class Describer:
             return "enum", bases, self.each((key, member.value) for key, member in kind.__members__.items())
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             constructor = getattr(kind.__new__, "__code__", None), getattr(kind.__new__, "__defaults__", None)
-            return "named tuple", bases, self(kind._fields), self(constructor)
+            methods = [sorted(vars(base)) for base in kind.__mro__[:-2]]  # an overridden operation is refused
+            return "named tuple", bases, self(kind._fields), self(constructor), methods
         # Numba makes the exception while it compiles, so a constructor could change the message.
         constructors = [base for base in kind.__mro__ if {"__init__", "__new__"} & vars(base).keys()]
         if issubclass(kind, BaseException) and all(base.__module__ == "builtins" for base in constructors):

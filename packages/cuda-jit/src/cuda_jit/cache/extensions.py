@@ -90,6 +90,8 @@ def _tables() -> Iterator[Registration]:
     yield from ((typer, kind) for kind, typer in list(typers.items()))
     rewrites = getattr(_loaded("numba.core.rewrites.registry", "rewrite_registry"), "rewrites", {})
     yield from ((rewrite, "all functions") for rewrite in rewrites.get("before-inference", ()))
+    typed = getattr(_loaded("cuda_codegen.target.rewrites", "registry"), "rewrites", {})
+    yield from ((rewrite, "all functions") for rewrite in typed.get("after-inference", ()))
 
 
 def require_none() -> None:

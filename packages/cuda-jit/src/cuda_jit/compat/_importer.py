@@ -9,6 +9,7 @@ from cuda_jit import settings
 from cuda_jit.compat._paths import is_path, module_at
 
 ROOT = "numba.cuda"
+FOLLOWED_VERSION = "0.30.4"  # of numba-cuda
 
 
 def _is_ours_to_serve(name: str) -> bool:
@@ -34,6 +35,20 @@ class Importer:
         sys.modules[module.__name__] = module_at(module.__name__[len(ROOT) + 1 :])
 
 
+class Marker:
+    """Libraries import `numba_cuda` only to learn that it is there. This finder is asked last."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, cls) if name == "numba_cuda" else None  # type: ignore[arg-type]
+
+    create_module = staticmethod(Importer.create_module)
+
+    @staticmethod
+    def exec_module(module: ModuleType) -> None:
+        vars(module)["__version__"] = FOLLOWED_VERSION
+
+
 def install() -> None:
     """Makes `numba.cuda` and its submodules resolve to cuda-jit in this process. Imports no Numba.
 
@@ -42,7 +57,8 @@ def install() -> None:
     """
     settings.drop_in = True
     installed = Importer in sys.meta_path
-    sys.meta_path[:] = [Importer, *(finder for finder in sys.meta_path if finder is not Importer)]
+    others = [finder for finder in sys.meta_path if finder not in (Importer, Marker)]
+    sys.meta_path[:] = [Importer, *others, Marker]
     if installed or ROOT not in sys.modules:
         return
     for name in list(filter(_is_ours_to_serve, list(sys.modules))):

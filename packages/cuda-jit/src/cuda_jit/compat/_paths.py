@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import importlib.util
+import os
 import pkgutil
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -32,6 +33,13 @@ _ALIASES = {
     "config": "numba.core.config",
 }
 
+# Settings that numba-cuda adds to `config`, with their defaults. Libraries save and restore them.
+_ADDED_SETTINGS = {
+    "CUDA_ENABLE_NRT": False,
+    "CUDA_NRT_STATS": False,
+    "CUDA_NVRTC_EXTRA_SEARCH_PATHS": os.environ.get("NUMBA_CUDA_NVRTC_EXTRA_SEARCH_PATHS", ""),
+}
+
 # numba-cuda has copies of these packages of Numba's. A path under one is Numba's own module.
 _COPIED = {
     **{name: f"numba.{name}" for name in ("core", "cpython", "misc", "np")},
@@ -40,17 +48,23 @@ _COPIED = {
 
 # Paths that gather names: "module" gives all of its own, and "name=module:attribute" gives one.
 _VIEWS: dict[str, list[str]] = {
+    "_internal": [],
+    "_internal.cuda_bf16": [f"_type_unnamed1405307={_HERE}.lowering:raw_bfloat16"],
     "api": ["cuda_jit.cuda.host"],
     "args": [*_names("cuda_jit.kernel", "In InOut Out"), *_names(f"{_HERE}.spellings", "wrap_arg")],
     "bf16": _names("cuda_codegen.language", "bfloat16"),
     "compiler": [
         "cuda_jit.kernel.standalone",
+        f"ExternFunction={_EXTENDING}:ExternalFunction",
         *_names(_EXTENDING, "CUDACompiler ExternalFunction"),
+        *_names(f"{_HERE}.lowering", "_compile_pyfunc_with_fixup"),
     ],
     "cudadrv.linkable_code": _names(
         "cuda_codegen", "Archive CUSource Cubin Fatbin LTOIR LinkableCode Object PTXSource"
     ),
     **{name: [] for name in ("core", "cpython", "misc", "np", "typeconv")},
+    "core.rewrites": ["numba.core.rewrites", *_names(_EXTENDING, "register_rewrite")],
+    "core.rewrites.registry": ["numba.core.rewrites.registry", *_names(_EXTENDING, "register_rewrite")],
     "cudadecl": [
         f"registry={_EXTENDING}:typing_registry",
         *_names(_EXTENDING, "register register_attr register_global", "typing_registry."),
@@ -58,9 +72,10 @@ _VIEWS: dict[str, list[str]] = {
     "cudaimpl": [
         f"registry={_EXTENDING}:lowering_registry",
         f"lower_attr={_EXTENDING}:lowering_registry.lower_getattr",
-        *_names(
-            _EXTENDING, "lower lower_cast lower_constant lower_getattr lower_setattr", "lowering_registry."
-        ),
+        *_names(_EXTENDING, "lower lower_cast lower_constant", "lowering_registry."),
+        *_names(_EXTENDING, "lower_getattr lower_getattr_generic", "lowering_registry."),
+        *_names(_EXTENDING, "lower_setattr lower_setattr_generic", "lowering_registry."),
+        *_names(f"{_HERE}.lowering", "_generic_array"),
     ],
     "datamodel": ["numba.core.datamodel"],
     "decorators": [*_names("cuda_jit.kernel", "jit"), *_names("cuda_codegen", "declare_device")],
@@ -80,8 +95,17 @@ _VIEWS: dict[str, list[str]] = {
     "kernels": [],
     "kernels.reduction": _names("cuda_jit.ufuncs", "Reduce"),
     "kernels.transpose": _names(f"{_HERE}.spellings", "transpose"),
+    "launchconfig": _names(
+        "cuda_jit.kernel.launch_hooks",
+        "capture_compile_config current_launch_config ensure_current_launch_config",
+    ),
+    "lowering": _names(f"{_HERE}.lowering", "_generic_array"),
     "models": ["numba.core.datamodel.models", *_names(_EXTENDING, "register_model")],
     "stubs": ["cuda_codegen.language"],
+    "target": [
+        f"CUDATargetContext={_EXTENDING}:TargetContext",
+        f"CUDATypingContext={_EXTENDING}:TypingContext",
+    ],
     "types": [
         "numba.core.types",
         *_names(_EXTENDING, "Dim3 GridGroup"),
@@ -100,7 +124,7 @@ _ATTRIBUTES = dict(
         ),
         *_names(f"{_HERE}.cudadrv.runtime", "is_supported_version"),
         *_names("cuda_codegen.language.cg", "GridGroup"),
-        *_names(f"{_HERE}.spellings", "KernelRuntimeError is_fp8_supported"),
+        *_names(f"{_HERE}.spellings", "HAS_NUMBA KernelRuntimeError implementation is_fp8_supported"),
         "literal_unroll=numba:literal_unroll",
     )
 )
@@ -108,7 +132,7 @@ _ATTRIBUTES = dict(
 
 def _alias(path: str) -> str | None:
     package, _, inner = path.partition(".")
-    if inner and package in _COPIED:
+    if inner and package in _COPIED and path not in _VIEWS:
         with contextlib.suppress(ModuleNotFoundError):  # which a missing parent raises
             spec = importlib.util.find_spec(f"{_COPIED[package]}.{inner}")
             return spec.name if spec else None
@@ -130,7 +154,11 @@ def old_attribute(name: str) -> Any:
 def module_at(path: str) -> ModuleType:
     """The module `numba.cuda.<path>`. A view imports each of its names when that is first used."""
     if alias := _alias(path):
-        return importlib.import_module(alias)
+        module = importlib.import_module(alias)
+        if alias == _ALIASES["config"]:
+            for name, default in _ADDED_SETTINGS.items():
+                vars(module).setdefault(name, default)
+        return module
     single = dict(entry.split("=") for entry in _VIEWS[path] if "=" in entry)
     wholes = [entry for entry in _VIEWS[path] if "=" not in entry]
 

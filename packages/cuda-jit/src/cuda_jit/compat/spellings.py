@@ -5,6 +5,9 @@ from typing import Any
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.kernel import In, InOut, Out
 
+HAS_NUMBA = True
+implementation = "cuda-jit"
+
 
 class KernelRuntimeError(RuntimeError):
     """For programs that catch it. As in numba.cuda, a debug kernel raises its exception's own class."""

@@ -15,13 +15,14 @@ class PerformanceWarning(UserWarning):
     """Stands in for Numba's NumbaPerformanceWarning while Numba is not imported."""
 
 
-def _warn(message: str) -> None:
+def warn(message: str, category: type[Warning] | None = None) -> None:
+    """Warns at the user's line, by default of performance."""
     errors = sys.modules.get("numba.core.errors")
-    category = getattr(errors, "NumbaPerformanceWarning", PerformanceWarning)
+    category = category or getattr(errors, "NumbaPerformanceWarning", PerformanceWarning)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(("cuda_jit.", "cuda_codegen.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(category(message), stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 class Advice:
@@ -34,13 +35,13 @@ class Advice:
         if not self._grid_settled and 0 < (blocks := math.prod(grid)) < FEW_BLOCKS:
             self._grid_settled = True
             if settings.numba_switch("CUDA_LOW_OCCUPANCY_WARNINGS", True):
-                _warn(f"Grid size {blocks} of {self._name} leaves most of a GPU idle, due to low occupancy.")
+                warn(f"Grid size {blocks} of {self._name} leaves most of a GPU idle, due to low occupancy.")
         return self._grid_settled
 
     def about_host_arrays(self) -> None:
         if not self._copies_settled:
             self._copies_settled = True
             if settings.numba_switch("CUDA_WARN_ON_IMPLICIT_COPY", True):
-                _warn(
+                warn(
                     f"Host array used in CUDA kernel will incur copy overhead at each launch of {self._name}."
                 )

@@ -41,6 +41,7 @@ def jit(
     boundscheck: bool | None = None,
     lto: bool | None = None,
     pipeline_class: type | None = None,
+    shared_memory_carveout: str | int | None = None,
     **unknown: Any,
 ) -> Any:
     """Makes a kernel of a function, or with `device=True` a function that kernels call.
@@ -65,6 +66,7 @@ def jit(
         link=link,
         lto=lto,
         pipeline_class=pipeline_class,
+        shared_memory_carveout=shared_memory_carveout,
     )
     options = dataclasses.replace(options, check=settings.switch("CUDA_JIT_CHECK", False))
 

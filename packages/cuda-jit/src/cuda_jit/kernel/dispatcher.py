@@ -1,25 +1,40 @@
 """What `@cuda.jit` returns. The native base class launches what it knows; this handles the rest."""
 
+import contextlib
 import functools
 import inspect
 import operator
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from typing import Any, TextIO
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TextIO
 
 import cuda_dispatch
-from cuda_codegen import Options, Source
-from cuda_codegen.embedding import user_facing
+from cuda_codegen import HostCodeError, LinkerError, NvvmError, Options, Source
+from cuda_codegen.embedding import CompileLock, user_facing
 from cuda_dispatch import Launcher, Signature
+from cuda_driver import Context
 from cuda_jit import runtime
-from cuda_jit.kernel import pickling
+from cuda_jit.cache.store import Store
+from cuda_jit.kernel import launch_hooks, pickling, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
+from cuda_jit.kernel.forall import Tasks
 from cuda_jit.kernel.kernel import Kernel
-from cuda_jit.kernel.signatures import of_kernel, parse, show, to_numba
+from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
+from cuda_jit.kernel.signatures import alternatives, of_kernel, parse, show, to_numba
 from cuda_jit.kernel.staging import Staging
 
 _Parameter = inspect.Parameter
+_BACK_END_ERRORS = (HostCodeError, LinkerError, NvvmError)
+_NO_ATTEMPT = contextlib.nullcontext()
+
+
+class CompileStats(NamedTuple):
+    """The disk cache's folder, and by signature how often the code was found there or compiled."""
+
+    cache_path: str | None
+    cache_hits: Counter[tuple[Any, ...]]
+    cache_misses: Counter[tuple[Any, ...]]
 
 
 def _machine_code(method: Callable[[Kernel], Any]) -> Callable[..., Any]:
@@ -75,9 +90,12 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         self._device, self._cache = device, cache
         self._kernels: dict[Signature, Kernel] = {}
         self._can_compile = True
-        self._compiling = threading.RLock()
+        self._compiling = CompileLock()
+        self._launch_hooks: LaunchHooks | None = None
+        self._callees_checked = False
         self._advice = Advice(py_func)
         self._miss_below(FEW_BLOCKS)
+        redefinitions.note_definition(py_func)
 
     def __repr__(self) -> str:
         return f"CUDADispatcher({self.py_func})"
@@ -123,37 +141,76 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
                 f"Cannot compile a device function as a kernel: to launch {self.__name__}, drop device=True"
             )
         context = runtime.launch_context()
-        staging = Staging(context, launcher.stream, self.extensions)
-        signature, values = staging.stage(self._names, args)
-        kernel = self._resolve(signature)
-        if self._advice.about_grid(launcher.griddim):
-            self._miss_below(0)
-        if staging.copies:
-            self._advice.about_host_arrays()
-        loaded = kernel._in_context(context)
-        written = staging.written(kernel.program.parameters)
-        loaded.launch(launcher, values)
+        staging = Staging(context, launcher.stream, ())
+        if not self.extensions:
+            given, values = staging.stage(self._names, args)
+            self._launch(self._choose(given), launcher, args, values, staging, context)
+            return
+        from cuda_jit.kernel.argument_hooks import ArgumentHooks
+
+        hooks = ArgumentHooks(self.extensions, context, launcher.stream)
+        signature = self._choose(self._types_of(args, launcher.stream))
+        _, values = staging.stage(self._names, hooks.apply(self._names, args, signature))
+        self._launch(signature, launcher, args, values, staging, context)
+        hooks.finish()
+
+    def _launch(
+        self,
+        signature: Signature,
+        launcher: Launcher,
+        args: tuple[Any, ...],
+        values: tuple[Any, ...],
+        staging: Staging,
+        context: Context,
+    ) -> None:
+        kernel = self._kernels.get(signature)
+        with self._attempt(signature) if kernel is None else _NO_ATTEMPT:
+            if kernel is None or self._launch_hooks:
+                kernel = self._kernel_for_launch(signature, launcher, args)
+            if not self._callees_checked:
+                redefinitions.check(self, self._source)
+                self._callees_checked = True
+            if self._advice.about_grid(launcher.griddim):
+                self._miss_below(0)
+            if staging.copies:
+                self._advice.about_host_arrays()
+            loaded = kernel._in_context(context)
+            written = staging.written(kernel.program.parameters)
+            loaded.launch(launcher, values)
         staging.finish(written)
-        if loaded.needs_no_python and not self.extensions:
+        if loaded.needs_no_python and self._callees_checked and not (self.extensions or self._launch_hooks):
             self._remember(args, loaded)
 
-    def _resolve(self, given: Signature) -> Kernel:
-        if self._can_compile:
-            return self._compile(tuple(map(cuda_dispatch.principal, given)))
-        return self._kernels[cuda_dispatch.best_match(given, self._kernels, self.py_func, show)]
+    def _check_callees_soon(self) -> None:
+        self._callees_checked = False
+        self._forget()
 
-    def forall(self, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
-        """A launch of at least `ntasks` threads, in blocks of `tpb` or of a size that fills the device."""
-        if ntasks < 0:
-            raise ValueError(f"Can't create ForAll with negative task count: {ntasks}")
+    def _choose(self, given: Signature) -> Signature:
+        if self._can_compile:
+            return tuple(map(cuda_dispatch.principal, given))
+        return cuda_dispatch.best_match(given, self._kernels, self.py_func, show)
+
+    def forall(
+        self, ntasks: int | Sequence[int], tpb: int | Sequence[int] = 0, stream: Any = 0, sharedmem: int = 0
+    ) -> Callable[..., None]:
+        """A launch of at least `ntasks` threads, in blocks of `tpb` or of a size that fills the device.
+
+        `ntasks` may be a shape of up to three axes, for `cuda.grid(2)` or `cuda.grid(3)`.
+        """
+        tasks = Tasks(ntasks, tpb)
 
         @user_facing
         def launch(*args: Any, **kwargs: Any) -> None:
-            if ntasks:
-                threads = tpb or self._kernel_for(args, kwargs)._block_size(sharedmem)
-                self[-(-ntasks // threads), threads, stream, sharedmem](*args, **kwargs)
+            if all(tasks.shape):
+                block = tasks.block or tasks.block_within(self._block_size(args, kwargs, sharedmem))
+                self[tasks.grid(block), block, stream, sharedmem](*args, **kwargs)
 
         return launch
+
+    def _block_size(self, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shared: int) -> int:
+        signature = self._signature_for(args, kwargs)
+        with _NO_ATTEMPT if signature in self._kernels else self._attempt(signature):
+            return self._compile(signature)._block_size(dynamic_shared)
 
     def configure(
         self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0, cluster: Any = 1
@@ -175,39 +232,151 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         frame.__code__ = frame.__code__.replace(**place)
         return frame
 
+    # Launch hooks
+
+    def _hooks(self) -> LaunchHooks:
+        with self._compiling:
+            self._launch_hooks = self._launch_hooks or LaunchHooks()
+        self._forget()
+        return self._launch_hooks
+
+    def _pre_launch_callbacks(self, launcher: Launcher) -> list[Callback]:
+        return self._hooks().callbacks(launcher)
+
+    def _launch_arguments(self) -> tuple[object, ...] | None:
+        launch = launch_hooks.current_launch()
+        return launch.args if launch else None
+
+    def mark_launch_config_sensitive(self) -> None:
+        """Called while a launch compiles this kernel: other grids, blocks and shared sizes compile again."""
+        launch = launch_hooks.current_launch()
+        if launch is None or launch.launcher.dispatcher is not self:
+            raise RuntimeError(
+                f"No launch config set for this thread: no launch is compiling {self.__name__}"
+            )
+        launch.is_sensitive = True
+        self._hooks()
+
+    def _kernel_for_launch(self, signature: Signature, launcher: Launcher, args: tuple[Any, ...]) -> Kernel:
+        shape = launch_hooks.shape_of(launcher)
+        with launch_hooks.launching(launcher, args) as launch:
+            with self._compiling:
+                by_shape = self._launch_hooks.by_shape.get(signature) if self._launch_hooks else None
+                if by_shape is None:
+                    if signature not in self._kernels:
+                        launch_hooks.note_compile(launcher)
+                    kernel = self._compile(signature)
+                    if launch.is_sensitive:
+                        self._hooks().by_shape[signature] = {shape: kernel}
+                else:
+                    if shape not in by_shape:
+                        launch_hooks.note_compile(launcher)
+                        by_shape[shape] = Kernel(self._source.renewed(), signature, cache=False)
+                    kernel = by_shape[shape]
+            for callback in self._launch_hooks.registered(launcher) if self._launch_hooks else ():
+                callback(kernel, launcher)
+        return kernel
+
     # Compiling
 
     @functools.cached_property
     def _binder(self) -> inspect.Signature:
         return inspect.signature(self.py_func, follow_wrapped=False)
 
-    def _types_of(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Signature:
+    def _types_of(self, args: Sequence[Any], stream: Any = 0) -> Signature:
+        context = runtime.launch_context()
+        if not self.extensions:
+            return Staging(context, stream, (), types_only=True).stage(self._names, args)[0]
+        from cuda_jit.kernel.argument_hooks import ArgumentHooks
+
+        only = next(iter(self._kernels)) if self.specialized else None
+        return ArgumentHooks(self.extensions, context, stream).types_of(self._names, args, only)
+
+    def _signature_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Signature:
         bound = self._binder.bind(*args, **kwargs)
         bound.apply_defaults()
-        staging = Staging(runtime.launch_context(), 0, (), types_only=True)
-        return staging.stage(self._names, [bound.arguments[name] for name in self._names])[0]
-
-    def _kernel_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Kernel:
-        return self._resolve(self._types_of(args, kwargs))
+        return self._choose(self._types_of([bound.arguments[name] for name in self._names]))
 
     def _compile(self, signature: Signature) -> Kernel:
-        if signature not in self._kernels:
-            with self._compiling:
-                if signature not in self._kernels:
-                    self._kernels[signature] = Kernel(self._source, signature, self._cache)
-        return self._kernels[signature]
+        if (kernel := self._kernels.get(signature)) is None:
+            with self._compiling, self._source.attempt():
+                if (kernel := self._kernels.get(signature)) is None:
+                    kernel = Kernel(self._source, signature, self._cache)
+                    self._kernels[signature], self._callees_checked = kernel, False
+        return kernel
+
+    @contextlib.contextmanager
+    def _attempt(self, signature: Signature) -> Iterator[None]:
+        """Around a new signature's first use: if no machine code can be made, its globals are read again."""
+        with self._source.attempt(_BACK_END_ERRORS):
+            try:
+                yield
+            except _BACK_END_ERRORS:
+                self._kernels.pop(signature, None)
+                if self._launch_hooks:
+                    self._launch_hooks.by_shape.pop(signature, None)
+                raise
 
     @user_facing
     def compile(self, sig: Any) -> Any:
         """Compiles for a signature, and returns that overload."""
         if self._device:
             return self.compile_device(*parse(sig))
-        signature = of_kernel(sig)
-        if not self._can_compile and signature not in self._kernels:
-            raise RuntimeError(f"Compilation disabled: {self.__name__} has fixed signatures")
-        kernel = self._compile(signature)
-        kernel._in_context(runtime.launch_context()).prepare()
+        given, *with_none = alternatives(of_kernel(sig))
+        kernel = self._prepare(given)
+        for signature in with_none:
+            try:
+                self._prepare(signature)
+            except Exception as error:
+                raise TypeError(
+                    f"{self.__name__} has an optional argument, but does not compile for {show(signature)}: "
+                    "use the argument only under `if argument is not None`"
+                ) from error
         return kernel
+
+    def _prepare(self, signature: Signature) -> Kernel:
+        is_known = signature in self._kernels
+        if not (self._can_compile or is_known):
+            raise RuntimeError(f"Compilation disabled: {self.__name__} has fixed signatures")
+        with _NO_ATTEMPT if is_known else self._attempt(signature):
+            kernel = self._compile(signature)
+            kernel._in_context(runtime.launch_context()).prepare()
+        return kernel
+
+    @user_facing
+    def recompile(self) -> None:
+        """Compiles each signature again, with the present globals and the present definitions of callees."""
+        self._recompile(set())
+
+    def _recompile(self, seen: set["CUDADispatcher"]) -> None:
+        seen.add(self)
+        earlier = self._source
+        with earlier.attempt():
+            callees = [call.present for call in redefinitions.calls_of(earlier)]
+        for callee in callees:
+            if isinstance(callee, CUDADispatcher) and callee not in seen and callee._has_outdated_calls():
+                callee._recompile(seen)
+        with self._compiling:
+            # A sensitive signature needs a launch to be compiled.
+            sensitive = self._launch_hooks.by_shape if self._launch_hooks else {}
+            signatures = [signature for signature in self._kernels if signature not in sensitive]
+            self._source = source = earlier.renewed()  # first, since the function may call itself
+            try:
+                with source.attempt():
+                    for args in earlier.overloads if self._device else ():
+                        source.compile(args, earlier.declared_returns.get(args))
+                    self._kernels = {each: Kernel(source, each, self._cache) for each in signatures}
+            except BaseException:
+                self._source = earlier
+                raise
+            sensitive.clear()
+            self.specializations.clear()
+            self._check_callees_soon()
+        redefinitions.note_definition(self.py_func)
+
+    def _has_outdated_calls(self) -> bool:
+        with self._source.attempt():
+            return bool(redefinitions.outdated_calls(self._source))
 
     def _fix_signatures(self, signatures: Sequence[Any]) -> None:
         self._source.fixed_signatures = tuple(s if isinstance(s, str) else parse(s) for s in signatures)
@@ -230,7 +399,7 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         """A dispatcher that is compiled for the types of these arguments alone."""
         if self.specialized:
             raise RuntimeError("Dispatcher already specialized")
-        kernel = self._kernel_for(args, {})
+        kernel = self._compile(self._signature_for(args, {}))
         key = runtime.current_context().device.compute_capability, kernel.argument_types
         if key not in self.specializations:
             special = CUDADispatcher(self.py_func, self._source.options, extensions=self.extensions)
@@ -261,6 +430,14 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         """The Numba signature of each overload."""
         return [overload.signature for overload in self.overloads.values()]
 
+    @property
+    def stats(self) -> CompileStats:
+        """Which signatures came from the disk cache, and which were compiled."""
+        found = (key for key, kernel in self._kernels.items() if kernel._compilation.cache_note == "hit")
+        hits = Counter(map(to_numba, found))
+        folder = Store.configured().folder if self._cache else None
+        return CompileStats(folder, hits, Counter(self.signatures) - hits)
+
     def _for_each(self, query: Callable[[Any], Any]) -> dict[tuple[Any, ...], Any]:
         if self._device:
             return {args: query(compiled) for args, compiled in self._source.overloads.items()}
@@ -280,6 +457,15 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
     def inspect_asm(self, signature: Any = None) -> Any:
         """The PTX, on the CPU device too. Without a signature: a dict of this for each."""
         query = operator.methodcaller("inspect_asm", runtime.current_context().device.compute_capability)
+        return self._for_each(query) if signature is None else query(self._kernel_of(signature))
+
+    def inspect_lto_ptx(self, signature: Any = None) -> Any:
+        """The PTX with its linked code, after link-time optimisation. Without a signature: a dict."""
+        if self._device:
+            raise RuntimeError(
+                "A device function is linked only into a kernel: inspect a kernel that calls it"
+            )
+        query = operator.methodcaller("inspect_lto_ptx", runtime.current_context().device.compute_capability)
         return self._for_each(query) if signature is None else query(self._kernel_of(signature))
 
     inspect_sass = _machine_code(Kernel.inspect_sass)

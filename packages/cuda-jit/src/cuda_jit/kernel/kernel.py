@@ -2,13 +2,12 @@
 
 import functools
 import math
-import threading
 from typing import Any
 
 from cuda_codegen import Artifact, Facts, Source, architecture, disassemble, llvm_text, ptx_text, usual_facts
-from cuda_codegen.embedding import compile_source
+from cuda_codegen.embedding import CompileLock, compile_source, lto_ptx_text
 from cuda_dispatch import Signature
-from cuda_driver import Context, FunctionAttributes
+from cuda_driver import Context, Function, FunctionAttributes
 from cuda_jit import runtime
 from cuda_jit.kernel import explain
 from cuda_jit.kernel.compiling import Compilation
@@ -19,12 +18,23 @@ from cuda_jit.kernel.variants import Variants
 class _CodeLibrary:
     """For libraries that launch a kernel themselves, with the parameters that Numba documents."""
 
-    def __init__(self, source: Source, args: tuple[Any, ...]) -> None:
-        self._source, self._args = source, args
+    def __init__(self, kernel: "Kernel") -> None:
+        self._kernel = kernel
 
     def _code(self, output: str, cc: Any) -> Any:
         cc = cc or runtime.current_context().device.compute_capability
-        return compile_source(self._source, self._args, cc, output)
+        return compile_source(self._kernel._source, self._kernel.argument_types, cc, output)
+
+    def get_cufunc(self) -> Function:
+        """The loaded function. On the CPU device it serves only queries."""
+        kernel, context = self._kernel, runtime.launch_context()
+        variants = kernel._in_context(context)
+        if context.device.is_cpu:
+            function: Function = variants.general().function
+            return function
+        if context not in kernel._standalone:
+            kernel._standalone[context] = variants.load_function(self.get_cubin(), kernel.entry_name)
+        return kernel._standalone[context]
 
     def get_asm_str(self, cc: tuple[int, int] | None = None) -> str:
         return str(self._code("ptx", cc))
@@ -41,7 +51,8 @@ class Kernel:
         self._source = source
         self._compilation = Compilation(source, signature, cache)
         self._loaded: dict[Context, Variants] = {}
-        self._loading = threading.Lock()
+        self._standalone: dict[Context, Function] = {}
+        self._loading = CompileLock()
         self.program = self._compilation.program
         self.entry_name = self.program.entry
         self.cooperative = self.program.cooperative
@@ -73,8 +84,8 @@ class Kernel:
 
     @property
     def _codelibrary(self) -> _CodeLibrary:
-        """The code with Numba's parameter layout, from `get_asm_str()` or `get_cubin()`."""
-        return _CodeLibrary(self._source, self.argument_types)
+        """The code with Numba's parameter layout, from `get_asm_str()`, `get_cubin()` or `get_cufunc()`."""
+        return _CodeLibrary(self)
 
     library = _codelibrary
 
@@ -106,6 +117,10 @@ class Kernel:
     def inspect_asm(self, cc: tuple[int, int]) -> str:
         """The PTX for a compute capability."""
         return ptx_text(self.program, architecture(cc), self._facts)
+
+    def inspect_lto_ptx(self, cc: tuple[int, int]) -> str:
+        """The PTX of the kernel and its linked code, after link-time optimisation."""
+        return lto_ptx_text(self.program, architecture(cc), self._facts)
 
     def inspect_sass(self) -> str:
         """The GPU's machine code, which needs nvdisasm."""

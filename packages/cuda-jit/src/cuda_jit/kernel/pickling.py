@@ -2,6 +2,7 @@
 
 import collections
 import copyreg
+import hashlib
 import io
 import operator
 import os
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 # A worker that gets the same kernel with every task should compile it once.
-_by_identity: "weakref.WeakValueDictionary[str, CUDADispatcher]" = weakref.WeakValueDictionary()
+# The keys are digests of pickles, which hold the kernel's globals too.
+_originals: "weakref.WeakValueDictionary[bytes, CUDADispatcher]" = weakref.WeakValueDictionary()
+_copies: "weakref.WeakValueDictionary[bytes, CUDADispatcher]" = weakref.WeakValueDictionary()
 _recent: "collections.deque[CUDADispatcher]" = collections.deque(maxlen=128)
 
 
@@ -31,6 +34,12 @@ def _is_importable(dispatcher: "CUDADispatcher") -> bool:
 def reduce(dispatcher: "CUDADispatcher") -> Any:
     if _is_importable(dispatcher):
         return dispatcher.__qualname__
+    data = _dump(dispatcher)
+    _originals[hashlib.sha256(data).digest()] = dispatcher
+    return _load, (FORMAT_VERSION, data)
+
+
+def _dump(dispatcher: "CUDADispatcher") -> bytes:
     from numba import cloudpickle
 
     # One pickler takes all the functions that this one reaches, so that recursion ends.
@@ -41,7 +50,6 @@ def reduce(dispatcher: "CUDADispatcher") -> Any:
             if not isinstance(value, type(dispatcher)) or _is_importable(value):
                 return super().reducer_override(value)
             identity = vars(value).setdefault("_identity", os.urandom(16).hex())
-            _by_identity[identity] = value
             fixed = (
                 ()
                 if value._can_compile
@@ -56,10 +64,13 @@ def reduce(dispatcher: "CUDADispatcher") -> Any:
 
     buffer = io.BytesIO()
     Pickler(buffer).dump(dispatcher)
-    return _load, (FORMAT_VERSION, buffer.getvalue())
+    return buffer.getvalue()
 
 
 def _reduce_launcher(launcher: Launcher) -> Any:
+    hooks = getattr(launcher.dispatcher, "_launch_hooks", None)
+    if hooks and hooks.registered(launcher):
+        raise pickle.PicklingError("Cannot pickle a configured launch that has pre-launch callbacks")
     configuration = launcher.griddim, launcher.blockdim, launcher.stream, launcher.sharedmem, launcher.cluster
     return operator.getitem, (launcher.dispatcher, configuration)
 
@@ -70,15 +81,21 @@ copyreg.pickle(Launcher, _reduce_launcher)
 def _load(version: int, data: bytes) -> Any:
     if version > FORMAT_VERSION:
         raise pickle.UnpicklingError(f"this kernel was pickled in format {version}, by a newer cuda-jit")
-    return pickle.loads(data)
+    digest = hashlib.sha256(data).digest()
+    original = _originals.get(digest)
+    if original is not None and _dump(original) == data:  # its globals may have been assigned since
+        return original
+    dispatcher = _copies.get(digest) or _copies.setdefault(digest, pickle.loads(data))
+    _recent.append(dispatcher)
+    return dispatcher
 
 
 def _allocate(identity: str) -> "CUDADispatcher":
+    """The identity keeps apart the pickles of two kernels that are alike."""
     from cuda_jit.kernel.dispatcher import CUDADispatcher
 
-    dispatcher = _by_identity.setdefault(identity, CUDADispatcher.__new__(CUDADispatcher))
+    dispatcher = CUDADispatcher.__new__(CUDADispatcher)
     vars(dispatcher)["_identity"] = identity
-    _recent.append(dispatcher)
     return dispatcher
 
 
@@ -86,7 +103,6 @@ def _restore(dispatcher: "CUDADispatcher", state: tuple[Any, ...]) -> None:
     from cuda_codegen import Options
 
     function, options, flags, fixed = state
-    if "py_func" not in vars(dispatcher):
-        type(dispatcher).__init__(dispatcher, function, Options(**options), **flags)
-        if fixed:
-            dispatcher._fix_signatures(fixed)
+    type(dispatcher).__init__(dispatcher, function, Options(**options), **flags)
+    if fixed:
+        dispatcher._fix_signatures(fixed)

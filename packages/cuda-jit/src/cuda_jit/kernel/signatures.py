@@ -1,11 +1,13 @@
 """Signatures in Numba's types. Calling any of these but `of_kernel` imports the compiler."""
 
+import itertools
 import re
 from typing import Any
 
 import numpy as np
 
-from cuda_dispatch import Signature
+from cuda_codegen.embedding import forks_held
+from cuda_dispatch import Signature, Type
 
 _CODES = ("b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16")
 _DTYPES = (
@@ -39,22 +41,41 @@ def of_kernel(signature: Any) -> Signature:
     return from_numba(args)
 
 
+@forks_held()
 def parse(signature: Any) -> tuple[tuple[Any, ...], Any]:
     from cuda_codegen import extending
 
     return extending.parse_signature(signature)
 
 
+@forks_held()
 def to_numba(signature: Signature) -> tuple[Any, ...]:
     from cuda_codegen import extending
 
     return tuple(map(extending.to_numba, signature))
 
 
+@forks_held()
 def from_numba(args: tuple[Any, ...]) -> Signature:
     from cuda_codegen import extending
 
     return tuple(map(extending.from_numba, args))
+
+
+def _choices(kind: Type) -> list[Type]:
+    if kind[0] == "tuple":
+        return [("tuple", kind[1], items) for items in alternatives(kind[2])]
+    if kind[0] == "other":
+        from numba.core import types
+
+        if isinstance(kind[1], types.Optional):
+            return [*_choices(from_numba((kind[1].type,))[0]), ("none",)]
+    return [kind]
+
+
+def alternatives(signature: Signature) -> list[Signature]:
+    """A signature for each way to give its `optional` arguments, or leave them None. The first gives all."""
+    return list(itertools.product(*map(_choices, signature)))
 
 
 def show(signature: Signature) -> str:

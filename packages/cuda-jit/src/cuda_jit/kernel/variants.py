@@ -1,7 +1,6 @@
 """The variants of one signature in one context, and when each is compiled."""
 
 import functools
-import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -16,13 +15,15 @@ from cuda_codegen import (
     shape_measures,
     usual_facts,
 )
+from cuda_codegen.embedding import CompileLock
 from cuda_dispatch import Launcher, LaunchError, Overload
-from cuda_driver import CaptureError, Context, Stream, current_recording
+from cuda_driver import CaptureError, Context, Function, Stream, current_recording
 from cuda_jit import settings
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.kernel import background
 from cuda_jit.kernel.compiling import Compilation
 from cuda_jit.kernel.exceptions import ErrorRecord
+from cuda_jit.kernel.module_callbacks import ModuleCallbacks
 from cuda_jit.kernel.staging import leaves
 
 MAX_FIRST_VARIANTS = 4  # the last assumes only that sizes are small; the general variant follows
@@ -52,7 +53,7 @@ class Variants(Overload):
         self.failures: list[str] = []  # why hot variants were dropped
         self._source, self._compilation = source, compilation
         self._target = HOST if context.device.is_cpu else architecture(context.device.compute_capability)
-        self._lock = threading.RLock()
+        self._lock = CompileLock()
         self._missed: Facts = {}  # the hull of the launches that no variant admitted
         self._first_count = 0
         self._hot_attempts: list[Facts] = []
@@ -62,7 +63,11 @@ class Variants(Overload):
             settings.choice("CUDA_JIT_RESPECIALIZE", ("0", "1", "always"), "1") if program.relevant else "0"
         )
         self._always_hot = mode == "always"
-        self.needs_no_python = not (self._always_hot or program.options["debug"])
+        self._with_callbacks = source.with_callbacks.get(program.signature, [])
+        self._callbacks: list[ModuleCallbacks] = []
+        # A reset of the context tears a module down, and the next launch must set it up again.
+        tears_down = any(link.teardown_callback for link in self._with_callbacks)
+        self.needs_no_python = not (self._always_hot or program.options["debug"] or tears_down)
         if mode == "1":
             self.watch(shape_measures(program), HOT_SECONDS)
             for artifact in compilation.stored_hot_artifacts(self._target)[:MAX_HOT_VARIANTS]:
@@ -70,6 +75,8 @@ class Variants(Overload):
 
     def launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
         """Compiles what the launch needs, and launches."""
+        for callbacks in self._callbacks:
+            callbacks.set_up()
         noted = current_recording()
         if noted or (stream := self.is_captured(launcher, args)):
             if self._program.options["debug"]:
@@ -133,10 +140,24 @@ class Variants(Overload):
             self._block_sizes[dynamic_shared] = self.prepare().function.suggested_block_size(dynamic_shared)
         return self._block_sizes[dynamic_shared]
 
+    def load_function(self, image: bytes, entry: str) -> Function:
+        """Loads code of this kernel, as its options and its linked code ask."""
+        if self._with_callbacks:
+            callbacks = ModuleCallbacks(self.context, image, self._with_callbacks)
+            callbacks.set_up()
+            self._callbacks.append(callbacks)
+            module = callbacks.module
+        else:
+            module = self.context.load_module(image)
+        function: Function = module.get_function(entry)
+        function.allow_dynamic_shared(self._most_dynamic_shared(function))
+        if (carveout := self._source.options.shared_memory_carveout) is not None:
+            function.set_shared_memory_carveout(carveout)
+        return function
+
     def _load(self, artifact: Artifact, hot: bool = False) -> Variant:
         manifest = artifact.manifest
-        function = self.context.load_module(artifact.image).get_function(manifest["entry"])
-        function.allow_dynamic_shared(self._most_dynamic_shared(function))
+        function = self.load_function(artifact.image, manifest["entry"])
         facts = {name: (low, high) for name, (low, high) in manifest["facts"].items()}
         return Variant(function, facts, manifest["resources"], hot, manifest["grid_x"])
 

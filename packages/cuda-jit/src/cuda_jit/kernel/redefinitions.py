@@ -1,0 +1,106 @@
+"""Finds compiled code that calls an earlier definition of a function, as after a notebook's cell is rerun.
+
+Launches never look. Defining a function, or dropping one, sends its callers' next launch through Python.
+"""
+
+import contextlib
+import weakref
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Protocol
+
+from cuda_codegen import Source, source_of
+from cuda_jit.cache.describe import Uncertain
+from cuda_jit.cache.key import key_of
+from cuda_jit.kernel.advice import warn
+
+Name = tuple[str, str]
+
+
+class Caller(Protocol):
+    def _check_callees_soon(self) -> None: ...
+
+
+class Call(NamedTuple):
+    caller: Source
+    name: str
+    captured: Source
+    present: object  # what the name stands for now
+
+
+_callers: dict[Name, weakref.WeakSet[Caller]] = {}
+_watched: weakref.WeakSet[object] = weakref.WeakSet()
+
+
+def _name_of(function: Callable[..., object]) -> Name:
+    return function.__module__, function.__qualname__
+
+
+def _alert(name: Name) -> None:
+    for caller in list(_callers.pop(name, ())):
+        caller._check_callees_soon()
+
+
+def note_definition(function: Callable[..., object]) -> None:
+    _alert(_name_of(function))
+
+
+def _present_value(source: Source, path: str) -> object:
+    """What a name of the snapshot, such as "physics.force", gives now."""
+    root, *attributes = path.removesuffix(" (closure)").split(".")
+    function = source.function
+    value = function.__globals__.get(root)
+    if root in function.__code__.co_freevars:
+        with contextlib.suppress(ValueError):  # the variable has been deleted
+            value = function.__closure__[function.__code__.co_freevars.index(root)].cell_contents  # type: ignore[index]
+    for attribute in attributes:
+        value = getattr(value, attribute, None)
+    return value
+
+
+def _calls_in(caller: Source, name: str, captured: object, present: object) -> Iterator[Call]:
+    if isinstance(captured, Source) and callable(present):
+        yield Call(caller, name, captured, present)
+    elif isinstance(captured, tuple) and isinstance(present, tuple):
+        for index, pair in enumerate(zip(captured, present, strict=False)):
+            yield from _calls_in(caller, f"{name}[{index}]", *pair)
+
+
+def calls_of(caller: Source) -> Iterator[Call]:
+    """The functions that it names itself."""
+    snapshot = caller.snapshot
+    for name, captured in snapshot.values.items() if snapshot.callees else ():
+        if isinstance(captured, Source | tuple):
+            yield from _calls_in(caller, name, captured, _present_value(caller, name))
+
+
+def _is_outdated(call: Call) -> bool:
+    present = source_of(call.present)
+    if present is None or present is call.captured:
+        return present is None
+    # A cell that is run again unchanged gives the same code.
+    with contextlib.suppress(Uncertain, OSError), present.attempt():
+        return key_of(present, ()) != key_of(call.captured, ())
+    return True
+
+
+def outdated_calls(source: Source) -> list[Call]:
+    """In this function, and in all that it reaches."""
+    return [call for each in source.reachable() for call in calls_of(each) if _is_outdated(call)]
+
+
+def check(kernel: Caller, source: Source) -> None:
+    """Warns of each outdated call, and has `kernel` told of later definitions."""
+    for call in (call for each in source.reachable() for call in calls_of(each)):
+        name = _name_of(call.captured.function)
+        _callers.setdefault(name, weakref.WeakSet()).add(kernel)
+        # Nothing tells of a new `@njit` function, but the old one ends when its name is taken.
+        if source_of(call.present) is call.captured and call.present not in _watched:
+            _watched.add(call.present)
+            weakref.finalize(call.present, _alert, name).atexit = False
+    for call in outdated_calls(source):
+        caller, root = call.caller.function.__name__, source.function.__name__
+        warn(
+            f"{call.name} has been redefined, but {caller} was compiled with the earlier one and still calls "
+            f"that. Call {root}.recompile(), or define {caller} and its callers again.",
+            RuntimeWarning,
+        )
