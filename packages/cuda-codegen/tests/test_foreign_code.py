@@ -179,6 +179,7 @@ def test_a_missing_library_says_what_to_install(monkeypatch):
         raise pathfinder.DynamicLibNotFoundError(name)
 
     monkeypatch.setattr(pathfinder, "load_nvidia_dynamic_lib", absent)
+    monkeypatch.setattr(toolkit, "_root", lambda: None)
     monkeypatch.setattr(toolkit, "optional_library", toolkit.optional_library.__wrapped__)
     for code, package in ((CUSource("// new"), "nvidia-cuda-nvrtc"), (PTXSource(""), "nvidia-nvjitlink")):
         with pytest.raises(codegen.ToolchainError, match=f"install {package}"):

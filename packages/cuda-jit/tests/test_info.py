@@ -52,6 +52,7 @@ def test_missing_libnvvm_names_its_remedy(monkeypatch, capsys):
         raise pathfinder.DynamicLibNotFoundError(name)
 
     monkeypatch.setattr(pathfinder, "load_nvidia_dynamic_lib", not_found)
+    monkeypatch.setattr(toolkit, "_root", lambda: None)
     monkeypatch.setattr(toolkit, "libnvvm", toolkit.libnvvm.__wrapped__)
     with pytest.raises(ToolchainError):
         toolkit.libnvvm()

@@ -11,6 +11,7 @@ from cuda_codegen.backends import nvvm, ptxas
 from cuda_codegen.diagnostics import interrupts
 from cuda_codegen.errors import HostCodeError
 from cuda_codegen.facts import Facts
+from cuda_codegen.forking import forks_held
 from cuda_codegen.linkable import LTOIR, CUSource, LinkableCode, PTXSource, uses_lto
 from cuda_codegen.program import Program
 
@@ -65,17 +66,20 @@ def _fuses(program: Program) -> bool:
     return bool(program.modules or program.options["fastmath"])
 
 
+@forks_held()
 def llvm_text(program: Program, facts: Facts) -> str:
     """What libNVVM reads."""
     return "\n".join(_for_nvvm(program, facts)[0])
 
 
+@forks_held()
 def ptx_text(program: Program, target: str, facts: Facts) -> str:
     """The kernel's PTX, without the code that it is linked with."""
     modules, _ = _for_nvvm(_knowing_pure_calls(program, target), facts)
     return nvvm.compile_modules(modules, target, program.options, fuse=_fuses(program)).decode()
 
 
+@forks_held()
 def lto_ptx_text(program: Program, target: str, facts: Facts) -> str:
     """The kernel's PTX after link-time optimisation with the code that it is linked with."""
     from cuda_codegen.backends import linker

@@ -15,6 +15,7 @@ from cuda_codegen.backends import nvvm
 from cuda_codegen.building import build
 from cuda_codegen.diagnostics import user_facing
 from cuda_codegen.facts import usual_facts
+from cuda_codegen.forking import forks_held
 from cuda_codegen.options import Options
 from cuda_codegen.source import Source, source_of
 from cuda_codegen.standalone import source_with, target_of
@@ -95,6 +96,7 @@ def _write_whole(path: str, content: bytes) -> None:
 
 
 @user_facing
+@forks_held()
 def save_kernel(
     path: str | os.PathLike[str],
     kernel: Callable[..., Any] | Source,

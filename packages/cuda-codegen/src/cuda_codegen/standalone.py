@@ -9,6 +9,7 @@ from cuda_codegen import building
 from cuda_codegen.backends import nvvm, ptxas
 from cuda_codegen.diagnostics import user_facing
 from cuda_codegen.foreign import checked_abi, checked_symbol
+from cuda_codegen.forking import forks_held
 from cuda_codegen.linkable import CUSource, LinkableCode, linkables, uses_lto
 from cuda_codegen.options import Options
 from cuda_codegen.source import Source, source_of
@@ -42,6 +43,7 @@ def machine_code(unit: "Standalone", target: str) -> tuple[bytes, dict[str, int]
     return ptxas.assemble(code_of(unit, target, "ptx"), target, unit.options, relocatable=True)
 
 
+@forks_held()
 def code_of(unit: "Standalone", target: str, output: str) -> Any:
     if output == "cubin":
         return machine_code(unit, target)[0]
@@ -74,6 +76,7 @@ def _unit(
 
 
 @user_facing
+@forks_held()
 def compile(
     pyfunc: Callable[..., Any],
     sig: Any,
@@ -121,6 +124,7 @@ def compile(
 
 
 @user_facing
+@forks_held()
 def compile_all(
     pyfunc: Callable[..., Any],
     sig: Any,
@@ -177,6 +181,7 @@ def compile_ptx(
     return compile(pyfunc, sig, *given, "ptx", forceinline, launch_bounds, **options)
 
 
+@forks_held()
 def link(
     inputs: Sequence[Any],
     cc: Any = None,

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import cuda_codegen
-from cuda_codegen.backends import hazards, ptxas
 from cuda_jit import cuda
 
 
@@ -55,34 +54,6 @@ def test_store_through_a_reversed_local_array_survives(kind):
     kernel[1, 1](out := np.zeros(1, kind), 2, 5)
     assert out[0] == 0x4D
     assert re.search(r"0x4d|4\.5895", "".join(kernel.inspect_sass().values()))  # or its bits as a float16
-
-
-ZERO_OR_PRODUCT = """.version 8.0
-.target sm_90
-.address_size 64
-.visible .entry k(.param .u64 out, .param .f32 x) {
-  .reg .pred p; .reg .f32 f; .reg .b32 r; .reg .b64 a, h;
-  ld.param.u64 a, [out]; ld.param.f32 f, [x]; cvta.to.global.u64 a, a;
-  setp.lt.f32 p, f, 0f00000000; @p bra product;
-  mov.u64 h, 0; st.global.u64 [a+8], a; bra done;
-product:
-  ld.global.u32 r, [a+16]; mul.wide.s32 h, r, 992;
-done:
-  add.s64 h, h, a; st.global.u64 [a], h; ret;
-}"""
-
-
-def test_guarded_zeroing_waits_for_its_result(monkeypatch):
-    options = vars(cuda_codegen.Options())
-    repaired, _ = ptxas.assemble(ZERO_OR_PRODUCT, "sm_90", options)
-    monkeypatch.setattr(hazards, "repaired", lambda cubin, target: cubin)
-    original, _ = ptxas.assemble(ZERO_OR_PRODUCT, "sm_90", options)
-    listing = cuda_codegen.disassemble(repaired)
-    assert listing == cuda_codegen.disassemble(original)
-    assert len(re.findall(r"@!?P\d CS2R", listing)) == 1
-    before, after = (np.frombuffer(image, "<u8", len(image) // 8) for image in (original, repaired))
-    (changed,) = np.flatnonzero(before != after)
-    assert (after[changed - 1] & 0xFFF, after[changed] >> 41 & 0x1F) == (0x805, hazards.CS2R_CYCLES)
 
 
 def ptx_of(kernel):

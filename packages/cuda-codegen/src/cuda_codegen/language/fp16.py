@@ -1,7 +1,10 @@
 """Operations on float16, to which their arguments are converted. Operators and `math` work on it too."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from cuda_codegen.language._stub import device_only
 
@@ -26,7 +29,7 @@ hsub = _binary("hsub", "a - b")
 hmul = _binary("hmul", "a * b")
 hdiv = _binary("hdiv", "a / b")
 heq = _binary("heq", "a == b")
-hne = _binary("hne", "a != b")
+hne = _binary("hne", "a < b or a > b")
 hge = _binary("hge", "a >= b")
 hgt = _binary("hgt", "a > b")
 hle = _binary("hle", "a <= b")
@@ -50,3 +53,25 @@ hfloor = _unary("hfloor", "floor(a)")
 hceil = _unary("hceil", "ceil(a)")
 htrunc = _unary("htrunc", "trunc(a)")
 hrint = _unary("hrint", "rint(a)")
+
+
+@functools.cache
+def _others() -> dict[str, object]:
+    """The rest are made on first use. They have CUDA's names, such as `__hadd_sat` and `__int2half_rz`."""
+    from cuda_codegen.language.half_functions import ARITY, HalfFunction, functions_of
+
+    functions = list(functions_of("float16"))
+    return {
+        "__half": np.float16,
+        "atomicAdd": HalfFunction("atomic_add", "float16", "float16"),
+        **{f"__{function.name_in_c}": function for function in functions},
+        **{function.__name__: function for function in functions if function.operation in ARITY},
+    }
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return list(_others())
+    if name not in _others():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _others()[name]

@@ -17,7 +17,7 @@ from numba.core.typing import templates
 from cuda_codegen import purity
 from cuda_codegen.foreign import ExternalFunction, InlinePtx
 from cuda_codegen.lowering import arrays
-from cuda_codegen.lowering.emit import BYTES, I32, VOID, call, raise_if
+from cuda_codegen.lowering.emit import BYTES, I16, I32, VOID, call, raise_if
 from cuda_codegen.target import registry
 from cuda_codegen.target.library import new_module
 from cuda_codegen.target.registry import Call, method, rule
@@ -34,6 +34,14 @@ def _plain(kind: ir.Type) -> ir.Type:
 
 def _as(builder: ir.IRBuilder, value: ir.Value, kind: ir.Type) -> ir.Value:
     return value if value.type == kind else builder.bitcast(value, kind)
+
+
+def _moved(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """Foreign code may have made these 16 bits as a float: see `into_bits` in primitives/half.py."""
+    if value.type != I16:
+        return value
+    move = ir.InlineAsm(ir.FunctionType(I16, [I16]), "mov.b16 $0, $1;", "=h,h")
+    return builder.call(move, [value], attrs=("readnone", "nounwind"))
 
 
 def _call_adapter(context: Any, builder: Any, result: ir.Type, args: Any, body: Body, **about: Any) -> Any:
@@ -65,10 +73,10 @@ def _call_linked(declared: ExternalFunction, context: Any, builder: Any, signatu
         typed = [_as(inside, value, arg.type) for value, arg in zip(given, args, strict=True)]
         if not has_status:
             value = call(inside, declared.name, VOID if is_void else returned, *typed, attribute="convergent")
-            return _as(inside, value, result)
+            return _moved(inside, _as(inside, value, result))
         slot = cgutils.alloca_once(inside, returned, zfill=True)
         status = call(inside, declared.name, I32, slot, *typed, attribute="convergent")
-        value = [] if is_void else [_as(inside, inside.load(slot), _plain(returned))]
+        value = [] if is_void else [_moved(inside, _as(inside, inside.load(slot), _plain(returned)))]
         return cgutils.make_anonymous_struct(inside, [status, *value])
 
     by_value = not any(kind.is_pointer for kind in (*(arg.type for arg in args), *[returned] * (not is_void)))
@@ -114,7 +122,11 @@ def _call_ptx(declared: InlinePtx, context: Any, builder: Any, signature: Any, v
     pure = bool(results) and BYTES not in kinds and purity.is_pure_template(declared.template)
     letters = ["=&" * (index < len(results)) + _CONSTRAINTS[str(kind)] for index, kind in enumerate(kinds)]
     result = ir.LiteralStructType(outputs) if len(outputs) > 1 else outputs[0] if outputs else VOID
-    text = _assembly(declared.template, len(kinds))
+    # A move makes ptxas forget that a float instruction wrote the register.
+    moves = [
+        f"\nmov.b{kind.width} %{i}, %{i};" for i, kind in enumerate(outputs) if isinstance(kind, ir.IntType)
+    ]
+    text = _assembly(declared.template + "".join(moves), len(kinds))
 
     def body(inside: ir.IRBuilder, given: tuple[ir.Value, ...]) -> Any:
         constraints = ",".join(letters if pure else [*letters, "~{memory}"])

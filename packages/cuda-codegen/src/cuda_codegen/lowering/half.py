@@ -11,11 +11,11 @@ from llvmlite import ir
 from numba.core import errors, types
 from numba.core.datamodel import models
 
-from cuda_codegen.language import bits, fp16
+from cuda_codegen.language import bits
 from cuda_codegen.language.half import BrainFloat
-from cuda_codegen.lowering.emit import F32, F64, I16, call, primitive
+from cuda_codegen.lowering.emit import F32, F64, I16, primitive
 from cuda_codegen.target import registry
-from cuda_codegen.target.half_types import HALVES, bfloat16, fits_half, promoted
+from cuda_codegen.target.half_types import HALVES, bfloat16, fits_half, nearest_bfloat16, promoted
 from cuda_codegen.target.registry import Call, rule
 
 Scalar = types.Number | types.Boolean
@@ -30,13 +30,16 @@ registry.models.register(type(bfloat16), _model)
 registry.VALUE_TYPES[BrainFloat] = lambda _: types.NumberClass(bfloat16)
 
 
+def bits_of(kind: types.Float, value: float) -> ir.Constant:
+    if kind == types.float16:
+        return I16(int(np.float16(value).view(np.int16)))
+    return I16(nearest_bfloat16(value))
+
+
 @registry.lowering.lower_constant(types.float16)
 @registry.lowering.lower_constant(bfloat16)
 def _constant(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    if kind == types.float16:
-        return I16(int(np.float16(value).view(np.int16)))
-    single = int(np.float32(value).view(np.uint32))
-    return I16(0x7FFF if math.isnan(value) else (single + 0x7FFF + (single >> 16 & 1)) >> 16)
+    return bits_of(kind, value)
 
 
 def converts(source: Any, target: Any) -> bool:
@@ -45,35 +48,43 @@ def converts(source: Any, target: Any) -> bool:
     return numbers and source != target and (source in HALVES or target in HALVES)
 
 
-def convert(context: Any, builder: ir.IRBuilder, value: ir.Value, source: Any, target: Any) -> ir.Value:
+def convert(
+    context: Any, builder: ir.IRBuilder, value: ir.Value, source: Any, target: Any, rounding: str = "rn"
+) -> ir.Value:
     if source in HALVES:
         wide, kind = (types.float64, F64) if target == types.float64 else (types.float32, F32)
         value = primitive(builder, f"half_widen_{HALVES[source]}_f{wide.bitwidth}", kind, value)
         return context.cast(builder, value, wide, target)
     if isinstance(source, types.Complex):
         raise errors.TypingError(f"cannot convert {source} to {target}: take its real part")
-    if isinstance(source, types.IntegerLiteral):
+    if isinstance(source, types.IntegerLiteral) and abs(source.literal_value) < 2**53:  # a float holds it
         return context.get_constant(target, source.literal_value)
     if fits_half(source):  # no register has 8 bits
-        value = context.cast(builder, value, source, types.int16)
-        source = source if isinstance(source, types.Integer) else types.uint8
-    letter = "f" if isinstance(source, types.Float) else "s" if source.signed else "u"
-    return primitive(builder, f"half_round_{HALVES[target]}_{letter}{source.bitwidth}", I16, value)
+        value, source = context.cast(builder, value, source, types.int16), types.int16
+    letter = "f"
+    if isinstance(source, types.Integer):
+        letter = "s" if source.signed else "u"
+    name = f"half_round_{HALVES[target]}_{letter}{source.bitwidth}"
+    return primitive(builder, name if rounding == "rn" else f"{name}_{rounding}", I16, value)
 
 
 def _instruction(name: str) -> Callable[..., ir.Value]:
     return lambda builder, kind, *values: primitive(builder, f"half_{name}_{HALVES[kind]}", I16, *values)
 
 
-_NATIVE: dict[Any, Callable[..., ir.Value]] = {
-    **{getattr(operator, i + name): _instruction(name) for name in ("add", "sub", "mul") for i in ("", "i")},
-    operator.neg: lambda builder, kind, value: builder.xor(value, I16(-0x8000)),
-    abs: lambda builder, kind, value: builder.and_(value, I16(0x7FFF)),
-    fp16.hfma: _instruction("fma"),
+NATIVE: dict[str, Callable[..., ir.Value]] = {
+    **{name: _instruction(name) for name in ("add", "sub", "mul", "fma")},
+    "neg": lambda builder, kind, value: builder.xor(value, I16(-0x8000)),
+    "abs": lambda builder, kind, value: builder.and_(value, I16(0x7FFF)),
+}
+_OPERATORS: dict[Any, Callable[..., ir.Value]] = {
+    **{getattr(operator, i + name): NATIVE[name] for name in ("add", "sub", "mul") for i in ("", "i")},
+    operator.neg: NATIVE["neg"],
+    abs: NATIVE["abs"],
 }
 # As in numba.cuda, the rest give float32: the square of a float16 must not overflow at 256.
 _KEEP_16_BITS = {
-    *_NATIVE,
+    *_OPERATORS,
     *(operator.truediv, operator.itruediv, operator.pos, max, min, math.fabs, math.sqrt, math.tanh),
     *(
         math.ceil,
@@ -116,11 +127,11 @@ def _in_float32(function: Any, args: tuple[Any, ...], rounded: Any) -> Call | No
 def _on_halves(function: Any, *args: Any) -> Call | None:
     if HALVES.keys().isdisjoint(args) or not (common := promoted(*args)):
         return None
-    if common in HALVES and function in _NATIVE:
+    if common in HALVES and function in _OPERATORS:
         return Call(
             common,
             (common,) * len(args),
-            lambda context, builder, signature, values: _NATIVE[function](builder, common, *values),
+            lambda context, builder, signature, values: _OPERATORS[function](builder, common, *values),
         )
     if function is np.ldexp and args[0] in HALVES:  # its integer is a count
         common = args[0]
@@ -140,39 +151,3 @@ for _function in (
     *{value for value in vars(np).values() if isinstance(value, np.ufunc)},
 ):
     rule(_function, first=True)(functools.partial(_on_halves, _function))
-
-
-def _libdevice(name: str) -> Callable[[ir.IRBuilder, ir.Value], ir.Value]:
-    return lambda builder, x: call(builder, f"__nv_{name}f", F32, x, attribute="readnone")
-
-
-_FP16_OPERATORS = {
-    **{
-        name: getattr(operator, name)
-        for name in ("add", "sub", "mul", "neg", "eq", "ne", "ge", "gt", "le", "lt")
-    },
-    **{"div": operator.truediv, "abs": abs, "max": max, "min": min, "fma": fp16.hfma},
-}
-_FP16_FUNCTIONS: dict[str, Callable[[ir.IRBuilder, ir.Value], ir.Value]] = {
-    **{name: _libdevice(name) for name in ("sin", "cos", "log", "log2", "log10", "exp", "exp2", "exp10")},
-    **{name: _libdevice(name) for name in ("sqrt", "rsqrt", "floor", "ceil", "trunc", "rint")},
-    "rcp": lambda builder, x: builder.fdiv(F32(1), x),
-}
-
-
-def _fp16(name: str, *args: Any) -> Call | None:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result = _FP16_FUNCTIONS[name](
-            builder, context.cast(builder, values[0], types.float16, types.float32)
-        )
-        return context.cast(builder, result, types.float32, types.float16)
-
-    if not all(isinstance(kind, types.Integer | types.Float | types.Boolean) for kind in args):
-        return None
-    if name in _FP16_OPERATORS:
-        return _on_halves(_FP16_OPERATORS[name], *[types.float16] * len(args))
-    return Call(types.float16, (types.float16,), emit)
-
-
-for _name in (*_FP16_OPERATORS, *_FP16_FUNCTIONS):
-    rule(getattr(fp16, f"h{_name}"))(functools.partial(_fp16, _name))

@@ -1,6 +1,6 @@
 """Atomic updates: `atomic_<operation>_<type>`, where a type is s32, u64, f32 and so on."""
 
-from cuda_codegen.primitives.half import narrow, widen
+from cuda_codegen.primitives.half import into_bits, narrow, widen
 from cuda_codegen.primitives.table import FAMILIES, Declaration, Effect, Family, since
 
 _INTEGER = {"add", "sub", "and", "or", "xor", "xchg", "max", "min"}
@@ -72,7 +72,8 @@ def _add_halves(form: str, entry: str, swap: str) -> str:
 
 def _add_halves_on_gpu(form: str) -> str:
     call, operands = "call i16 asm sideeffect", '"=h,l,h,~{memory}"(i8* %a, i16 %b)'
-    native = f'%r = {call} "atom.add.noftz.{form} $0, [$1], $2;", {operands}\nret i16 %r'
+    addition = into_bits(f"atom.add.noftz.{form} result, [$1], $2")
+    native = f'%r = {call} "{addition}", {operands}\nret i16 %r'
     three = '"=h,l,h,h,~{memory}"(i8* %a, i16 %old, i16 %new)'
     swap = f'%found = {call} "atom.cas.b16 $0, [$1], $2, $3;", {three}'
     return native if form == "f16" else since(90, native, _add_halves(form, "portable", swap))

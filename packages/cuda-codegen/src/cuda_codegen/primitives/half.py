@@ -1,6 +1,7 @@
 """`half_<operation>_<f16 or bf16>`: floats of 16 bits, which are held as i16.
 
-`half_widen_<format>_<type>` and `half_round_<format>_<type>` convert to and from another type.
+`half_widen_<format>_<type>` and `half_round_<format>_<type>` convert to and from another type. Rounding is
+to the nearest, unless the name ends in `_rz`, `_rd` or `_ru`: towards zero, down or up.
 """
 
 from cuda_codegen.primitives.table import FAMILIES, Declaration, Effect, Family, argument_name, since
@@ -8,6 +9,18 @@ from cuda_codegen.primitives.table import FAMILIES, Declaration, Effect, Family,
 _REGISTERS = {"i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
 # sm_80 has only a fused multiply-add for bfloat16: the constant, then the three operands.
 _BRAIN_FMA = {"add": ("0x3F80", "$1, k, $2"), "sub": ("0xBF80", "$2, k, $1"), "mul": ("0x8000", "$1, $2, k")}
+_ROUNDINGS = {"rn": "rn", "rz": "rz", "rd": "rm", "ru": "rp"}  # with their names in PTX
+# Whether a positive and a negative number are rounded away from zero.
+_OUTWARDS = {"rz": ("false", "false"), "rd": ("false", "true"), "ru": ("true", "false")}
+
+
+def into_bits(instruction: str) -> str:
+    """PTX that runs `instruction`, whose result is `result`, and moves that to operand 0.
+
+    ptxas gives a register the type of what wrote it. If that is a float, then `st.u8` of the register
+    converts the number, and does not take its low byte. The move leaves no trace in the machine code.
+    """
+    return f"{{ .reg .b16 result; {instruction}; mov.b16 $0, result; }}"
 
 
 def widen(form: str, bits: str, result: str) -> str:
@@ -53,26 +66,77 @@ def _to_odd(double: str) -> str:
         %single = bitcast i32 %odd to float\n"""
 
 
-def _portable(declaration: Declaration, operation: str, form: str, other: str = "") -> str:
+def _as_double(kind: str, given: str) -> str:
+    """`%double`, which rounds to 16 bits as `%a` does."""
+    convert = {"s": "sitofp", "u": "uitofp", "f": "bitcast"}[kind[0]]
+    if kind not in ("s64", "u64"):
+        return f"%double = {convert} {given} %a to double\n"
+    # A double cannot hold the 11 low bits of a huge integer, so the next bit tells whether any was set.
+    offset, limit = (2**53, 2**54) if kind == "s64" else (0, 2**53)
+    return f"""%offset = add i64 %a, {offset}
+        %huge = icmp uge i64 %offset, {limit}
+        %low = and i64 %a, 2047
+        %carried = add i64 %low, 2047
+        %marked = or i64 %a, %carried
+        %high = and i64 %marked, -2048
+        %exact = select i1 %huge, i64 %high, i64 %a
+        %double = {convert} i64 %exact to double\n"""
+
+
+def _fused(form: str) -> str:
+    """`%double`, which rounds to 16 bits as `%a * %b + %c` does: it is odd if the sum lost anything."""
+    doubles = (f"{widen(form, f'%{v}', f'%{v}.32')}%{v}.64 = fpext float %{v}.32 to double\n" for v in "abc")
+    return f"""{"".join(doubles)}%product = fmul double %a.64, %b.64
+        %sum = fadd double %product, %c.64
+        %c.kept = fsub double %sum, %product
+        %product.kept = fsub double %sum, %c.kept
+        %c.lost = fsub double %c.64, %c.kept
+        %product.lost = fsub double %product, %product.kept
+        %lost = fadd double %product.lost, %c.lost
+        %any = fcmp one double %lost, 0.0
+        %sum.bits = bitcast double %sum to i64
+        %lost.bits = bitcast double %lost to i64
+        %signs = xor i64 %sum.bits, %lost.bits
+        %inwards = ashr i64 %signs, 63
+        %sum.chopped = add i64 %sum.bits, %inwards
+        %sum.odd = or i64 %sum.chopped, 1
+        %double.bits = select i1 %any, i64 %sum.odd, i64 %sum.bits
+        %double = bitcast i64 %double.bits to double\n"""
+
+
+def _directed(form: str, rounding: str) -> str:
+    """Returns `%r`, the nearest to `%single`, or its neighbour if it lies on the wrong side."""
+    positive, negative = _OUTWARDS[rounding]
+    return f"""{widen(form, "%r", "%nearest")}%differs = fcmp one float %nearest, %single
+        %nearest.bits = bitcast float %nearest to i32
+        %single.bits = bitcast float %single to i32
+        %is.outside = icmp ugt i32 %nearest.bits, %single.bits
+        %negative = icmp slt i32 %single.bits, 0
+        %outwards = select i1 %negative, i1 {negative}, i1 {positive}
+        %other.side = xor i1 %is.outside, %outwards
+        %wrong = and i1 %other.side, %differs
+        %direction = select i1 %outwards, i16 1, i16 -1
+        %neighbour = add i16 %r, %direction
+        %directed = select i1 %wrong, i16 %neighbour, i16 %r
+        ret i16 %directed"""
+
+
+def _portable(
+    declaration: Declaration, operation: str, form: str, other: str = "", rounding: str = "rn"
+) -> str:
     if operation == "widen":
         extend, t = "fpext" if other == "f64" else "bitcast", declaration.result
         return f"{widen(form, '%a', '%x')}%r = {extend} float %x to {t}\nret {t} %r"
-    if operation == "round":
-        given = declaration.arguments[0]
-        to_double = {"s": "sitofp", "u": "uitofp", "f": "bitcast"}[other[0]]
-        body = (
-            "%single = bitcast float %a to float\n"
-            if other == "f32"
-            else f"%double = {to_double} {given} %a to double\n{_to_odd('%double')}"
-        )
+    if operation == "round" and other == "f32":
+        body = "%single = bitcast float %a to float\n"
+    elif operation == "round":
+        body = _as_double(other, declaration.arguments[0]) + _to_odd("%double")
     elif operation == "fma":
-        body = "".join(
-            f"{widen(form, f'%{v}', f'%{v}.32')}%{v}.64 = fpext float %{v}.32 to double\n" for v in "abc"
-        )
-        body += f"%product = fmul double %a.64, %b.64\n%sum = fadd double %product, %c.64\n{_to_odd('%sum')}"
+        body = _fused(form) + _to_odd("%double")
     else:  # float32 has over twice the digits, so rounding twice gives what rounding once does
         body = f"{widen(form, '%a', '%x')}{widen(form, '%b', '%y')}%single = f{operation} float %x, %y\n"
-    return f"{body}{narrow(form, '%single', '%r')}ret i16 %r"
+    ending = "ret i16 %r" if rounding == "rn" else _directed(form, rounding)
+    return f"{body}{narrow(form, '%single', '%r')}{ending}"
 
 
 def _assembly(declaration: Declaration, text: str) -> str:
@@ -82,20 +146,24 @@ def _assembly(declaration: Declaration, text: str) -> str:
     return f'%out = call {result} asm "{text}", "={constraints}"({arguments}) readnone\nret {result} %out'
 
 
-def _on_gpu(declaration: Declaration, operation: str, form: str, other: str = "") -> str:
-    operands = ", ".join(f"${index}" for index in range(len(declaration.arguments) + 1))
-    if form == "f16":
-        # An explicit rounding keeps ptxas from fusing, which it might do in one variant only.
-        name = {"widen": f"cvt.{other}.f16", "round": f"cvt.rn.f16.{other}"}.get(operation)
-        return _assembly(declaration, f"{name or f'{operation}.rn.f16'} {operands};")
-    portable = _portable(declaration, operation, form, other)
-    if operation in _BRAIN_FMA:
-        text = "{{ .reg .b16 k; mov.b16 k, {}; fma.rn.bf16 $0, {}; }}".format(*_BRAIN_FMA[operation])
-        return since(80, _assembly(declaration, text), portable)
+def _on_gpu(
+    declaration: Declaration, operation: str, form: str, other: str = "", rounding: str = "rn"
+) -> str:
+    portable = _portable(declaration, operation, form, other, rounding)
+    if operation == "widen":
+        return _assembly(declaration, f"cvt.{other}.f16 $0, $1;") if form == "f16" else portable
+    first_architecture = 80  # for bfloat16
     if operation == "round":
-        native = _assembly(declaration, f"cvt.rn.bf16.{other} $0, $1;")
-        return since(80 if other == "f32" else 90, native, portable)
-    return portable
+        instruction = f"cvt.{_ROUNDINGS[rounding]}.{form}.{other} result, $1"
+        if other != "f32" or rounding not in ("rn", "rz"):
+            first_architecture = 90
+    elif form == "bf16" and operation in _BRAIN_FMA:
+        instruction = ".reg .b16 k; mov.b16 k, {}; fma.rn.bf16 result, {}".format(*_BRAIN_FMA[operation])
+    else:  # An explicit rounding keeps ptxas from fusing, which it might do in one variant only.
+        operands = ", ".join(f"${index + 1}" for index in range(len(declaration.arguments)))
+        instruction = f"{operation}.rn.{form} result, {operands}"
+    native = _assembly(declaration, into_bits(instruction))
+    return native if form == "f16" else since(first_architecture, native, portable)
 
 
 FAMILIES["half"] = Family(Effect.PURE, _on_gpu, _portable)

@@ -1,5 +1,6 @@
 """The floats of 16 bits as Numba types."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,17 @@ HALVES = {types.float16: "f16", bfloat16: "bf16"}  # with their names in PTX
 def is_bfloat16(dtype: np.dtype[Any]) -> bool:
     """Whether this is ml_dtypes' dtype, or our own spelling of it."""
     return dtype.name == "bfloat16" or dtype == half.bfloat16.dtype
+
+
+def nearest_bfloat16(value: float) -> int:
+    """Its bits. Going by way of float32 would round twice."""
+    if math.isnan(value):
+        return 0x7FFF
+    if math.isfinite(value):
+        exponent = max(math.frexp(value)[1], -125)
+        value = float(np.rint(math.ldexp(value, 8 - exponent))) * 2.0 ** (exponent - 8)
+    with np.errstate(over="ignore"):
+        return int(np.float32(value).view(np.uint32)) >> 16
 
 
 def fits_half(kind: Any) -> bool:

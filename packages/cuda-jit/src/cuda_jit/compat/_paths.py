@@ -26,7 +26,7 @@ _ALIASES = {
         f"cudadrv.{name}": f"{_HERE}.cudadrv.{name}"
         for name in ("devicearray", "devices", "driver", "drvapi", "error", "nvvm", "runtime")
     },
-    **{name: f"cuda_codegen.language.{name}" for name in ("cg", "fp16", "libdevice")},
+    **{name: f"cuda_codegen.language.{name}" for name in ("bf16", "cg", "fp16", "libdevice")},
     "random": "cuda_jit.cuda.random",
     "cache_hints": "cuda_codegen.language",
     "cgutils": "numba.core.cgutils",
@@ -52,7 +52,6 @@ _VIEWS: dict[str, list[str]] = {
     "_internal.cuda_bf16": [f"_type_unnamed1405307={_HERE}.lowering:raw_bfloat16"],
     "api": ["cuda_jit.cuda.host"],
     "args": [*_names("cuda_jit.kernel", "In InOut Out"), *_names(f"{_HERE}.spellings", "wrap_arg")],
-    "bf16": _names("cuda_codegen.language", "bfloat16"),
     "compiler": [
         "cuda_jit.kernel.standalone",
         f"ExternFunction={_EXTENDING}:ExternalFunction",
