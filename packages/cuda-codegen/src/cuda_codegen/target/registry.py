@@ -24,6 +24,8 @@ R = TypeVar("R", bound=Rule)
 RULES: defaultdict[Any, list[Rule]] = defaultdict(list)
 VALUE_TYPES: dict[type, Callable[[Any], Any]] = {}  # the Numba type of a global of this Python class
 ATTRIBUTES: list[Rule] = []  # each gets a type and a name; its Call takes the value alone
+# Casts that come before all others: whether one takes a pair of types, and its lowering.
+CONVERSIONS: list[tuple[Callable[[Any, Any], bool], Callable[..., Any]]] = []
 typing = templates.Registry()
 lowering = imputils.Registry("cuda_jit")
 models = datamodel.DataModelManager()
