@@ -43,8 +43,7 @@ class LinkableCode:
             self._buffer, data = data, data.getvalue()
         elif hasattr(data, "read"):
             data = data.read()
-        # Text stays text, as libraries read it back. In a `frozen` copy it is bytes.
-        self.data: Any = data if isinstance(data, str) else bytes(memoryview(data))
+        self.data: Any = data.encode() if isinstance(data, str) else bytes(memoryview(data))
         self.name = name or f"unnamed{self.extension}"
         self.headers: tuple[tuple[str, bytes], ...] = ()
         for role, callback in (("setup_callback", setup_callback), ("teardown_callback", teardown_callback)):
@@ -108,6 +107,8 @@ class CUSource(LinkableCode):
         folder: str | os.PathLike[str] = ".",
     ) -> None:
         super().__init__(data, name, setup_callback, teardown_callback, nrt)
+        if isinstance(data, str):
+            self.data = data  # nvmath reads it back as text; only a `frozen` copy must hold bytes
         self.headers = _headers(self._frozen_text().data, [os.fspath(folder), *_extra_folders()], {})
 
     def _frozen_text(self) -> Self:
