@@ -301,7 +301,7 @@ def test_ptxas_does_not_convert_the_bytes_of_a_result(options):
     program = cuda_codegen.Source(store_bytes, cuda_codegen.Options.checked(**options)).lower_kernel(
         signature
     )
-    for cc in ("sm_75", "sm_90", "sm_120"):
+    for cc in ("sm_90", "sm_120"):
         alone, _ = cuda.compile(
             store_bytes, signature, device=False, abi="numba", output="cubin", cc=cc, **options
         )

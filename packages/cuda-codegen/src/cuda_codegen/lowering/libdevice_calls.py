@@ -8,7 +8,7 @@ from numba.core.typing import templates
 
 from cuda_codegen.language import libdevice
 from cuda_codegen.language.libdevice_table import PROTOTYPES
-from cuda_codegen.lowering.emit import VOID, call
+from cuda_codegen.lowering.emit import VOID, call, primitive
 from cuda_codegen.lowering.expression import Num, libm_outputs
 from cuda_codegen.lowering.number_types import are_real, emitter
 from cuda_codegen.target.registry import VALUE_TYPES, Call, rule
@@ -25,6 +25,8 @@ def _call(name: str, *given: Any) -> Call:
 
     def formula(context: Any, *numbers: Num) -> Any:
         kinds, builder = [context.get_value_type(kind) for kind in results], numbers[0].builder
+        if name == "float2half_rn":  # ptxas may mistake the bytes of libdevice's result
+            return Num(builder, primitive(builder, "half_round_f16_f32", kinds[0], numbers[0].ir))
         if prototype.outputs:
             result = kinds.pop(0) if prototype.result else VOID
             return libm_outputs(symbol, result, numbers, kinds)
