@@ -17,6 +17,7 @@ from cuda_dispatch._native import (
 )
 from cuda_dispatch.choice import use_cpu, use_gpu
 from cuda_dispatch.dlpack import BFLOAT16, EVERY_DEVICE, OUT_OF_REACH, dlpack_type
+from cuda_dispatch.named_tuples import with_known_classes
 from cuda_dispatch.overload import LaunchError, Overload
 from cuda_dispatch.ranking import best_match
 from cuda_dispatch.saved import SavedKernel, load_kernel
@@ -55,4 +56,5 @@ __all__ = [
     "use_cpu",
     "use_gpu",
     "view_foreign",
+    "with_known_classes",
 ]

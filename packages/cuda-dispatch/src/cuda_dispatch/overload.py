@@ -51,7 +51,7 @@ class Overload(_native.Overload):
         rows = [
             (KINDS.index(p["kind"]), p["offset"], p.get("ndim", 0), p.get("written", 0)) for p in parameters
         ]
-        super().__init__([field for row in rows for field in row], cooperative)
+        super().__init__([field for row in rows for field in row], cooperative, getattr(device, "id", 0))
         names = [*_CONFIGURATION, *(name for parameter in parameters for name in _measure_names(parameter))]
         self._indices = {name: index for index, name in enumerate(names)}
         self._cooperative = cooperative
@@ -118,7 +118,7 @@ class Overload(_native.Overload):
 
     def _function_limits(self, function: Any) -> dict[str, Limit]:
         attributes = function.attributes
-        registers = f"this kernel, with {attributes.registers} registers a thread,"
+        registers = f"this kernel, by its launch_bounds or its {attributes.registers} registers a thread,"
         static = f"this kernel, beside {attributes.shared_bytes} static bytes,"
         return {
             "block.threads": Limit("threads per block", 1, attributes.max_threads, registers),

@@ -73,14 +73,36 @@ def _array_conversion(given: Type, wanted: Type) -> Conversion:
     return Conversion.EXACT if exact else Conversion.SAFE
 
 
+def _fits_but_for_signs(given: Signature, wanted: Signature) -> bool:
+    return len(given) == len(wanted) and all(
+        conversion(_signed_like(kind, model), model) is not Conversion.NONE
+        for kind, model in zip(given, wanted, strict=True)
+    )
+
+
+def _signed_like(given: Type, model: Type) -> Type:
+    match given, model:
+        case ("array", dtype, *rest), ("array", wanted, *_):
+            if {dtype.kind, wanted.kind} == {"i", "u"} and dtype.itemsize == wanted.itemsize:
+                return "array", wanted, *rest
+        case ("tuple", cls, items), ("tuple", _, wanted_items) if len(items) == len(wanted_items):
+            return "tuple", cls, tuple(map(_signed_like, items, wanted_items))
+    return given
+
+
 def best_match(
     given: Signature,
     candidates: Iterable[Signature],
     function: object,
     show: Callable[[Signature], str] = str,
 ) -> Signature:
-    """The candidate with the fewest unsafe, then safe, then promoting conversions."""
+    """The candidate with the fewest unsafe, then safe, then promoting conversions.
+
+    An only candidate also takes arrays of integers of the other signedness, whose bytes it reads as they are.
+    """
     candidates = list(candidates)
+    if len(candidates) == 1 and _fits_but_for_signs(given, candidates[0]):
+        return candidates[0]
     costs = {}
     for candidate in candidates:
         needed = list(map(conversion, given, candidate))

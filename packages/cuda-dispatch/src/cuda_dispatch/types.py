@@ -27,7 +27,8 @@ def type_of(value: object, depth: int = 0) -> Type | None:
     """The type of an array, a number, an enum member, None or a tuple of these; otherwise None."""
     if isinstance(value, Array):
         both = value.layout == "C" and value.f_contiguous and value.ndim > 1
-        return "array", value.dtype, value.ndim, "CF" if both else value.layout, value.readonly, value.aligned
+        layout = "CF" if both else value.layout
+        return "array", value._frozen_dtype, value.ndim, layout, value.readonly, value.aligned
     if isinstance(value, enum.Enum):
         return "enum", type(value)
     if isinstance(value, np.generic):

@@ -5,6 +5,7 @@ import ctypes
 import functools
 import os
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from cuda_driver.errors import CudaDriverError, CudaSupportError, NoGpuError, api_error
@@ -13,6 +14,11 @@ _STUB_LIBRARY = 34
 _NO_DEVICE = 100
 _ABI_VERSION = 12000
 _LEGACY_STREAM = 1
+
+# The bindings ask the driver for the newest form of each function, which an older driver lacks. Of the
+# functions that we call, only these have changed since CUDA 12.0: in 12.8 and in 12.3.
+_POINTER = ctypes.c_void_p
+_ORIGINAL_PARAMETERS = {"cuEventElapsedTime": [_POINTER] * 3, "cuStreamGetCaptureInfo": [_POINTER] * 6}
 
 _forked = False
 
@@ -35,12 +41,26 @@ def _no_driver(reason: object) -> CudaSupportError:
     return NoGpuError(f"No CUDA driver was found: {reason}")
 
 
+def _require_cuda_12(library: ctypes.CDLL) -> None:
+    version = ctypes.c_int()
+    if not library.cuDriverGetVersion(ctypes.byref(version)) and 0 < version.value < _ABI_VERSION:
+        major, minor = _split_version(version.value)
+        raise CudaSupportError(
+            f"The driver supports CUDA {major}.{minor}; update it to one for CUDA 12 or newer"
+        )
+
+
+def _split_version(version: int) -> tuple[int, int]:
+    return version // 1000, version % 1000 // 10
+
+
 @functools.cache
 def _initialise() -> Any:
     try:
         library = ctypes.CDLL("libcuda.so.1")  # spares machines without a GPU the import of the bindings
     except OSError as error:
         raise _no_driver(error) from None
+    _require_cuda_12(library)
     # The first cuInit takes longer than the import, and ctypes lets the two overlap.
     starting = threading.Thread(target=library.cuInit, args=(0,))
     with contextlib.suppress(RuntimeError):  # no thread can start while Python exits
@@ -89,7 +109,18 @@ def entry_point(name: str) -> int:
     return int(address)
 
 
+def driver_function(name: str) -> Callable[..., Any]:
+    """The bindings' function; or, if it has changed since CUDA 12.0, the original, which takes pointers."""
+    driver = bindings()
+    return _original(name) if name in _ORIGINAL_PARAMETERS else getattr(driver, name)
+
+
+@functools.cache
+def _original(name: str) -> Callable[..., tuple[int]]:
+    function = ctypes.CFUNCTYPE(ctypes.c_int, *_ORIGINAL_PARAMETERS[name])(entry_point(name))
+    return lambda *arguments: (function(*arguments),)
+
+
 def driver_version() -> tuple[int, int]:
     """The newest CUDA version that the driver supports, as (major, minor)."""
-    major, rest = divmod(call("cuDriverGetVersion"), 1000)
-    return major, rest // 10
+    return _split_version(call("cuDriverGetVersion"))

@@ -73,18 +73,23 @@ def is_underway(gpu: Gpu) -> bool:
     return False
 
 
+def is_captured(gpu: Gpu, stream: int) -> bool:
+    return stream > _LEGACY_STREAM and bool(int(gpu.call("cuStreamIsCapturing", stream)))
+
+
 def give_to_graph(gpu: Gpu, stream: int, owners: object) -> bool:
-    if stream <= _LEGACY_STREAM or not int(gpu.call("cuStreamIsCapturing", stream)):
+    if not is_captured(gpu, stream):
         return False
     release_from_graphs()
-    graph = gpu.call("cuStreamGetCaptureInfo", stream)[2]
+    status, graph = ctypes.c_int(), ctypes.c_void_p()
+    gpu.call("cuStreamGetCaptureInfo", stream, ctypes.byref(status), None, ctypes.byref(graph), None, None)
     # The driver may let go on its own thread, even after Python has ended, so it calls plain C.
     semaphore = ctypes.c_void_p(_libc.malloc(_SEMAPHORE_BYTES))
     _libc.sem_init(semaphore, 0, 0)
     post = ctypes.cast(_libc.sem_post, ctypes.c_void_p).value
     token = gpu.call("cuUserObjectCreate", semaphore.value, post, 1, _NO_DESTRUCTOR_SYNC)
     _held_by_graphs[semaphore.value or 0] = owners
-    gpu.call("cuGraphRetainUserObject", graph, token, 1, _MOVE)
+    gpu.call("cuGraphRetainUserObject", graph.value, token, 1, _MOVE)
     return True
 
 

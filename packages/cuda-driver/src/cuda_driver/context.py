@@ -14,7 +14,7 @@ from cuda_driver import recording
 from cuda_driver.device import Device, MemoryInfo, MemoryKind
 from cuda_driver.errors import OUT_OF_MEMORY, CudaAPIError
 from cuda_driver.event import Event
-from cuda_driver.foreign import stream_handle
+from cuda_driver.foreign import stream_device, stream_handle
 from cuda_driver.memory import Memory
 from cuda_driver.resource import Deallocations, Handle, InFlight
 from cuda_driver.stream import Stream
@@ -102,11 +102,12 @@ class Context:
             )
             raise CudaAPIError(error.code, f"{error.msg}: {sizes}") from None
 
-    def register(self, host_pointer: int, size: int, owner: object = None) -> Memory:
+    def register(self, host_pointer: int, size: int, owner: object = None, readonly: bool = False) -> Memory:
         """Page-lock and map host memory. Close the result before that memory is freed."""
         if size == 0:
             return Memory(self, 0, 0, host_pointer=host_pointer, owner=owner)
-        self.device.register(host_pointer, size)
+        register = self.device.register_readonly if readonly else self.device.register
+        register(host_pointer, size)
         return Memory.adopt(self, "registration", host_pointer, size, owner)
 
     def load_module(self, image: bytes) -> Module:
@@ -116,7 +117,9 @@ class Context:
     def create_stream(self, non_blocking: bool = False) -> Stream:
         """A new stream. It is ordered with the legacy default stream unless `non_blocking`."""
         self.deallocations.clear_without_waiting()
-        return Stream(self, self.device.create_stream(non_blocking), owned=True)
+        stream = Stream(self, self.device.create_stream(non_blocking), owned=True)
+        stream._is_blocking = not non_blocking
+        return stream
 
     def external_stream(self, handle: int) -> Stream:
         """Wrap a stream that something else owns and keeps alive."""
@@ -134,6 +137,19 @@ class Context:
         stream = self.external_stream(stream_handle(value))
         stream._owner = value
         return stream
+
+    def _locate_stream(self, value: object) -> tuple[Device, int]:
+        """The device and the handle of a stream that may be of any device. 0 is the current device's."""
+        stream = self.as_stream(value)
+        if stream is value and not stream.external:
+            return stream.context.device, stream.raw_handle
+        device = self.device.locate_stream(stream.raw_handle, stream_device(stream._owner))
+        if device is None:
+            device = stream.context.device if stream is value else self._current_device()
+        return device, stream.raw_handle
+
+    def _current_device(self) -> Device:
+        return self.device.current_device()
 
     def create_event(self, timing: bool = True) -> Event:
         """A new event. Without `timing` it is cheaper, but cannot be timed."""

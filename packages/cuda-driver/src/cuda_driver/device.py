@@ -72,6 +72,22 @@ class Device(Protocol):
     def synchronize(self) -> None:
         """Wait for all queued work."""
 
+    def users_of(self, kind: ResourceKind) -> Sequence[Device]:
+        """The devices whose work must be done before this one releases something of this kind."""
+        return [self]
+
+    def current_device(self) -> Device:
+        """The device of this kind whose context is current on this thread; this one if none is."""
+        return self
+
+    def can_access_peer(self, peer: int) -> bool:
+        """Whether kernels here can be given access to the memory of the device with this id."""
+        return False
+
+    def enable_peer_access(self, context: int) -> None:
+        """Let kernels here use the memory of another device's context."""
+        raise TypeError(f"{self.name} has no peers")
+
     def release(self, kind: ResourceKind, handle: int) -> None:
         """Free a handle or an address now."""
 
@@ -91,6 +107,10 @@ class Device(Protocol):
 
     def register(self, host_pointer: int, size: int) -> None:
         """Page-lock existing host memory."""
+
+    def register_readonly(self, host_pointer: int, size: int) -> None:
+        """Page-lock existing host memory that may not be writable."""
+        self.register(host_pointer, size)
 
     def map_host(self, host_pointer: int) -> int:
         """The address at which kernels see page-locked memory."""
@@ -119,6 +139,10 @@ class Device(Protocol):
 
     def create_stream(self, non_blocking: bool) -> int:
         """The handle of a new stream."""
+
+    def locate_stream(self, stream: int, device_id: int | None) -> Device | None:
+        """The device of another library's stream, which may state `device_id`. None: whichever is current."""
+        return self
 
     def synchronize_stream(self, stream: int) -> None:
         """Wait for the stream's queued work."""
@@ -159,6 +183,10 @@ class Device(Protocol):
 
     def is_capturing(self) -> bool:
         """Whether another library is seen to be capturing a graph, which a wait for the device would end."""
+        return False
+
+    def is_captured(self, stream: int) -> bool:
+        """Whether the work that `stream` gets now goes into a graph."""
         return False
 
     def give_to_graph(self, stream: int, owners: object) -> bool:

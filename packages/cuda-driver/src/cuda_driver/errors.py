@@ -1,5 +1,6 @@
 """The errors that driver calls raise."""
 
+INVALID_VALUE = 1
 OUT_OF_MEMORY = 2
 NOT_READY = 600
 

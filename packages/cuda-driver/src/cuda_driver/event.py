@@ -22,7 +22,7 @@ class Event(Resource):
         self.timing = timing
 
     def record(self, stream: object = 0) -> None:
-        """Mark the end of the work that `stream` has now."""
+        """Mark the end of the work that `stream` has now. It must be of the event's own device."""
         queue = self.context.as_stream(stream)
         if (noted := recording.thread.recording) and not self.timing:
             noted.owners.append(self)  # a graph keeps the order of its work, so it needs no mark
@@ -31,12 +31,15 @@ class Event(Resource):
         self.context.device.record_event(self._handle, int(queue))
 
     def wait(self, stream: object = 0) -> None:
-        """Hold later work on `stream` until the event is reached. The host goes on."""
-        waiting = self.context.as_stream(stream)
+        """Hold later work on `stream` until the event is reached. The host goes on.
+
+        The stream may be of any device. By default it is the default stream of the current one.
+        """
+        device, waiting = self.context._locate_stream(stream)
         if (noted := recording.thread.recording) and any(owner is self for owner in noted.owners):
             return
         recording.refuse_in_capture("Waiting for an event that was recorded outside the graph")
-        waiting.context.device.wait_event(self._handle, int(waiting))
+        device.wait_event(self._handle, waiting)
 
     def synchronize(self) -> None:
         """Wait until the event is reached."""

@@ -17,6 +17,12 @@ def stream_handle(stream: Any) -> int:
     return operator.index(handle)
 
 
+def stream_device(stream: object) -> int | None:
+    """The id of the device that a stream of PyTorch's or CuPy's says that it is of."""
+    device_id = getattr(stream, "device_index", getattr(stream, "device_id", None))
+    return device_id if isinstance(device_id, int) and device_id >= 0 else None
+
+
 def likely_captured() -> Iterator[int]:
     """The streams on which a library that is already in use would be capturing a graph."""
     torch_cuda, cupy_cuda = sys.modules.get("torch.cuda"), sys.modules.get("cupy.cuda")

@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cuda_driver import callbacks, capture, strided
-from cuda_driver.binding import bindings, call, check
+from cuda_driver.binding import bindings, call, check, driver_function
 from cuda_driver.device import Axis, Device, MemoryInfo, MemoryKind, ResourceKind
-from cuda_driver.errors import NOT_READY, CudaDriverError, NoGpuError
+from cuda_driver.errors import INVALID_VALUE, NOT_READY, CudaDriverError, NoGpuError
 from cuda_driver.module import Module
 
 if TYPE_CHECKING:
@@ -19,11 +19,15 @@ if TYPE_CHECKING:
 
 _PORTABLE_AND_MAPPED = 1 | 2
 _WRITE_COMBINED = 4
+_READ_ONLY = 8
 _ATTACH_GLOBAL, _ATTACH_HOST = 1, 2
 _DISABLE_TIMING = 2
 _LAZY_PEER_ACCESS = 1
 _DEVICE_MEMORY = 2
 _IPC_HANDLE_BYTES = 64
+_PER_THREAD_STREAM = 2  # the last of the handles that mean a default stream of the current context
+_PEER_ACCESS_ALREADY_ENABLED = 704
+_REACHED_BY_EVERY_GPU = frozenset({"managed", "managed_on_host", "pinned", "write_combined", "registration"})
 
 # kind: (the function that allocates, its flags)
 _ALLOCATE: dict[MemoryKind, tuple[str, tuple[int, ...]]] = {
@@ -65,7 +69,7 @@ class Gpu(Device):
 
     def attempt(self, name: str, *arguments: object) -> tuple[Any, ...]:
         """Call a driver function in this GPU's context. Gives its `CUresult`, then its outputs."""
-        function = getattr(bindings(), name)
+        function = driver_function(name)
         if name in capture.BESIDE_CAPTURES:
             function = functools.partial(capture.relaxed, function)
         own, current = self.primary_context(), self.current_context()
@@ -91,7 +95,13 @@ class Gpu(Device):
 
     def attribute(self, name: str) -> int | None:
         key = getattr(bindings().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}", None)
-        return None if key is None else int(call("cuDeviceGetAttribute", key, self._device))
+        if key is None:
+            return None
+        code, value = bindings().cuDeviceGetAttribute(key, self._device)
+        if code == INVALID_VALUE:  # the bindings are newer than the driver
+            return None
+        check(code, "cuDeviceGetAttribute")
+        return int(value)
 
     def primary_context(self) -> int:
         if not self._context:
@@ -108,6 +118,24 @@ class Gpu(Device):
         with self._exclusive:
             self.call("cuCtxSynchronize")
         capture.release_all_from_graphs()
+
+    def users_of(self, kind: ResourceKind) -> Sequence[Device]:
+        if kind not in _REACHED_BY_EVERY_GPU:
+            return [self]
+        return [gpu for gpu in gpus() if gpu._context and gpu.id != self.id] + [self]
+
+    def current_device(self) -> Device:
+        return self if len(gpus()) == 1 else current_gpu() or self
+
+    def can_access_peer(self, peer: int) -> bool:
+        if not 0 <= peer < len(gpus()):
+            raise IndexError(f"There is no device {peer}; the ids are 0 to {len(gpus()) - 1}")
+        return peer != self.id and bool(call("cuDeviceCanAccessPeer", self._device, gpus()[peer]._device))
+
+    def enable_peer_access(self, context: int) -> None:
+        (code,) = self.attempt("cuCtxEnablePeerAccess", context, 0)
+        if code != _PEER_ACCESS_ALREADY_ENABLED:  # as by another library
+            check(code, "cuCtxEnablePeerAccess")
 
     def release(self, kind: ResourceKind, handle: int) -> None:
         self.call(_RELEASE[kind], handle)
@@ -127,6 +155,12 @@ class Gpu(Device):
 
     def register(self, host_pointer: int, size: int) -> None:
         self.call("cuMemHostRegister", host_pointer, size, _PORTABLE_AND_MAPPED)
+
+    def register_readonly(self, host_pointer: int, size: int) -> None:
+        # The flag would also forbid copies to writable pages, so it is only for pages that need it.
+        (code,) = self.attempt("cuMemHostRegister", host_pointer, size, _PORTABLE_AND_MAPPED)
+        if code:
+            self.call("cuMemHostRegister", host_pointer, size, _PORTABLE_AND_MAPPED | _READ_ONLY)
 
     def map_host(self, host_pointer: int) -> int:
         return int(self.call("cuMemHostGetDevicePointer", host_pointer, 0))
@@ -165,6 +199,20 @@ class Gpu(Device):
     def create_stream(self, non_blocking: bool) -> int:
         return int(self.call("cuStreamCreate", int(non_blocking)))
 
+    def locate_stream(self, stream: int, device_id: int | None) -> Device | None:
+        if len(gpus()) == 1:
+            return self
+        if device_id is not None:
+            return gpus()[device_id]
+        if stream <= _PER_THREAD_STREAM:
+            return None
+        previous = self.current_context()
+        self.set_current_context(int(self.call("cuStreamGetCtx", stream)))
+        try:
+            return gpus()[int(call("cuCtxGetDevice"))]
+        finally:
+            self.set_current_context(previous)
+
     def synchronize_stream(self, stream: int) -> None:
         self.call("cuStreamSynchronize", stream)
 
@@ -190,7 +238,9 @@ class Gpu(Device):
         return self._is_ready("cuEventQuery", event)
 
     def elapsed_time(self, start: int, end: int) -> float:
-        return float(self.call("cuEventElapsedTime", start, end))
+        milliseconds = ctypes.c_float()
+        self.call("cuEventElapsedTime", ctypes.byref(milliseconds), start, end)
+        return milliseconds.value
 
     def build_graph(self, stream: int, queue_work: Callable[[], None]) -> int:
         with self._exclusive:
@@ -201,6 +251,9 @@ class Gpu(Device):
 
     def is_capturing(self) -> bool:
         return capture.is_underway(self)
+
+    def is_captured(self, stream: int) -> bool:
+        return capture.is_captured(self, stream)
 
     def give_to_graph(self, stream: int, owners: object) -> bool:
         return capture.give_to_graph(self, stream, owners)

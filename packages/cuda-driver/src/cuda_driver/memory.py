@@ -13,6 +13,15 @@ if TYPE_CHECKING:
     from cuda_driver.context import Context
 
 
+class _Address(ctypes.c_void_p):
+    """Programs read an address as a ctypes pointer or as an integer, so this is both."""
+
+    def __index__(self) -> int:
+        return self.value or 0
+
+    __int__ = __index__
+
+
 class Memory(Resource):
     """`size` bytes at the device address `pointer`, and at `host_pointer` if the host can reach them.
 
@@ -46,10 +55,15 @@ class Memory(Resource):
 
     @property
     def device_ctypes_pointer(self) -> ctypes.c_void_p:
-        """The device address, for ctypes."""
-        return ctypes.c_void_p(self.pointer)
+        """The device address, for ctypes or for `int()`."""
+        return _Address(self.pointer)
 
     handle = device_pointer = device_ctypes_pointer
+
+    @property
+    def device_pointer_value(self) -> int | None:
+        """The device address, or None for the null pointer."""
+        return self.pointer or None
 
     def view(self, start: int, stop: int | None = None) -> Memory:
         """The bytes from `start` up to `stop`, which keep the whole alive."""

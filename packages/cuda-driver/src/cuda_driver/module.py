@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from cuda_driver.binding import bindings, check, driver_version
-from cuda_driver.errors import CudaAPIError, api_error
+from cuda_driver.errors import INVALID_VALUE, CudaAPIError, api_error
 from cuda_driver.memory import Memory
 from cuda_driver.resource import Owned, Resource
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from cuda_driver.gpu import Gpu
     from cuda_driver.stream import Stream
 
-_INVALID_VALUE = 1
 _LOG_BYTES = 8192
 _raising_limit = threading.Lock()
 
@@ -44,6 +43,8 @@ _ATTRIBUTE_NAMES = (
 class Module(Resource):
     """A loaded cubin, fat binary or PTX text."""
 
+    _library_owner: object = None
+
     def __init__(self, context: Context, gpu: Gpu, image: bytes) -> None:
         super().__init__(context)
         self.gpu = gpu
@@ -57,6 +58,15 @@ class Module(Resource):
             raise CudaAPIError(int(code), f"{api_error(code, 'cuModuleLoadDataEx').msg}\n{details}".strip())
         self.handle = int(handle)
         self._owned = Owned("module", self.handle)
+
+    @classmethod
+    def of_library(cls, context: Context, gpu: Gpu, library: int, owner: object) -> Module:
+        """This context's module of a `CUlibrary`, which `owner` keeps loaded."""
+        module = cls.__new__(cls)
+        Resource.__init__(module, context)
+        module.gpu, module._library_owner = gpu, owner
+        module.handle = int(gpu.call("cuLibraryGetModule", library))
+        return module
 
     def get_function(self, name: str) -> Function:
         """The kernel with this symbol."""
@@ -95,6 +105,11 @@ class Function:
                 key = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
                 self._gpu.call("cuFuncSetAttribute", self.handle, key, nbytes)
 
+    def set_shared_memory_carveout(self, percent: int) -> None:
+        """Prefer this share of the L1 cache as shared memory; -1 leaves it to the driver."""
+        key = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT
+        self._gpu.call("cuFuncSetAttribute", self.handle, key, percent)
+
     def max_active_blocks(self, threads: int, dynamic_shared: int = 0) -> int:
         """How many blocks of this size one multiprocessor can hold at once."""
         query = "cuOccupancyMaxActiveBlocksPerMultiprocessor"
@@ -112,7 +127,7 @@ class Function:
         sizes: list[int] = []
         while True:
             code, _, size = self._gpu.attempt("cuFuncGetParamInfo", self.handle, len(sizes))
-            if code == _INVALID_VALUE:  # past the last parameter
+            if code == INVALID_VALUE:  # past the last parameter
                 return sizes
             check(code, "cuFuncGetParamInfo")
             sizes.append(size)

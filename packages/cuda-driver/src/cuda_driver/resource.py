@@ -54,15 +54,20 @@ class Deallocations:
     def clear(self) -> None:
         """Wait for the device and release everything pending, unless inside `deferred`."""
         self.clear_without_waiting()
+        # The batch is taken first: an owner that dies during the wait may have newer work queued.
         batch = self._take(self._pending) if self._pending and not self.is_held() else []
-        if batch:
-            # The batch is taken first: an owner that dies during the wait may have newer work queued.
-            try:
-                self._device.synchronize()
-            except BaseException:
+        try:
+            kinds = {owned.kind for owned in batch}
+            users = {device for kind in kinds for device in self._device.users_of(kind)}
+            if any(device.is_capturing() for device in users - {self._device}):
                 self._pending.extend(batch)
-                raise
-            self._release(batch)
+                return
+            for device in users:
+                device.synchronize()
+        except BaseException:
+            self._pending.extend(batch)
+            raise
+        self._release(batch)
 
     def is_held(self) -> bool:
         """Whether freeing must be put off: inside `deferred`, or while a graph is being captured."""
@@ -113,9 +118,10 @@ class Resource:
         self.context = context
 
     def close(self) -> None:
-        """Wait for the device and release the handle now. Closing again does nothing."""
-        if self._owned:
-            self.context.device.synchronize()
+        """Wait for the devices that may use the handle, and release it. Closing again does nothing."""
+        if held := self._owned:
+            for device in self.context.device.users_of(held.kind):
+                device.synchronize()
         owned = vars(self).pop("_owned", None)  # atomic, so only one of two threads gets it
         if owned:
             self.context.device.release(owned.kind, owned.handle)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cuda_driver import recording
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from cuda_driver.context import Context
 
+_LEGACY = 1
+_NO_EVENTS = contextlib.nullcontext()
 _DEFAULT_NAMES = {0: "Default", 1: "Legacy default", 2: "Per-thread default"}
 
 
@@ -30,6 +32,7 @@ class Stream(Resource):
         self.handle = Handle(handle)
         self.external = external
         self.raw_handle = int(handle)
+        self._is_blocking = self.raw_handle in _DEFAULT_NAMES  # known to be ordered with the legacy stream
         if owned:
             self._owned = Owned("stream", handle)
 
@@ -66,12 +69,44 @@ class Stream(Resource):
 
     def wait_for(self, other: object) -> None:
         """Hold later work on this stream until `other` has done what it has now. The host goes on."""
-        other = self.context.as_stream(other)
-        same = (other.raw_handle or 1, other.context.device) == (self.raw_handle or 1, self.context.device)
-        if not (same or recording.thread.recording):
-            event = other.context.create_event(timing=False)
-            event.record(other)
-            event.wait(self)
+        device, handle = self.context._locate_stream(other)
+        is_same = device is self.context.device and (handle or _LEGACY) == (self.raw_handle or _LEGACY)
+        if is_same or recording.thread.recording:
+            return
+        event = device.create_event(timing=False)
+        try:
+            device.record_event(event, handle)
+            self.context.device.wait_event(event, self.raw_handle)
+        finally:
+            device.release("event", event)  # the driver keeps it until the wait is over
+
+    def ordered_with(self, *others: Stream | None) -> contextlib.AbstractContextManager[None]:
+        """A block whose work on this stream comes after the others' earlier work and before their later."""
+        apart = [other for other in others if other and self._needs_event_for(other)]
+        return self._between_events(dict.fromkeys(apart)) if apart else _NO_EVENTS
+
+    @contextlib.contextmanager
+    def _between_events(self, apart: Collection[Stream]) -> Iterator[None]:
+        for other in apart:
+            self.wait_for(other)
+        try:
+            yield
+        finally:
+            for other in apart:
+                other.wait_for(self)
+
+    def _needs_event_for(self, other: Stream) -> bool:
+        if other.context.device is self.context.device:
+            if self.raw_handle == other.raw_handle:
+                return False
+            # An event on the legacy stream would also hold up every other blocking stream.
+            if self._is_blocking and other._is_blocking and min(self.raw_handle, other.raw_handle) <= _LEGACY:
+                return False
+        # Work outside a capture cannot be waited for inside it.
+        return self._is_captured() == other._is_captured()
+
+    def _is_captured(self) -> bool:
+        return self.context.device.is_captured(self.raw_handle)
 
     def retain(self, *owners: object) -> None:
         """Keep `owners` alive until the work queued so far is done. Never blocks."""

@@ -2,14 +2,16 @@
 
 import contextlib
 import gc
+import operator
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, SupportsInt
 
 import numpy as np
 
 import cuda_dispatch
 import cuda_driver
+from cuda_codegen.embedding import CompileLock
 from cuda_driver import Function, Memory, MemoryInfo, MemoryKind, Module, Stream
 from cuda_jit import allocators, settings
 from cuda_jit.allocators import BaseCUDAMemoryManager
@@ -18,16 +20,31 @@ from cuda_jit.pool import MemoryPool
 _BYTE = np.dtype(np.uint8)
 
 
+class _Pushed(threading.local):
+    def __init__(self) -> None:
+        self.replaced: list[int] = []  # the contexts that `push` took the place of
+
+
+_pushed = _Pushed()
+
+
 class Context(cuda_driver.Context):
     def __init__(self, device: cuda_driver.Device) -> None:
         super().__init__(device)
         self.deallocations = self._pool = MemoryPool(self)
         self._manager: BaseCUDAMemoryManager | None = None
-        self._starting_manager = threading.RLock()
+        self._starting_manager = CompileLock()
+        self.before_reset: list[Callable[[], object]] = []  # each is called once, the latest first
+        self._peers: set[int] = set()  # the ids of other devices whose memory kernels here can use
         if (count := settings.number("NUMBA_CUDA_MAX_PENDING_DEALLOCS_COUNT")) is not None:
             self.deallocations.max_count = int(count)
         if (ratio := settings.number("NUMBA_CUDA_MAX_PENDING_DEALLOCS_RATIO")) is not None:
             self.deallocations.max_bytes = int(ratio * device.memory_info().total)
+
+    def _current_device(self) -> cuda_driver.Device:
+        from cuda_jit import runtime
+
+        return runtime.current_context().device
 
     def _release_finished(self) -> None:
         super()._release_finished()
@@ -69,6 +86,35 @@ class Context(cuda_driver.Context):
         with self.deallocations.deferred(), manager.defer_cleanup() if manager else contextlib.nullcontext():
             yield
 
+    def push(self) -> None:
+        """Make this context current on the thread until `pop`."""
+        _pushed.replaced.append(self.device.current_context())
+        self.make_current()
+
+    def pop(self) -> None:
+        """Return to the context that was current before `push`, or to none."""
+        if self.device.current_context() != self.handle:
+            raise cuda_driver.CudaDriverError(f"Cannot pop {self!r}: it is not current on this thread")
+        self.device.set_current_context(_pushed.replaced.pop() if _pushed.replaced else 0)
+
+    def can_access_peer(self, peer_device: SupportsInt | cuda_driver.Device) -> bool:
+        """Whether `enable_peer_access` can work for a device, or for the one with this id."""
+        return self.device.can_access_peer(int(getattr(peer_device, "id", peer_device)))  # type: ignore[arg-type]
+
+    def enable_peer_access(self, peer_context: "Context | SupportsInt", flags: int = 0) -> None:
+        """Let launches on this device take the arrays of another context, or of the one with this handle."""
+        from cuda_jit import runtime
+
+        if flags:
+            raise ValueError(f"flags is reserved and must be 0, not {flags}")
+        handle = peer_context.handle if isinstance(peer_context, Context) else int(peer_context)
+        if (peer := runtime.context_with_handle(handle)) is None:
+            raise ValueError(f"{handle:#x} is not the handle of a context from cuda.current_context()")
+        if not self.device.can_access_peer(peer.device.id):
+            raise cuda_driver.CudaDriverError(f"{self.device!r} cannot have {peer.device!r} as a peer")
+        self.device.enable_peer_access(handle)
+        self._peers.add(peer.device.id)
+
     def get_memory_info(self) -> MemoryInfo:
         """Free and total bytes, once the pool has given back all that no array holds."""
         manager = self._plugin()
@@ -88,7 +134,8 @@ class Context(cuda_driver.Context):
 
     def mempin(self, owner: object, pointer: int, size: int, mapped: bool = False) -> Memory:
         self.deallocations.clear()  # an earlier registration of the same bytes may be pending
-        return self.register(pointer, size, owner)
+        readonly = isinstance(owner, np.ndarray) and not owner.flags.writeable
+        return self.register(pointer, size, owner, readonly)
 
     def get_default_stream(self) -> Stream:
         return self.default_stream
@@ -113,7 +160,10 @@ class Context(cuda_driver.Context):
     def get_active_blocks_per_multiprocessor(
         self, func: Function, blocksize: int, memsize: int, flags: int | None = None
     ) -> int:
-        return func.max_active_blocks(blocksize, memsize)
+        """How many blocks of `blocksize` threads and `memsize` dynamic shared bytes fit at once."""
+        if blocksize < 1 or memsize < 0:
+            raise ValueError(f"A block cannot have {blocksize} threads and {memsize} bytes of shared memory")
+        return func.max_active_blocks(operator.index(blocksize), operator.index(memsize))
 
     def get_max_potential_block_size(
         self,
@@ -135,6 +185,8 @@ class Context(cuda_driver.Context):
 
     def reset(self) -> None:
         """Finish all work and free what nothing refers to. Live arrays and kernels stay usable."""
+        while self.before_reset:
+            self.before_reset.pop()()
         self.synchronize()
         gc.collect()
         self._release_unowned()

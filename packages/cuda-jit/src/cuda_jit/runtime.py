@@ -6,6 +6,7 @@ import warnings
 
 import cuda_dispatch
 import cuda_driver
+from cuda_codegen.embedding import CompileLock
 from cuda_driver import CudaSupportError, Device, NoGpuError, Stream
 from cuda_jit import settings
 from cuda_jit.context import Context
@@ -28,7 +29,7 @@ class CpuDeviceWarning(UserWarning):
     """No GPU was found, so kernels run on the CPU."""
 
 
-_setting_up = threading.RLock()
+_setting_up = CompileLock()
 _devices: list[Device] = []
 _contexts: dict[int, Context] = {}  # by device id
 _by_handle: dict[int, Context] = {}
@@ -74,6 +75,10 @@ def context_of(device_id: int) -> Context:
                     context.default_stream = context.per_thread_default_stream
                 _contexts[device_id] = _by_handle[context.handle] = context
     return _contexts[device_id]
+
+
+def context_with_handle(handle: int) -> Context | None:
+    return _by_handle.get(handle)
 
 
 def active_context() -> Context | None:

@@ -116,7 +116,7 @@ Arguments::~Arguments() {
   spare_descriptions.splice_after(spare_descriptions.before_begin(), descriptions_);
 }
 
-bool Arguments::add_array(PyObject* object, const Array& array) {
+inline bool Arguments::add_array(PyObject* object, const Array& array) {
   Value value{Kind::Array};
   value.array = &array;
   key.push(array.type_key), values.push(value);
@@ -133,7 +133,12 @@ bool Arguments::read(PyObject* argument, int depth) {
       Array& array = descriptions_.front();
       return read_foreign(*reader, argument, memo_, array) ? add_array(argument, array) : (PyErr_Clear(), false);
     }
-    if (PyObject_TypeCheck(argument, array_type)) return add_array(argument, Object<Array>::of(argument));
+    if (PyObject_TypeCheck(argument, array_type)) {
+      Array& array = Object<Array>::of(argument);
+      bool is_renamed = array.field_names && !array.field_names->are_current();
+      if (is_renamed && !follow_renaming(array)) return PyErr_Clear(), false;
+      return add_array(argument, array);
+    }
     if (PyTuple_Check(argument))
       return read_tuple(Py_TYPE(argument), PySequence_Fast_ITEMS(argument), PyTuple_GET_SIZE(argument), depth);
     if (argument == Py_None) return key.push(NONE_KEY), true;

@@ -10,24 +10,6 @@ namespace {
 
 using Self = Object<Array>;
 
-// Dtypes that are equal share one token, so that a type key is a single word.
-bool look_up_dtype(PyObject* dtype, Dtype& out) {
-  static PyObject* known = PyDict_New();
-  Owned aligned_struct(PyObject_GetAttrString(dtype, "isalignedstruct"));
-  Owned key(aligned_struct ? PyTuple_Pack(2, dtype, aligned_struct.get()) : nullptr);
-  if (!key) return false;
-  PyObject* entry = PyDict_GetItemWithError(known, key.get());
-  if (!entry) {
-    if (PyErr_Occurred()) return false;
-    Owned itemsize(PyObject_GetAttrString(dtype, "itemsize"));
-    Owned alignment(itemsize ? PyObject_GetAttrString(dtype, "alignment") : nullptr);
-    Owned fresh(alignment ? Py_BuildValue("nOO", PyDict_Size(known) + 1, itemsize.get(), alignment.get())
-                          : nullptr);
-    if (!fresh || !(entry = PyDict_SetDefault(known, key.get(), fresh.get()))) return false;
-  }
-  return PyArg_ParseTuple(entry, "LLL", &out.token, &out.itemsize, &out.alignment);
-}
-
 bool is_contiguous(const Array& array, int64_t itemsize, bool last_axis_first) {
   size_t rank = array.shape.size();
   int64_t expected = itemsize;
@@ -79,7 +61,7 @@ int init(PyObject* self, PyObject* args, PyObject* kwargs) {
   Owned address(PyNumber_Index(pointer));
   if (address) array.pointer = PyLong_AsUnsignedLongLong(address.get());
   if (PyErr_Occurred() || !from_sequence(shape, array.shape) || !from_sequence(strides, array.strides) ||
-      !read_dtype(dtype, traits))
+      !read_dtype(dtype, traits, &array.field_names))
     return -1;
   array.readonly = readonly;
   array.dtype = share(dtype);
@@ -104,6 +86,13 @@ PyMethodDef methods[] = {
     {},
 };
 
+PyObject* frozen_dtype(PyObject* self, void*) {
+  const Array& array = Self::of(self);
+  if (!array.field_names) return Py_NewRef(array.dtype ? array.dtype.get() : Py_None);
+  Dtype traits;
+  return read_dtype(array.dtype.get(), traits) ? Py_NewRef(traits.frozen) : nullptr;
+}
+
 #define GETTER(name, value) \
   {name, [](PyObject* self, void*) -> PyObject* { const Array& a = Self::of(self); return value; }}
 
@@ -112,6 +101,7 @@ PyGetSetDef getters[] = {
     GETTER("shape", to_tuple(a.shape.data(), a.shape.size())),
     GETTER("strides", to_tuple(a.strides.data(), a.strides.size())),
     GETTER("dtype", Py_NewRef(a.dtype ? a.dtype.get() : Py_None)),
+    {"_frozen_dtype", frozen_dtype, nullptr, "The dtype, or for records a copy that later renaming does not reach."},
     GETTER("ndim", PyLong_FromSize_t(a.shape.size())),
     GETTER("size", PyLong_FromLongLong(a.size)),
     GETTER("layout", PyUnicode_FromString(a.c_contiguous ? "C" : a.f_contiguous ? "F" : "A")),
@@ -137,14 +127,9 @@ PyType_Spec spec = {"cuda_dispatch.Array", sizeof(Self), 0, Py_TPFLAGS_DEFAULT |
 
 }  // namespace
 
-bool read_dtype(PyObject* dtype, Dtype& out) {
-  // NumPy's plain dtypes are singletons, so a few addresses spare nearly every look-up.
-  static std::vector<std::pair<PyObject*, Dtype>> recent;
-  for (const auto& [known, traits] : recent)
-    if (known == dtype) return out = traits, true;
-  if (!look_up_dtype(dtype, out)) return false;
-  if (recent.size() < 32) recent.emplace_back(Py_NewRef(dtype), out);
-  return true;
+bool follow_renaming(Array& array) {
+  Dtype traits;
+  return read_dtype(array.dtype.get(), traits, &array.field_names) && measure(array, traits);
 }
 
 bool measure(Array& array, const Dtype& dtype) {

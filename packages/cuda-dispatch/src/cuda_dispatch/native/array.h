@@ -1,6 +1,6 @@
 // The base of every device array: all that a launch needs, worked out once.
 #pragma once
-#include "python.h"
+#include "dtype.h"
 
 constexpr size_t MAX_RANK = 64;
 constexpr int OUT_OF_REACH = -1, EVERY_DEVICE = -2;  // in place of a device's id
@@ -9,10 +9,6 @@ enum class Origin : uint8_t {
   Own,
   Borrowed,  // from an owner that must outlive the launch; `stream` is its producer's, or null
   Library,   // from a library with a current stream, `stream`, which a launch that names none joins
-};
-
-struct Dtype {
-  long long token, itemsize, alignment;
 };
 
 // Which queued work may touch a block of the pool.
@@ -35,13 +31,14 @@ struct Array {
   bool c_contiguous = false, f_contiguous = false, aligned = false, readonly = false;
   std::vector<int64_t> shape, strides;
   Owned dtype;
+  std::shared_ptr<const FieldNames> field_names;  // those that `type_key` stands for; null without fields
   Origin origin = Origin::Own;
   void* stream = nullptr;
   std::unique_ptr<Lease> lease;
 };
 
 // These raise on failure.
-bool read_dtype(PyObject* dtype, Dtype& out);
+bool follow_renaming(Array& array);               // after the dtype's fields got new names
 bool measure(Array& array, const Dtype& dtype);  // works out the rest from pointer, shape and strides
 PyObject* wrap_array(Array&& array);
 

@@ -7,6 +7,8 @@
 
 namespace {
 
+constexpr int MOST_ROUTES_WITH_CLASSES = 16;  // to one overload
+
 struct Route {
   std::vector<uint64_t> key;
   Owned overload;
@@ -83,7 +85,7 @@ bool bind(const Dispatcher& dispatcher, PyObject* const* args, Py_ssize_t given,
 }
 
 // Modules belong to a context, so the current one is the first word of every key.
-bool read(PyObject* const* items, size_t count, Arguments& arguments) {
+inline bool read(PyObject* const* items, size_t count, Arguments& arguments) {
   void* context = driver.current_context();
   arguments.key.push(uintptr_t(context));
   for (size_t i = 0; i < count; i++)
@@ -98,30 +100,57 @@ Route* find(Dispatcher& dispatcher, const Arguments& arguments) {
   return nullptr;
 }
 
-Owned pack(PyObject* const* items, size_t count, Owned last = nullptr) {
-  Owned tuple(PyTuple_New(count + bool(last)));
+Owned pack(PyObject* const* items, size_t count) {
+  Owned tuple(PyTuple_New(count));
   for (size_t i = 0; tuple && i < count; i++) PyTuple_SET_ITEM(tuple.get(), i, Py_NewRef(items[i]));
-  if (tuple && last) PyTuple_SET_ITEM(tuple.get(), count, last.release());
   return tuple;
 }
 
-PyObject* miss(PyObject* self, PyObject* launcher, const Bound& bound) {
+// The arguments go in the order of the parameters, so what `*args` collects precedes the keyword-only ones.
+bool read_variadic(const Dispatcher& dispatcher, const Bound& bound, Arguments& arguments) {
+  if (!read(bound.named.data(), dispatcher.positional, arguments) ||
+      !arguments.read_tuple(&PyTuple_Type, bound.rest, bound.rest_count))
+    return false;
+  for (size_t i = dispatcher.positional; i < bound.named.size(); i++)
+    if (!arguments.read(bound.named[i])) return false;
+  return true;
+}
+
+PyObject* miss(PyObject* self, PyObject* launcher, Bound& bound) {
+  const Dispatcher& dispatcher = Self::of(self);
   Owned rest;
-  if (Self::of(self).variadic && !(rest = pack(bound.rest, bound.rest_count))) return nullptr;
-  Owned args = pack(bound.named.data(), bound.named.size(), std::move(rest));
+  if (dispatcher.variadic) {
+    if (!(rest = pack(bound.rest, bound.rest_count))) return nullptr;
+    bound.named.push(rest.get());
+    PyObject** end = bound.named.data() + bound.named.size();
+    std::rotate(bound.named.data() + dispatcher.positional, end - 1, end);
+  }
+  Owned args = pack(bound.named.data(), bound.named.size());
   return args ? PyObject_CallMethod(self, "_miss", "OO", launcher, args.get()) : nullptr;
+}
+
+// A program may make a new named tuple class for each launch. Gives what must be dropped for one more.
+Route take_spare_route(std::vector<Route>& routes, PyObject* overload) {
+  auto has_classes = [&](const Route& route) { return route.overload.get() == overload && route.tuple_types.size(); };
+  if (std::count_if(routes.begin(), routes.end(), has_classes) < MOST_ROUTES_WITH_CLASSES) return {};
+  auto oldest = std::find_if(routes.begin(), routes.end(), has_classes);
+  Route spare = std::move(*oldest);
+  routes.erase(oldest);
+  return spare;
 }
 
 PyObject* remember(PyObject* self, PyObject* call) {
   PyObject *args, *overload;
   if (!PyArg_ParseTuple(call, "O!O!", &PyTuple_Type, &args, overload_type, &overload)) return nullptr;
   Arguments arguments;
-  if (read(PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args), arguments) && !find(Self::of(self), arguments)) {
-    Route route{{arguments.key.data(), arguments.key.data() + arguments.key.size()}, share(overload)};
-    for (size_t i = 0; i < arguments.tuple_types.size(); i++)
-      route.tuple_types.push_back(share(arguments.tuple_types[i]));
-    Self::of(self).routes.push_back(std::move(route));
-  }
+  if (!read(PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args), arguments) || find(Self::of(self), arguments))
+    Py_RETURN_NONE;
+  // Python lets another device's array pass only if it is empty or a peer's, and must see each one.
+  if (!are_on_its_device(overload, arguments)) Py_RETURN_NONE;
+  Route route{{arguments.key.data(), arguments.key.data() + arguments.key.size()}, share(overload)};
+  for (size_t i = 0; i < arguments.tuple_types.size(); i++) route.tuple_types.push_back(share(arguments.tuple_types[i]));
+  Route dropped = take_spare_route(Self::of(self).routes, overload);
+  Self::of(self).routes.push_back(std::move(route));
   Py_RETURN_NONE;
 }
 
@@ -204,8 +233,8 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
   const int64_t* grid = launcher.configuration.grid;
   Arguments arguments;
   bool readable = !detours && uint64_t(grid[0]) * grid[1] * grid[2] >= dispatcher.warn_below_blocks &&
-                  read(bound.named.data(), bound.named.size(), arguments) &&
-                  (!dispatcher.variadic || arguments.read_tuple(&PyTuple_Type, bound.rest, bound.rest_count));
+                  (dispatcher.variadic ? read_variadic(dispatcher, bound, arguments)
+                                       : read(bound.named.data(), bound.named.size(), arguments));
   if (Route* route = readable ? find(dispatcher, arguments) : nullptr) {
     Owned overload = share(route->overload.get());  // the launch releases the GIL
     Outcome outcome = launch(overload.get(), launcher.configuration, arguments, false);

@@ -53,6 +53,10 @@ constexpr int NOT_READY = 600;
 constexpr unsigned NO_TIMING = 2;
 inline void* const LEGACY_STREAM = (void*)1;
 
+// The driver has two handles for it: this, and null.
+inline bool is_legacy(void* stream) { return uintptr_t(stream) <= uintptr_t(LEGACY_STREAM); }
+inline bool is_same_stream(void* one, void* other) { return one == other || (is_legacy(one) && is_legacy(other)); }
+
 // Without this, touching an event invalidates a graph capture on any other thread.
 struct RelaxedCapture {
   int mode = 2;

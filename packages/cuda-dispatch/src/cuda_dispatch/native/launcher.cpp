@@ -1,6 +1,7 @@
 #include "launcher.h"
 
 #include "dispatcher.h"
+#include "driver.h"
 
 PyTypeObject* launcher_type;
 
@@ -38,13 +39,15 @@ bool read_dimensions(PyObject* given, const char* name, int64_t (&out)[3]) {
 bool read_stream(PyObject* stream, void*& out) {
   static PyObject* attribute = PyUnicode_InternFromString("raw_handle");
   if (stream == Py_None) return true;
-  Owned handle(PyIndex_Check(stream) ? PyNumber_Index(stream) : PyObject_GetAttr(stream, attribute));
+  bool is_number = PyIndex_Check(stream);
+  Owned handle(is_number ? PyNumber_Index(stream) : PyObject_GetAttr(stream, attribute));
   if (!handle) {
     PyErr_Clear();
     Owned driver_package(PyImport_ImportModule("cuda_driver.foreign"));
     if (driver_package) handle.reset(PyObject_CallMethod(driver_package.get(), "stream_handle", "(O)", stream));
   }
   if (handle) out = (void*)PyLong_AsUnsignedLongLong(handle.get());
+  if (!out && !is_number) out = LEGACY_STREAM;  // the number 0 names no stream, but an object always names one
   if (!PyErr_Occurred()) return true;
   PyErr_Clear();
   PyErr_Format(PyExc_TypeError, "the third item of a launch configuration must be a stream or 0, got %R", stream);
@@ -85,6 +88,8 @@ PyGetSetDef getters[] = {
     GETTER("stream", l.stream ? Py_NewRef(l.stream) : PyLong_FromLong(0)),
     GETTER("cluster", to_tuple(l.configuration.cluster, 3)),
     GETTER("sharedmem", PyLong_FromLongLong(l.configuration.shared_bytes)),
+    GETTER("pre_launch_callbacks", PyObject_CallMethod(l.dispatcher, "_pre_launch_callbacks", "O", self)),
+    GETTER("args", PyObject_CallMethod(l.dispatcher, "_launch_arguments", nullptr)),
     {},
 };
 
@@ -127,7 +132,7 @@ PyObject* configure(PyObject* dispatcher, PyObject* subscript) {
   launcher.call = dispatch;
   launcher.configuration = configuration;
   launcher.dispatcher = Py_NewRef(dispatcher);
-  launcher.stream = count > 2 ? Py_NewRef(items[2]) : nullptr;
+  if (count > 2) launcher.stream = launcher.configuration.stream_object = Py_NewRef(items[2]);
   return self;
 }
 

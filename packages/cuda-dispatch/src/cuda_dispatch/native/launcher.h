@@ -4,7 +4,8 @@
 
 struct Configuration {
   int64_t grid[3], block[3], shared_bytes, cluster[3];
-  void* stream;
+  void* stream;             // null if the launch names none
+  PyObject* stream_object;  // what named it, which the Launcher keeps alive
 };
 
 struct Launcher {

@@ -15,11 +15,17 @@ struct Retained {
 // Never destroyed: at exit there may be neither a driver nor a Python to let go with.
 std::deque<Retained>& retained = *new std::deque<Retained>;
 
-void* canonical(void* stream) { return stream ? stream : LEGACY_STREAM; }
-
 bool is_capturing(void* stream) {
   int status = 0;
-  return canonical(stream) != LEGACY_STREAM && !driver.cuStreamIsCapturing(stream, &status) && status;
+  return !is_legacy(stream) && !driver.cuStreamIsCapturing(stream, &status) && status;
+}
+
+// Whether the stream is one of ours that the driver itself orders with the legacy stream.
+bool is_blocking(PyObject* stream) {
+  static PyObject* name = PyUnicode_InternFromString("_is_blocking");
+  Owned answer(stream ? PyObject_GetAttr(stream, name) : nullptr);
+  PyErr_Clear();
+  return answer.get() == Py_True;
 }
 
 void sweep(bool thorough) {
@@ -41,24 +47,41 @@ void sweep(bool thorough) {
 
 }  // namespace
 
-Ordering::Ordering(void* named_stream, const Arguments& arguments) : stream(named_stream) {
+Ordering::Ordering(const Configuration& launch, const Arguments& arguments) : stream(launch.stream) {
+  if (arguments.foreign.size()) {
+    consider_foreign_arrays(launch, arguments);
+    return;
+  }
+  if (!stream) stream = driver.default_stream;
+  capturing = driver.is_gpu() && is_capturing(stream);
+}
+
+void Ordering::consider_foreign_arrays(const Configuration& launch, const Arguments& arguments) {
   const auto& foreign = arguments.foreign;
   for (size_t i = 0; !stream && i < foreign.size(); i++)
     if (foreign[i].array->origin == Origin::Library) stream = foreign[i].array->stream;
   if (!stream) stream = driver.default_stream;
   if (!driver.is_gpu()) return;
   capturing = is_capturing(stream);
-  auto order_with = [&](void* other) {
-    // Work outside a capture cannot be waited for inside it.
-    bool known = std::count(others_.data(), others_.data() + others_.size(), other);
-    if (other != canonical(stream) && !known && is_capturing(other) == capturing) others_.push(other);
-  };
+  bool has_array_without_stream = arguments.has_own_arrays;
   for (size_t i = 0; i < foreign.size(); i++) {
     const Array& array = *foreign[i].array;
-    if (array.stream) order_with(array.stream);
-    retains_ |= array.origin == Origin::Borrowed || canonical(stream) != LEGACY_STREAM;
+    if (!array.stream) has_array_without_stream = true;
+    else if (array.stream != stream) order_with(array.stream, launch);
+    retains_ |= array.origin == Origin::Borrowed || !is_legacy(stream);
   }
-  if (foreign.size() && arguments.has_own_arrays && !named_stream) order_with(canonical(driver.default_stream));
+  // Other work on such an array is on the default stream, and the program has not asked for another.
+  if (has_array_without_stream && !launch.stream) order_with(driver.default_stream, launch);
+}
+
+void Ordering::order_with(void* other, const Configuration& launch) {
+  if (is_same_stream(other, stream)) return;
+  for (size_t i = 0; i < others_.size(); i++)
+    if (is_same_stream(others_[i], other)) return;
+  // An event on the legacy stream would also hold up every other blocking stream.
+  if (is_legacy(other) && is_blocking(launch.stream_object)) return;
+  // Work outside a capture cannot be waited for inside it.
+  if (is_capturing(other) == capturing) others_.push(other);
 }
 
 int Ordering::join(bool before) const {

@@ -1,10 +1,11 @@
 // Chooses the stream of a launch, and orders it with the streams that its arrays belong to.
 #pragma once
 #include "arguments.h"
+#include "launcher.h"
 
 class Ordering {
  public:
-  Ordering(void* named_stream, const Arguments& arguments);
+  Ordering(const Configuration& launch, const Arguments& arguments);
 
   void* stream;
   bool capturing = false;
@@ -17,6 +18,8 @@ class Ordering {
   bool retain_owners(const Arguments& arguments) const;
 
  private:
+  void consider_foreign_arrays(const Configuration& launch, const Arguments& arguments);
+  void order_with(void* other, const Configuration& launch);
   int join(bool before) const;
   SmallVector<void*, 4> others_;
   bool retains_ = false;

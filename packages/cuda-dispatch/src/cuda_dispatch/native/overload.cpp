@@ -44,6 +44,7 @@ struct Overload {
   std::vector<Parameter> parameters;
   size_t parameter_bytes = 0, measure_count = CONFIGURATION_MEASURES;
   bool cooperative = false;
+  int device = 0;
   std::vector<Variant> variants;
   Heat heat;
   // Most launches repeat the measures of the one before, and so its variant and its shape.
@@ -119,8 +120,9 @@ bool pack(const Overload& overload, const Configuration& launch, const Arguments
 }
 
 // Needs no GIL: an overload's parameters never change.
-int call_driver(const Overload& overload, void* function, const Configuration& launch, void* stream, char* bytes) {
-  const int64_t *g = launch.grid, *b = launch.block;
+int call_driver(const Overload& overload, void* function, const Configuration& launch, int64_t grid_x, void* stream,
+                char* bytes) {
+  const int64_t g[] = {grid_x, launch.grid[1], launch.grid[2]}, *b = launch.block;
   size_t size = overload.parameter_bytes;
   void* extra[] = {PARAMETER_BUFFER, bytes, PARAMETER_BUFFER_SIZE, &size, nullptr};
   if (const int64_t* c = launch.cluster; c[0] * c[1] * c[2] > 1) {
@@ -170,7 +172,7 @@ PyObject* capturing_method(PyObject*, PyObject* call) {
   Arguments arguments;
   const Configuration* configuration = read_call(call, arguments);
   if (!configuration) return nullptr;
-  Ordering ordering(configuration->stream, arguments);
+  Ordering ordering(*configuration, arguments);
   return PyLong_FromVoidPtr(ordering.capturing ? ordering.stream : nullptr);
 }
 
@@ -226,7 +228,9 @@ int init(PyObject* self, PyObject* args, PyObject*) {
   PyObject* flat_parameters;
   int cooperative;
   std::vector<int64_t> flat;
-  if (!PyArg_ParseTuple(args, "Op", &flat_parameters, &cooperative) || !from_sequence(flat_parameters, flat)) return -1;
+  if (!PyArg_ParseTuple(args, "Opi", &flat_parameters, &cooperative, &overload.device) ||
+      !from_sequence(flat_parameters, flat))
+    return -1;
   bool valid = flat.size() % 4 == 0 && overload.parameters.empty();
   for (size_t i = 0; valid && i < flat.size(); i += 4) {
     Parameter parameter{Kind(flat[i]), size_t(flat[i + 1]), size_t(flat[i + 2]), bool(flat[i + 3]), overload.measure_count};
@@ -264,7 +268,7 @@ PyType_Spec spec = {"cuda_dispatch._native.Overload", sizeof(Self), 0, Py_TPFLAG
 
 }  // namespace
 
-Outcome launch(PyObject* self, Configuration configuration, const Arguments& arguments, bool may_capture) {
+Outcome launch(PyObject* self, const Configuration& configuration, const Arguments& arguments, bool may_capture) {
   Overload& overload = Self::of(self);
   Packed packed;
   if (!pack(overload, configuration, arguments, packed)) return Outcome::Failed;
@@ -280,11 +284,11 @@ Outcome launch(PyObject* self, Configuration configuration, const Arguments& arg
   const Variant* variant = overload.last_variant;
   Heat::Shape* shape = overload.last_shape;
 
-  Ordering ordering(configuration.stream, arguments);
+  Ordering ordering(configuration, arguments);
   if (ordering.capturing && !may_capture) return Outcome::NoVariant;
 
   void *function = variant->function, *stream = ordering.stream;
-  if (variant->grid_x) configuration.grid[0] = variant->grid_x;
+  int64_t grid_x = variant->grid_x ? variant->grid_x : configuration.grid[0];
   // From here on other threads may run, and move the variants.
   for (size_t i = 0; i < arguments.values.size(); i++)
     if (arguments.values[i].kind == Kind::Array) note_use(*arguments.values[i].array, stream);
@@ -293,7 +297,7 @@ Outcome launch(PyObject* self, Configuration configuration, const Arguments& arg
   bool timed = shape && !code && overload.heat.start_timing(*shape, stream);
   // The call blocks while the driver's queue is full, and a stream callback may need the GIL to drain it.
   Py_BEGIN_ALLOW_THREADS
-  if (!code) code = call_driver(overload, function, configuration, stream, packed.bytes());
+  if (!code) code = call_driver(overload, function, configuration, grid_x, stream, packed.bytes());
   if (timed) overload.heat.stop_timing(stream);
   if (!code) code = ordering.after_launch();
   Py_END_ALLOW_THREADS
@@ -303,6 +307,15 @@ Outcome launch(PyObject* self, Configuration configuration, const Arguments& arg
   }
   if (!ordering.retain_owners(arguments)) return Outcome::Failed;
   return shape && overload.heat.became_hot(*shape) && !report_hot(self, *shape) ? Outcome::Failed : Outcome::Launched;
+}
+
+bool are_on_its_device(PyObject* self, const Arguments& arguments) {
+  for (size_t i = 0; i < arguments.values.size(); i++) {
+    const Value& value = arguments.values[i];
+    if (value.kind != Kind::Array) continue;
+    if (value.array->device != Self::of(self).device && value.array->device != EVERY_DEVICE) return false;
+  }
+  return true;
 }
 
 bool add_overload_type(PyObject* module) { return (overload_type = add_type(module, spec)); }

@@ -7,5 +7,6 @@ enum class Outcome { Launched, NoVariant, Failed };
 
 extern PyTypeObject* overload_type;
 // A launch into a graph is left to Python, which keeps what it uses alive, unless `may_capture`.
-Outcome launch(PyObject* overload, Configuration configuration, const Arguments& arguments, bool may_capture);
+Outcome launch(PyObject* overload, const Configuration& configuration, const Arguments& arguments, bool may_capture);
+bool are_on_its_device(PyObject* overload, const Arguments& arguments);
 bool add_overload_type(PyObject* module);

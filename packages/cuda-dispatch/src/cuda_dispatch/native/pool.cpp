@@ -47,7 +47,7 @@ Lease::~Lease() {
 }
 
 void note_use(const Array& array, void* stream) {
-  if (stream && stream != LEGACY_STREAM) note_escape(array);
+  if (!is_legacy(stream)) note_escape(array);
   else if (array.lease) array.lease->use = std::max(array.lease->use, Use::Legacy);
 }
 
@@ -93,7 +93,7 @@ PyObject* take(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   Array array;
   Dtype dtype;
   if (!pool.serves || !pool.array_class || !read_plain_shape(args[0], array.shape)) Py_RETURN_NONE;
-  if (!read_dtype(args[1], dtype)) return nullptr;
+  if (!read_dtype(args[1], dtype, &array.field_names)) return nullptr;
   size_t rank = array.shape.size();
   int64_t bytes = dtype.itemsize;
   array.strides.resize(rank);
@@ -147,7 +147,8 @@ PyObject* copy(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   const Array& array = Object<Array>::of(args[0]);
   bool upload = args[2] == Py_True;
   Py_buffer host;
-  if (array.device != Self::of(self).device || (upload && array.readonly) ||
+  bool needs_ordering = array.stream && !is_same_stream(array.stream, driver.default_stream);
+  if (array.device != Self::of(self).device || (upload && array.readonly) || needs_ordering ||
       Owned(PyObject_GetAttr(args[1], dtype_name)) != array.dtype ||
       PyObject_GetBuffer(args[1], &host, PyBUF_STRIDES | (upload ? 0 : PyBUF_WRITABLE))) {
     PyErr_Clear();

@@ -37,8 +37,7 @@ int upload_through(char* buffers, char* target, const char* source, size_t bytes
 }  // namespace
 
 bool EarlyUploads::suit(const void* source, size_t bytes) {
-  bool is_legacy = !driver.default_stream || driver.default_stream == LEGACY_STREAM;
-  return bytes < FEWEST_BYTES && is_legacy && is_pageable(source);
+  return bytes < FEWEST_BYTES && is_legacy(driver.default_stream) && is_pageable(source);
 }
 
 int EarlyUploads::send(void* target, const void* source, size_t bytes) {

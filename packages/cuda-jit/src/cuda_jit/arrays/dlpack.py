@@ -45,10 +45,19 @@ def check_tensor(tensor: Any) -> None:
         )
 
 
-def tensor_stream(tensor: Any) -> Any:
-    """PyTorch's current stream for the tensor, or None if that is the default stream."""
-    stream = sys.modules["torch"].cuda.current_stream(tensor.device) if tensor.is_cuda else None
-    return stream if stream is not None and stream.cuda_stream else None
+def library_stream(value: Any) -> Stream | None:
+    """The current stream of PyTorch or CuPy, if `value` is a GPU array of theirs. It holds their object."""
+    if is_tensor(value) and value.is_cuda:
+        current = sys.modules["torch"].cuda.current_stream(value.device)
+        device_id, handle = value.device.index, current.cuda_stream
+    elif is_instance(value, "cupy", "ndarray"):
+        current = sys.modules["cupy"].cuda.get_current_stream()
+        device_id, handle = value.data.device_id, current.ptr
+    else:
+        return None
+    stream = runtime.context_of(device_id).external_stream(handle)
+    stream._owner = current
+    return stream
 
 
 def consume(value: Any, stream: int) -> tuple[Array, object]:
@@ -90,6 +99,7 @@ def from_dlpack(obj: Any, stream: StreamLike = 0) -> DeviceNDArray:
     array = view_of(obj, int(queue) or LEGACY_STREAM, queue if stream else None)
     if not stream:
         array.context.default_stream.synchronize()
+    array._follow(queue if stream else library_stream(obj))
     return array
 
 
@@ -135,7 +145,9 @@ def export(
     elif array.readonly and not versioned:
         raise BufferError("A read-only array needs DLPack 1.0 or later; pass max_version, or copy=True")
     if device[0] == CUDA and stream != NO_STREAM:
-        array.context.external_stream(stream or LEGACY_STREAM).wait_for(array._queue(0))
+        consumer = array.context.external_stream(stream or LEGACY_STREAM)
+        for producer in {array._queue(0), array._exporter or array._queue(0)}:
+            consumer.wait_for(producer)
     return cuda_dispatch.export_dlpack(array, element, device, versioned, bool(copy))
 
 

@@ -124,7 +124,8 @@ def _registered(array: np.ndarray) -> Iterator[Memory]:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"Only a NumPy array can be pinned or mapped, not a {type(array).__name__}")
     low, high = Layout.of(array).bounds
-    memory = runtime.current_context().register(host_pointer(array) + low, high - low, owner=array)
+    readonly = not array.flags.writeable
+    memory = runtime.current_context().register(host_pointer(array) + low, high - low, array, readonly)
     with contextlib.closing(memory):
         yield memory.view(-low)
 

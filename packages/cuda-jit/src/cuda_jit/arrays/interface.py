@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cuda_driver import Stream, current_recording
+from cuda_driver import Context, Stream, current_recording
 from cuda_jit import runtime, settings
 from cuda_jit.allocators import MemoryPointer
 from cuda_jit.arrays import dlpack
@@ -33,7 +33,12 @@ def describe(
         "stream": (int(stream) or _LEGACY_STREAM) if stream else None,
     }
     if dtype.names is not None:
-        description["descr"] = dtype.descr
+        try:
+            description["descr"] = dtype.descr
+        except (
+            ValueError
+        ):  # fields that overlap or are out of order, for which NumPy also gives only the size
+            description["descr"] = [("", dtype.str)]
     return description
 
 
@@ -49,8 +54,8 @@ def from_cuda_array_interface(
 ) -> DeviceNDArray:
     """A view of the memory that `desc` describes, which keeps `owner` alive.
 
-    The stream that `desc` names becomes the array's own. It is waited for first, unless `sync` is false
-    or `NUMBA_CUDA_ARRAY_INTERFACE_SYNC` is 0.
+    The stream that `desc` names becomes the array's own. It is waited for first, unless `sync` is false, and
+    all work on the view is ordered with it. `NUMBA_CUDA_ARRAY_INTERFACE_SYNC=0` turns both off.
     """
     from cuda_jit.arrays.ndarray import DeviceNDArray
 
@@ -78,16 +83,25 @@ def from_cuda_array_interface(
         if not pointer:
             raise ValueError(f"The CUDA array interface gives a null pointer for shape {shape}")
         context = runtime.context_of(context.device.locate(pointer))
-    stream = None if handle is None else context.external_stream(handle)
+    stream = None if handle is None else _exporters_stream(context, handle, owner)
     memory = MemoryPointer(context, pointer, 0, owner)  # the size of the allocation is not known
     array = DeviceNDArray(shape, strides, dtype, stream, memory, readonly=bool(readonly))
-    if stream and sync:
-        _wait_for_producer(stream)
+    if stream:
+        _order_with_exporter(array, stream, sync)
     return array
 
 
-def _wait_for_producer(stream: Stream) -> None:
-    if settings.numba_switch("CUDA_ARRAY_INTERFACE_SYNC", True):
+def _exporters_stream(context: Context, handle: int, owner: object) -> Stream:
+    """CuPy destroys a stream with its last object, which the array does not hold, so the view must."""
+    current = dlpack.library_stream(owner)
+    return current if current and int(current) == handle else context.external_stream(handle)
+
+
+def _order_with_exporter(view: DeviceNDArray, stream: Stream, wait: bool) -> None:
+    if not settings.numba_switch("CUDA_ARRAY_INTERFACE_SYNC", True):
+        return
+    view._follow(stream)
+    if wait:
         # The producer's work is no part of a graph that this thread is capturing.
         (stream._wait if current_recording() else stream.synchronize)()
 
@@ -101,11 +115,12 @@ def is_cuda_array(obj: object) -> bool:
 def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
     """A view of a tensor, or of any object that has `__cuda_array_interface__`, which it keeps alive."""
     if dlpack.is_tensor(obj):
-        current = dlpack.tensor_stream(obj)
-        stream = None if current is None else runtime.context_of(obj.device.index).as_stream(current)
-        if stream and sync:
-            _wait_for_producer(stream)
-        return dlpack.view_of(obj, dlpack.NO_STREAM, stream)
+        current = dlpack.library_stream(obj)
+        is_side_stream = current is not None and int(current) != 0
+        view = dlpack.view_of(obj, dlpack.NO_STREAM, current if is_side_stream else None)
+        if current:
+            _order_with_exporter(view, current, wait=sync and is_side_stream)
+        return view
     desc = getattr(obj, "__cuda_array_interface__", None)
     if desc is None:
         raise TypeError(f"A {type(obj).__name__} does not implement the CUDA array interface")

@@ -41,6 +41,7 @@ class DeviceNDArray(Array):
     # An array that the native pool makes has these, and runs no `__init__`.
     stream: Stream | int = 0
     _base: Memory | None = None
+    _exporter: Stream | None = None  # the stream on which another library works on this memory
 
     def __init__(
         self,
@@ -71,6 +72,12 @@ class DeviceNDArray(Array):
         if memory.borrowed:
             self.mark_foreign(0, False)
 
+    def _follow(self, exporter: Stream | None) -> None:
+        """Order all work on this array and its views with `exporter`, in both directions."""
+        if exporter is not None and self.size:
+            self._exporter = exporter
+            self.mark_foreign(int(exporter) or dlpack.LEGACY_STREAM, False)
+
     @functools.cached_property
     def _layout(self) -> Layout:
         return Layout.of(self)
@@ -89,6 +96,7 @@ class DeviceNDArray(Array):
         view = DeviceNDArray.__new__(DeviceNDArray)
         dtype = self.dtype if dtype is None else dtype
         view._attach(self._memory, self.pointer + offset, layout, dtype, stream or self.stream, self.readonly)
+        view._follow(self._exporter)
         return view
 
     # Description
@@ -153,7 +161,10 @@ class DeviceNDArray(Array):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        return interface.describe(self.pointer, self._layout, self.dtype, self.readonly, self.stream)
+        stream = self.stream
+        if not stream and self._exporter and int(self._exporter) > dlpack.LEGACY_STREAM:
+            stream = self._exporter
+        return interface.describe(self.pointer, self._layout, self.dtype, self.readonly, stream)
 
     def __dlpack__(
         self,
@@ -172,6 +183,14 @@ class DeviceNDArray(Array):
         if not self.ndim:
             raise TypeError("A 0-d array has no length")
         return self.shape[0]
+
+    def __bool__(self) -> bool:
+        """The truth of the item, if there is only one. Otherwise whether there are any rows."""
+        return bool(self.copy_to_host()) if self.size == 1 else len(self) > 0
+
+    def __contains__(self, value: object) -> bool:
+        view = interface.device_view(value)
+        return (value if view is None else view.copy_to_host()) in self.copy_to_host()
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.getitem, range(len(self)))
@@ -253,7 +272,9 @@ class DeviceNDArray(Array):
             return view.copy_to_host()[()]
         from cuda_jit.arrays.record import DeviceRecord
 
-        return DeviceRecord(view.dtype, view.stream, view.gpu_data, readonly=view.readonly)
+        record = DeviceRecord(view.dtype, view.stream, view.gpu_data, readonly=view.readonly)
+        record.array._follow(self._exporter)
+        return record
 
     __getitem__ = getitem
 
@@ -311,10 +332,11 @@ class DeviceNDArray(Array):
         else:
             raise TypeError(f"copy_to_host needs a NumPy array to copy to, not a {type(ary).__name__}")
         self._check_capturable(host)
-        if self._is_flat_like(host):
-            queue.copy(transfer.host_pointer(host), self.pointer, host.nbytes)
-        else:
-            transfer.download(host, self._region, queue)
+        with queue.ordered_with(self._exporter):
+            if self._is_flat_like(host):
+                queue.copy(transfer.host_pointer(host), self.pointer, host.nbytes)
+            else:
+                transfer.download(host, self._region, queue)
         queue.conclude(not (stream or (self.stream and ary is not None)), self, host)
         return result
 
@@ -328,6 +350,8 @@ class DeviceNDArray(Array):
         layout = Layout.contiguous(self.shape, self.itemsize, self._order(order))
         memory = self.context.allocate(self.nbytes)
         result = DeviceNDArray(self.shape, layout.strides, self.dtype, stream or self.stream, memory)
+        if self.stream and not stream:  # the copy inherits a stream that the program may never have named
+            result._follow(self._exporter)
         result._receive(self, stream)
         return result
 
@@ -375,15 +399,16 @@ class DeviceNDArray(Array):
             raise ValueError("Cannot write to a read-only device array")
         queue = self._queue(stream)
         scratch = None
-        if isinstance(source, np.ndarray) and self._is_flat_like(source):
-            queue.copy(self.pointer, transfer.host_pointer(source), source.nbytes)
-        elif isinstance(source, np.ndarray):
-            scratch = transfer.upload(self._region, source, queue)
+        if isinstance(source, np.ndarray):
+            with queue.ordered_with(self._exporter):
+                if self._is_flat_like(source):
+                    queue.copy(self.pointer, transfer.host_pointer(source), source.nbytes)
+                else:
+                    scratch = transfer.upload(self._region, source, queue)
         else:
             same_device = source.device_id == self.device_id
-            if source.stream or not same_device:
-                queue.wait_for(source._queue(0))
-            scratch = transfer.copy_on_device(self._region, source._region, queue, same_device)
-            if source.stream or not same_device:
-                source._queue(0).wait_for(queue)
+            # Naming a stream says where the work on an array that has none of its own is.
+            producer = None if stream and same_device and not source.stream else source._queue(0)
+            with queue.ordered_with(self._exporter, source._exporter, producer):
+                scratch = transfer.copy_on_device(self._region, source._region, queue, same_device)
         queue.conclude(not (stream or self.stream), self, source, scratch)

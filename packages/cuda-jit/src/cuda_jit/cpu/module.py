@@ -39,7 +39,16 @@ class HostFunction:
     def allow_dynamic_shared(self, nbytes: int) -> None:
         """Each launch allocates what it asks for."""
 
+    def set_shared_memory_carveout(self, percent: int) -> None:
+        """The host's caches cannot be divided."""
+
+    def limit_threads(self, most: int) -> None:
+        """Refuse larger blocks, as a GPU does for code that has launch bounds."""
+        self.attributes = self.attributes._replace(max_threads=min(most, self.attributes.max_threads))
+
     def max_active_blocks(self, threads: int, dynamic_shared: int = 0) -> int:
+        if threads > self.attributes.max_threads:
+            return 0
         device = self._device
         shared = self.attributes.shared_bytes + dynamic_shared + device.RESERVED_SHARED_MEMORY_PER_BLOCK
         by_threads = device.MAX_THREADS_PER_MULTIPROCESSOR // (threads + -threads % device.WARP_SIZE)

@@ -67,7 +67,7 @@ class ArgumentHooks:
             return "tuple", tuple_class(value), tuple(self._type_of(name, *item) for item in items)
         if declared[0] in ("pointer", "other") or _typed_buffer(value, declared):
             return declared  # only the hooks know which values stand for it
-        return Staging(self._context, self._stream, (), types_only=True).stage([name], [value])[0][0]
+        return Staging(self._context, self._stream, types_only=True).stage([name], [value])[0][0]
 
     def apply(self, names: Sequence[str], args: Sequence[object], signature: Signature) -> list[object]:
         """The values to launch the kernel of this signature with."""

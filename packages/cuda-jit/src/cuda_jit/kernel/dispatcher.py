@@ -141,7 +141,7 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
                 f"Cannot compile a device function as a kernel: to launch {self.__name__}, drop device=True"
             )
         context = runtime.launch_context()
-        staging = Staging(context, launcher.stream, ())
+        staging = Staging(context, launcher.stream)
         if not self.extensions:
             given, values = staging.stage(self._names, args)
             self._launch(self._choose(given), launcher, args, values, staging, context)
@@ -286,7 +286,7 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
     def _types_of(self, args: Sequence[Any], stream: Any = 0) -> Signature:
         context = runtime.launch_context()
         if not self.extensions:
-            return Staging(context, stream, (), types_only=True).stage(self._names, args)[0]
+            return Staging(context, stream, types_only=True).stage(self._names, args)[0]
         from cuda_jit.kernel.argument_hooks import ArgumentHooks
 
         only = next(iter(self._kernels)) if self.specialized else None

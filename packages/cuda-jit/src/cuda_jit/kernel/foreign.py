@@ -8,7 +8,6 @@ import numpy as np
 import cuda_dispatch
 from cuda_dispatch import Array
 from cuda_driver import Stream
-from cuda_jit import settings
 from cuda_jit.arrays import as_cuda_array
 from cuda_jit.arrays.dlpack import LEGACY_STREAM, NO_STREAM, check_tensor, consume, is_instance
 
@@ -51,9 +50,7 @@ def borrow(value: Any, stream: Stream) -> Array | None:
         return Borrowed(*consume(value, NO_STREAM), current or LEGACY_STREAM, is_current=True)
     is_jax = is_instance(value, "jax", "Array")
     if not is_jax and hasattr(value, "__cuda_array_interface__"):
-        array = as_cuda_array(value, sync=False)
-        ordered = array.stream and settings.numba_switch("CUDA_ARRAY_INTERFACE_SYNC", True)
-        return Borrowed(array, array, int(array.stream) if ordered else 0, is_current=False)
+        return as_cuda_array(value, sync=False)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         ready_on = int(stream) or LEGACY_STREAM
         return Borrowed(*consume(value, ready_on), ready_on, is_current=False, readonly=is_jax)

@@ -1,20 +1,28 @@
 """Turns any argument into what the native launch reads, and brings results back to host arrays."""
 
 import enum
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from cuda_codegen import source_of
+from cuda_codegen import Source, source_of
 from cuda_dispatch import EVERY_DEVICE, OUT_OF_REACH, Array, Signature, Type, tuple_class, type_of
-from cuda_driver import Context, Stream, refuse_in_capture, stream_handle
-from cuda_jit.arrays import DeviceNDArray, DeviceRecord, to_device
-from cuda_jit.arrays.layout import Layout
+from cuda_driver import Stream, refuse_in_capture
+from cuda_jit import runtime
+from cuda_jit.arrays import DeviceNDArray, DeviceRecord
+from cuda_jit.arrays.dlpack import LEGACY_STREAM
+from cuda_jit.context import Context
 from cuda_jit.kernel import signatures
-from cuda_jit.kernel.foreign import borrow
+from cuda_jit.kernel.foreign import Borrowed, borrow
+from cuda_jit.kernel.host_arguments import HostArgument, HostArguments, packed_like
 
 _MAX_DEPTH = 15
+# In place of a host argument's type, which depends on whether others overlap it.
+_ARRAY: Type = ("host array",)
+_RECORD: Type = ("host record",)
+
+_ParametersFor = Callable[[Signature], Sequence[Mapping[str, Any]]]
 
 
 class _Direction:
@@ -42,16 +50,15 @@ class InOut(_Direction):
 
 def launch_stream(context: Context, given: Any) -> Stream:
     """The stream that the third item of a launch configuration names."""
-    if isinstance(given, Stream):
-        return given
-    handle = given if given is None or hasattr(given, "__index__") else stream_handle(given)
-    return context.external_stream(handle) if handle else context.default_stream
+    if not isinstance(given, Stream) and hasattr(given, "__index__") and given:
+        return context.external_stream(given)
+    return context.as_stream(0 if hasattr(given, "__index__") else given)
 
 
-def leaves(values: Sequence[Any]) -> Iterator[Any]:
+def leaves(values: Iterable[Any]) -> Iterator[Any]:
     for value in values:
         if isinstance(value, tuple):
-            yield from leaves(value)
+            yield from leaves(tuple.__iter__(value))
         elif value is not None:
             yield value
 
@@ -59,37 +66,51 @@ def leaves(values: Sequence[Any]) -> Iterator[Any]:
 class Staging:
     """The arguments of one launch. With `types_only`, nothing is copied or waited for."""
 
-    def __init__(
-        self, context: Context, stream: Any, extensions: Sequence[Any], types_only: bool = False
-    ) -> None:
-        self._context, self._extensions, self._types_only = context, extensions, types_only
+    def __init__(self, context: Context, stream: Any, types_only: bool = False) -> None:
+        self._context, self._types_only = context, types_only
         self._stream = launch_stream(context, stream)
         self._is_asynchronous = bool(stream)
-        self.copies: dict[object, tuple[Any, DeviceNDArray, bool]] = {}  # host, device, whether to copy back
-        self._afterwards: list[Callable[[], object]] = []
+        self.copies = HostArguments(self._stream)
+        self._waiting_peers: list[Stream] = []
         self._values: tuple[Any, ...] = ()
 
-    def stage(self, names: Sequence[str], args: Sequence[Any]) -> tuple[Signature, tuple[Any, ...]]:
+    def stage(
+        self, names: Sequence[str], args: Sequence[Any], parameters_for: _ParametersFor | None = None
+    ) -> tuple[Signature, tuple[Any, ...]]:
+        """The types and the values. `parameters_for` gives the parameters of the kernel for some types.
+
+        Without it, each host array has the type that `types_only` gives it.
+        """
         staged = [self._argument(name, arg) for name, arg in zip(names, args, strict=True)]
+        if self.copies:
+            self.copies.upload(
+                lambda: _written_host_arguments(staged, parameters_for) if parameters_for else []
+            )
+            staged = [_filled(kind, value, HostArgument.on_device) for kind, value in staged]
         self._values = tuple(value for _, value in staged)
         return tuple(kind for kind, _ in staged), self._values
 
+    def check_captured(self, source: Source) -> None:
+        """Refuses a kernel that has the address of another GPU's array compiled in."""
+        if len(runtime.devices()) == 1:
+            return
+        for function in source.reachable():
+            for name, captured in function.snapshot.values.items():
+                for value in leaves([captured]):
+                    if isinstance(value, type) or not hasattr(value, "__cuda_array_interface__"):
+                        continue
+                    address, _ = value.__cuda_array_interface__["data"]
+                    home = self._context.device.locate(address) if address else self._context.device.id
+                    if home != self._context.device.id and home not in self._context._peers:
+                        what = f"the array {name!r}, which {function.function.__name__} captures,"
+                        raise ValueError(f"{what} {self._elsewhere(home)}")
+
     def _argument(self, name: str, given: Any) -> tuple[Type, Any]:
         try:
-            return self._with_hooks(given) if self._extensions else self._convert(given, 0)
+            return self._convert(given, 0)
         except (TypeError, ValueError, OverflowError) as error:
             error.args = (f"argument {name!r}: {error}",)
             raise
-
-    def _with_hooks(self, value: Any) -> tuple[Type, Any]:
-        """The kernel is compiled for the value as it was given, and gets what the hooks make of it."""
-        kind, _ = Staging(self._context, self._stream, (), types_only=True)._convert(value, 0)
-        (numba_type,) = signatures.to_numba((kind,))
-        for extension in reversed(self._extensions):
-            numba_type, value = extension.prepare_args(
-                numba_type, value, stream=self._stream, retr=self._afterwards
-            )
-        return kind, self._convert(value, 0)[1]
 
     def _convert(self, value: Any, depth: int) -> tuple[Type, Any]:
         direction = value if isinstance(value, _Direction) else InOut(value)
@@ -97,11 +118,13 @@ class Staging:
         if isinstance(value, tuple):
             if depth >= _MAX_DEPTH:
                 raise ValueError(f"tuples nest at most {_MAX_DEPTH} deep")
-            items = [self._convert(item, depth + 1) for item in value]
+            items = [self._convert(item, depth + 1) for item in tuple.__iter__(value)]
             return ("tuple", tuple_class(value), tuple(k for k, _ in items)), tuple(v for _, v in items)
         if (array := self._array(value, direction)) is not None:
             is_record = isinstance(value, np.void | DeviceRecord)
-            return ("scalar", array.dtype) if is_record else type_of(array) or (), array
+            if isinstance(array, HostArgument):
+                return _RECORD if is_record else _ARRAY, array
+            return _kind_of(array, is_record), array
         if (kind := type_of(value)) is None:
             return self._other(value)
         if kind[0] == "enum":
@@ -120,7 +143,7 @@ class Staging:
         hint = "; pass a tuple or an array" if isinstance(value, list | range) else ""
         raise TypeError(f"a kernel cannot take a value of type {type(value).__name__}{hint}")
 
-    def _array(self, value: Any, direction: _Direction) -> Array | None:
+    def _array(self, value: Any, direction: _Direction) -> Array | HostArgument | None:
         if isinstance(value, DeviceRecord):
             value = value.array
         if isinstance(value, Array):
@@ -133,14 +156,31 @@ class Staging:
         return self._upload(value, direction) if isinstance(value, np.ndarray | np.void) else None
 
     def _on_this_device(self, array: Array) -> Array:
-        device = self._context.device
-        if not array.size or array.device_id in (device.id, EVERY_DEVICE):
+        if not array.size or array.device_id in (self._context.device.id, EVERY_DEVICE):
             return array
-        elsewhere = "a GPU" if device.is_cpu else "the CPU"
-        place = elsewhere if array.device_id == OUT_OF_REACH else f"device {array.device_id}"
-        raise ValueError(f"it is on {place}, and the launch is on another device: {device.id}, {device.name}")
+        if array.device_id not in self._context._peers:
+            raise ValueError(f"it {self._elsewhere(array.device_id)}")
+        return self._of_peer(array)
 
-    def _upload(self, value: Any, direction: _Direction) -> Array:
+    def _elsewhere(self, device_id: int) -> str:
+        device = self._context.device
+        unreachable = "a GPU" if device.is_cpu else "the CPU"
+        place = unreachable if device_id == OUT_OF_REACH else f"device {device_id}"
+        return f"is on {place}, and the launch is on another device: {device.id}, {device.name}"
+
+    def _of_peer(self, array: Array) -> Array:
+        """Orders the launch with the array's streams here, since a native launch knows only its own GPU's."""
+        home = runtime.context_of(array.device_id)
+        streams = [home.external_stream(array.foreign_stream)] if array.foreign_stream else []
+        if isinstance(array, DeviceNDArray):
+            streams.append(array._queue(0))
+        if not self._types_only:
+            for stream in streams:
+                self._stream.wait_for(stream)
+                self._waiting_peers.append(stream)
+        return Borrowed(array, array, int(self._stream) or LEGACY_STREAM, is_current=False)
+
+    def _upload(self, value: Any, direction: _Direction) -> Array | HostArgument:
         if isinstance(value, np.ma.MaskedArray):
             raise TypeError("a kernel cannot take a masked array")
         host = np.asarray(value)
@@ -148,44 +188,60 @@ class Staging:
             raise TypeError(f"a kernel cannot take an array of dtype {host.dtype}")
         readonly = not value.flags.writeable
         if self._types_only:
-            strides = host.strides if host.flags.forc else Layout.of(host).packed().strides
-            return Array(0, host.shape, strides, host.dtype, self._context.device.id, readonly)
+            return packed_like(host, readonly)
         refuse_in_capture("A launch on a host array")
-        # One array that is passed twice is one array on the device too.
-        identity = (
-            host.ctypes.data if host is value else id(value),
-            host.shape,
-            host.strides,
-            host.dtype,
-            readonly,
-        )
-        if identity not in self.copies:
-            device = to_device(host, self._stream, copy=False)
-            self.copies[identity] = value, device, False
-        _, device, copies_out = self.copies[identity]
-        if direction.copies_in:
-            device.copy_to_device(host, self._stream)
-        self.copies[identity] = value, device, copies_out or direction.copies_out
-        return Array(device.pointer, device.shape, device.strides, device.dtype, device.device_id, readonly)
+        return self.copies.add(host, readonly, direction.copies_in, direction.copies_out)
 
     def written(self, parameters: Sequence[Mapping[str, Any]]) -> set[int]:
-        """The addresses of the arrays that the kernel may write. Refuses one that is read-only."""
-        pairs = zip(parameters, leaves(self._values), strict=False)
-        arrays = {p["name"]: value for p, value in pairs if p.get("written") and isinstance(value, Array)}
+        """The identities of the arrays that the kernel may write. Refuses one that is read-only."""
+        arrays = _written(parameters, self._values)
         for name, array in arrays.items():
             if array.readonly:
                 raise TypeError(f"argument {name!r} is read-only, and the kernel may write it")
-        return {array.pointer for array in arrays.values()}
+            if self.copies.is_parted(array):
+                raise ValueError(
+                    f"argument {name!r} is a host array that has gaps or is misaligned, overlaps another "
+                    "and may be written: pass views of one device array"
+                )
+        return set(map(id, arrays.values()))
 
     def finish(self, written: set[int]) -> None:
         """Follows the launch: copies back what it may have written."""
-        for host, device, copies_out in self.copies.values():
-            if copies_out and device.pointer in written:
-                target = (
-                    DeviceRecord(device.dtype, 0, device.gpu_data) if isinstance(host, np.void) else device
-                )
-                target.copy_to_host(host, self._stream)
-        if self.copies and not self._is_asynchronous:
-            self._stream.synchronize()
-        for action in self._afterwards:
-            action()
+        for stream in self._waiting_peers:
+            stream.wait_for(self._stream)
+        if self.copies:
+            self.copies.download(written)
+            if not self._is_asynchronous:
+                self._stream.synchronize()
+
+
+def _kind_of(array: Array, is_record: bool) -> Type:
+    kind = type_of(array) or ()
+    return ("scalar", kind[1]) if is_record else kind
+
+
+def _filled(kind: Type, value: Any, array_for: Callable[[HostArgument], Array]) -> tuple[Type, Any]:
+    """An argument's type and value, with a device array in place of each host array."""
+    if isinstance(value, HostArgument):
+        array = array_for(value)
+        return _kind_of(array, kind is _RECORD), array
+    if not isinstance(value, tuple):
+        return kind, value
+    items = [_filled(*pair, array_for) for pair in zip(kind[2], value, strict=True)]
+    return ("tuple", kind[1], tuple(k for k, _ in items)), tuple(v for _, v in items)
+
+
+def _written(parameters: Sequence[Mapping[str, Any]], values: Iterable[Any]) -> dict[str, Any]:
+    pairs = zip(parameters, leaves(values), strict=False)
+    return {
+        p["name"]: value for p, value in pairs if p.get("written") and isinstance(value, Array | HostArgument)
+    }
+
+
+def _written_host_arguments(
+    staged: Sequence[tuple[Type, Any]], parameters_for: _ParametersFor
+) -> list[HostArgument]:
+    """Those that the kernel would write if each had a packed copy."""
+    signature = tuple(_filled(kind, value, HostArgument.packed)[0] for kind, value in staged)
+    written = _written(parameters_for(signature), (value for _, value in staged))
+    return [value for value in written.values() if isinstance(value, HostArgument)]

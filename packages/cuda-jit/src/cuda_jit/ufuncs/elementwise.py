@@ -19,9 +19,10 @@ from cuda_jit.ufuncs.operands import (
     as_list,
     as_operand,
     as_output,
-    check_target,
+    check_options,
     choose_signature,
 )
+from cuda_jit.ufuncs.overrides import defer
 from cuda_jit.ufuncs.reduction import Reduce
 
 
@@ -30,6 +31,7 @@ class UFunc:
 
     __name__: str
     nout = 1
+    signature = None  # as for NumPy's ufuncs that have no core dimensions
 
     @user_facing
     def __init__(
@@ -83,8 +85,11 @@ class UFunc:
             args, out = args[:-1], args[-1]
         if len(args) != self.nin:
             raise TypeError(f"{self.__name__} takes {self.nin} arguments and an output, not {len(args)}")
-        inputs = list(map(as_operand, args))
-        target = as_output(out[0] if isinstance(out, tuple) and len(out) == 1 else out)
+        if isinstance(out, tuple) and len(out) == 1:
+            (out,) = out
+        if (result := defer(self, "__call__", args, [out], stream)) is not NotImplemented:
+            return result
+        inputs, target = list(map(as_operand, args)), as_output(out)
         shapes = {operand.shape for operand in (*inputs, target) if operand is not None}
         shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         return self._loop_for(inputs)(inputs, [target], Shapes(shape, [()] * self.nin, [()]), stream)[0]
@@ -94,6 +99,8 @@ class UFunc:
         """Reduces a 1-d array to a host scalar. The function must be associative and commutative."""
         if self.nin != 2:
             raise TypeError(f"Only a ufunc of two arguments can reduce; {self.__name__} has {self.nin}")
+        if (result := defer(self, "reduce", [arg], [], stream)) is not NotImplemented:
+            return result
         items = as_operand(arg)
         loop = self._loop_for([items, items])
         if isinstance(items, np.ndarray):
@@ -106,13 +113,18 @@ class UFunc:
 
 
 def vectorize(
-    ftylist_or_function: Any = (), *, target: str = "cuda", identity: Any = None, **options: Any
+    ftylist_or_function: Any = (),
+    *,
+    target: str = "cuda",
+    identity: Any = None,
+    nopython: bool = True,
+    **options: Any,
 ) -> Any:
     """Makes a UFunc for a list of signatures, or without any for whatever types it is called with.
 
     The options are those of `cuda.jit`.
     """
-    check_target(target)
+    check_options(target, nopython)
     if inspect.isfunction(getattr(ftylist_or_function, "py_func", ftylist_or_function)):
         return UFunc(ftylist_or_function, (), identity, **options)
     return lambda function: UFunc(function, as_list(ftylist_or_function), identity, **options)

@@ -10,7 +10,8 @@ from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.kernel import jit, signatures
 from cuda_jit.ufuncs.dimensions import CoreDimensions
 from cuda_jit.ufuncs.loop import Loop
-from cuda_jit.ufuncs.operands import DTypes, as_list, as_operand, as_output, check_target, choose_signature
+from cuda_jit.ufuncs.operands import DTypes, as_list, as_operand, as_output, check_options, choose_signature
+from cuda_jit.ufuncs.overrides import defer
 
 
 def _count(arguments: int) -> str:
@@ -79,6 +80,8 @@ class GUFunc:
         given = args[self.nin :] or ([None] * self.nout if out is None else as_list(out))
         if len(given) != self.nout:
             raise ValueError(f"out must have {self.nout} arrays, not {len(given)}")
+        if (result := defer(self, "__call__", args[: self.nin], given, stream)) is not NotImplemented:
+            return result
         inputs, outputs = list(map(as_operand, args[: self.nin])), list(map(as_output, given))
         shapes = self._dimensions.match(
             [operand.shape for operand in inputs], [None if o is None else o.shape for o in outputs]
@@ -92,11 +95,19 @@ class GUFunc:
 
 
 def guvectorize(
-    ftylist: Any, signature: str, *, target: str = "cuda", **options: Any
+    ftylist: Any,
+    signature: str,
+    *,
+    target: str = "cuda",
+    nopython: bool = True,
+    identity: object = None,
+    writable_args: Sequence[int | str] = (),
+    **options: Any,
 ) -> Callable[[Callable[..., Any]], GUFunc]:
     """Makes a GUFunc for a list of signatures and core dimensions such as "(m,n),(n)->(m)".
 
     The function takes its outputs as arrays, after its inputs. The options are those of `cuda.jit`.
+    Numba's `identity` and `writable_args` change nothing: there is no `reduce`, and any input may be written.
     """
-    check_target(target)
+    check_options(target, nopython)
     return lambda function: GUFunc(function, as_list(ftylist), signature, **options)

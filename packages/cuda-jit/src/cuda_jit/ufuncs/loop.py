@@ -10,6 +10,7 @@ from cuda_codegen.language import grid
 from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, device_array, to_device
 from cuda_jit.arrays.layout import Layout, Shape
+from cuda_jit.arrays.mirroring import Mirror, overlapping, place_together
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.transfer import overlap
 from cuda_jit.kernel import CUDADispatcher
@@ -60,27 +61,24 @@ class Loop:
     ) -> list[Any]:
         """The outputs: those given, and new ones, which are on the device if any operand is."""
         resident = [operand for operand in (*inputs, *given) if isinstance(operand, DeviceNDArray)]
-        stream = stream or next((array.stream for array in resident if array.stream), 0)
+        ordered = [array for array in resident if array.stream]
+        leader = ordered[0] if ordered and not stream else None
+        if leader is not None:  # and the work on arrays with no stream is on the default one
+            stream, ordered = leader.stream, resident
         queue = runtime.as_stream(stream)
-        others = {array.stream for array in resident if array.stream} - {queue}
-        for other in others:
-            queue.wait_for(runtime.as_stream(other))
 
         outputs = [
             self._output(out, shapes.loop + core, dtype, stream)
             for out, core, dtype in zip(given, shapes.outputs, self.outputs, strict=True)
         ]
+        for out, array in zip(given, outputs, strict=True):
+            if (
+                out is None and leader is not None
+            ):  # it inherits a stream that the program may never have named
+                array._follow(leader._exporter)
         if math.prod(shapes.loop):
-            reused = [out for out in given if isinstance(out, DeviceNDArray)]
-            staged = [
-                self._input(operand, dtype, is_array, reused, stream)
-                for operand, dtype, is_array in zip(inputs, self.inputs, self.takes_array, strict=False)
-            ]
-            self._launch([*staged, *outputs], shapes, stream)
-            if stream:
-                queue.retain(staged, outputs)
-        for other in others:
-            runtime.as_stream(other).wait_for(queue)
+            with queue.ordered_with(*(array._queue(0) for array in ordered)):
+                self._run(inputs, given, outputs, shapes, stream)
 
         results: list[Any] = []
         for out, array in zip(given, outputs, strict=True):
@@ -91,6 +89,55 @@ class Loop:
                 out[...] = array.copy_to_host()
             results.append(out if out is not None else array if resident else array.copy_to_host()[()])
         return results
+
+    def _run(
+        self,
+        inputs: Sequence[Operand],
+        given: Sequence[Operand | None],
+        outputs: list[DeviceNDArray],
+        shapes: Shapes,
+        stream: StreamLike,
+    ) -> None:
+        reused = [out for out in given if isinstance(out, DeviceNDArray)]
+        mirrors = {} if self._returns else self._mirrors(inputs, stream)
+        staged = [
+            mirrors[at].device
+            if at in mirrors
+            else self._input(operand, self.inputs[at], self.takes_array[at], reused, stream)
+            for at, operand in enumerate(inputs)
+        ]
+        kernel = self._launch([*staged, *outputs], shapes, stream)
+        if stream:
+            runtime.as_stream(stream).retain(staged, outputs)
+        if mirrors:
+            self._copy_back(mirrors, kernel, stream)
+
+    def _mirrors(self, inputs: Sequence[Operand], stream: StreamLike) -> dict[int, Mirror]:
+        """By position, the uploaded host inputs that the core gets as they are, and so can write to."""
+        mirrors = {
+            at: Mirror(operand)
+            for at, operand in enumerate(inputs)
+            if isinstance(operand, np.ndarray) and self.takes_array[at] and operand.dtype == self.inputs[at]
+        }
+        for group in overlapping([mirror for mirror in mirrors.values() if mirror.host.flags.aligned]):
+            place_together(group, runtime.as_stream(stream))
+        for mirror in mirrors.values():
+            if not mirror.is_shared:
+                mirror.place_alone(stream)
+            mirror.upload(stream)
+        return mirrors
+
+    def _copy_back(self, mirrors: dict[int, Mirror], kernel: CUDADispatcher, stream: StreamLike) -> None:
+        overloads = [compiled.program.parameters[1:] for compiled in list(kernel._kernels.values())]
+        changed = [
+            mirror
+            for at, mirror in mirrors.items()
+            if mirror.host.flags.writeable and any(operands[at]["written"] for operands in overloads)
+        ]
+        for mirror in changed:
+            mirror.download(stream)
+        if changed:
+            runtime.as_stream(stream).synchronize()
 
     def _output(self, out: Operand | None, shape: Shape, dtype: np.dtype[Any], stream: StreamLike) -> Any:
         if out is None:
@@ -121,7 +168,8 @@ class Loop:
         is_overwritten = any(region != out._region and overlap(region, out._region) for out in outputs)
         return operand.copy(stream=stream) if is_overwritten or (is_array and operand.readonly) else operand
 
-    def _launch(self, operands: list[Any], shapes: Shapes, stream: StreamLike) -> None:
+    def _launch(self, operands: list[Any], shapes: Shapes, stream: StreamLike) -> CUDADispatcher:
+        """Gives the kernel that it launched."""
         given = tuple(op._layout if isinstance(op, DeviceNDArray) else None for op in operands)
         key = given, shapes.loop, (*shapes.inputs, *shapes.outputs)
         if len(self._plans) > _MAX_PLANS:
@@ -133,6 +181,7 @@ class Loop:
         ]
         count = math.prod(shapes.loop)
         kernel[-(-count // self._threads), self._threads, stream](count, *values)
+        return kernel
 
     def _plan(
         self, given: tuple[Layout | None, ...], loop: Shape, cores: tuple[Shape, ...]

@@ -40,7 +40,10 @@ def as_list(types: Any) -> list[Any]:
     return list(types) if isinstance(types, list | tuple) else [types]
 
 
-def check_target(target: str) -> None:
+def check_options(target: str, nopython: bool) -> None:
+    """Numba's decorators take these two, each of which has only one value here."""
+    if not nopython:
+        raise TypeError("nopython must be True: a device cannot run Python")
     if target.strip().lower() != "cuda":
         raise ValueError(f"target must be 'cuda', not {target!r}; Numba's decorator has the others")
 
