@@ -44,7 +44,7 @@ def compile_source(source: LinkableCode, target: str, flags: tuple[str, ...], lt
     options += [f"-I{folder}" for folder in toolkit.include_folders()]
     contents = strings([content for _, content in source.headers])
     names = strings([os.fsencode(name) for name, _ in source.headers])
-    given = source.data, os.fsencode(source.name), len(names), contents, names
+    given = source.frozen().data, os.fsencode(source.name), len(names), contents, names
     if code := library.nvrtcCreateProgram(ctypes.byref(program), *given):
         raise NvrtcError(f"NVRTC cannot read {source.name}: error {code}")
     try:
