@@ -143,7 +143,8 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         context = runtime.launch_context()
         staging = Staging(context, launcher.stream)
         if not self.extensions:
-            given, values = staging.stage(self._names, args)
+            parameters_for = functools.partial(self._parameters_for, launcher, args)
+            given, values = staging.stage(self._names, args, parameters_for)
             self._launch(self._choose(given), launcher, args, values, staging, context)
             return
         from cuda_jit.kernel.argument_hooks import ArgumentHooks
@@ -153,6 +154,16 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         _, values = staging.stage(self._names, hooks.apply(self._names, args, signature))
         self._launch(signature, launcher, args, values, staging, context)
         hooks.finish()
+
+    def _parameters_for(
+        self, launcher: Launcher, args: tuple[Any, ...], given: Signature
+    ) -> list[dict[str, Any]]:
+        """Host arrays that overlap are copied in a way that depends on which the kernel writes."""
+        signature = self._choose(given)
+        if signature not in self._kernels:
+            with self._attempt(signature):
+                self._kernel_for_launch(signature, launcher, args)
+        return self._kernels[signature].program.parameters
 
     def _launch(
         self,
@@ -174,6 +185,7 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
                 self._miss_below(0)
             if staging.copies:
                 self._advice.about_host_arrays()
+            staging.check_captured(self._source)
             loaded = kernel._in_context(context)
             written = staging.written(kernel.program.parameters)
             loaded.launch(launcher, values)
@@ -186,6 +198,7 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         self._forget()
 
     def _choose(self, given: Signature) -> Signature:
+        given = cuda_dispatch.with_known_classes(given, self._kernels)
         if self._can_compile:
             return tuple(map(cuda_dispatch.principal, given))
         return cuda_dispatch.best_match(given, self._kernels, self.py_func, show)

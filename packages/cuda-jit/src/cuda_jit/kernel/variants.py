@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from cuda_codegen import (
     HOST,
@@ -25,6 +25,9 @@ from cuda_jit.kernel.compiling import Compilation
 from cuda_jit.kernel.exceptions import ErrorRecord
 from cuda_jit.kernel.module_callbacks import ModuleCallbacks
 from cuda_jit.kernel.staging import leaves
+
+if TYPE_CHECKING:
+    from cuda_jit.cpu.module import HostFunction
 
 MAX_FIRST_VARIANTS = 4  # the last assumes only that sizes are small; the general variant follows
 MAX_HOT_VARIANTS = 8
@@ -150,6 +153,8 @@ class Variants(Overload):
         else:
             module = self.context.load_module(image)
         function: Function = module.get_function(entry)
+        if self.context.device.is_cpu and (bounds := self._source.options.launch_bounds):
+            cast("HostFunction", function).limit_threads(bounds[0])  # a GPU reads this from the code
         function.allow_dynamic_shared(self._most_dynamic_shared(function))
         if (carveout := self._source.options.shared_memory_carveout) is not None:
             function.set_shared_memory_carveout(carveout)
