@@ -12,7 +12,15 @@ from cuda_codegen.target.descriptor import cuda_target
 from cuda_codegen.target.half_types import bfloat16, is_bfloat16
 
 
+def _has_boolean_axes(dtype: np.dtype[Any]) -> bool:
+    if dtype.shape and dtype.base == np.bool_:
+        return True
+    return any(_has_boolean_axes(field[0]) for field in (dtype.base.fields or {}).values())
+
+
 def dtype_type(dtype: np.dtype[Any]) -> Any:
+    if _has_boolean_axes(dtype):
+        raise errors.TypingError(f"a record's field cannot be an array of bool, as in {dtype}: make it uint8")
     try:
         return bfloat16 if is_bfloat16(dtype) else numpy_support.from_dtype(dtype)
     except errors.NumbaNotImplementedError:

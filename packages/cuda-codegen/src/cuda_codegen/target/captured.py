@@ -32,6 +32,8 @@ def captured_view(value: object) -> np.ndarray[Any, Any] | None:
 
 
 def captured_type(view: np.ndarray[Any, Any]) -> CapturedArray:
-    dtype = types.float16 if view.dtype == np.float16 else numpy_support.from_dtype(view.dtype)
+    from cuda_codegen.target.argument_types import dtype_type
+
+    dtype = types.float16 if view.dtype == np.float16 else dtype_type(view.dtype)
     layout, flags = numpy_support.map_layout(view), view.flags
     return CapturedArray(dtype, view.ndim, layout, not flags.writeable, aligned=flags.aligned)

@@ -166,6 +166,9 @@ class TargetContext(base.BaseContext):
         return super().get_setattr(attr, sig)
 
     def cast(self, builder: Any, val: Any, fromty: Any, toty: Any) -> Any:
+        for converts, convert in registry.CONVERSIONS:
+            if converts(fromty, toty):
+                return convert(self, builder, val, fromty, toty)
         if half.converts(fromty, toty):
             return half.convert(self, builder, val, fromty, toty)
         if fromty != toty and (found := _find(self._overrides._casts, (fromty, toty))):

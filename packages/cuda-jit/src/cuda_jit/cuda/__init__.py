@@ -62,12 +62,16 @@ __all__ += _host.__all__
 __all__ += _language.__all__
 __all__ += _vectors.__all__
 
-_LAZY_MODULES = {"libdevice": "cuda_codegen.language.libdevice", "random": "cuda_jit.cuda.random"}
+_LAZY_MODULES = {
+    "bf16": "cuda_codegen.language.bf16",
+    "libdevice": "cuda_codegen.language.libdevice",
+    "random": "cuda_jit.cuda.random",
+}
 _LAZY_UFUNCS = ("Reduce", "guvectorize", "reduce", "vectorize")
-__all__ += ["Reduce", "guvectorize", "libdevice", "random", "reduce", "vectorize"]
+__all__ += ["Reduce", "bf16", "guvectorize", "libdevice", "random", "reduce", "vectorize"]
 
 if TYPE_CHECKING:
-    from cuda_codegen.language import libdevice
+    from cuda_codegen.language import bf16, libdevice
     from cuda_jit.cuda import random
     from cuda_jit.ufuncs import Reduce, guvectorize, reduce, vectorize
 else:

@@ -3,11 +3,8 @@
 import contextlib
 import functools
 import inspect
-import operator
-import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
 import cuda_dispatch
 from cuda_codegen import HostCodeError, LinkerError, NvvmError, Options, Source
@@ -15,13 +12,13 @@ from cuda_codegen.embedding import CompileLock, user_facing
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
 from cuda_jit import runtime
-from cuda_jit.cache.store import Store
 from cuda_jit.kernel import launch_hooks, pickling, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
 from cuda_jit.kernel.forall import Tasks
+from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
-from cuda_jit.kernel.signatures import alternatives, of_kernel, parse, show, to_numba
+from cuda_jit.kernel.signatures import alternatives, of_kernel, parse, show
 from cuda_jit.kernel.staging import Staging
 
 _Parameter = inspect.Parameter
@@ -29,39 +26,9 @@ _BACK_END_ERRORS = (HostCodeError, LinkerError, NvvmError)
 _NO_ATTEMPT = contextlib.nullcontext()
 
 
-class CompileStats(NamedTuple):
-    """The disk cache's folder, and by signature how often the code was found there or compiled."""
-
-    cache_path: str | None
-    cache_hits: Counter[tuple[Any, ...]]
-    cache_misses: Counter[tuple[Any, ...]]
-
-
-def _machine_code(method: Callable[[Kernel], Any]) -> Callable[..., Any]:
-    def query(self: "CUDADispatcher", signature: Any = None) -> Any:
-        if self._device:
-            raise RuntimeError("Cannot inspect SASS of a device function: inspect a kernel that calls it")
-        return method(self._kernel_of(signature)) if signature is not None else self._for_each(method)
-
-    query.__doc__ = f"{method.__doc__} Without a signature: a dict of this for each."
-    return query
-
-
-def _attribute(name: str) -> Callable[..., Any]:
-    def query(self: "CUDADispatcher", signature: Any = None) -> Any:
-        if signature is None and self.specialized:
-            (signature,) = self.signatures
-        getter = operator.attrgetter(name)
-        return getter(self._kernel_of(signature)) if signature is not None else self._for_each(getter)
-
-    query.__doc__ = f"{getattr(Kernel, name).__doc__} Without a signature: a dict, unless specialized."
-    return query
-
-
-class CUDADispatcher(cuda_dispatch.Dispatcher):
+class CUDADispatcher(Inspectable):
     """A kernel or a device function. Launch it as `kernel[grid, block, stream, shared_bytes](*args)`."""
 
-    __name__: str
     __qualname__: str
 
     def __init__(
@@ -85,7 +52,7 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         self.py_func = py_func
         self.extensions = list(extensions)
         self.specializations: dict[Any, CUDADispatcher] = {}
-        self._names = names + tuple(p.name for p in parameters if p not in named)
+        self._names = tuple(p.name for p in parameters)
         self._source = Source(py_func, options)
         self._device, self._cache = device, cache
         self._kernels: dict[Signature, Kernel] = {}
@@ -151,7 +118,10 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
 
         hooks = ArgumentHooks(self.extensions, context, launcher.stream)
         signature = self._choose(self._types_of(args, launcher.stream))
-        _, values = staging.stage(self._names, hooks.apply(self._names, args, signature))
+        prepared = hooks.apply(self._names, args, signature)
+        _, values = staging.stage(
+            self._names, prepared, lambda _: self._parameters_for(launcher, args, signature)
+        )
         self._launch(signature, launcher, args, values, staging, context)
         hooks.finish()
 
@@ -178,6 +148,8 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
         with self._attempt(signature) if kernel is None else _NO_ATTEMPT:
             if kernel is None or self._launch_hooks:
                 kernel = self._kernel_for_launch(signature, launcher, args)
+            if self._launch_hooks:
+                self._launch_hooks.call_back(kernel, launcher, args)
             if not self._callees_checked:
                 redefinitions.check(self, self._source)
                 self._callees_checked = True
@@ -272,23 +244,19 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
 
     def _kernel_for_launch(self, signature: Signature, launcher: Launcher, args: tuple[Any, ...]) -> Kernel:
         shape = launch_hooks.shape_of(launcher)
-        with launch_hooks.launching(launcher, args) as launch:
-            with self._compiling:
-                by_shape = self._launch_hooks.by_shape.get(signature) if self._launch_hooks else None
-                if by_shape is None:
-                    if signature not in self._kernels:
-                        launch_hooks.note_compile(launcher)
-                    kernel = self._compile(signature)
-                    if launch.is_sensitive:
-                        self._hooks().by_shape[signature] = {shape: kernel}
-                else:
-                    if shape not in by_shape:
-                        launch_hooks.note_compile(launcher)
+        with self._compiling:
+            by_shape = self._launch_hooks.by_shape.get(signature) if self._launch_hooks else None
+            if by_shape is not None:
+                if shape not in by_shape:
+                    with launch_hooks.compiling(launcher, args):
                         by_shape[shape] = Kernel(self._source.renewed(), signature, cache=False)
-                    kernel = by_shape[shape]
-            for callback in self._launch_hooks.registered(launcher) if self._launch_hooks else ():
-                callback(kernel, launcher)
-        return kernel
+                return by_shape[shape]
+            if signature not in self._kernels:
+                with launch_hooks.compiling(launcher, args) as launch:
+                    kernel = self._compile(signature)
+                if launch.is_sensitive:
+                    self._hooks().by_shape[signature] = {shape: kernel}
+            return self._kernels[signature]
 
     # Compiling
 
@@ -420,82 +388,3 @@ class CUDADispatcher(cuda_dispatch.Dispatcher):
             special._can_compile = False
             self.specializations[key] = special
         return self.specializations[key]
-
-    @property
-    def specialized(self) -> bool:
-        """Whether the kernel has one signature, and will compile no other."""
-        return not self._can_compile and len(self._kernels) == 1
-
-    # Inspecting
-
-    @property
-    def overloads(self) -> dict[tuple[Any, ...], Any]:
-        """What is compiled, by the Numba types of the arguments."""
-        return dict(self._source.overloads) if self._device else self._for_each(lambda kernel: kernel)
-
-    @property
-    def signatures(self) -> list[tuple[Any, ...]]:
-        """The Numba types of the arguments of each overload."""
-        return list(self.overloads)
-
-    @property
-    def nopython_signatures(self) -> list[Any]:
-        """The Numba signature of each overload."""
-        return [overload.signature for overload in self.overloads.values()]
-
-    @property
-    def stats(self) -> CompileStats:
-        """Which signatures came from the disk cache, and which were compiled."""
-        found = (key for key, kernel in self._kernels.items() if kernel._compilation.cache_note == "hit")
-        hits = Counter(map(to_numba, found))
-        folder = Store.configured().folder if self._cache else None
-        return CompileStats(folder, hits, Counter(self.signatures) - hits)
-
-    def _for_each(self, query: Callable[[Any], Any]) -> dict[tuple[Any, ...], Any]:
-        if self._device:
-            return {args: query(compiled) for args, compiled in self._source.overloads.items()}
-        return {to_numba(signature): query(kernel) for signature, kernel in list(self._kernels.items())}
-
-    def _kernel_of(self, signature: Any) -> Any:
-        args, _ = parse(signature)
-        if args not in self.overloads:
-            raise KeyError(f"{self.__name__} is not compiled for {args}, only for {self.signatures}")
-        return self.overloads[args]
-
-    def inspect_llvm(self, signature: Any = None) -> Any:
-        """The LLVM IR that libNVVM reads. Without a signature: a dict of this for each."""
-        query = operator.methodcaller("inspect_llvm")
-        return self._for_each(query) if signature is None else query(self._kernel_of(signature))
-
-    def inspect_asm(self, signature: Any = None) -> Any:
-        """The PTX, on the CPU device too. Without a signature: a dict of this for each."""
-        query = operator.methodcaller("inspect_asm", runtime.current_context().device.compute_capability)
-        return self._for_each(query) if signature is None else query(self._kernel_of(signature))
-
-    def inspect_lto_ptx(self, signature: Any = None) -> Any:
-        """The PTX with its linked code, after link-time optimisation. Without a signature: a dict."""
-        if self._device:
-            raise RuntimeError(
-                "A device function is linked only into a kernel: inspect a kernel that calls it"
-            )
-        query = operator.methodcaller("inspect_lto_ptx", runtime.current_context().device.compute_capability)
-        return self._for_each(query) if signature is None else query(self._kernel_of(signature))
-
-    inspect_sass = _machine_code(Kernel.inspect_sass)
-    inspect_sass_cfg = _machine_code(Kernel.inspect_sass_cfg)
-    get_regs_per_thread = _attribute("regs_per_thread")
-    get_shared_mem_per_block = _attribute("shared_mem_per_block")
-    get_const_mem_size = _attribute("const_mem_size")
-    get_local_mem_per_thread = _attribute("local_mem_per_thread")
-    get_max_threads_per_block = _attribute("max_threads_per_block")
-
-    def inspect_types(self, file: TextIO | None = None) -> None:
-        """Prints the source with the type of every value, for each signature."""
-        for args in self.signatures:
-            listing = self._source.compile(args).type_annotation
-            print(f"{self.__name__} {args}", "-" * 80, listing, "=" * 80, sep="\n", file=file or sys.stdout)
-
-    def explain(self) -> str:
-        """The variants of each signature, with their facts and resources, and what blocks faster ones."""
-        reports = [kernel.explain() for kernel in list(self._kernels.values())]
-        return "\n\n".join(reports) or f"{self.__name__} has not been compiled as a kernel"

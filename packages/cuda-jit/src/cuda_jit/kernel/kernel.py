@@ -12,7 +12,7 @@ from cuda_jit import runtime
 from cuda_jit.kernel import explain
 from cuda_jit.kernel.compiling import Compilation
 from cuda_jit.kernel.signatures import to_numba
-from cuda_jit.kernel.variants import Variants
+from cuda_jit.kernel.variants import Variants, gpu_target
 
 
 class _CodeLibrary:
@@ -22,7 +22,7 @@ class _CodeLibrary:
         self._kernel = kernel
 
     def _code(self, output: str, cc: Any) -> Any:
-        cc = cc or runtime.current_context().device.compute_capability
+        cc = cc or gpu_target(self._kernel.program, runtime.current_context().device.compute_capability)
         return compile_source(self._kernel._source, self._kernel.argument_types, cc, output)
 
     def get_cufunc(self) -> Function:
@@ -107,7 +107,7 @@ class Kernel:
         return usual_facts(self.program) if first is None else first.facts
 
     def _for_gpu(self) -> Artifact:
-        target = architecture(runtime.current_context().device.compute_capability)
+        target = gpu_target(self.program, runtime.current_context().device.compute_capability)
         return self._compilation.artifact(target, self._facts)
 
     def inspect_llvm(self) -> str:
@@ -120,7 +120,7 @@ class Kernel:
 
     def inspect_lto_ptx(self, cc: tuple[int, int]) -> str:
         """The PTX of the kernel and its linked code, after link-time optimisation."""
-        return lto_ptx_text(self.program, architecture(cc), self._facts)
+        return lto_ptx_text(self.program, gpu_target(self.program, cc), self._facts)
 
     def inspect_sass(self) -> str:
         """The GPU's machine code, which needs nvdisasm."""

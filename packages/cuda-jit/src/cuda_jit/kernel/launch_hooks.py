@@ -45,10 +45,14 @@ class LaunchHooks:
     def registered(self, launcher: Launcher) -> tuple[Callback, ...]:
         return tuple(self._callbacks.get((shape_of(launcher), launcher.stream or 0), ()))
 
+    def call_back(self, kernel: Kernel, launcher: Launcher, args: tuple[object, ...]) -> None:
+        with _as_current(Launch(launcher, args)):
+            for callback in self.registered(launcher):
+                callback(kernel, launcher)
+
 
 @contextlib.contextmanager
-def launching(launcher: Launcher, args: tuple[object, ...]) -> Iterator[Launch]:
-    launch = Launch(launcher, args)
+def _as_current(launch: Launch) -> Iterator[Launch]:
     token = _current.set(launch)
     try:
         yield launch
@@ -56,10 +60,11 @@ def launching(launcher: Launcher, args: tuple[object, ...]) -> Iterator[Launch]:
         _current.reset(token)
 
 
-def note_compile(launcher: Launcher) -> None:
+def compiling(launcher: Launcher, args: tuple[object, ...]) -> contextlib.AbstractContextManager[Launch]:
     for dispatcher, capture in _captures:
         if dispatcher is launcher.dispatcher:
             capture["config"] = launcher
+    return _as_current(Launch(launcher, args))
 
 
 def current_launch_config() -> Launcher | None:

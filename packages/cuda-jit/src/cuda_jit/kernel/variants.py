@@ -8,6 +8,7 @@ from cuda_codegen import (
     HOST,
     Artifact,
     Facts,
+    Program,
     Source,
     architecture,
     first_facts,
@@ -36,6 +37,11 @@ HOT_SECONDS = 0.1  # of device time with one shape: about what a compile costs
 _in_graphs: set["Variants"] = set()  # another library's graph may launch their code at any later time
 
 
+def gpu_target(program: Program, cc: tuple[int, int]) -> str:
+    """Libraries build their code for one GPU alone, such as "sm_90a", which links into nothing else."""
+    return architecture((*cc, "a") if program.links and tuple(cc) >= (9, 0) else cc)
+
+
 class Variant(NamedTuple):
     function: Any
     facts: Facts
@@ -55,7 +61,9 @@ class Variants(Overload):
         self.all: list[Variant] = []
         self.failures: list[str] = []  # why hot variants were dropped
         self._source, self._compilation = source, compilation
-        self._target = HOST if context.device.is_cpu else architecture(context.device.compute_capability)
+        self._target = (
+            HOST if context.device.is_cpu else gpu_target(program, context.device.compute_capability)
+        )
         self._lock = CompileLock()
         self._missed: Facts = {}  # the hull of the launches that no variant admitted
         self._first_count = 0
