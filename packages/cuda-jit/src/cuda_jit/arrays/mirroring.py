@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cuda_driver import Stream
+from cuda_jit import runtime
 from cuda_jit.arrays.creation import to_device
 from cuda_jit.arrays.layout import Layout
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
@@ -68,11 +68,11 @@ def _may_overlap_itself(host: np.ndarray) -> bool:
     return False
 
 
-def place_together(group: Sequence[Mirror], stream: Stream) -> None:
+def place_together(group: Sequence[Mirror], stream: StreamLike) -> None:
     """Lays the arrays out in one allocation as they lie on the host, with the same alignment."""
     bounds = [np.lib.array_utils.byte_bounds(mirror.host) for mirror in group]
     start = min(low for low, _ in bounds) // _ALIGNMENT * _ALIGNMENT
-    memory = stream.context.allocate(max(high for _, high in bounds) - start)
+    memory = runtime.current_context().allocate(max(high for _, high in bounds) - start)
     for mirror in group:
         host = mirror.host
         first_item = memory.view(host_pointer(host) - start)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cuda_dispatch import Array
-from cuda_driver import Stream
 from cuda_jit.arrays import mirroring
 from cuda_jit.arrays.layout import Layout
 from cuda_jit.arrays.mirroring import Mirror
+from cuda_jit.arrays.ndarray import StreamLike
 
 
 def packed_like(host: np.ndarray, readonly: bool) -> Array:
@@ -34,7 +34,7 @@ class HostArgument:
 
 
 class HostArguments:
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: StreamLike) -> None:
         self._stream = stream
         self._mirrors: dict[object, Mirror] = {}
         self._copied_in: set[Mirror] = set()

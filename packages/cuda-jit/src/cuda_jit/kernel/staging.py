@@ -70,7 +70,7 @@ class Staging:
         self._context, self._types_only = context, types_only
         self._stream = launch_stream(context, stream)
         self._is_asynchronous = bool(stream)
-        self.copies = HostArguments(self._stream)
+        self.copies = HostArguments(self._stream if stream else 0)  # with no stream, each copy waits
         self._waiting_peers: list[Stream] = []
         self._values: tuple[Any, ...] = ()
 
