@@ -116,12 +116,22 @@ class GetIpcHandleMixin:
     """Numba's way to ask for the default `get_ipc_handle`, which every manager here already has."""
 
 
-class _LibraryPool(HostOnlyCUDAMemoryManager):
+class _OwnManager(HostOnlyCUDAMemoryManager):
     @property
     def interface_version(self) -> int:
         """1."""
         return _INTERFACE_VERSION
 
+
+class NumbaCUDAMemoryManager(_OwnManager):
+    """Numba's default. Choosing it chooses the built-in pool; a subclass gets the device's own memory."""
+
+    def memalloc(self, size: int) -> Memory:
+        """A block that no pool holds."""
+        return Context._allocate(self.context, "device", size)
+
+
+class _LibraryPool(_OwnManager):
     def _adopt(self, owner: object, pointer: int, size: int, stream: int) -> Memory:
         # These pools reuse a block while its last work is still queued on their current stream.
         if not self.context.device.is_capturing():
@@ -159,7 +169,7 @@ _chosen: list[Manager | None] = []
 def _checked(kind: Manager | None) -> Manager | None:
     if kind is not None and (version := kind(context=None).interface_version) != _INTERFACE_VERSION:
         raise RuntimeError(f"{kind.__name__} has interface version {version}: version 1 required")
-    return kind
+    return None if kind is NumbaCUDAMemoryManager else kind
 
 
 def chosen() -> Manager | None:

@@ -98,7 +98,6 @@ _VIEWS: dict[str, list[str]] = {
         "cuda_jit.kernel.launch_hooks",
         "capture_compile_config current_launch_config ensure_current_launch_config",
     ),
-    "lowering": _names(f"{_HERE}.lowering", "_generic_array"),
     "models": ["numba.core.datamodel.models", *_names(_EXTENDING, "register_model")],
     "stubs": ["cuda_codegen.language"],
     "target": [

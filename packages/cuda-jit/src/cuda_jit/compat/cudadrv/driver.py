@@ -15,6 +15,7 @@ from cuda_jit.allocators import (
     HostOnlyCUDAMemoryManager,
     IpcHandle,
     MemoryPointer,
+    NumbaCUDAMemoryManager,
     set_memory_manager,
 )
 from cuda_jit.arrays.ndarray import StreamLike
@@ -43,6 +44,7 @@ __all__ = [
     "MemoryInfo",
     "MemoryPointer",
     "Module",
+    "NumbaCUDAMemoryManager",
     "Stream",
     "device_ctypes_pointer",
     "device_extents",
