@@ -82,6 +82,8 @@ class Stream(Resource):
 
     def ordered_with(self, *others: Stream | None) -> contextlib.AbstractContextManager[None]:
         """A block whose work on this stream comes after the others' earlier work and before their later."""
+        if not any(others):
+            return _NO_EVENTS
         apart = [other for other in others if other and self._needs_event_for(other)]
         return self._between_events(dict.fromkeys(apart)) if apart else _NO_EVENTS
 

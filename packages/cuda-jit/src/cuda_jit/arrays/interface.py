@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from cuda_jit.arrays.ndarray import DeviceNDArray
 
 _LEGACY_STREAM = 1
+_NUMBERS = {dtype.str: dtype for dtype in map(np.dtype, "?bBhHiIlLefdFD")}
 
 
 def describe(
@@ -43,6 +44,8 @@ def describe(
 
 
 def _dtype_named(typestr: Any) -> np.dtype[Any]:
+    if isinstance(typestr, str) and typestr in _NUMBERS:
+        return _NUMBERS[typestr]
     with contextlib.suppress(SyntaxError):  # NumPy parses some strings as Python
         if typestr is not None and (dtype := as_dtype(typestr)).isnative:
             return dtype

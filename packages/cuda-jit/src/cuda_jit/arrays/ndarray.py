@@ -96,7 +96,8 @@ class DeviceNDArray(Array):
         view = DeviceNDArray.__new__(DeviceNDArray)
         dtype = self.dtype if dtype is None else dtype
         view._attach(self._memory, self.pointer + offset, layout, dtype, stream or self.stream, self.readonly)
-        view._follow(self._exporter)
+        if self._exporter:
+            view._follow(self._exporter)
         return view
 
     # Description
@@ -371,7 +372,8 @@ class DeviceNDArray(Array):
         return self.transpose()
 
     def _queue(self, stream: StreamLike) -> Stream:
-        return self.context.as_stream(stream or self.stream)
+        queue = stream or self.stream
+        return queue if isinstance(queue, Stream) else self.context.as_stream(queue)
 
     def _is_flat_like(self, host: np.ndarray) -> bool:
         """The usual case, in which a copy needs no analysis of layouts."""

@@ -8,11 +8,10 @@ import numpy as np
 
 from cuda_codegen import Source, source_of
 from cuda_dispatch import EVERY_DEVICE, OUT_OF_REACH, Array, Signature, Type, tuple_class, type_of
-from cuda_driver import Stream, refuse_in_capture
+from cuda_driver import Context, Stream, refuse_in_capture
 from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, DeviceRecord
 from cuda_jit.arrays.dlpack import LEGACY_STREAM
-from cuda_jit.context import Context
 from cuda_jit.kernel import signatures
 from cuda_jit.kernel.foreign import Borrowed, borrow
 from cuda_jit.kernel.host_arguments import HostArgument, HostArguments, packed_like
@@ -101,7 +100,7 @@ class Staging:
                         continue
                     address, _ = value.__cuda_array_interface__["data"]
                     home = self._context.device.locate(address) if address else self._context.device.id
-                    if home != self._context.device.id and home not in self._context._peers:
+                    if home != self._context.device.id and not self._is_peer(home):
                         what = f"the array {name!r}, which {function.function.__name__} captures,"
                         raise ValueError(f"{what} {self._elsewhere(home)}")
 
@@ -158,9 +157,12 @@ class Staging:
     def _on_this_device(self, array: Array) -> Array:
         if not array.size or array.device_id in (self._context.device.id, EVERY_DEVICE):
             return array
-        if array.device_id not in self._context._peers:
+        if not self._is_peer(array.device_id):
             raise ValueError(f"it {self._elsewhere(array.device_id)}")
         return self._of_peer(array)
+
+    def _is_peer(self, device_id: int) -> bool:
+        return device_id in runtime.context_of(self._context.device.id)._peers
 
     def _elsewhere(self, device_id: int) -> str:
         device = self._context.device

@@ -1,5 +1,6 @@
 """Runs one signature of a ufunc: stages its operands, and gives each item of the loop a thread."""
 
+import contextlib
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,6 +19,12 @@ from cuda_jit.ufuncs.dimensions import Shapes, merge_axes
 from cuda_jit.ufuncs.operands import DTypes, Operand, is_host_scalar, without_advice
 
 _MAX_PLANS = 64
+
+
+def _ordered(stream: StreamLike, arrays: Sequence[DeviceNDArray]) -> contextlib.AbstractContextManager[None]:
+    if not arrays:
+        return contextlib.nullcontext()
+    return runtime.as_stream(stream).ordered_with(*(array._queue(0) for array in arrays))
 
 
 class Loop:
@@ -65,26 +72,24 @@ class Loop:
         leader = ordered[0] if ordered and not stream else None
         if leader is not None:  # and the work on arrays with no stream is on the default one
             stream, ordered = leader.stream, resident
-        queue = runtime.as_stream(stream)
 
         outputs = [
             self._output(out, shapes.loop + core, dtype, stream)
             for out, core, dtype in zip(given, shapes.outputs, self.outputs, strict=True)
         ]
-        for out, array in zip(given, outputs, strict=True):
-            if (
-                out is None and leader is not None
-            ):  # it inherits a stream that the program may never have named
-                array._follow(leader._exporter)
+        if leader is not None:  # new outputs inherit a stream that the program may never have named
+            for out, array in zip(given, outputs, strict=True):
+                if out is None:
+                    array._follow(leader._exporter)
         if math.prod(shapes.loop):
-            with queue.ordered_with(*(array._queue(0) for array in ordered)):
+            with _ordered(stream, ordered):
                 self._run(inputs, given, outputs, shapes, stream)
 
         results: list[Any] = []
         for out, array in zip(given, outputs, strict=True):
             if isinstance(out, np.ndarray) and out.dtype == array.dtype:
                 array.copy_to_host(out)
-                queue.synchronize()
+                runtime.as_stream(stream).synchronize()
             elif isinstance(out, np.ndarray):
                 out[...] = array.copy_to_host()
             results.append(out if out is not None else array if resident else array.copy_to_host()[()])
@@ -120,7 +125,7 @@ class Loop:
             if isinstance(operand, np.ndarray) and self.takes_array[at] and operand.dtype == self.inputs[at]
         }
         for group in overlapping([mirror for mirror in mirrors.values() if mirror.host.flags.aligned]):
-            place_together(group, runtime.as_stream(stream))
+            place_together(group, stream)
         for mirror in mirrors.values():
             if not mirror.is_shared:
                 mirror.place_alone(stream)

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cuda_jit.arrays import is_cuda_array
+from cuda_jit.arrays import DeviceNDArray, is_cuda_array
+
+_USUAL = frozenset({DeviceNDArray, np.ndarray, int, float, type(None)})
 
 
 class _Renamed:
@@ -52,6 +54,8 @@ def defer(
     ufunc: Any, method: str, inputs: Sequence[object], outputs: Sequence[object], stream: object
 ) -> Any:
     """The result of the first argument that takes the call over, or NotImplemented if none does."""
+    if _USUAL.issuperset(map(type, (*inputs, *outputs))):
+        return NotImplemented
     takers = list(filter(_overrides, (*inputs, *outputs)))
     # CuPy's arrays have the method too, but what is on the device is ours to work on.
     if not takers or any(map(is_cuda_array, (*inputs, *takers))):
