@@ -55,6 +55,11 @@ class Device(Protocol):
         """(major, minor)."""
         return self.COMPUTE_CAPABILITY_MAJOR, self.COMPUTE_CAPABILITY_MINOR
 
+    def get_device_identity(self) -> dict[str, int]:
+        """The device's place on the PCI bus, which is the same in every process."""
+        names = "PCI_DOMAIN_ID", "PCI_BUS_ID", "PCI_DEVICE_ID"
+        return {name.lower(): getattr(self, name) for name in names}
+
     def __repr__(self) -> str:
         return f"<CUDA device {self.id} '{self.name}'>"
 

@@ -66,11 +66,6 @@ class SelectableDevice:
     def supports_bfloat16(self) -> bool:
         return True  # through float32 where the GPU has no instruction
 
-    def get_device_identity(self) -> dict[str, int]:
-        """The device's place on the PCI bus, which is the same in every process."""
-        names = "PCI_DOMAIN_ID", "PCI_BUS_ID", "PCI_DEVICE_ID"
-        return {name.lower(): getattr(self._device, name) for name in names}
-
     def get_primary_context(self) -> Context:
         return runtime.context_of(self._device.id)
 

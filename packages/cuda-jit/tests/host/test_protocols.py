@@ -41,6 +41,12 @@ def test_interface_of_reordered_fields_gives_only_the_size():
     assert (interface["typestr"], interface["descr"]) == ("|V8", host.__array_interface__["descr"])
 
 
+def test_context_and_device_list_give_one_identity():
+    identity = cuda.current_context().device.get_device_identity()
+    assert identity == cuda.get_current_device().get_device_identity()
+    assert identity["pci_bus_id"] == cuda.get_current_device().PCI_BUS_ID
+
+
 def test_pop_without_a_push_leaves_no_context():
     context = cuda.current_context()
     context.pop()

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen import Source, source_of
-from cuda_dispatch import EVERY_DEVICE, OUT_OF_REACH, Array, Signature, Type, tuple_class, type_of
+from cuda_dispatch import EVERY_DEVICE, Array, Signature, Type, tuple_class, type_of
 from cuda_driver import Context, Stream, refuse_in_capture
 from cuda_jit import runtime
-from cuda_jit.arrays import DeviceNDArray, DeviceRecord
+from cuda_jit.arrays import DeviceRecord
 from cuda_jit.arrays.dlpack import LEGACY_STREAM
-from cuda_jit.kernel import signatures
+from cuda_jit.kernel import reach, signatures
 from cuda_jit.kernel.foreign import Borrowed, borrow
 from cuda_jit.kernel.host_arguments import HostArgument, HostArguments, packed_like
 
@@ -91,18 +91,8 @@ class Staging:
 
     def check_captured(self, source: Source) -> None:
         """Refuses a kernel that has the address of another GPU's array compiled in."""
-        if len(runtime.devices()) == 1:
-            return
-        for function in source.reachable():
-            for name, captured in function.snapshot.values.items():
-                for value in leaves([captured]):
-                    if isinstance(value, type) or not hasattr(value, "__cuda_array_interface__"):
-                        continue
-                    address, _ = value.__cuda_array_interface__["data"]
-                    home = self._context.device.locate(address) if address else self._context.device.id
-                    if home != self._context.device.id and not self._is_peer(home):
-                        what = f"the array {name!r}, which {function.function.__name__} captures,"
-                        raise ValueError(f"{what} {self._elsewhere(home)}")
+        if len(runtime.devices()) > 1:
+            reach.require_captured_reachable(source, self._context.device)
 
     def _argument(self, name: str, given: Any) -> tuple[Type, Any]:
         try:
@@ -157,27 +147,10 @@ class Staging:
     def _on_this_device(self, array: Array) -> Array:
         if not array.size or array.device_id in (self._context.device.id, EVERY_DEVICE):
             return array
-        if not self._is_peer(array.device_id):
-            raise ValueError(f"it {self._elsewhere(array.device_id)}")
-        return self._of_peer(array)
-
-    def _is_peer(self, device_id: int) -> bool:
-        return device_id in runtime.context_of(self._context.device.id)._peers
-
-    def _elsewhere(self, device_id: int) -> str:
-        device = self._context.device
-        unreachable = "a GPU" if device.is_cpu else "the CPU"
-        place = unreachable if device_id == OUT_OF_REACH else f"device {device_id}"
-        return f"is on {place}, and the launch is on another device: {device.id}, {device.name}"
-
-    def _of_peer(self, array: Array) -> Array:
-        """Orders the launch with the array's streams here, since a native launch knows only its own GPU's."""
-        home = runtime.context_of(array.device_id)
-        streams = [home.external_stream(array.foreign_stream)] if array.foreign_stream else []
-        if isinstance(array, DeviceNDArray):
-            streams.append(array._queue(0))
+        reach.require_reachable("it", array.device_id, self._context.device)
         if not self._types_only:
-            for stream in streams:
+            # A native launch can order only the streams of its own GPU.
+            for stream in reach.streams_of(array):
                 self._stream.wait_for(stream)
                 self._waiting_peers.append(stream)
         return Borrowed(array, array, int(self._stream) or LEGACY_STREAM, is_current=False)
