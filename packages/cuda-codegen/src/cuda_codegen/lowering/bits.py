@@ -1,4 +1,4 @@
-"""popc, brev, clz, ffs, selp, fma and cbrt."""
+"""popc, brev, clz, ffs, selp, fma and cbrt, and the integers' `bit_count` and `bit_length`."""
 
 import functools
 from collections.abc import Callable
@@ -6,9 +6,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, errors, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature
 
 from cuda_codegen.language import bits
+from cuda_codegen.lowering import exact, unsigned
 from cuda_codegen.lowering.emit import I32, call
+from cuda_codegen.target import refined, registry
 from cuda_codegen.target.registry import Call, rule
 
 
@@ -42,6 +46,35 @@ def _on_integer(name: str, given: Any) -> Call:
 
 for _name in _ON_INTEGERS:
     rule(getattr(bits, _name))(functools.partial(_on_integer, _name))
+
+
+def _of_magnitude(name: str, *kinds: types.Type) -> Call | None:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+    ) -> ir.Value:
+        value = unsigned.unpack(context, builder, kinds[0], args[0])
+        return getattr(exact, name)(
+            value if refined.describe(kinds[0]).shows_sign else value.without_sign()
+        ).ir
+
+    return Call(types.int64, kinds, emit) if len(kinds) == 1 and refined.is_integer(kinds[0]) else None
+
+
+_METHODS = ("bit_count", "bit_length")
+for _name in _METHODS:
+    _rule = functools.partial(_of_magnitude, _name)
+    rule((types.Integer, _name), (types.Boolean, _name), getattr(int, _name))(_rule)
+
+
+@registry.attribute
+def _unbound_method(owner: types.Type, name: str) -> Call | None:
+    """As in `int.bit_count(x)`."""
+    from cuda_codegen.target.descriptor import cuda_target
+
+    if name not in _METHODS or getattr(owner, "typing_key", None) is not int:
+        return None
+    kind = cuda_target.typing_context.resolve_value_type(getattr(int, name))
+    return Call(kind, (owner,), lambda context, builder, signature, args: context.get_dummy_value())
 
 
 def _common(*kinds: Any) -> Any:

@@ -37,7 +37,7 @@ for _name in ("add", "sub", "mul"):
     _binary(getattr(operator, _name), getattr(operator, f"i{_name}"))(functools.partial(_wrapping, _name))
 
 
-def _divide(part: str, context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def divide_integers(part: str, context: Any, builder: Any, signature: Any, args: Any) -> Any:
     top, bottom = args
     if context.error_model.raise_on_fp_zero_division:
         with cgutils.if_zero(builder, bottom):
@@ -64,14 +64,14 @@ def _divide(part: str, context: Any, builder: Any, signature: Any, args: Any) ->
     )
 
 
-_binary(operator.floordiv, operator.ifloordiv)(functools.partial(_divide, "quotient"))
-_binary(operator.mod, operator.imod)(functools.partial(_divide, "remainder"))
+_binary(operator.floordiv, operator.ifloordiv)(functools.partial(divide_integers, "quotient"))
+_binary(operator.mod, operator.imod)(functools.partial(divide_integers, "remainder"))
 
 
 @_binary(divmod)
 def _divmod(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return cgutils.pack_array(
-        builder, [_divide(p, context, builder, signature, args) for p in ("quotient", "remainder")]
+        builder, [divide_integers(p, context, builder, signature, args) for p in ("quotient", "remainder")]
     )
 
 

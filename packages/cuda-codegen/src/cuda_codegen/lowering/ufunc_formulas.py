@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from cuda_codegen.lowering import complex_formulas, real_formulas
-from cuda_codegen.lowering.emit import I1, I64, primitive
+from cuda_codegen.lowering import complex_formulas, exact, real_formulas
+from cuda_codegen.lowering.emit import I1, I8, I64, primitive
 from cuda_codegen.lowering.expression import Complex, Num, libm, where
 from cuda_codegen.lowering.integers import compare_mixed
 
@@ -92,6 +92,10 @@ def _log_of_sum(exp: str, scale: float, a: Num, b: Num) -> Num:
 
 def _spacing(x: Num) -> Num:
     return where(x.isinf, math.nan, libm("nextafter", x, where(x < 0, -math.inf, x.like(math.inf))) - x)
+
+
+def _bit_count(n: Num) -> Num:
+    return exact.bit_count(exact.from_signed(n.to(I64)) if n.signed else exact.natural(n)).to(I8)
 
 
 def _truth(value: bool) -> Formula:
@@ -180,6 +184,7 @@ _define("add", "b", operator.or_)
 _define("bitwise_and", "bi", operator.and_)
 _define("bitwise_or", "bi", operator.or_)
 _define("bitwise_xor", "bi", operator.xor)
+_define("bitwise_count", "i", _bit_count)
 _define("invert", "bi", operator.invert)
 _define("left_shift", "i", functools.partial(_shift, True))
 _define("right_shift", "i", functools.partial(_shift, False))

@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import cgutils, errors, types
 from numba.np.numpy_support import as_dtype, from_dtype
 
-from cuda_codegen.lowering import real_formulas
+from cuda_codegen.lowering import half_steps, real_formulas
 from cuda_codegen.lowering.emit import F64, I64, primitive
 from cuda_codegen.lowering.expression import Complex, Num, libm, where
 from cuda_codegen.lowering.number_types import (
@@ -22,6 +22,7 @@ from cuda_codegen.lowering.number_types import (
     unpack,
 )
 from cuda_codegen.lowering.ufunc_formulas import FORMULAS, WITH_FASTMATH
+from cuda_codegen.target.half_types import HALVES
 from cuda_codegen.target.registry import Call, rule
 
 _IN_PLACE = {
@@ -32,7 +33,7 @@ _IN_PLACE = {
 
 
 def _without_half(kind: Any) -> Any:
-    return types.float32 if kind == types.float16 else kind
+    return types.float32 if kind in HALVES else kind
 
 
 class _Loop(NamedTuple):
@@ -44,7 +45,9 @@ class _Loop(NamedTuple):
     outputs: tuple[Any, ...]
 
     def apply(self, context: Any, builder: Any, values: Sequence[Any]) -> list[Any]:
-        """As in NumPy, float16 is computed in float32."""
+        """As in NumPy, a float of 16 bits is computed in float32, unless the result is about its own bits."""
+        if self.name in half_steps.FORMULAS and self.outputs[0] in HALVES:
+            return [half_steps.apply(self.name, context, builder, self.outputs[0], values)]
         numbers = [
             unpack(builder, _without_half(kind), context.cast(builder, value, kind, _without_half(kind)))
             for kind, value in zip(self.inputs, values, strict=True)
@@ -66,19 +69,22 @@ def _find_loop(ufunc: np.ufunc, kinds: Sequence[Any]) -> _Loop:
     if not all(isinstance(plain(kind), types.Number | types.Boolean) for kind in kinds):
         raise refusal
 
+    halves = HALVES.keys() & set(kinds)
+    stand_in = np.float16 if len(halves) == 1 else np.float32  # NumPy does not know bfloat16
+
     def dtype(kind: Any) -> Any:
         """An integer constant adapts to a float or a uint64. Beside other integers it is an int64."""
         if isinstance(kind, types.IntegerLiteral) and (
             not are_integers(*kinds) or (types.uint64 in kinds and kind.literal_value >= 0)
         ):
             return int
-        return np.dtype("e") if kind == types.float16 else as_dtype(plain(kind))
+        return np.dtype(stand_in) if kind in HALVES else as_dtype(plain(kind))
 
     try:
         dtypes = ufunc.resolve_dtypes((*map(dtype, kinds), *[None] * ufunc.nout))
     except TypeError:
         raise refusal from None
-    half = types.float16 if types.float16 in kinds else types.float32  # NumPy's choice for small integers
+    half = halves.pop() if halves else types.float32  # NumPy's choice for small integers
     chosen = tuple(half if each == np.float16 else from_dtype(each) for each in dtypes)
     name, kind = ufunc.__name__, dtypes[0].kind.replace("u", "i")
     if (name, kind) not in FORMULAS and not (kind == "f" and name in WITH_FASTMATH):
@@ -192,6 +198,8 @@ def _in_place(ufunc: np.ufunc, *kinds: Any) -> Call | None:
 
 for _name in dict.fromkeys([*(name for name, _ in FORMULAS), *WITH_FASTMATH]):
     rule(getattr(np, _name))(functools.partial(_ufunc, getattr(np, _name)))
+for _name in half_steps.FORMULAS:  # ahead of half.py, which would step in float32
+    rule(getattr(np, _name), first=True)(functools.partial(_ufunc, getattr(np, _name)))
 for _name, _function in _IN_PLACE.items():
     rule(getattr(operator, _name))(functools.partial(_in_place, _function))
 

@@ -1,69 +1,19 @@
 """Type inference, where it differs from Numba's."""
 
-import contextlib
 import functools
-import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
-from numba.core import errors, ir, ir_utils, typeinfer, types
+import numpy as np
+from numba.core import errors, ir, ir_utils, typeinfer, types, typing
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from cuda_codegen.diagnostics.constraints import Constraints
-from cuda_codegen.language import local, selp, shared
-
-_KEEP_UNSIGNED = {
-    getattr(operator, prefix + name.rstrip("_") if prefix else name)
-    for name in ("add", "sub", "mul", "floordiv", "mod", "pow", "and_", "or_", "xor")
-    for prefix in ("", "i")
-}
-
-
-_GROWING = {getattr(operator, prefix + name) for name in ("mul", "lshift", "pow") for prefix in ("", "i")}
-_UNKNOWN = object()
-_FOLDED_FUNCTIONS = (abs, int, len, max, min, round, math.ceil, math.floor, math.log2, math.sqrt)
-
-
-class Constants:
-    """The values of a function's variables that constants alone determine."""
-
-    def __init__(self, func_ir: Any) -> None:
-        self._func_ir = func_ir
-        self._known: dict[str, Any] = {}
-
-    def __call__(self, variable: Any) -> Any:
-        """Raises GuardException for any other variable."""
-        if variable.name not in self._known:
-            self._known[variable.name] = _UNKNOWN
-            failures = AttributeError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError
-            with contextlib.suppress(*failures):
-                self._known[variable.name] = self._evaluate(ir_utils.get_definition(self._func_ir, variable))
-        ir_utils.require(self._known[variable.name] is not _UNKNOWN)
-        return self._known[variable.name]
-
-    def _evaluate(self, definition: Any) -> Any:
-        match definition:
-            case ir.Const() | ir.Global() | ir.FreeVar():
-                return definition.value
-            case ir.Expr(op="build_tuple"):
-                return tuple(map(self, definition.items))
-            case ir.Expr(op="getattr"):
-                return getattr(self(definition.value), definition.attr)
-            case ir.Expr(op="exhaust_iter"):
-                return self(definition.value)
-            case ir.Expr(op="static_getitem"):
-                return self(definition.value)[definition.index]
-            case ir.Expr(op="unary"):
-                return definition.fn(self(definition.value))
-            case ir.Expr(op="binop"):
-                return definition.fn(self(definition.lhs), self(definition.rhs))
-            case ir.Expr(op="inplace_binop"):
-                return definition.immutable_fn(self(definition.lhs), self(definition.rhs))
-            case ir.Expr(op="call", vararg=None) if not definition.kws:
-                callee = self(definition.func)
-                if any(callee is known for known in _FOLDED_FUNCTIONS):
-                    return callee(*map(self, definition.args))
-        return _UNKNOWN
+from cuda_codegen.language import local, shared
+from cuda_codegen.semantics import folding, integer_types
+from cuda_codegen.target import callees, integer_calls, refined
+from cuda_codegen.target.constants import Constants
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -76,7 +26,7 @@ class FoldShapes(FunctionPass):
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
-        constants = Constants(state.func_ir)
+        constants = Constants(state.func_ir, folding.apply)
         for block in state.func_ir.blocks.values():
             calls = [s for s in block.find_insts(ir.Assign) if getattr(s.value, "op", None) == "call"]
             for statement in calls:
@@ -107,89 +57,101 @@ class FoldShapes(FunctionPass):
             call.kws = list((keywords | {"shape": variable}).items())
 
 
-class _WithConstant(typeinfer.IntrinsicCallConstraint):
-    """A binary operator on a constant that is not negative: a uint64 stays one, as in NumPy."""
+class _Operator(typeinfer.IntrinsicCallConstraint):
+    """Knows a constant by its definition: a variable that starts at 0 has a literal's type for one round."""
 
-    variable: Any
+    def resolve(self, inferer: "_Inferer", typevars: typeinfer.TypeVarMap, fnty: types.Type) -> None:
+        kinds = [typevars[operand.name].type for operand in self.args]
+        signature = integer_calls.of_operator(self.func, kinds, lambda: inferer.constants_of(self.args))
+        if signature is None:
+            super().resolve(inferer, typevars, fnty)
+        else:
+            self.signature = signature
+            inferer.add_type(self.target, signature.return_type, loc=self.loc)
 
-    def resolve(self, inferer: Any, typevars: Any, fnty: Any) -> None:
-        if not inferer.needs_64_bits(self.variable, self.func in (operator.sub, operator.isub)):
-            return super().resolve(inferer, typevars, fnty)  # type: ignore[no-any-return]
-        self.signature = inferer.resolve_call(fnty, (types.uint64, types.uint64), {})
-        inferer.add_type(self.target, self.signature.return_type, loc=self.loc)
+
+class _LoopItem(typeinfer.PairFirstConstraint):
+    iterator: ir.Var
+
+    def __call__(self, inferer: "_Inferer") -> None:
+        if inferer.typevars[self.iterator.name].type == types.unsigned_range_iter64_type:
+            item = integer_types.loop_variable(*[integer_types.UINT64] * 3)
+            inferer.add_type(self.target, refined.numba_type(item), loc=self.loc)
+        else:
+            super().__call__(inferer)
 
 
 class _Inferer(typeinfer.TypeInferer):
+    """With `for_caller`, the result may be a refined integer."""
+
+    def __init__(
+        self,
+        context: typing.BaseContext,
+        func_ir: ir.FunctionIR,
+        warnings: errors.WarningsFixer,
+        for_caller: bool,
+    ) -> None:
+        super().__init__(context, func_ir, warnings)
+        self._for_caller = for_caller
+        self._joiner = refined.Joiner(context)
+        self.typevars.set_context(self._joiner)
+
+    def copy(self, skip_recursion: bool = False) -> "_Inferer":
+        clone = _Inferer(self.context, self.func_ir, self.warnings, self._for_caller)
+        clone.arg_names, clone._skip_recursion = self.arg_names.copy(), skip_recursion
+        for name, variable in self.typevars.items():
+            if variable.defined and not variable.locked:
+                clone.typevars[name].add_type(variable.type, loc=variable.define_loc)
+        return clone
+
     @functools.cached_property
     def _constants(self) -> Constants:
-        return Constants(self.func_ir)
+        """By Python's arithmetic, in which `(1 << BITS) - 1` is a mask and never -1."""
+        return Constants(self.func_ir, np.errstate(all="ignore")(operator.call))
 
-    @functools.cached_property
-    def _full_width(self) -> set[tuple[str, bool]]:
-        return set()
+    def constants_of(self, variables: list[ir.Var]) -> list[int | None]:
+        values = [ir_utils.guard(self._constants, variable) for variable in variables]
+        return [value if type(value) is int else None for value in values]
 
-    def needs_64_bits(self, variable: Any, subtracting: bool) -> bool:
-        """Whether this is a uint64 by the program's choice, and not a sum of narrower integers.
+    def typeof_intrinsic_call(
+        self, inst: ir.Assign, target: ir.Var, func: Callable[..., object] | str, *args: ir.Var
+    ) -> None:
+        constraint = _Operator(target.name, func, args, kws=(), vararg=None, loc=inst.loc)
+        self.constraints.append(constraint)
+        self.calls.append((inst.value, constraint))
 
-        Numba widens those to uint64, and programs rely on `pixel + pixel - 128` being signed.
-        """
-        pending, seen = [variable.name], set()
-        while pending:
-            name = pending.pop()
-            if name in seen or self.typevars[name].type != types.uint64:
-                continue
-            seen.add(name)
-            sources = [
-                self._sources(each, subtracting) for each in self.func_ir._definitions.get(name, [None])
-            ]
-            if None in sources or (name, subtracting) in self._full_width:
-                self._full_width.add((variable.name, subtracting))
-                return True
-            pending += [each.name for found in sources for each in found or () if isinstance(each, ir.Var)]
-        return False
+    def typeof_expr(self, inst: ir.Assign, target: ir.Var, expr: ir.Expr) -> None:
+        step = expr.op == "pair_first" and ir_utils.guard(ir_utils.get_definition, self.func_ir, expr.value)
+        if getattr(step, "op", None) == "iternext":
+            constraint = _LoopItem(target.name, pair=expr.value, loc=expr.loc)
+            constraint.iterator = step.value
+            self.constraints.append(constraint)
+        else:
+            super().typeof_expr(inst, target, expr)
 
-    def _sources(self, definition: Any, subtracting: bool) -> list[Any] | None:
-        """The variables whose width a definition passes on; None if it can fill 64 bits by itself."""
-        match definition:
-            case ir.Var():
-                return [definition]
-            case ir.Expr(op="phi"):
-                return list(definition.incoming_values)
-            case ir.Expr(op="binop" | "inplace_binop"):
-                operands = [definition.lhs, definition.rhs]
-                widths = [getattr(self.typevars[each.name].type, "bitwidth", 0) for each in operands]
-                return (
-                    None if definition.fn in _GROWING and min(widths) >= 32 and not subtracting else operands
-                )
-            case ir.Expr(op="call") if not definition.vararg and self._passes_width_on(
-                definition, subtracting
-            ):
-                return list(definition.args)
-            case ir.Expr(op="pair_first") if subtracting:
-                pair = ir_utils.get_definition(self.func_ir, definition.value)
-                return (
-                    [] if isinstance(self.typevars[pair.value.name].type, types.RangeIteratorType) else None
-                )
-        return None
+    def resolve_call(
+        self, fnty: types.Type, pos_args: tuple[types.Type, ...], kw_args: dict[str, types.Type]
+    ) -> typing.Signature | None:
+        if isinstance(fnty, types.RecursiveCall) and not self._skip_recursion:
+            return callees.recursive_call(self.context, fnty, pos_args, kw_args)
+        if callees.infers_types(fnty):
+            return callees.call(self.context, fnty, pos_args, kw_args)
+        return integer_calls.of_call(self.context, fnty, pos_args, kw_args)
 
-    def _passes_width_on(self, call: Any, subtracting: bool) -> bool:
-        callee = self.typevars[call.func.name].type
-        if isinstance(callee, types.Dispatcher):  # it may return a sum of pixels, unless it has wider data
-            elements = (getattr(self.typevars[each.name].type, "dtype", None) for each in call.args)
-            return subtracting and not any(isinstance(e, types.Record) or e == types.uint64 for e in elements)
-        return getattr(callee, "typing_key", None) in (abs, int, max, min, round, selp)
+    def _unify_return_types(self, rettypes: set[types.Type]) -> types.Type:
+        joined = self._joiner.unify_types(*rettypes) if rettypes else None
+        if joined is None or not refined.holds_refined(joined):
+            return super()._unify_return_types(rettypes)
+        return refined.passed(joined) if self._for_caller else refined.shown(joined)
 
-    def typeof_intrinsic_call(self, inst: Any, target: Any, func: Any, *args: Any) -> None:
-        if func in _KEEP_UNSIGNED:
-            for constant, variable in (args, args[::-1]):
-                value = ir_utils.guard(self._constants, constant)
-                if type(value) is int and value >= 0:
-                    constraint = _WithConstant(target.name, func, args, kws=(), vararg=None, loc=inst.loc)
-                    constraint.variable = variable
-                    self.constraints.append(constraint)
-                    self.calls.append((inst.value, constraint))
-                    return
-        super().typeof_intrinsic_call(inst, target, func, *args)
+    def return_types_from_partial(self) -> types.Type | None:
+        """For a recursive call. Unlike Numba's, it joins literals as they are, as the final result does."""
+        clone = self.copy(skip_recursion=True)
+        clone.build_constraint()
+        clone.propagate(raise_errors=False)
+        returned = (clone.typevars[variable.name] for variable in clone._get_return_vars())
+        kinds = {variable.type for variable in returned if variable.defined}
+        return types.unliteral(clone._unify_return_types(kinds)) if kinds else None
 
 
 def _refuse_returning_local_arrays(func_ir: Any, typemap: Any) -> None:
@@ -233,7 +195,9 @@ class TypeInference(FunctionPass):
     def run_pass(self, state: Any) -> bool:
         func_ir = state.func_ir
         warnings = errors.WarningsFixer(errors.NumbaWarning)
-        inferer = _Inferer(state.typingctx, func_ir, warnings)
+        inferer = _Inferer(
+            state.typingctx, func_ir, warnings, callees.is_for_caller(func_ir.func_id.func, state.args)
+        )
         inferer.constraints = Constraints()
         with (
             state.typingctx.callstack.register(state.targetctx.target, inferer, func_ir.func_id, state.args),

@@ -5,10 +5,13 @@ import operator
 import re
 from typing import Any
 
+from llvmlite.ir import Value
 from numba.core import debuginfo, errors, ir, ir_utils, lowering, types
 
 from cuda_codegen.lowering import slices
 from cuda_codegen.lowering.allocation import CONTAINERS, NO_ALLOCATOR
+from cuda_codegen.target import refined
+from cuda_codegen.target.integer_calls import Redirected
 from cuda_codegen.target.library import Library
 from cuda_codegen.target.typing_context import apply_rules
 
@@ -55,6 +58,38 @@ class Lower(lowering.Lower):
             )
             reason = NO_ALLOCATOR if makes_array else "kernels do not support this"
             raise errors.TypingError(f"{reason}\n{error}", loc=inst.loc) from error
+
+    def lower_expr(self, resty: types.Type, expr: ir.Expr) -> Value:
+        signature = self.fndesc.calltypes.get(expr)
+        if isinstance(signature, Redirected):
+            return self.context.cast(
+                self.builder, self._redirected(expr, signature), signature.return_type, resty
+            )
+        if expr.op == "pair_first":
+            item = self.typeof(expr.value.name).first_type
+            return self.context.cast(self.builder, super().lower_expr(item, expr), item, resty)
+        if expr.op == "getattr" and not isinstance(resty, types.BoundFunction):
+            owner = self.typeof(expr.value.name)
+            if refined.holds_refined(owner) and expr.attr not in getattr(owner, "fields", ()):
+                return self._shown_attribute(resty, expr, refined.shown(owner))
+        return super().lower_expr(resty, expr)
+
+    def _redirected(self, expr: ir.Expr, signature: Redirected) -> Value:
+        if signature.callee is not None:
+            result = self._lower_call_normal(signature.callee, expr, signature)
+            return self.context.get_dummy_value() if result is None else result
+        if expr.op == "call":
+            values = self.fold_call_args(None, signature, list(expr.args), expr.vararg, ())
+        else:
+            operands = [expr.value] if expr.op == "unary" else [expr.lhs, expr.rhs]
+            values = [self._cast_var(*pair) for pair in zip(operands, signature.args, strict=True)]
+        return signature.emit(self.context, self.builder, signature, values)
+
+    def _shown_attribute(self, resty: types.Type, expr: ir.Expr, owner: types.Type) -> Value:
+        read = self.context.get_getattr(owner, expr.attr)
+        value = read(self.context, self.builder, owner, self._cast_var(expr.value, owner), expr.attr)
+        kind = self.context.typing_context.resolve_getattr(owner, expr.attr)
+        return self.context.cast(self.builder, value, kind, resty)
 
     def lower_setitem(self, target_var: Any, index_var: Any, value_var: Any, signature: Any) -> Any:
         variables = target_var, index_var, value_var

@@ -2,16 +2,18 @@
 
 import functools
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba.core import errors, types, typing
+from llvmlite import ir
+from numba.core import base, cgutils, errors, types, typing
 from numba.core.datamodel import models
 from numba.core.typeconv import Conversion
 from numba.core.typing import enumdecl, npydecl, templates
 
 from cuda_codegen.source import source_of
-from cuda_codegen.target import registry
+from cuda_codegen.target import refined, registry
 from cuda_codegen.target.captured import captured_type, captured_view
 from cuda_codegen.target.half_types import HALVES, bfloat16, is_bfloat16, promoted
 from cuda_codegen.target.registry import Call
@@ -30,12 +32,50 @@ def apply_rules(context: Any, function: Any, args: Any, kws: Any) -> tuple[Any, 
             raise errors.TypingError(f"{function.__name__}(): {error}") from None
         literal = context.resolve_value_type_prefer_literal
         args = [bound[name] if name in bound else literal(p.default) for name, p in pysig.parameters.items()]
+    elif kws and isinstance(function, np.ufunc):
+        return _with_out_keyword(context, function, args, kws)
     elif kws:
         return None
     for rule in registry.RULES.get(function, ()):
         if call := rule(*args):
             return typing.signature(call.result, *call.arguments).replace(pysig=pysig), call
     return None
+
+
+def _with_out_keyword(
+    context: typing.BaseContext, ufunc: np.ufunc, inputs: Sequence[types.Type], kws: dict[str, types.Type]
+) -> tuple[typing.Signature, Call] | None:
+    """`out=` is an array, a tuple of them or None. The rules know the outputs by position."""
+    if ufunc not in registry.RULES:
+        return None
+    if others := sorted(kws.keys() - {"out"}):
+        raise errors.TypingError(
+            f"np.{ufunc.__name__} takes no keyword but out= in a kernel, and was given {others[0]}="
+        )
+    if len(inputs) != ufunc.nin:
+        raise errors.TypingError(
+            f"np.{ufunc.__name__} takes {ufunc.nin} arguments before out=, not {len(inputs)}"
+        )
+    out = kws["out"]
+    outputs = tuple(out) if isinstance(out, types.BaseTuple) else (out,)
+    ruled = apply_rules(context, ufunc, (*inputs, *(kind for kind in outputs if kind != types.none)), {})
+    if ruled is None:
+        return None
+    positional, call = ruled
+
+    def emit(
+        target: base.BaseContext, builder: ir.IRBuilder, _: typing.Signature, values: list[ir.Value]
+    ) -> ir.Value:
+        *given, last = values
+        given += cgutils.unpack_tuple(builder, last, len(out)) if isinstance(out, types.BaseTuple) else [last]
+        return call.emit(target, builder, positional, given[: len(positional.args)])
+
+    names = [*(f"x{position}" for position in range(ufunc.nin)), "out"]
+    pysig = inspect.Signature(
+        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    )
+    arguments = (*call.arguments[: ufunc.nin], out)
+    return typing.signature(call.result, *arguments).replace(pysig=pysig), Call(call.result, arguments, emit)
 
 
 class Function(types.Function):
@@ -124,6 +164,14 @@ def _holds_functions_or_views(value: Any) -> bool:
     )
 
 
+def _as_stored(value: types.Type, target: types.Type) -> types.Type:
+    """A difference keeps its sign on the way into floats, though the store may take a whole tuple as it is."""
+    element = getattr(target, "dtype", None)
+    if type(target) in refined.INDEXED and isinstance(element, types.Float | types.Complex):
+        return refined.replaced(value, lambda leaf: element)
+    return refined.shown(value)
+
+
 class TypingContext(typing.BaseContext):
     _refreshing, _installed_rules = False, 0
 
@@ -183,19 +231,31 @@ class TypingContext(typing.BaseContext):
             return func.get_call_type(self, args, kws)
         return super()._resolve_user_function_type(func, args, kws, literals)
 
+    def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Any:
+        if not isinstance(func, str):  # a name stands for a step of indexing or looping
+            args = tuple(map(refined.shown, args))
+            kws = kws and {name: refined.shown(kind) for name, kind in dict(kws).items()}
+        return super().resolve_function_type(func, args, kws)
+
+    def resolve_setitem(self, target: types.Type, index: types.Type, value: types.Type) -> Any:
+        index = refined.as_index(index) if type(target) in refined.INDEXED else refined.shown(index)
+        return super().resolve_setitem(refined.shown(target), index, _as_stored(value, target))
+
     def resolve_getattr(self, typ: Any, attr: str) -> Any:
         if call := registry.attribute_call(typ, attr):
             return call.result
         for owner in type(typ).__mro__:
             if (owner, attr) in registry.RULES:
                 return types.BoundFunction(_method_template((owner, attr)), typ)
-        return super().resolve_getattr(typ, attr)
+        if isinstance(typ, types.BaseNamedTuple) and attr in typ.fields:
+            return super().resolve_getattr(typ, attr)
+        return super().resolve_getattr(refined.shown(typ), attr)
 
     def resolve_setattr(self, target: Any, attr: str, value: Any) -> Any:
         if isinstance(target, types.Record) and attr in target.fields:
             stored = self.resolve_static_setitem(target, attr, value).args[2]
             return typing.signature(types.none, target, stored)
-        return super().resolve_setattr(target, attr, value)
+        return super().resolve_setattr(target, attr, refined.shown(value))
 
     def _by_constant_key(self, operation: str, container: Any, key: Any, *value: Any) -> Any:
         ruled = type(key) in (str, int) and apply_rules(
@@ -208,10 +268,12 @@ class TypingContext(typing.BaseContext):
         return ours or super().resolve_static_getitem(value, index)
 
     def resolve_static_setitem(self, target: Any, index: Any, value: Any) -> Any:
+        value = _as_stored(value, target)
         ours = self._by_constant_key("static_setitem", target, index, value)
         return ours or super().resolve_static_setitem(target, index, value)
 
     def can_convert(self, fromty: Any, toty: Any) -> Any:
+        fromty, toty = refined.shown(fromty), refined.shown(toty)
         if fromty != toty and bfloat16 in (fromty, toty):  # Numba's table has only float16
             if fromty in HALVES and toty in HALVES:
                 return Conversion.unsafe
@@ -222,6 +284,7 @@ class TypingContext(typing.BaseContext):
         return super().can_convert(fromty, toty)
 
     def unify_pairs(self, first: Any, second: Any) -> Any:
+        first, second = refined.shown(first), refined.shown(second)
         if bfloat16 in (first, second) and (common := promoted(first, second)):
             return common
         # Numba makes float64 of a uint64 and a signed integer, which rounds silently.

@@ -1,0 +1,1 @@
+"""The rules of the kernel language that every front end shares. Nothing here imports Numba."""
