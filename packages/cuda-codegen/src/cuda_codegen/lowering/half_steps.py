@@ -18,7 +18,8 @@ def _nextafter(kind: types.Type, widen: Widen, bits: Num, goal: Num) -> Num:
     x, towards = widen(bits), widen(goal)
     stepped = where((x < towards) ^ (bits < 0), bits + 1, bits - 1)
     stepped = where((bits & ~_SIGN) == 0, (goal & _SIGN) | 1, stepped)
-    return where(x.isnan | towards.isnan, _NAN, where(x == towards, bits, stepped))
+    same = bits if kind == types.float16 else goal  # these differ in the sign of a zero, as in NumPy
+    return where(x.isnan | towards.isnan, _NAN, where(x == towards, same, stepped))
 
 
 def _spacing(kind: types.Type, widen: Widen, bits: Num) -> Num:

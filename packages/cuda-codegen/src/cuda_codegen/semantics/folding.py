@@ -106,7 +106,7 @@ def _on_floats(function: Callable[..., object], operands: list[object]) -> objec
 
     def fits_single(value: object) -> bool:
         if isinstance(value, Integer):
-            return value.kind.bits <= 16 or (function is operator.pow and value is operands[1])
+            return value.kind.bits <= 16 or (function in (pow, operator.pow) and value is operands[1])
         return isinstance(value, _SINGLE)
 
     single = all(map(fits_single, operands)) and any(isinstance(value, _SINGLE) for value in operands)
@@ -122,6 +122,8 @@ def apply(function: Callable[..., object], *given: object) -> object:
     """An operator or a numeric builtin. Raises ArithmeticError or TypeError for what it does not fold."""
     if function in (min, max) and len(given) == 1 and isinstance(given[0], tuple):
         given = given[0]
+    if function is divmod:
+        return apply(operator.floordiv, *given), apply(operator.mod, *given)
     operands = [integer(value) or value for value in given]
     if not all(isinstance(value, Integer | float | np.floating) for value in operands):
         return function(*(int(value) if isinstance(value, Integer) else value for value in given))
