@@ -171,19 +171,24 @@ def test_stores_keep_the_sign_of_a_difference():
     assert (out.tolist(), records["x"].tolist()) == ([[-1, -2, -3], [-6, -4, -5]], [-7, -8])
 
 
-def test_calls_with_signatures_and_of_cpu_functions():
+def test_calls_with_signatures_and_of_cpu_functions_and_overloads():
     as_float = cuda.jit("float64(float64)", device=True)(lambda x: x)
     as_signed = cuda.jit("int64(uint64)", device=True)(lambda x: x - 1)
     to_float = cuda.jit("float64(uint64)", device=True)(lambda x: x - 2)
     halved = njit(lambda x: x // 2)
 
+    def third(x):
+        raise NotImplementedError
+
+    overload(third, target="generic")(lambda x: lambda x: (x - 1) // 3)
+
     @cuda.jit
     def kernel(x, out):
-        out[:] = as_float(x[0] - 3), as_signed(x[0] + 0), to_float(x[0]), halved(x[0] - 7)
+        out[:] = as_float(x[0] - 3), as_signed(x[0] + 0), to_float(x[0]), halved(x[0] - 7), third(x[0] - 8), third(x[0])
 
-    out = np.zeros(4)
+    out = np.zeros(6)
     kernel[1, 1](np.zeros(1, np.uint64), out)
-    assert out.tolist() == [-3, -1, -2, -4]
+    assert out.tolist() == [-3, -1, -2, -4, -3, -1]
 
 
 def test_users_and_extensions_see_plain_types():

@@ -205,6 +205,13 @@ def operation(name: str, described: Sequence[IntegerType], kinds: Sequence[types
     return Call(types.UniTuple(kind, 2) if name == "divmod" else kind, arguments, emit)
 
 
+@registry.attribute
+def _real_part(kind: types.Type, name: str) -> Call | None:
+    if not isinstance(kind, Refined) or name != "real":
+        return None
+    return Call(kind, (kind,), lambda context, builder, signature, values: values[0])
+
+
 def converts(source: types.Type, target: types.Type) -> bool:
     """Whether `convert` does this cast. Numba's own casts open optional values and unnamed tuples."""
     if isinstance(source, types.BaseNamedTuple) and isinstance(target, types.BaseNamedTuple):

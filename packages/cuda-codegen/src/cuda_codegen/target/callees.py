@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from numba.core import errors, funcdesc, types, typing
 
+from cuda_codegen.source import LiveSource
 from cuda_codegen.target import refined
 from cuda_codegen.target.integer_calls import Redirected
 
@@ -109,6 +110,38 @@ def call(
     args, kws = tuple(map(refined.passed, args)), {name: refined.passed(each) for name, each in kws.items()}
     signature = typing.BaseContext.resolve_function_type(context, callee, args, kws)
     return signature and Redirected(signature, callee=callee)
+
+
+def _has_sign(*kinds: types.Type) -> bool:
+    found = (leaf for kind in kinds for leaf in refined.leaves(kind) if isinstance(leaf, refined.Refined))
+    return any(leaf.description.negative for leaf in found)
+
+
+def overload_call(
+    context: typing.BaseContext,
+    kind: types.Type,
+    args: Types,
+    kws: dict[str, types.Type],
+    chosen: typing.Signature | None,
+) -> typing.Signature | None:
+    """An `@overload` has chosen its implementation by the shown types. That is compiled again to pass signs."""
+    from cuda_codegen.target.dispatcher import Dispatcher
+    from cuda_codegen.target.pipeline import Compiled
+
+    compiled = chosen and getattr(kind, "_impl_keys", {}).get(chosen.args)
+    if chosen is None or isinstance(chosen, Redirected) or not isinstance(compiled, Compiled):
+        return None
+    gives_sign = _may_be_refined(compiled) and _has_sign(*compiled.fndesc.typemap.values())
+    if not (gives_sign or _has_sign(*args, *kws.values())):
+        return None
+    if "dispatcher" not in vars(compiled):
+        vars(compiled)["dispatcher"] = Dispatcher(LiveSource(compiled.func_ir.func_id.func, compiled.options))
+    signature = call(context, vars(compiled)["dispatcher"].numba_type, args, kws)
+    if signature is None:
+        return None
+    # An overload can give a signature of its own, to which the arguments and the result are converted.
+    expected, found = ([types.unliteral(refined.shown(k)) for k in (each.return_type, *each.args)] for each in (chosen, signature))
+    return signature if found == expected else None
 
 
 def recursive_call(

@@ -136,7 +136,8 @@ class _Inferer(typeinfer.TypeInferer):
             return callees.recursive_call(self.context, fnty, pos_args, kw_args)
         if callees.infers_types(fnty):
             return callees.call(self.context, fnty, pos_args, kw_args)
-        return integer_calls.of_call(self.context, fnty, pos_args, kw_args)
+        signature = integer_calls.of_call(self.context, fnty, pos_args, kw_args)
+        return callees.overload_call(self.context, fnty, pos_args, kw_args, signature) or signature
 
     def _unify_return_types(self, rettypes: set[types.Type]) -> types.Type:
         joined = self._joiner.unify_types(*rettypes) if rettypes else None

@@ -57,10 +57,15 @@ def _signature(call: Call | None) -> Redirected | None:
     return call and Redirected(typing.signature(call.result, *call.arguments), emit=call.emit)
 
 
+def _present(kind: types.Type | None) -> types.Type | None:
+    return kind.type if isinstance(kind, types.Optional) and refined.holds_refined(kind) else kind
+
+
 def of_operator(
     function: object, kinds: Sequence[types.Type | None], constants: Callable[[], list[int | None]]
 ) -> Redirected | None:
     """None if Numba's signature is the right one."""
+    kinds = [_present(kind) for kind in kinds]
     if function not in _OPERATORS or not all(map(refined.is_integer, kinds)):
         return None
     described = [refined.describe(kind) for kind in kinds]
@@ -72,7 +77,7 @@ def of_operator(
 
 def _builtin(function: object, args: Types) -> Call | None:
     in_tuple = function in (min, max) and len(args) == 1 and isinstance(args[0], types.BaseTuple)
-    kinds = tuple(args[0]) if in_tuple else args
+    kinds = tuple(args[0]) if in_tuple else tuple(map(_present, args))
     if not kinds or not all(map(refined.is_integer, kinds)):
         return None
     operands: list[IntegerType] = [refined.describe(kind) for kind in kinds]
@@ -96,7 +101,7 @@ def _builtin(function: object, args: Types) -> Call | None:
 
 def _is_builtin(callee: object, args: Types) -> bool:
     """Whether the call is known not to reach an extension's code."""
-    function = getattr(callee, "typing_key", None)
+    function = getattr(callee, "typing_key", callee)
     ours = isinstance(callee, types.NumberClass) or function in registry.RULES or function in (float, complex)
     leaves = (leaf for kind in args for leaf in refined.leaves(kind))
     return ours and all(isinstance(leaf, _ORDINARY) or type(leaf) in refined.INDEXED for leaf in leaves)
@@ -104,7 +109,7 @@ def _is_builtin(callee: object, args: Types) -> bool:
 
 def _with_signs(callee: object, args: Types, result: types.Type) -> Types:
     """Types for a builtin's arguments that keep their signs. It gives `result` for the shown types."""
-    function = getattr(callee, "typing_key", None)
+    function = getattr(callee, "typing_key", callee)
     takes_index = not isinstance(function, np.ufunc) and function is not operator.contains
     real = (
         result if isinstance(callee, types.NumberClass) and isinstance(result, types.Float) else types.float64
@@ -126,6 +131,14 @@ def _with_signs(callee: object, args: Types, result: types.Type) -> Types:
     return tuple(argument(*pair) for pair in enumerate(args))
 
 
+def _holds_no_uint64(container: types.Type) -> bool:
+    """Whether this is a tuple, a range or an array whose items all fit an int64."""
+    if isinstance(container, types.RangeType) or type(container) in refined.INDEXED:
+        container = getattr(container, "dtype", container)
+    items = refined.leaves(container)
+    return all(refined.is_integer(item) and not refined.describe(item).is_full for item in items)
+
+
 def of_call(
     context: typing.BaseContext, callee: types.Type | str, args: Types, kws: dict[str, types.Type]
 ) -> typing.Signature | None:
@@ -141,7 +154,11 @@ def of_call(
         return context.resolve_function_type(callee, args, kws)
 
     as_they_are = typing.BaseContext.resolve_function_type
-    if isinstance(callee, types.NamedTupleClass) or function is print:
+    if isinstance(callee, types.NamedTupleClass):
+        return as_they_are(context, context.resolve_getattr(callee, "__call__"), args, kws)
+    if function is operator.contains and _holds_no_uint64(args[0]):
+        return context.resolve_function_type(callee, tuple(map(refined.as_index, args)), kws)
+    if function is print:
         return as_they_are(context, callee, args, kws)
     loops_over_range = function in ("getiter", enumerate, zip) and refined.ExactRange in map(type, args)
     if loops_over_range or (function in ("getiter", *_HOLD_ITEMS) and isinstance(args[0], types.BaseTuple)):

@@ -10,7 +10,7 @@ from numba.core import debuginfo, errors, ir, ir_utils, lowering, types
 
 from cuda_codegen.lowering import slices
 from cuda_codegen.lowering.allocation import CONTAINERS, NO_ALLOCATOR
-from cuda_codegen.target import refined
+from cuda_codegen.target import refined, registry
 from cuda_codegen.target.integer_calls import Redirected
 from cuda_codegen.target.library import Library
 from cuda_codegen.target.typing_context import apply_rules
@@ -25,6 +25,11 @@ def _require_on_device(name: str) -> None:
         raise errors.TypingError(NO_ALLOCATOR)
     if _HOST_ONLY.match(name):
         raise errors.TypingError(f"Numba implements this with {name}, which exists only on the CPU")
+
+
+def _is_own_attribute(owner: types.Type, name: str) -> bool:
+    """Whether it is read from a refined value as it is. Any other attribute is the shown type's."""
+    return name in getattr(owner, "fields", ()) or registry.attribute_call(owner, name) is not None
 
 
 class LineTables(debuginfo.DIBuilder):
@@ -70,7 +75,7 @@ class Lower(lowering.Lower):
             return self.context.cast(self.builder, super().lower_expr(item, expr), item, resty)
         if expr.op == "getattr" and not isinstance(resty, types.BoundFunction):
             owner = self.typeof(expr.value.name)
-            if refined.holds_refined(owner) and expr.attr not in getattr(owner, "fields", ()):
+            if refined.holds_refined(owner) and not _is_own_attribute(owner, expr.attr):
                 return self._shown_attribute(resty, expr, refined.shown(owner))
         return super().lower_expr(resty, expr)
 
