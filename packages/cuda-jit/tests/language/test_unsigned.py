@@ -34,7 +34,9 @@ def build(cases, jit):
     text = "def function(rows, out):\n  for i in range(len(rows)):\n"
     for column, case in enumerate(cases):
         body = case if "r =" in case else f"r = {case}"
-        text += textwrap.indent(f"a, b, c = rows[i][0], rows[i][1], rows[i][2]\n{body}\nout[i, {column}] = r\n", "    ")
+        text += textwrap.indent(
+            f"a, b, c = rows[i][0], rows[i][1], rows[i][2]\n{body}\nout[i, {column}] = r\n", "    "
+        )
     scope = {"__name__": __name__, "cuda": cuda, "np": np, "math": math, "Pair": Pair, "BITS": 64}
     scope["literal_unroll"] = literal_unroll if jit else tuple
     scope["selp"] = cuda.selp if jit else lambda test, x, y: x if test else y
@@ -56,13 +58,34 @@ SMALL_ROWS = [(0, 5, 2), (3, 10, 200), (200, 3, 10), (7, 7, 1)]
 ANY_WIDTH = [
     *("(a - b) // 2", "(a - b) % 360", "(a - b) * 3 + 1", "-(a + b) // 2", "(a - b) ** 3", "~(a + b) // 2"),
     *("a - 1", "10 - c", "2 * a - b", "a // 2 - c", "(a & 15) - c", "a * b - 1", "((a - b) << 2) // 3"),
-    *("(a - 1) % 10", "(a - 4) >> 1", "(a - 4) // c", "(a - 4) % c", "c // (a - 4)", "(a - 4) ^ 5", "(a - 4) | c"),
+    *(
+        "(a - 1) % 10",
+        "(a - 4) >> 1",
+        "(a - 4) // c",
+        "(a - 4) % c",
+        "c // (a - 4)",
+        "(a - 4) ^ 5",
+        "(a - 4) | c",
+    ),
     *("a - 1 < 0", "a + 1 - b >= -2", "a - 4 < c", "a - 1 == -1", "a - 4 < b - 6", "a - 1 < 0.5"),
     *("max(a - 1, 0)", "min(a - 1, b, c)", "max((a - 4, b - 20))", "abs(a - 4)", "min(a + b, 255) - c"),
     *("divmod(a - 4, c)[0]", "divmod(a - 4, -3)[1]", "divmod(a + b, c)[0] - 128", "pow(a - 4, 3)"),
     *("int(a) - int(b)", "int(a) - int(b) < c", "(int(a) - int(b)) >> 1", "round(a - 4)", "(a - 4).real"),
-    *("float(a - 4)", "np.float32(a - 4)", "(a - 4) / 2", "(a - 4) * 0.5", "2.0 ** (a % 3 - 1)", "math.fabs(a - 4)"),
-    *("np.maximum(a - 4, 0)", "np.abs(a - 4)", "np.sign(a - 3)", "np.clip(a - 4, 0, 9)", "selp(c > 5, a - 4, b)"),
+    *(
+        "float(a - 4)",
+        "np.float32(a - 4)",
+        "(a - 4) / 2",
+        "(a - 4) * 0.5",
+        "2.0 ** (a % 3 - 1)",
+        "math.fabs(a - 4)",
+    ),
+    *(
+        "np.maximum(a - 4, 0)",
+        "np.abs(a - 4)",
+        "np.sign(a - 3)",
+        "np.clip(a - 4, 0, 9)",
+        "selp(c > 5, a - 4, b)",
+    ),
     *("(a - 4).bit_length()", "(a - 4).bit_count()", "complex(a - 4, 1).real", "a - 1 in (-1, 2)"),
 ]
 STATEMENTS = [
@@ -99,12 +122,22 @@ def test_differences_are_negative_where_pythons_are(cases, dtype):
 
 def test_differences_in_a_debug_kernel_and_an_unrolled_loop():
     unrolled = "r = 0.0\nfor x in literal_unroll((1, 2.5)):\n  r += x * (a - 1)"
-    assert_exact(["(a - 4) // c", "halved(a - b)", RANGES[4], unrolled], SMALL_ROWS, "u8", debug=True, opt=False)
+    assert_exact(
+        ["(a - 4) // c", "halved(a - b)", RANGES[4], unrolled], SMALL_ROWS, "u8", debug=True, opt=False
+    )
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u4"])
 def test_differences_of_narrow_integers_need_no_constant_to_be_negative(dtype):
-    cases = ["a - b", "abs(a - b)", "(a - b) // c", "(a - b) % c", "(a - b) >> 1", "(a - b) * c", "(a - b) / c"]
+    cases = [
+        "a - b",
+        "abs(a - b)",
+        "(a - b) // c",
+        "(a - b) % c",
+        "(a - b) >> 1",
+        "(a - b) * c",
+        "(a - b) / c",
+    ]
     cases += ["a - b < 0", "max(a - b, 0)", "(a - b) * (c - a)", "difference(a, b)", "math.atan2(a - b, 0)"]
     assert_exact(cases, SMALL_ROWS, dtype)
 
@@ -123,7 +156,16 @@ def test_idioms_that_need_wraparound_keep_it(dtype):
 
 
 def test_values_past_the_signed_limit_stay_positive():
-    cases = ["a - 1", "(a - 1) >> 3", "(a - 1) % 10", "(a - 1) // 7", "a % c", "a >> 33", "max(a - 1, 0)", "a - 1 > 0"]
+    cases = [
+        "a - 1",
+        "(a - 1) >> 3",
+        "(a - 1) % 10",
+        "(a - 1) // 7",
+        "a % c",
+        "a >> 33",
+        "max(a - 1, 0)",
+        "a - 1 > 0",
+    ]
     cases += ["before(a) // 2", "halved(a - 1)", "abs(a - 1)", "(a & ((1 << BITS) - 1)) >> 1", "a - b + 1"]
     cases += ["r = a if c > 5 else -1", "r = 0\nfor j in range(a - 2, a):\n  r = j"]
     cases += ["r = 0\nfor j in range(a, a - 3, -1):\n  r = j"]
@@ -133,7 +175,14 @@ def test_values_past_the_signed_limit_stay_positive():
 
 
 def test_products_of_two_uint32_are_exact():
-    cases = ["a * b", "a * b % 1000", "(a * b - 1) % 1000", "a * b >> 32", "(a - c) * b >> 32", "(a << 32 | b) // 3"]
+    cases = [
+        "a * b",
+        "a * b % 1000",
+        "(a * b - 1) % 1000",
+        "a * b >> 32",
+        "(a - c) * b >> 32",
+        "(a << 32 | b) // 3",
+    ]
     assert_exact(cases, [(2**32 - 1, 2**32 - 5, 7), (3_000_000_000, 4_000_000_000, 0)], "u4")
 
 
@@ -144,7 +193,14 @@ HASHES = [
     "r = a ^ W(a << 13)\nr ^= r >> 7\nr = W(r * 0x2545F4914F6CDD1D) >> 32",
     "r = a\nfor _ in range(3):\n  r = W(r * 6364136223846793005 + 1442695040888963407)\nr = (r - 1) >> 33",
     "r = a\nfor x in (b, c, b):\n  r = W(x + (r << 6) + (r << 16) - r)\nr = r % 1000",
-    *("W(a * 31 - b * 17) >> 5", "W(b - a) >> 3", "W(b - a) % c", "W(c - b)", "W(-b) >> 1", "halved(W(a * 5))"),
+    *(
+        "W(a * 31 - b * 17) >> 5",
+        "W(b - a) >> 3",
+        "W(b - a) % c",
+        "W(c - b)",
+        "W(-b) >> 1",
+        "halved(W(a * 5))",
+    ),
 ]
 
 
@@ -184,7 +240,14 @@ def test_calls_with_signatures_and_of_cpu_functions_and_overloads():
 
     @cuda.jit
     def kernel(x, out):
-        out[:] = as_float(x[0] - 3), as_signed(x[0] + 0), to_float(x[0]), halved(x[0] - 7), third(x[0] - 8), third(x[0])
+        out[:] = (
+            as_float(x[0] - 3),
+            as_signed(x[0] + 0),
+            to_float(x[0]),
+            halved(x[0] - 7),
+            third(x[0] - 8),
+            third(x[0]),
+        )
 
     out = np.zeros(6)
     kernel[1, 1](np.zeros(1, np.uint64), out)
@@ -231,9 +294,20 @@ def test_users_and_extensions_see_plain_types():
 @pytest.mark.parametrize("dtype", ["i1", "u2", "i8", "u8"])
 def test_bit_count_and_bit_length(dtype):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    cases = ["a.bit_count()", "a.bit_length()", "int.bit_count(b)", "(c > 0).bit_length()", "(255).bit_count()"]
+    cases = [
+        "a.bit_count()",
+        "a.bit_length()",
+        "int.bit_count(b)",
+        "(c > 0).bit_length()",
+        "(255).bit_count()",
+    ]
     in_python = [*cases, "a.bit_count()"]
-    assert_exact([*cases, "np.bitwise_count(a)"], [(low, high, 0), (high, 6, 1), (low + 5, 0, 1)], dtype, in_python=in_python)
+    assert_exact(
+        [*cases, "np.bitwise_count(a)"],
+        [(low, high, 0), (high, 6, 1), (low + 5, 0, 1)],
+        dtype,
+        in_python=in_python,
+    )
 
 
 def test_shapes_have_the_values_that_the_kernel_computes():
@@ -252,7 +326,9 @@ def test_shapes_have_the_values_that_the_kernel_computes():
         "divmod(T * T, 3)[0]": 85,
         "int(F * 1e9) - 10**8": 1,
     }
-    lines = (f"    out[{i}] = cuda.local.array({shape}, 'u1').size, {shape}\n" for i, shape in enumerate(shapes))
+    lines = (
+        f"    out[{i}] = cuda.local.array({shape}, 'u1').size, {shape}\n" for i, shape in enumerate(shapes)
+    )
     exec("def function(out):\n" + "".join(lines), scope)
     out = np.zeros((len(shapes), 2), np.int64)
     cuda.jit(scope["function"])[1, 1](out)

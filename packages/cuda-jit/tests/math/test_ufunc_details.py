@@ -50,7 +50,9 @@ def launch_steps(x, goals):
 
 def test_every_float16_steps_by_its_own_last_bit():
     x = np.tile(np.arange(2**16, dtype=np.uint16).view(np.float16), 3)
-    goals = np.concatenate([np.repeat(np.float16([np.inf, -np.inf]), 2**16), np.random.default_rng(0).permutation(x[: 2**16])])
+    goals = np.concatenate(
+        [np.repeat(np.float16([np.inf, -np.inf]), 2**16), np.random.default_rng(0).permutation(x[: 2**16])]
+    )
     assert_array_equal(launch_steps(x, goals), [np.nextafter(x, goals), np.spacing(x)] * 2)
 
 

@@ -140,7 +140,10 @@ def overload_call(
     if signature is None:
         return None
     # An overload can give a signature of its own, to which the arguments and the result are converted.
-    expected, found = ([types.unliteral(refined.shown(k)) for k in (each.return_type, *each.args)] for each in (chosen, signature))
+    expected, found = (
+        [types.unliteral(refined.shown(k)) for k in (each.return_type, *each.args)]
+        for each in (chosen, signature)
+    )
     return signature if found == expected else None
 
 
