@@ -133,7 +133,7 @@ def _shift(name: str, value: IntegerType, count: IntegerType) -> IntegerType:
     if name == "rshift":
         return UINT64 if value == UINT64 else _unsigned((value,), _reach(value), reads_sign(name, value))
     reach = 64
-    if count.constant is not None and 0 <= count.constant and _reach(value) < 32:
+    if count.constant is not None and count.constant >= 0 and _reach(value) < 32:
         reach = _reach(value) + count.constant
     return _unsigned((value,), reach, value.negative)
 
@@ -181,18 +181,18 @@ def join(first: IntegerType, second: IntegerType) -> IntegerType:
     if first == second:
         return first
     both = first, second
-    if first.signed != second.signed or first.tracked != second.tracked:
-        if any(kind.is_signed_number for kind in both) and any(kind.is_full for kind in both):
-            return EITHER
-    if first.signed or second.signed:
-        unsigned = second if first.signed else first
-        if unsigned.signed or unsigned.bits < 64 or first.is_signed_number or second.is_signed_number:
-            bits = max(kind.bits if kind.signed else 2 * kind.bits for kind in both)
-            return IntegerType(min(bits, 64), signed=True)
+    has_signed = any(kind.is_signed_number for kind in both)
+    has_full = any(kind.is_full for kind in both)
+    if has_signed and has_full:
+        return EITHER
+    has_uint64 = any(kind.bits == 64 and not kind.signed for kind in both)
+    if has_signed or ((first.signed or second.signed) and not has_uint64):
+        bits = max(kind.bits if kind.signed else 2 * kind.bits for kind in both)
+        return IntegerType(min(bits, 64), signed=True)
     bits = max(first.bits, second.bits)
-    if not any(kind.tracked or kind.negative or kind.mixed or kind.signed for kind in both):
-        if not any(kind.widened for kind in both) or any(kind.is_full for kind in both):
-            return IntegerType(bits, signed=False)
+    needs_sign = any(kind.tracked or kind.negative or kind.mixed or kind.signed for kind in both)
+    if not needs_sign and (has_full or not (first.widened or second.widened)):
+        return IntegerType(bits, signed=False)
     reach = max(_reach(kind) for kind in both if not kind.signed)
     return replace(_unsigned(both, reach, first.negative or second.negative), bits=bits)
 
@@ -203,7 +203,7 @@ def keeps_sign(source: IntegerType, target: IntegerType) -> bool:
 
 
 def passed(kind: IntegerType) -> IntegerType:
-    """The type of an argument or a result. A function that takes or gives a uint64 may hash with all of it."""
+    """The type of an argument or a result. A function may hash with all the bits of a uint64."""
     if kind.widened and kind.bits == 64 and not kind.negative:
         return replace(kind, reach=0, tracked=True)
     return replace(kind, constant=None)

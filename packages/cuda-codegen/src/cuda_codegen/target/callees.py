@@ -124,7 +124,7 @@ def overload_call(
     kws: dict[str, types.Type],
     chosen: typing.Signature | None,
 ) -> typing.Signature | None:
-    """An `@overload` has chosen its implementation by the shown types. That is compiled again to pass signs."""
+    """An `@overload` chooses its implementation by the shown types. This compiles it again, with signs."""
     from cuda_codegen.target.dispatcher import Dispatcher
     from cuda_codegen.target.pipeline import Compiled
 

@@ -165,7 +165,7 @@ def _holds_functions_or_views(value: Any) -> bool:
 
 
 def _as_stored(value: types.Type, target: types.Type) -> types.Type:
-    """A difference keeps its sign on the way into floats, though the store may take a whole tuple as it is."""
+    """A difference keeps its sign on the way into floats, alone or in a tuple."""
     element = getattr(target, "dtype", None)
     if type(target) in refined.INDEXED and isinstance(element, types.Float | types.Complex):
         return refined.replaced(value, lambda leaf: element)
