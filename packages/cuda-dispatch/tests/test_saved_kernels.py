@@ -110,6 +110,35 @@ def test_files_for_another_gpu_or_a_later_release(context, tmp_path):
             load_kernel(SAMPLE, context)
 
 
+@pytest.mark.parametrize(
+    ("saved", "capability", "chosen"),
+    [
+        ("80 87", (8, 9), "80"),
+        ("80 87", (8, 7), "87"),
+        ("80 86", (8, 7), None),
+        ("87", (8, 9), None),
+        ("70 72", (7, 5), "70"),
+        ("100 101", (10, 3), "100"),
+        ("100", (10, 1), None),
+        ("90 90a", (9, 0), "90a"),
+        ("100 100a", (10, 3), "100"),
+        ("100 100f 100a", (10, 3), "100f"),
+        ("120a", (12, 1), None),
+    ],
+)
+def test_a_gpu_gets_the_most_specific_code_that_it_can_run(saved, capability, chosen, context, tmp_path):
+    files = dict(zip(saved.split(), (image["file"] for image in MANIFEST["images"]), strict=False))
+    images = [{"file": file, "target": f"sm_{name}", "facts": {}} for name, file in files.items()]
+    path = with_manifest(tmp_path / "kernel", MANIFEST | {"images": images})
+    context.device.compute_capability = capability
+    if chosen:
+        load_kernel(path, context)
+        assert list(context.seen) == [files[chosen]]
+    else:
+        with pytest.raises(KernelFileError, match=f"sm_{saved.split()[0]}.* cannot run"):
+            load_kernel(path, context)
+
+
 @MANY
 @given(st.data())
 def test_damaged_bytes_are_refused_or_harmless(tmp_path, data):

@@ -1,0 +1,82 @@
+"""The examples' kernels assemble for every architecture. Their programs do not run."""
+
+import ast
+import functools
+import json
+import runpy
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import cuda_codegen
+from cuda_jit import cuda
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SCRIPTS = sorted(path for path in EXAMPLES.rglob("*") if path.suffix in (".py", ".ipynb"))
+TYPES = vars(numba.types) | {"state": numba.from_dtype(cuda.random.xoroshiro128p_dtype)}
+SIGNATURES = {
+    "activate": "f8[::1], f8[::1]",
+    "add_earlier_blocks": "i8[::1], i8[::1]",
+    "backward_kernel": "f4[::1], f4[::1], f4[::1], f4[::1], f4[::1]",
+    "drift": "f4[:, ::1], f4[:, ::1], f4",
+    "forward_kernel": "f4[::1], f4[::1], f4[::1]",
+    "kick": "f4[:, ::1], f4[:, ::1], f4",
+    "median": "u1[:, ::1], u1[:, ::1]",
+    "nearest": "i4[::1], f4[:, ::1], f4[:, ::1]",
+    "saxpy": "f8[::1], f8, f8[::1], f8[::1]",
+    "scan_blocks": "i8[::1], i8[::1]",
+    "silence": "c16[:, ::1], f8[::1]",
+    "simulate": "f8[::1], state[::1], i8",
+    "step": "f8[:, ::1], f8[:, ::1]",
+    "total": "i8[::1], i8[::1]",
+}
+
+
+def statements(script):
+    text = script.read_text()
+    if script.suffix == ".ipynb":
+        cells = json.loads(text)["cells"]
+        text = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    return ast.parse(text).body
+
+
+def is_needed_by_kernels(statement):
+    """Constants have names in capitals."""
+    text = ast.unparse(statement)
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return text.split()[1].split(".")[0] in ("math", "numpy", "cuda_jit")
+    return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]).isupper()
+
+
+@functools.cache
+def programs(script):
+    scope, found = {"np": np}, []
+    for statement in statements(script):
+        decorators = "".join(map(ast.unparse, getattr(statement, "decorator_list", [])))
+        if is_needed_by_kernels(statement) or "cuda.jit" in decorators:
+            exec(compile(ast.Module([statement], []), script, "exec"), scope)
+        if "cuda.jit" in decorators and "device=True" not in decorators:
+            source = cuda_codegen.source_of(scope[statement.name])
+            found.append(source.lower_kernel(eval(SIGNATURES[statement.name], dict(TYPES))))
+    return found
+
+
+def from_toolkit(script, target, folder):
+    """These compile for an architecture that they are given."""
+    names = runpy.run_path(str(script))
+    if "build" in names:
+        return names["build"](target)
+    names["save"](folder / "kernel", target)
+    return (folder / "kernel").read_bytes()
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
+def test_an_example_assembles(script, target, tmp_path):
+    if script.parent.name == "toolkit":
+        images = [from_toolkit(script, target, tmp_path)]
+    else:
+        images = [cuda_codegen.build(p, target, cuda_codegen.usual_facts(p)).image for p in programs(script)]
+    assert images
+    assert all(b"\x7fELF" in image for image in images)
