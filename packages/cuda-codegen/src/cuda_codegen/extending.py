@@ -15,6 +15,7 @@ from cuda_codegen.target.argument_types import from_numba, parse_signature, to_n
 from cuda_codegen.target.context import TargetContext
 from cuda_codegen.target.descriptor import CUDAJit, Descriptor, cuda_target
 from cuda_codegen.target.dispatcher import Dispatcher
+from cuda_codegen.target.half_types import bfloat16
 from cuda_codegen.target.pipeline import CUDACompiler
 from cuda_codegen.target.rewrites import register_rewrite
 from cuda_codegen.target.typing_context import TypingContext
@@ -32,6 +33,7 @@ __all__ = [
     "TargetContext",
     "TypingContext",
     "allocate",
+    "bfloat16",
     "cuda_target",
     "from_numba",
     "lowering_registry",

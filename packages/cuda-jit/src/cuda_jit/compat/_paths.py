@@ -106,8 +106,7 @@ _VIEWS: dict[str, list[str]] = {
     ],
     "types": [
         "numba.core.types",
-        *_names(_EXTENDING, "Dim3 GridGroup"),
-        *_names("cuda_codegen.language", "bfloat16"),
+        *_names(_EXTENDING, "Dim3 GridGroup bfloat16"),
     ],
     "typing": ["numba.core.typing"],
 }
