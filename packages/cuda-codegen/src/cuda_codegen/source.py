@@ -1,6 +1,7 @@
 """A Python function as the compiler sees it. Importing this does not import the compiler."""
 
 import contextlib
+import contextvars
 import gc
 import sys
 import weakref
@@ -16,6 +17,9 @@ from cuda_codegen.snapshot import Snapshot
 
 _FRAMES_PER_CALL = 30
 _FROZEN_BY_PYTHON = 1000  # with more frozen objects than this, the program itself has called `gc.freeze`
+
+# The sources that the innermost attempt has settled. Not all are in snapshots: some are arguments.
+_settled_now: contextvars.ContextVar[list["Source"]] = contextvars.ContextVar("settled")
 
 
 class Source:
@@ -72,6 +76,8 @@ class Source:
     def settle(self) -> None:
         """Keeps the snapshots for good, now that there is code which was made from them."""
         for source in self.reachable(lambda callee: not callee._settled):
+            if not source._settled:
+                _settled_now.get([]).append(source)
             source._settled = True
             for callee in source.snapshot.callees:
                 callee._callers.add(source)
@@ -80,24 +86,28 @@ class Source:
         """Drops the snapshot, and all typed code that was made from it."""
         vars(self).pop("_snapshot", None)
         self._settled = False
-        if self.compiled:
-            self.compiled.overloads.clear()
+        if self.overloads:
+            self.compiled = None
         while self._callers:
             self._callers.pop()._forget()
 
     @contextlib.contextmanager
     def attempt(self, failures: tuple[type[BaseException], ...] = (BaseException,)) -> Iterator[None]:
         """A compile that fails leaves nothing, so that the user can correct a global and try again."""
-        new = [source for source in self.reachable(lambda callee: not callee._settled) if not source._settled]
-        failed = False
+        captured = self.reachable(lambda callee: not callee._settled)
+        settled: list[Source] = []
+        token = _settled_now.set(settled)
         try:
             yield
         except failures:
-            failed = True
+            for source in settled:
+                source._forget()
             raise
         finally:
-            for source in new:
-                if failed or not source._settled:
+            _settled_now.reset(token)
+            _settled_now.get([]).extend(settled)
+            for source in captured:
+                if not source._settled:
                     source._forget()
 
     def renewed(self) -> "Source":

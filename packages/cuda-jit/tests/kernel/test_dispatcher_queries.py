@@ -28,16 +28,15 @@ def test_forall_refuses_by_name(given):
 
 
 def test_optional_arguments_take_a_value_or_none():
-    @cuda.jit("void(optional(float64[:]), Tuple((optional(int32), int64)), float64[:])")
-    def kernel(weights, pair, out):
-        offset = pair[0]
-        out[0] = (1.0 if weights is None else weights[0]) + pair[1]
+    @cuda.jit("void(optional(float64[:]), optional(int32), float64[:])")
+    def kernel(weights, offset, out):
+        out[0] = 101.0 if weights is None else 100 + weights[0]
         if offset is not None:
             out[0] += offset
 
     out = np.zeros(4)
     for index, (weights, offset) in enumerate((w, o) for w in (None, np.full(1, 4.0)) for o in (None, 10)):
-        kernel[1, 1](weights, (offset, 100), out[index:])
+        kernel[1, 1](weights, offset, out[index:])
     assert out.tolist() == [101, 111, 104, 114]
 
 

@@ -145,6 +145,20 @@ def test_a_callee_that_made_its_caller_fail_reads_its_globals_again():
     assert result_of(kernel) == 9
 
 
+def test_a_function_that_is_an_argument_reads_its_globals_again():
+    index = 0.5
+    get = cuda.jit(lambda: index, device=True)
+
+    @cuda.jit
+    def kernel(out, position):
+        out[position()] = 4
+
+    with pytest.raises(numba.TypingError):
+        result_of(kernel, get)
+    index = 0
+    assert result_of(kernel, get) == 4
+
+
 def test_a_failure_in_the_back_end_can_be_corrected():
     operation = cuda.inline_ptx("no.such.instruction %0, %1;", "int32(int32)")
 

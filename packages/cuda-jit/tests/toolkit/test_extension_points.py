@@ -128,6 +128,7 @@ def test_a_records_fields_may_be_packed_extension_types():  # cuDF
 def test_a_lowering_calls_a_device_function_and_makes_strings_and_arrays():  # cuda.compute, cuDF, MC/DC
     triple = cuda.jit(lambda x: 3 * x, device=True)
     seen = []
+    local, shared = cuda.nvvm.ADDRSPACE_LOCAL, cuda.nvvm.ADDRSPACE_SHARED
 
     @extending.intrinsic
     def tripled_byte(typing_context, index):
@@ -140,7 +141,7 @@ def test_a_lowering_calls_a_device_function_and_makes_strings_and_arrays():  # c
 
         return types.int64(types.int64), emit
 
-    @extending.intrinsic
+    @extending.intrinsic(prefer_literal=True)
     def new_cells(typing_context, space):
         def emit(context, builder, signature, args):
             return cuda.cudaimpl._generic_array(
@@ -152,7 +153,7 @@ def test_a_lowering_calls_a_device_function_and_makes_strings_and_arrays():  # c
     @cuda.jit
     def kernel(out):
         i = cuda.threadIdx.x
-        own, common = new_cells(cuda.nvvm.ADDRSPACE_LOCAL), new_cells(cuda.nvvm.ADDRSPACE_SHARED)
+        own, common = new_cells(local), new_cells(shared)
         own[1, 1] = common[i // 2, i % 2] = tripled_byte(i)
         cuda.syncthreads()
         out[i] = own[1, 1] + common[0, 0]
@@ -166,28 +167,28 @@ def test_a_lowering_calls_a_device_function_and_makes_strings_and_arrays():  # c
 def test_a_lowering_links_source_that_it_is_still_writing(linker, tmp_path, monkeypatch):  # Numbast, nvmath
     text = io.StringIO()
     shims = cuda.CUSource(text)
-    (tmp_path / "step.h").write_text("#define STEP 77")
+    (tmp_path / "step.h").write_text("#define STEP 7.5f")
     monkeypatch.setattr(cuda.config, "CUDA_NVRTC_EXTRA_SEARCH_PATHS", str(tmp_path))
 
     @extending.intrinsic
-    def successor(typing_context, x):
+    def scaled(typing_context, x):
         def emit(context, builder, signature, args):
             context.active_code_library.add_linking_file(shims)
             context.active_code_library.use_cooperative = True
-            text.write('#include <step.h>\nextern "C" __device__ int successor(int x) { return x + STEP; }')
+            text.write('#include <step.h>\nextern "C" __device__ int scaled(int x) { return x * STEP; }')
             shape = ir.FunctionType(ir.IntType(32), [ir.IntType(32)])
-            return builder.call(cgutils.get_or_insert_function(builder.module, shape, "successor"), args)
+            return builder.call(cgutils.get_or_insert_function(builder.module, shape, "scaled"), args)
 
         return types.int32(types.int32), emit
 
     @cuda.jit
     def kernel(out, x):
-        out[0] = successor(x)
+        out[0] = scaled(x)
 
     (overload,) = kernel.specialize(cuda.device_array(1, np.int64), 1).overloads.values()
     assert overload.cooperative
-    assert ", 77;" in kernel.inspect_lto_ptx(kernel.signatures[0])
-    assert runtime.devices()[0].is_cpu or result_of(kernel, 3) == 80
+    assert "0f40F00000" in kernel.inspect_lto_ptx(kernel.signatures[0])  # 7.5
+    assert runtime.devices()[0].is_cpu or result_of(kernel, 4) == 30
 
 
 def test_a_declaration_can_ask_for_a_cooperative_launch():
