@@ -178,7 +178,9 @@ class Source:
                 from cuda_codegen.frontend import lower_kernel
                 from cuda_codegen.target.argument_types import to_numba
 
-            program: Program = lower_kernel(self, tuple(to_numba(a) if type(a) is tuple else a for a in args))
+            kinds = tuple(to_numba(a) if type(a) is tuple else a for a in args)
+            # An error is explained here, from the typed code, which the failure then drops.
+            program: Program = user_facing(lower_kernel)(self, kinds)
         return program
 
 
