@@ -10,7 +10,7 @@ import pytest
 
 import cuda_codegen
 from cuda_codegen import CUSource, PTXSource, ToolchainError, architecture, compile, compile_ptx
-from cuda_codegen.backends import linker, nvvm, toolkit
+from cuda_codegen.backends import linker, nvvm, ptxas, toolkit
 
 LIBRARY, LIBDEVICE, PTXAS = "lib/libnvvm.so.4", "nvvm/libdevice/libdevice.10.bc", "bin/ptxas"
 
@@ -49,6 +49,12 @@ def test_a_toolkit_serves_where_no_wheel_does(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("CUDA_HOME", str(tmp_path))
     assert toolkit._root.__wrapped__() == str(tmp_path)
+
+
+def test_a_ptxas_that_is_older_than_libnvvm_is_named():
+    ptx = re.sub(r"\.version \S+", ".version 99.1", compile_ptx(nothing, ())[0])
+    with pytest.raises(ToolchainError, match="ptxas is from an older release"):
+        ptxas.assemble(ptx, "sm_75", vars(cuda_codegen.Options()))
 
 
 def test_the_compiler_knows_what_ptxas_lists():

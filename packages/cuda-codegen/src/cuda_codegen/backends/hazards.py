@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from cuda_codegen.backends.nvvm import number_of
 
 _FIRST_ARCHITECTURE = 90
-_FIXED_RELEASE = (13, 5)
+FIXED_RELEASE = (13, 5)
 _EXECUTABLE = 4
 
 # The low word of an instruction has its opcode, its predicate and the register that it writes.
@@ -29,14 +29,14 @@ _STALL_SHIFT, _BARRIER_SHIFT = 41, 46
 _NO_BARRIER = 7
 
 _IMAD_WIDE = 0x25
-# The cycles that ptxas 13.5 leaves between an instruction and that IMAD.WIDE.
+# The most cycles that ptxas 13.5 leaves between an instruction and that IMAD.WIDE.
 _USUAL_GAP = 3
 _GAPS = {
     0x05: 4,  # CS2R
     0x28: 8,  # DMUL
     0x29: 8,  # DADD
     0x2B: 8,  # DFMA
-    0x35: 8,  # HFMA2.MMA
+    0x35: 8,  # HFMA2.MMA; on sm_120 it is IADD, which needs 4
 }
 _LONGEST_GAP = max(_GAPS.values())
 
@@ -70,11 +70,11 @@ def _lengthen_waits(code: NDArray[np.uint64]) -> None:
 def is_from_fixed_release(cubin: bytes) -> bool:
     """Whether the ptxas that made this needs no repair. Older ones may not name their release."""
     release = re.search(rb"Cuda compilation tools, release (\d+)\.(\d+)", cubin)
-    return release is not None and (int(release[1]), int(release[2])) >= _FIXED_RELEASE
+    return release is not None and (int(release[1]), int(release[2])) >= FIXED_RELEASE
 
 
 def repaired(cubin: bytes, target: str) -> bytes:
-    """The cubin with each such wait as long as ptxas 13.5 makes it. Nothing else changes."""
+    """The cubin with each such wait at least as long as ptxas 13.5 makes it. Nothing else changes."""
     if number_of(target) < _FIRST_ARCHITECTURE:
         return cubin
     image = bytearray(cubin)

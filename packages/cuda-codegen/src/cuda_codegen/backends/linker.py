@@ -121,8 +121,10 @@ def link(
 ) -> tuple[bytes, dict[str, int]]:
     """The cubin, and what it uses of each resource."""
     cubin, report = _linked(inputs, target, options, lto, "Cubin")
-    # Whatever the linker's release, an older ptxas may have made one of the inputs.
-    return hazards.repaired(cubin, target), {
+    assembles_all = all(isinstance(code, CUSource | PTXSource | LTOIR) for code in inputs)
+    if _release() < hazards.FIXED_RELEASE or not assembles_all:  # an older ptxas may have made an input
+        cubin = hazards.repaired(cubin, target)
+    return cubin, {
         name: max(map(int, re.findall(pattern, report)), default=0) for name, pattern in _RESOURCES.items()
     }
 
