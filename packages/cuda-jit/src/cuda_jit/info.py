@@ -44,12 +44,8 @@ def _driver() -> Iterator[str]:
     except cuda_driver.CudaSupportError as error:
         raise _Broken(f"{error}. Reinstall or update NVIDIA's driver, or set CUDA_JIT_DEVICE=cpu") from None
     yield "for CUDA {}.{}".format(*version)
-    bindings = int(importlib.metadata.version("cuda-bindings").partition(".")[0])
     if version < OLDEST_DRIVER:
         raise _Broken("the driver is too old: update it to release 525 or newer")
-    if version[0] < bindings:
-        remedy = f"update it, or pip install 'cuda-python=={version[0]}.*'"
-        raise _Broken(f"the driver is too old for cuda-bindings {bindings}: {remedy}")
 
 
 def _devices() -> Iterator[str]:
