@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 from numba import literal_unroll, njit, types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 
 from cuda_jit import cuda
 
@@ -21,6 +21,7 @@ def darken(level): return max(0, min(level - 128, 255))
 def difference(x, y): return x - y
 def before(x, by=1): return x - by
 def halved(x): return x // 2
+def shifted(x): return x >> 1
 def both(x, y): return x + y, x - y
 def total(*terms): return terms[0] + terms[1] - 128
 def first_of(pair): return pair.first // 2
@@ -57,6 +58,7 @@ def assert_exact(cases, rows, dtype, result=np.float64, in_python=None, **option
 SMALL_ROWS = [(0, 5, 2), (3, 10, 200), (200, 3, 10), (7, 7, 1)]
 ANY_WIDTH = [
     *("(a - b) // 2", "(a - b) % 360", "(a - b) * 3 + 1", "-(a + b) // 2", "(a - b) ** 3", "~(a + b) // 2"),
+    *("int(a - b) // 2", "abs(a + b - c - 1)", "-(a // 2)"),
     *("a - 1", "10 - c", "2 * a - b", "a // 2 - c", "(a & 15) - c", "a * b - 1", "((a - b) << 2) // 3"),
     *(
         "(a - 1) % 10",
@@ -138,7 +140,14 @@ def test_differences_of_narrow_integers_need_no_constant_to_be_negative(dtype):
         "(a - b) * c",
         "(a - b) / c",
     ]
-    cases += ["a - b < 0", "max(a - b, 0)", "(a - b) * (c - a)", "difference(a, b)", "math.atan2(a - b, 0)"]
+    cases += [
+        "a - b < 0",
+        "max(a - b, 0)",
+        "(a - b) * (c - a)",
+        "difference(a, b)",
+        "shifted(a - b)",
+        "math.atan2(a - b, 0)",
+    ]
     assert_exact(cases, SMALL_ROWS, dtype)
 
 
@@ -182,6 +191,7 @@ def test_products_of_two_uint32_are_exact():
         "a * b >> 32",
         "(a - c) * b >> 32",
         "(a << 32 | b) // 3",
+        "(difference(a, c) + 1) * b",
     ]
     assert_exact(cases, [(2**32 - 1, 2**32 - 5, 7), (3_000_000_000, 4_000_000_000, 0)], "u4")
 
@@ -210,6 +220,17 @@ def test_hashes_wrap_at_64_bits_and_stay_unsigned():
     assert_exact([case.replace("W(", "(") for case in HASHES], rows, "u8", np.uint64, in_python=wrapped)
 
 
+def test_results_of_array_methods_can_go_negative():
+    @cuda.jit
+    def kernel(x, out):
+        out[:] = x.sum() - 128, (x.prod() - x.sum() * x.max()) // 2, x.min() - 4
+
+    for dtype in ("u1", "u8"):
+        out = np.zeros(3)
+        kernel[1, 1](np.array([3, 10], dtype), out)
+        assert out.tolist() == [-115, -50, -1]
+
+
 def test_stores_keep_the_sign_of_a_difference():
     @cuda.jit
     def kernel(x, records, out):
@@ -232,6 +253,7 @@ def test_calls_with_signatures_and_of_cpu_functions_and_overloads():
     as_signed = cuda.jit("int64(uint64)", device=True)(lambda x: x - 1)
     to_float = cuda.jit("float64(uint64)", device=True)(lambda x: x - 2)
     halved = njit(lambda x: x // 2)
+    quartered = register_jitable(lambda x: x // 4)
 
     def third(x):
         raise NotImplementedError
@@ -247,11 +269,12 @@ def test_calls_with_signatures_and_of_cpu_functions_and_overloads():
             halved(x[0] - 7),
             third(x[0] - 8),
             third(x[0]),
+            quartered(x[0] - 5),
         )
 
-    out = np.zeros(6)
+    out = np.zeros(7)
     kernel[1, 1](np.zeros(1, np.uint64), out)
-    assert out.tolist() == [-3, -1, -2, -4, -3, -1]
+    assert out.tolist() == [-3, -1, -2, -4, -3, -1, -2]
 
 
 def test_users_and_extensions_see_plain_types():

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -24,7 +24,7 @@ from cuda_codegen.target.refined import Refined
 from cuda_codegen.target.registry import Call
 
 # Their low 64 bits do not depend on signs.
-_WRAPPING = {
+_WRAPPING: dict[str, Callable[..., Num]] = {
     "add": operator.add, "sub": operator.sub, "mul": operator.mul, "neg": operator.neg,
     "and": operator.and_, "or": operator.or_, "xor": operator.xor, "invert": operator.invert,
 }  # fmt: skip

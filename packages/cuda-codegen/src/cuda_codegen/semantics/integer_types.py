@@ -96,15 +96,15 @@ def reads_sign(name: str, operand: IntegerType, *others: IntegerType) -> bool:
     """
     if not operand.may_be_negative:
         return False
-    if operand.signed or operand.mixed or name in GROWING:
+    if operand.signed or operand.mixed or name in GROWING or name == "int":
         return True
     beside_signed = any(other.signed or other.mixed for other in others)
     if name in COMPARISONS or name in ("min", "max"):
         return operand.widened and beside_signed
     if name == "rshift":
-        return not operand.tracked
+        return operand.reach > 0
     if name in BITWISE:
-        return beside_signed or not any(kind.is_full for kind in (operand, *others))
+        return beside_signed or all(_reach(kind) < 64 for kind in (operand, *others))
     return beside_signed or all(map(_is_from_narrow, (operand, *others)))
 
 
@@ -148,8 +148,10 @@ def _unary(name: str, kind: IntegerType) -> IntegerType:
         return kind if kind.signed else replace(kind, negative=kind.negative and not kind.shows_sign)
     if kind.signed:
         return kind if name == "int" else INT64
+    if name == "int" and kind.negative and not kind.shows_sign:
+        return kind
     if name == "int":
-        exact = _unsigned((kind,), _reach(kind), kind.shows_sign)
+        exact = _unsigned((kind,), _reach(kind), kind.negative)
         return replace(exact, bits=kind.bits, mixed=True)
     stays_natural = name == "pos" or wraps_at_own_width(name, kind)
     return _unsigned((kind,), _reach(kind), kind.negative or not stays_natural)
@@ -206,6 +208,8 @@ def passed(kind: IntegerType) -> IntegerType:
     """The type of an argument or a result. A function may hash with all the bits of a uint64."""
     if kind.widened and kind.bits == 64 and not kind.negative:
         return replace(kind, reach=0, tracked=True)
+    if kind.widened and kind.bits == 64 and kind.reach >= 32:
+        return replace(kind, tracked=True)  # its reach still tells `>>` and `^` that it is a difference
     return replace(kind, constant=None)
 
 

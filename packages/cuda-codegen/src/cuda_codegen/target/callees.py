@@ -113,8 +113,9 @@ def call(
 
 
 def _has_sign(*kinds: types.Type) -> bool:
+    """Whether any is, or can become, negative where the shown type would not."""
     found = (leaf for kind in kinds for leaf in refined.leaves(kind) if isinstance(leaf, refined.Refined))
-    return any(leaf.description.negative for leaf in found)
+    return any(leaf.description.negative or leaf.description.mixed for leaf in found)
 
 
 def overload_call(
@@ -139,10 +140,9 @@ def overload_call(
     signature = call(context, vars(compiled)["dispatcher"].numba_type, args, kws)
     if signature is None:
         return None
-    # An overload can give a signature of its own, to which the arguments and the result are converted.
+    # An overload can give a signature of its own, to which the arguments are converted.
     expected, found = (
-        [types.unliteral(refined.shown(k)) for k in (each.return_type, *each.args)]
-        for each in (chosen, signature)
+        [types.unliteral(refined.shown(arg)) for arg in each.args] for each in (chosen, signature)
     )
     return signature if found == expected else None
 

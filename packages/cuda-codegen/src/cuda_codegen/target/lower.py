@@ -80,7 +80,7 @@ class Lower(lowering.Lower):
         return super().lower_expr(resty, expr)
 
     def _redirected(self, expr: ir.Expr, signature: Redirected) -> Value:
-        if signature.callee is not None:
+        if signature.emit is None:
             result = self._lower_call_normal(signature.callee, expr, signature)
             return self.context.get_dummy_value() if result is None else result
         if expr.op == "call":
