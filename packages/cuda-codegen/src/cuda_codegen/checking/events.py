@@ -26,4 +26,4 @@ class CheckEvent(IntEnum):
     GRID = auto()  # a block arrives at the grid's barrier
     SHUFFLE = auto()  # the values are a mask and a lane
     BUTTERFLY = auto()
-    INDEX = auto()  # the values are a site, indices of which one is out of bounds, and the shape
+    INDEX = auto()  # the values are a site, then bad indices and the shape, or an exception's code

@@ -27,6 +27,7 @@ _FENCES: tuple[object, ...] = sync.threadfence, sync.threadfence_block, sync.thr
 _WAITS: dict[object, str] = {**dict.fromkeys(_FENCES, "fence"), sync.nanosleep: "sleep"}
 _ARRAYS = (types.Array, types.Record, types.CPointer, types.NumpyFlatType)
 _SUFFIXES = {"getitem": "[...]", "static_getitem": "[...]", "call": "(...)"}
+_IMPLEMENTATIONS = ("numba.", "cuda_codegen.")  # whose exceptions are reported at the line that calls them
 _checking: list[bool] = []  # for each function that is being compiled, under the compiler's lock
 
 
@@ -49,9 +50,11 @@ def _with_marks(plain: type) -> type:
     class Marking(plain):
         def lower_inst(self, inst: Any) -> None:
             self.builder.checks = statement = Statement(self, inst)
+            first_block, known = self.builder.block, len(self.function.blocks)
             statement.before()
             super().lower_inst(inst)
             statement.after()
+            statement.report_exceptions([first_block, *self.function.blocks[known:]])
 
     return Marking
 
@@ -125,6 +128,18 @@ class Statement:
             array = lower.context.make_helper(lower.builder, lower.typeof(name), lower.loadvar(name))
             size = lower.builder.mul(array.nitems, array.itemsize)
             primitive(lower.builder, f"check_{self._space}", VOID, array.data, size)
+
+    def report_exceptions(self, blocks: Sequence[llvm.Block]) -> None:
+        """Unless the statement is a `return`, it leaves the function only with the code of an exception."""
+        lower, builder = self._lower, self._lower.builder
+        is_users = not lower.fndesc.modname.startswith(_IMPLEMENTATIONS)
+        if isinstance(self._inst, ir.Return) or not is_users:
+            return
+        for block in blocks:
+            if isinstance(block.terminator, llvm.Ret):
+                with builder.goto_block(block):
+                    code = builder.sext(block.terminator.return_value, I64)
+                    primitive(builder, "check_index_2", VOID, I64(self._site(None, raises=True)), code)
 
     def require_within(
         self, given: Sequence[tuple[Any, llvm.Value] | None], shape: Sequence[llvm.Value]

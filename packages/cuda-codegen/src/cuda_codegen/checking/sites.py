@@ -18,10 +18,16 @@ def add_checks(program: Program, kernel: Library, function: Any) -> None:
             # What Numba has inlined is part of the kernel, but its lines are not.
             is_own = library is kernel and (site["file"], site["line"]) in lines
             found[str(number)] = site | {"in_kernel": library is kernel, "kernel_line": site["line"] * is_own}
+    exceptions = {
+        str(code): {"class": kind.__name__, "message": ", ".join(map(str, args))}
+        for library in kernel.closure()
+        for code, (kind, args, _) in library.exceptions.items()
+    }
     serial = Roles(program.module, found).order_threads
     program.checks = {
         "sites": [site | {"number": number} for number, site in found.items()],
         "serial": serial,
+        "exceptions": exceptions,
     }
     program.relevant = []
     program.notes.append("CUDA_JIT_CHECK=1 adds checks, and keeps launch facts from being used")

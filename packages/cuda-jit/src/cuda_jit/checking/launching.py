@@ -15,7 +15,7 @@ from cuda_driver import Context, CudaAPIError, Memory
 from cuda_jit.checking.locating import extent_of
 from cuda_jit.checking.report import Fault, Party, Report
 from cuda_jit.kernel.compiling import Compilation
-from cuda_jit.kernel.staging import launch_stream, leaves
+from cuda_jit.kernel.staging import leaves
 from cuda_jit.kernel.variants import Variants
 
 _NOT_FOUND = 500
@@ -43,9 +43,15 @@ class CheckedVariants(Variants):
             )
         else:
             fault = self._on_gpu(launcher, args)
-        if fault:
-            named = {parameter["name"]: array for parameter, array in arrays}
-            raise Report(self._source.function.__name__, self._program.checks["sites"], named).error(fault)
+        if not fault:
+            return
+        named = {parameter["name"]: array for parameter, array in arrays}
+        report = Report(self._source.function.__name__, self._program, named)
+        if not (self._program.options["debug"] and report.is_exception(fault)):
+            raise report.error(fault)
+        # A debug kernel raises the exception itself, from the record that is its last argument.
+        party = fault.parties[0]
+        args[-1].copy_to_device(np.array([fault.details[1], *party.thread, *party.block], np.int32))
 
     def _on_cpu(self, launcher: Launcher, args: tuple[Any, ...], written: list[Array]) -> Fault | None:
         launch = functools.partial(super()._launch, launcher, args)
@@ -87,7 +93,7 @@ class CheckedVariants(Variants):
             return None
         with self._record_in_use:
             super()._launch(launcher, args)
-            launch_stream(self.context, launcher.stream).synchronize()
+            self.context.device.synchronize()  # the launch may have joined another library's stream
             if not self._record or not (words := np.frombuffer(self._record.read(), np.int64).tolist())[0]:
                 return None
             self._record.write(bytes(8))

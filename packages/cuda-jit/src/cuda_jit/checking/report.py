@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from cuda_codegen import Program
 from cuda_codegen.embedding import MOST_SITES, CheckEvent
 from cuda_dispatch import Array
 from cuda_jit.checking import CheckError, OutOfBoundsError
@@ -49,11 +50,19 @@ def _subscript(array: str, index: Iterable[object]) -> str:
 
 
 class Report:
-    def __init__(self, kernel: str, sites: Sequence[Site], arguments: Mapping[str, Array]) -> None:
-        self._kernel, self._sites, self._arguments = kernel, sites, arguments
+    def __init__(self, kernel: str, program: Program, arguments: Mapping[str, Array]) -> None:
+        self._kernel, self._arguments = kernel, arguments
+        self._sites: Sequence[Site] = program.checks["sites"]
+        self._exceptions: Mapping[str, Mapping[str, str]] = program.checks["exceptions"]
+
+    def is_exception(self, fault: Fault) -> bool:
+        """Both devices report one as they do a bad index: with its site, and then its code."""
+        return fault.kind == "index" and "raises" in self._numbered(fault.details[0])
 
     def error(self, fault: Fault) -> CheckError:
         kind, parties, _, details = fault
+        if self.is_exception(fault):
+            return self._exception(fault)
         if kind == "index":
             return self._out_of_bounds(fault)
         if kind in _MASK_FAULTS:
@@ -84,9 +93,20 @@ class Report:
                 lines += [f"      {text}"] if text else []
         return "\n".join(lines)
 
+    def _numbered(self, number: int) -> Site:
+        return next(site for site in self._sites if site["number"] == str(number))
+
+    def _exception(self, fault: Fault) -> CheckError:
+        number, code = fault.details[:2]
+        what = f"the status {code} from code in another language"
+        if raised := self._exceptions.get(str(code)):
+            what = ": ".join(filter(None, (raised["class"], raised["message"])))
+        place = self._where(fault.parties[0], "in", self._numbered(number))
+        return self._error("exception", f"a thread ended on {what}", [place])
+
     def _out_of_bounds(self, fault: Fault) -> CheckError:
         number, *words = fault.details
-        site = next(site for site in self._sites if site["number"] == str(number))
+        site = self._numbered(number)
         index = [
             words.pop(0) % 2**64 if kind == "unsigned" else words.pop(0) if kind else None
             for kind in site["axes"]
