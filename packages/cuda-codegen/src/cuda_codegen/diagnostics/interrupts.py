@@ -10,6 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cuda_codegen.forking import forks_held
+
 
 class _Holder:
     """A signal handler that keeps one Ctrl-C for later. A second one is delivered at once."""
@@ -35,7 +37,13 @@ def _handler() -> Any:
 
 @contextlib.contextmanager
 def held() -> Iterator[None]:
-    """Holds a Ctrl-C back until `safe_point`, or the end of the block."""
+    """Holds a Ctrl-C back until `safe_point` or the end of the block, and a fork until the end."""
+    with forks_held(), _ctrl_c_held():
+        yield
+
+
+@contextlib.contextmanager
+def _ctrl_c_held() -> Iterator[None]:
     handler = _handler()
     if not callable(handler) or isinstance(handler, _Holder):
         yield

@@ -1,0 +1,53 @@
+"""A child that is forked while another thread compiles can compile too, and so can the parent."""
+
+import pytest
+
+PROGRAM = """
+    import os, signal, sys, threading
+
+    def function(out):
+        out[0] += 1
+
+    def launch(kernel):
+        out = np.zeros(1)
+        kernel[1, 1](out)
+        return out[0]
+
+    def busy():
+        {work}
+
+    def is_in(thread, place):
+        frame = sys._current_frames().get(thread.ident)
+        while frame and place not in f"{{frame.f_globals.get('__name__')}}:{{frame.f_code.co_name}}":
+            frame = frame.f_back
+        return frame
+
+    kernel = cuda.jit(function, cache=False)
+    sys.setswitchinterval(1e-5)
+    thread = threading.Thread(target=busy)
+    thread.start()
+    while not is_in(thread, "{place}"):
+        assert thread.is_alive(), "the moment was missed"
+    if not (child := os.fork()):
+        signal.alarm(100)
+        os._exit(int(launch(kernel) + launch(cuda.jit(function, cache=False))))
+    thread.join()
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), launch(cuda.jit(function, cache=False)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("work", "place"),
+    [
+        ("launch(kernel)", "numba.core.types"),  # still importing
+        ("launch(kernel)", "cuda_codegen.backends.host"),
+        (
+            "cuda.compile_ptx(function, 'void(float64[:])', cc=(8, 0))",
+            "cuda_codegen.target.pipeline:compile_function",
+        ),
+        ("import numba; numba.njit(function)(np.zeros(1))", "numba.core.lowering:lower"),
+    ],
+    ids=["imports", "back end", "compile_ptx", "njit"],
+)
+def test_fork_during(run_script, work, place):
+    assert run_script(PROGRAM.format(work=work, place=place), CUDA_JIT_DEVICE="cpu") == "2 1.0"
