@@ -58,6 +58,10 @@ def make(
     return array
 
 
+def displaced(builder: ir.IRBuilder, pointer: ir.Value, offset: int) -> ir.Value:
+    return builder.gep(builder.bitcast(pointer, BYTES), [I64(offset)], inbounds=True)
+
+
 def integer_indices(kind: Any) -> Any:
     """The 64-bit type to cast an integer or a tuple of integers to; None for any other index."""
     if isinstance(kind, types.Integer):
@@ -130,8 +134,8 @@ def store(context: Any, builder: ir.IRBuilder, kind: Any, pointer: ir.Value, val
             builder.bitcast(end, ir.IntType(8 * width).as_pointer()) for end in (value, pointer)
         )
         with cgutils.for_range(builder, I64(size // width)) as loop:
-            word = builder.load(builder.gep(source, [loop.index], inbounds=True))
-            builder.store(word, builder.gep(target, [loop.index], inbounds=True))
+            word = builder.load(builder.gep(source, [loop.index], inbounds=True), align=width)
+            builder.store(word, builder.gep(target, [loop.index], inbounds=True), align=width)
     else:
         context.pack_value(builder, kind.dtype, value, pointer, align=_alignment(context, kind))
 

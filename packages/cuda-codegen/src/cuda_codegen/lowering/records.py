@@ -1,24 +1,77 @@
 """Fields of records and of arrays of records, by attribute and by key."""
 
+import math
 import operator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, datamodel, errors, types
+from numba.core.base import BaseContext
 from numba.np import numpy_support
 
 from cuda_codegen.lowering import arrays, slices
 from cuda_codegen.lowering.emit import I64
 from cuda_codegen.lowering.memory import constant_bytes
-from cuda_codegen.lowering.views import displaced
 from cuda_codegen.target.registry import Call, attribute, lowering, models, rule
+
+_WORD = 4
 
 
 class Misplaced(types.Record):
-    """A record inside a packed one, at an address that does not suit its fields."""
+    """A record at an address that may not suit its fields, as inside a packed one."""
+
+    def unify(self, context: object, other: types.Type) -> types.Type | None:
+        return self if isinstance(other, types.Record) and misplaced(other) == self else None
 
 
 models.register(Misplaced, datamodel.models.RecordModel)
+
+
+def misplaced(record: types.Record) -> Misplaced:
+    return Misplaced([(key, each._asdict()) for key, each in record.fields.items()], record.size, False)
+
+
+def unaligned(kind: types.Array | types.Record) -> types.Array | types.Record:
+    """The same array or record, at any address."""
+    if isinstance(kind, types.Record):
+        return misplaced(kind)
+    element = misplaced(kind.dtype) if isinstance(kind.dtype, types.Record) else kind.dtype
+    return types.Array(element, kind.ndim, kind.layout, not kind.mutable, aligned=False)
+
+
+def _is_in_place(kind: types.Array | types.Record) -> bool:
+    """Numba calls every array of packed records unaligned, wherever it is."""
+    element = kind.dtype if isinstance(kind, types.Array) else kind
+    return not isinstance(element, Misplaced) if isinstance(element, types.Record) else bool(kind.aligned)
+
+
+def as_aligned_as(declared: types.Type, given: types.Type | None) -> types.Type:
+    """The type of a parameter, with no more alignment than its argument has."""
+    if (
+        isinstance(declared, types.BaseTuple)
+        and isinstance(given, types.BaseTuple)
+        and len(declared) == len(given)
+    ):
+        items = list(map(as_aligned_as, declared, given))
+        if items != list(declared):
+            return types.BaseTuple.from_types(items, getattr(declared, "instance_class", None))
+    if all(isinstance(kind, types.Array | types.Record) for kind in (declared, given)) and not _is_in_place(
+        given
+    ):
+        return unaligned(declared)
+    return declared
+
+
+def can_hold(array: types.Array, record: types.Record) -> bool:
+    """Whether a view of the array as such records has them in place."""
+    if isinstance(array.dtype, types.Record) and _placement(array.dtype) < _placement(record):
+        return False
+    return _is_in_place(array)
+
+
+def _placement(record: types.Record) -> int:
+    """What the address of a record that is in place is a multiple of."""
+    return math.gcd(record.size, _alignment(record))
 
 
 def _alignment(kind: Any) -> int:
@@ -26,27 +79,28 @@ def _alignment(kind: Any) -> int:
         return max((_alignment(field) for _, field in kind.members), default=1)
     if isinstance(kind, types.NestedArray):
         return _alignment(kind.dtype)
-    return int(numpy_support.as_dtype(kind).alignment)
+    try:
+        return int(numpy_support.as_dtype(kind).alignment)
+    except errors.NumbaNotImplementedError:  # an extension's type: its author has laid out the record
+        return 1
 
 
 def _field_array(record: Any, name: str, ndim: int, layout: str, readonly: bool = False) -> Any:
     """A field of `ndim` axes of records, as an array. It is unaligned where packing makes it so."""
     field = record.typeof(name)
     element, axes = (field.dtype, field.ndim) if isinstance(field, types.NestedArray) else (field, 0)
-    aligned = (
-        not isinstance(record, Misplaced) and (record.offset(name) | record.size) % _alignment(element) == 0
-    )
-    if isinstance(element, types.Record) and not aligned:
-        element = Misplaced(
-            [(key, each._asdict()) for key, each in element.fields.items()], element.size, False
-        )
-    return types.Array(element, ndim + axes, layout, readonly, aligned=aligned)
+    needed = _alignment(element)
+    if axes and needed == 1 and not isinstance(element, types.Record):
+        needed = _WORD  # bytes load alike either way, and `view` may make words of them
+    aligned = not isinstance(record, Misplaced) and (record.offset(name) | record.size) % needed == 0
+    view = types.Array(element, ndim + axes, layout, readonly)
+    return view if aligned else unaligned(view)
 
 
 def _field_parts(builder: ir.IRBuilder, record: Any, name: str, records: arrays.Parts) -> arrays.Parts:
     field = record.typeof(name)
     shape, strides = (field.shape, field.strides) if isinstance(field, types.NestedArray) else ((), ())
-    data = displaced(builder, records.data, record.offset(name))
+    data = arrays.displaced(builder, records.data, record.offset(name))
     return arrays.Parts(data, [*records.shape, *map(I64, shape)], [*records.strides, *map(I64, strides)])
 
 
@@ -157,17 +211,25 @@ def _setattr(context: Any, builder: Any, signature: Any, args: Any, name: str) -
     _write(context, builder, signature.args[0], args[0], name, signature.args[1], args[1])
 
 
+def _copy(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Record, source: ir.Value, aligned: bool
+) -> ir.Value:
+    copy = cgutils.alloca_once(builder, context.get_data_type(kind))
+    copy.align = 16
+    arrays.store(context, builder, types.Array(kind, 0, "C", aligned=aligned), copy, source)
+    return copy
+
+
 @lowering.lower_constant(types.Record)
 def _constant(context: Any, builder: Any, kind: Any, record: Any) -> Any:
     """A copy, since nothing marks a record as read-only."""
-    copy = cgutils.alloca_once(builder, context.get_data_type(kind))
-    copy.align = 16
-    arrays.store(
-        context, builder, types.Array(kind, 0, "C"), copy, constant_bytes(context, builder, record.tobytes())
-    )
-    return copy
+    return _copy(context, builder, kind, constant_bytes(context, builder, record.tobytes()), aligned=True)
 
 
 @lowering.lower_cast(types.Record, types.Record)
 def _same_bytes(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    return builder.bitcast(value, context.get_value_type(target))
+    """A record that is stored in an array of aligned ones is read as words, so it may need a copy."""
+    value = builder.bitcast(value, context.get_value_type(target))
+    if _is_in_place(source) or not target.aligned:
+        return value
+    return _copy(context, builder, target, value, aligned=False)

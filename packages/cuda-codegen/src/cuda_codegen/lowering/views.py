@@ -4,25 +4,24 @@ import functools
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, errors, types
+from numba.core.datamodel.models import NdIter
 from numba.core.imputils import RefType, iternext_impl
+from numba.np.arrayobj import make_array_nditer
 
-from cuda_codegen.lowering import arrays, slices
+from cuda_codegen.lowering import arrays, records, slices
 from cuda_codegen.lowering.allocation import NO_ALLOCATOR
-from cuda_codegen.lowering.emit import BYTES, I64, raise_if
+from cuda_codegen.lowering.emit import I64, raise_if
 from cuda_codegen.lowering.memory import element_type
-from cuda_codegen.target.registry import Call, attribute, lowering, method, rule
+from cuda_codegen.target.registry import Call, attribute, lowering, method, models, rule
 
 
 def retyped(kind: Any, **changes: Any) -> Any:
     """An array type like `kind`, which may be a record's nested array."""
     same = {"dtype": kind.dtype, "ndim": kind.ndim, "layout": kind.layout, "aligned": kind.aligned}
     return types.Array(**same | changes, readonly=not kind.mutable)
-
-
-def displaced(builder: ir.IRBuilder, pointer: ir.Value, offset: int) -> ir.Value:
-    return builder.gep(builder.bitcast(pointer, BYTES), [I64(offset)], inbounds=True)
 
 
 def _product(builder: ir.IRBuilder, extents: list[ir.Value]) -> ir.Value:
@@ -138,7 +137,34 @@ def _emit_view(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @method(types.Array, "view")
 def _view(kind: Any, dtype: Any) -> Call | None:
-    return Call(retyped(kind, dtype=element_type(dtype)), (kind, dtype), _emit_view)
+    element = element_type(dtype)
+    if isinstance(element, types.Record) and not records.can_hold(kind, element):
+        element = records.misplaced(element)
+    return Call(retyped(kind, dtype=element), (kind, dtype), _emit_view)
+
+
+class _UnalignedNdIter(types.NumpyNdIterType):
+    """Numba's own gives aligned views of the elements of any array."""
+
+    @property
+    def views(self) -> list[types.Array]:
+        flags = (getattr(each, "aligned", True) for each in self.arrays)
+        return [
+            types.Array(dtype, 0, "C", aligned=flag) for dtype, flag in zip(self.dtypes, flags, strict=True)
+        ]
+
+
+models.register(_UnalignedNdIter, NdIter)
+
+
+@rule(np.nditer)
+def _nditer(*given: types.Type) -> Call | None:
+    if len(given) != 1:
+        return None
+    operands = list(given[0] if isinstance(given[0], types.BaseTuple) else given)
+    if all(getattr(each, "aligned", True) for each in operands):
+        return None
+    return Call(_UnalignedNdIter(operands), given, make_array_nditer)
 
 
 @attribute
@@ -149,7 +175,7 @@ def _complex_part(kind: Any, name: str) -> Call | None:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         data, shape, strides = arrays.parts(builder, kind, args[0])
-        data = displaced(builder, data, part.bitwidth // 8 * (name == "imag"))
+        data = arrays.displaced(builder, data, part.bitwidth // 8 * (name == "imag"))
         return arrays.make(context, builder, signature.return_type, data, shape, strides)
 
     return Call(retyped(kind, dtype=part, layout="A"), (kind,), emit)
