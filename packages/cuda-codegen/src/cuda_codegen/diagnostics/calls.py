@@ -1,8 +1,13 @@
 """Mistakes in calls."""
 
+import contextlib
 import inspect
+import re
+import warnings
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba.core import errors, ir, types
 
 from cuda_codegen.diagnostics import names, values, words
@@ -80,11 +85,62 @@ def _run_time_shape(site: Site, function: Any, name: str) -> Diagnosis | None:
     )
 
 
+def _gives_a_number(site: Site, function: Callable[..., object]) -> bool:
+    """Asks NumPy, with small arguments of the same kinds."""
+
+    def sample(variable: ir.Var) -> object:
+        kind = site.type_of(variable)
+        if isinstance(kind, types.Array):
+            return np.ones((2,) * kind.ndim)
+        return (
+            kind.literal_value
+            if isinstance(kind, types.IntegerLiteral) and abs(kind.literal_value) < 8
+            else 1
+        )
+
+    found = site.expression
+    if not str(getattr(function, "__module__", "")).startswith("numpy"):
+        return False
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(TypeError, ValueError, IndexError):
+        result = function(*map(sample, found.args), **{key: sample(each) for key, each in found.kws})
+        return all(map(np.isscalar, result if isinstance(result, tuple) else [result]))
+    return False
+
+
+def literally(site: Site) -> Diagnosis | None:
+    wants_constant = any(isinstance(cause, errors.ForceLiteralArg) for cause in causes(site.error))
+    said = words.gist(causes(site.error)[-1])
+    if not wants_constant and not re.search(
+        "Cannot request literal type|non-Literal type in literally", said
+    ):
+        return None
+    return Diagnosis(
+        "`numba.literally` needs a constant here: a kernel is compiled for types, not for values",
+        "use a global constant, or make a kernel for each value in a function that captures it",
+    )
+
+
+def function_pointer(site: Site) -> Diagnosis | None:
+    """For a failed call of a parameter that a signature declares as a FunctionType."""
+    found = site.expression
+    if getattr(found, "op", None) != "call" or not isinstance(site.type_of(found.func), types.FunctionType):
+        return None
+    return Diagnosis(
+        f"the signature of `{site.function.__name__}` makes `{words.spell(site, found.func)}` a "
+        "FunctionType, but kernels have no function pointers",
+        "leave out the signature: a device function without one can take a function",
+    )
+
+
 def _allocation(site: Site, function: Any, name: str) -> Diagnosis | None:
     if function in (str, repr, format):
         return values.NO_FORMATTING
     if not any(NO_ALLOCATOR in " ".join(str(cause).split()) for cause in causes(site.error)):
         return None
+    if _gives_a_number(
+        site, function
+    ):  # Numba's version makes an array on the way, which the user cannot supply
+        return Diagnosis(f"`{name}` is not supported in kernels", "write a loop over the elements")
     return Diagnosis(f"`{name}` needs to allocate memory, which kernels cannot do", values.STORAGE)
 
 

@@ -10,6 +10,7 @@ from cuda_codegen.diagnostics import calls, indexing, names, values, words
 from cuda_codegen.diagnostics.boundary import is_deliberate
 from cuda_codegen.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.diagnostics.sites import Site, causes
+from cuda_codegen.target import own_methods
 
 # By the statement's class, or the operation of its expression. Each gives None where it sees no mistake.
 _BY_OPERATION: dict[object, Callable[[Site], Diagnosis | None]] = {
@@ -42,7 +43,17 @@ def _assigns_in_an_expression(site: Site) -> bool:
     return any(":=" in linecache.getline(code.co_filename, line or 0) for _, _, line in code.co_lines())
 
 
+def _own_method(site: Site) -> Diagnosis | None:
+    """What the tuple's method gave in its place may be why a later statement fails."""
+    if found := site.func_ir and own_methods.first_own_method(site.func_ir, site.types):
+        site.point_at(found[0])
+        return Diagnosis(own_methods.refusal(found[1]))
+    return None
+
+
 def diagnose(site: Site) -> Diagnosis:
+    if found := _own_method(site) or calls.literally(site) or calls.function_pointer(site):
+        return found
     expression = site.expression
     operation = getattr(expression, "op", type(expression))
     is_refusal = isinstance(site.error, errors.NumbaError) or is_deliberate(site.error)

@@ -7,7 +7,7 @@ from typing import Any
 
 from numba.core import errors
 
-from cuda_codegen.diagnostics import mistakes, words
+from cuda_codegen.diagnostics import branches, mistakes, words
 from cuda_codegen.diagnostics.boundary import entries, is_deliberate, is_users, wants_traceback
 from cuda_codegen.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.diagnostics.sites import Site, causes, compiled_sites, sites_of
@@ -27,6 +27,8 @@ def explain(error: Exception) -> Exception:
     if sites:
         sites = [site for site in sites if site.is_users] or sites[:1]
         diagnosis = _diagnose(sites[-1])
+        if in_a_branch := next(filter(None, map(branches.fix_in_a_branch, reversed(sites))), ""):
+            diagnosis = diagnosis._replace(fix="; ".join(filter(None, (diagnosis.fix, in_a_branch))))
     elif _is_about_whole_kernel(error) and (found := compiled_sites(error)):
         site, diagnosis = diagnose_kernel(found, error)
         sites = [site]
@@ -62,8 +64,9 @@ def _with_message(error: Exception, message: str) -> Exception:
     is_known = isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError) or (
         isinstance(error, TypeError | ValueError | RuntimeError) and is_deliberate(error)
     )
-    if (
-        not is_known or type(error) in errors.TypingError.__subclasses__()
+    if not is_known or type(error) in (
+        *errors.TypingError.__subclasses__(),
+        errors.ForceLiteralArg,
     ):  # as Numba's inference reports them
         error = errors.TypingError(message)
     elif wants_traceback():

@@ -154,10 +154,12 @@ _READERS = {  # by the name of the compiler's function whose frame it is
 
 def compiled_sites(error: BaseException) -> list[Site]:
     """For an error after the functions were compiled: the kernel, then its callees."""
-    sources = (entry.tb_frame.f_locals.get("source") for entry in reversed(entries(error)))
-    source = next((each for each in sources if hasattr(type(each), "reachable")), None)
-    found = []
-    for each in source.reachable() if source else ():
-        for compiled in list(each.overloads.values())[-1:]:
-            found.append(Site(each.function, None, compiled.func_ir, None, compiled.fndesc.typemap, error))
-    return found
+    # A failed compile has left no overloads, but the frame that found the fault still holds the kernel.
+    held = (entry.tb_frame.f_locals.get("compiled") for entry in reversed(entries(error)))
+    reached = [each for each in held if hasattr(each, "func_ir")][:1]
+    for compiled in reached:
+        reached += [each for each in compiled.callees if each not in reached]
+    return [
+        Site(each.func_ir.func_id.func, None, each.func_ir, None, each.fndesc.typemap, error)
+        for each in reached
+    ]

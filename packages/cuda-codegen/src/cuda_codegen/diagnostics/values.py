@@ -1,5 +1,6 @@
 """Mistakes in what is done with values: operators, loops, unpacking, and variables of two types."""
 
+import operator
 from typing import Any
 
 from numba.core import ir, types
@@ -48,6 +49,8 @@ def operation(site: Site) -> Diagnosis | None:
     found = site.expression
     operands = [found.value] if found.op == "unary" else [found.lhs, found.rhs]
     kinds, symbol = [site.type_of(each) for each in operands], words.symbol(found.fn)
+    if found.fn is operator.matmul and all(getattr(kind, "ndim", 0) == 1 for kind in kinds):
+        return Diagnosis("@ is not supported in kernels", "write a loop over the elements")
     for operand, kind in zip(operands, kinds, strict=True):
         if isinstance(kind, types.Array):
             return Diagnosis(

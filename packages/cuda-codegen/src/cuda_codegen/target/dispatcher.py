@@ -1,13 +1,16 @@
 """A function as a callee: compiles it once for each signature that callers need."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from numba.core import errors, types, typing, utils
+from numba.core import errors, ir, types, typing, utils
 from numba.core.compiler_lock import global_compiler_lock
 
+from cuda_codegen.lowering import records
 from cuda_codegen.options import Options
 from cuda_codegen.source import LiveSource, Source
+from cuda_codegen.target import binding
 from cuda_codegen.target.argument_types import parse_signature
 from cuda_codegen.target.descriptor import cuda_target
 from cuda_codegen.target.pipeline import Compiled, CUDACompiler, compile_function
@@ -91,20 +94,40 @@ class Dispatcher:
             return types.StarArgTuple(kinds)
 
         pysig = self.pysig
-        return pysig, typing.fold_arguments(pysig, args, kws, normal, omitted, starred)
+        return pysig, typing.fold_arguments(binding.for_folding(pysig), args, kws, normal, omitted, starred)
 
     def get_call_template(self, args: Any, kws: Any) -> tuple[Any, Any, Any, Any]:
         """What Numba types a call with. It compiles the function for those types."""
         pysig, args = self.fold_argument_types(args, kws)
         if self.source.fixed_signatures is None:
-            signatures = [self._compile_for_call(args).signature]
+            try:
+                signatures = [self._compile_for_call(args).signature]
+            except (
+                errors.ForceLiteralArg
+            ) as error:  # the caller looks for the constants among its own variables
+                raise error.bind_fold_arguments(self._fold_variables) from error
         else:
             fixed = (parse_signature(s) if isinstance(s, str) else s for s in self.source.fixed_signatures)
-            signatures = [self.compile(*signature).signature for signature in fixed]
+            signatures = [self._compile_fixed(args, *signature).signature for signature in fixed]
             literal = cuda_target.typing_context.resolve_value_type
             args = tuple(literal(kind.value) if isinstance(kind, types.Omitted) else kind for kind in args)
         name = self.source.function.__name__
         return typing.make_concrete_template(f"CallTemplate({name})", name, signatures), pysig, args, {}
+
+    def _fold_variables(self, args: Sequence[ir.Var], kws: Mapping[str, ir.Var]) -> tuple[object, ...]:
+        bound = self.pysig.bind(*args, **dict(kws))
+        bound.apply_defaults()
+        return tuple(bound.arguments.values())
+
+    def _compile_fixed(
+        self, given: Sequence[types.Type], declared: Sequence[types.Type], return_type: types.Type | None
+    ) -> Compiled:
+        """A signature serves unaligned arrays and records too, which get code of their own."""
+        pairs = itertools.zip_longest(declared, given[: len(declared)])
+        args = tuple(records.as_aligned_as(kind, other) for kind, other in pairs)
+        if args != tuple(declared) and isinstance(return_type, types.Array | types.Record):
+            return_type = records.unaligned(return_type)  # it may be a view of that argument
+        return self.compile(args, return_type)
 
     def _compile_for_call(self, args: tuple[Any, ...]) -> Compiled:
         """Calls with different constants share code, unless the function needs the constant's value."""

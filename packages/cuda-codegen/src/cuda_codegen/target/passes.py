@@ -1,15 +1,25 @@
 """Runs the passes, and for ordinary functions leaves out Numba's repeated analyses of liveness."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
-from numba.core import compiler_machinery, config, ir, transforms, typed_passes, untyped_passes
+from numba.core import (
+    analysis,
+    compiler_machinery,
+    config,
+    ir,
+    postproc,
+    transforms,
+    typed_passes,
+    untyped_passes,
+)
+from numba.core.compiler import StateDict
 from numba.core.rewrites import rewrite_registry
 from numba.misc.special import literal_unroll
 
 from cuda_codegen import timing
-from cuda_codegen.target import ssa
+from cuda_codegen.target import closures, own_methods, ssa, translation
+from cuda_codegen.target.inlining import Inliner, Inlining
 
 Step = Callable[[Any], None]
 
@@ -19,9 +29,9 @@ def _is_elaborate(statement: Any) -> bool:
         return isinstance(statement, ir.EnterWith)
     value = statement.value
     if isinstance(value, ir.Global | ir.FreeVar):
-        return value.value is literal_unroll or value.value is functools.reduce
+        return value.value is literal_unroll
     if isinstance(value, ir.Expr) and value.op == "getattr":
-        return value.attr in ("literal_unroll", "reduce", "append")
+        return value.attr in ("literal_unroll", "append")
     return isinstance(value, ir.Yield) or getattr(value, "op", None) in ("make_function", "build_list")
 
 
@@ -42,7 +52,19 @@ def _nothing(state: Any) -> None:
     pass
 
 
+def _translate(state: StateDict) -> None:
+    state.func_ir = translation.translate(state.func_id, state.bc)
+
+
+def _fold_ndim_and_len(state: StateDict) -> None:
+    analysis.rewrite_semantic_constants(state.func_ir, own_methods.without_own_lengths(state.args))
+
+
 _FOR_ALL: dict[type, Step] = {
+    untyped_passes.TranslateByteCode: _translate,
+    untyped_passes.RewriteSemanticConstants: _fold_ndim_and_len,
+    untyped_passes.MakeFunctionToJitFunction: lambda state: closures.separate_inner_functions(state.func_ir),
+    untyped_passes.InlineInlinables: _nothing,  # done with the inner functions
     untyped_passes.ReconstructSSA: ssa.enter,
     typed_passes.PreLowerStripPhis: ssa.leave,
 }
@@ -50,7 +72,6 @@ _FOR_ALL: dict[type, Step] = {
 _FOR_ORDINARY: dict[type, Step] = _FOR_ALL | {
     untyped_passes.IRProcessing: _join_back_edges,
     untyped_passes.WithLifting: _nothing,
-    untyped_passes.InlineClosureLikes: _nothing,
     untyped_passes.GenericRewrites: _rewrite,
 }
 _STAGES = {"cuda_jit_type_inference": "typing", "cuda_jit_lowering": "lowering"}
@@ -67,4 +88,14 @@ class PassManager(compiler_machinery.PassManager):
             )
         given.analysis = self._analysis
         with timing.stage(_STAGES.get(given.name(), "analysis")):
-            self._replacements.get(type(given), given.run_pass)(state)
+            if isinstance(given, untyped_passes.InlineClosureLikes):
+                self._inline(state)
+            else:
+                self._replacements.get(type(given), given.run_pass)(state)
+
+    def _inline(self, state: StateDict) -> None:
+        # A pipeline that an extension runs by itself has no second attempt to fall back on.
+        inlining = state.get("inlining") or Inlining(takes_optional=False)
+        if Inliner(state.func_ir, inlining, bool(state.flags.fastmath)).run():
+            self._replacements = _FOR_ALL
+            postproc.PostProcessor(state.func_ir).run()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from numba.core import compiler, errors, funcdesc, ir_utils, target_extension, typed_passes, typing
+from numba.core import compiler, errors, funcdesc, ir_utils, target_extension, typed_passes, types, typing
 from numba.core.annotations.type_annotations import TypeAnnotation
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import AnalysisPass, LoweringPass, register_pass
@@ -16,13 +16,16 @@ from cuda_codegen import numba_settings, timing
 from cuda_codegen.backends import nvvm
 from cuda_codegen.checking import marking
 from cuda_codegen.options import Options
+from cuda_codegen.target import alignment, binding, own_methods
 from cuda_codegen.target.debugging import DebugLower, FullDebugInfo
 from cuda_codegen.target.descriptor import NAME, cuda_target, load_library
 from cuda_codegen.target.inference import FoldShapes, TypeInference
+from cuda_codegen.target.inlining import Inlining
 from cuda_codegen.target.library import Library
 from cuda_codegen.target.lower import LineTables, Lower
 from cuda_codegen.target.modules import direct_modules
 from cuda_codegen.target.passes import PassManager
+from cuda_codegen.target.rewrites import ExtensionRewrites
 from cuda_codegen.target.symbols import mangle
 
 
@@ -35,6 +38,7 @@ class Compiled:
     library: Library
     func_ir: Any
     options: Options = field(default_factory=Options)
+    callees: "list[Compiled]" = field(default_factory=list)
 
     @functools.cached_property
     def type_annotation(self) -> Any:
@@ -55,6 +59,21 @@ class Compiled:
     def symbol(self) -> str:
         """The name that it has when it is compiled alone, with Numba's ABI."""
         return mangle(f"{self.fndesc.modname}.{self.fndesc.qualname}", self.fndesc.argtypes)
+
+
+@register_pass(mutates_CFG=False, analysis_only=True)
+class Refusals(AnalysisPass):
+    """What has types, but would not do what it does in Python."""
+
+    _name = "cuda_jit_refusals"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: compiler.StateDict) -> bool:
+        own_methods.refuse_own_methods(state.func_ir, state.typemap)
+        alignment.refuse_aligned_views(state.func_ir, state.typemap)
+        return False
 
 
 @register_pass(mutates_CFG=False, analysis_only=True)
@@ -83,6 +102,7 @@ class Lowering(LoweringPass):
     def run_pass(self, state: Any) -> bool:
         has_variables = state.flags.debuginfo and not state.flags.dbg_directives_only
         context = state.targetctx.subtarget(DIBuilder=FullDebugInfo if has_variables else LineTables)
+        binding.prepare_calls(state.calltypes)
         state.library = Library(state.func_id.func_qualname)
         state.fndesc = funcdesc.PythonFunctionDescriptor.from_specialized_function(
             *(state.func_ir, state.typemap, state.return_type, state.calltypes),
@@ -95,6 +115,7 @@ class Lowering(LoweringPass):
             kind = marking.lowering_class(DebugLower if has_variables else Lower)
             lower = kind(context, state.library, state.fndesc, state.func_ir, metadata=state.metadata)
             lower.lower()
+        alignment.assume_no_alignment(lower.function, state.typemap)
         lower.function.linkage = "linkonce_odr"
         return True
 
@@ -109,6 +130,10 @@ class Backend(LoweringPass):
     def run_pass(self, state: Any) -> bool:
         signature = typing.signature(state.return_type, *state.args)
         state.cr = Compiled(signature, state.fndesc, state.library, state.func_ir)
+        for kind in dict.fromkeys(state.typemap.values()):
+            if isinstance(kind, types.Dispatcher):
+                overloads = kind.dispatcher.overloads.values()
+                state.cr.callees += [each for each in overloads if each.library in state.library.callees]
         return True
 
 
@@ -123,7 +148,9 @@ class CUDACompiler(compiler.CompilerBase):
         passes.passes.extend(compiler.DefaultPassBuilder.define_untyped_pipeline(self.state).passes)
         passes.add_pass(FoldShapes, "fold constant shapes")
         passes.add_pass(TypeInference, "nopython frontend")
+        passes.add_pass(Refusals, "refuse what would differ from Python")
         passes.add_pass(typed_passes.PreLowerStripPhis, "remove phi nodes")
+        passes.add_pass(ExtensionRewrites, "extensions' rewrites")
         passes.add_pass(typed_passes.InlineOverloads, "inline overloads")
         passes.add_pass(Legalization, "legalise IR")
         passes.add_pass(Lowering, "native lowering")
@@ -170,16 +197,27 @@ def compile_function(
     if options.pipeline_class and not issubclass(options.pipeline_class, CUDACompiler):
         raise TypeError(f"pipeline_class must be a subclass of CUDACompiler, not {options.pipeline_class}")
 
-    def attempt() -> Compiled:
+    def run_passes(inlining: Inlining) -> Compiled:
         with timing.stage("set-up"):
             contexts = cuda_target.typing_context, cuda_target.target_context
             kind = options.pipeline_class or CUDACompiler
             pipeline = kind(*contexts, None, tuple(args), return_type, _flags(options), locals or {})
+            pipeline.state.inlining = inlining
         with _own_warnings() as given, marking.compiling(options.check):
             compiled: Compiled = pipeline.compile_extra(function)
         compiled.options, compiled.library.warnings = options, given
-        compiled.library.links += options.link
+        compiled.library.links += (*options.link, *inlining.links)
         return compiled
+
+    def attempt() -> Compiled:
+        """Some callees with `inline=True` compile only as calls, and a call explains a mistake better."""
+        inlining = Inlining(takes_optional=True)
+        try:
+            return run_passes(inlining)
+        except (errors.NumbaError, errors.UnsupportedBytecodeError):
+            if not inlining.took_optional:
+                raise
+        return run_passes(Inlining(takes_optional=False))
 
     numba_settings.used.add(numba_settings.current())
     with target_extension.target_override(NAME):
