@@ -14,7 +14,7 @@ from cuda_driver import Context
 from cuda_jit import runtime
 from cuda_jit.kernel import launch_hooks, pickling, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
-from cuda_jit.kernel.forall import Tasks
+from cuda_jit.kernel.forall import tasks_of
 from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
@@ -53,6 +53,9 @@ class CUDADispatcher(Inspectable):
         self.extensions = list(extensions)
         self.specializations: dict[Any, CUDADispatcher] = {}
         self._names = tuple(p.name for p in parameters)
+        self._plain_count = (
+            positional if positional == len(parameters) else None
+        )  # arguments that need no binding
         self._source = Source(py_func, options)
         self._device, self._cache = device, cache
         self._kernels: dict[Signature, Kernel] = {}
@@ -182,19 +185,23 @@ class CUDADispatcher(Inspectable):
 
         `ntasks` may be a shape of up to three axes, for `cuda.grid(2)` or `cuda.grid(3)`.
         """
-        tasks = Tasks(ntasks, tpb)
+        tasks = tasks_of(ntasks, tpb)
+        if tasks.has_block and not tasks.is_empty:
+            return self[(*tasks.configuration(0), stream, sharedmem)]
 
         @user_facing
         def launch(*args: Any, **kwargs: Any) -> None:
-            if all(tasks.shape):
-                block = tasks.block or tasks.block_within(self._block_size(args, kwargs, sharedmem))
-                self[tasks.grid(block), block, stream, sharedmem](*args, **kwargs)
+            if not tasks.is_empty:
+                grid, block = tasks.configuration(self._block_size(args, kwargs, sharedmem))
+                self[grid, block, stream, sharedmem](*args, **kwargs)
 
         return launch
 
     def _block_size(self, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shared: int) -> int:
         signature = self._signature_for(args, kwargs)
-        with _NO_ATTEMPT if signature in self._kernels else self._attempt(signature):
+        if kernel := self._kernels.get(signature):
+            return kernel._block_size(dynamic_shared)
+        with self._attempt(signature):
             return self._compile(signature)._block_size(dynamic_shared)
 
     def configure(
@@ -274,9 +281,11 @@ class CUDADispatcher(Inspectable):
         return ArgumentHooks(self.extensions, context, stream).types_of(self._names, args, only)
 
     def _signature_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Signature:
-        bound = self._binder.bind(*args, **kwargs)
-        bound.apply_defaults()
-        return self._choose(self._types_of([bound.arguments[name] for name in self._names]))
+        if kwargs or len(args) != self._plain_count:
+            bound = self._binder.bind(*args, **kwargs)
+            bound.apply_defaults()
+            args = tuple(bound.arguments[name] for name in self._names)
+        return self._choose(self._types_of(args))
 
     def _compile(self, signature: Signature) -> Kernel:
         if (kernel := self._kernels.get(signature)) is None:

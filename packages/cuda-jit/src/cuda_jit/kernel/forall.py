@@ -3,10 +3,12 @@
 import operator
 from collections.abc import Sequence
 
+Sizes = int | Sequence[int]
+
 _BLOCK_SIDES = {2: (16, 16), 3: (8, 8, 4)}
 
 
-def _sizes(given: int | Sequence[int], what: str) -> tuple[int, ...]:
+def _sizes(given: Sizes, what: str) -> tuple[int, ...]:
     try:
         sizes = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
     except TypeError:
@@ -16,26 +18,46 @@ def _sizes(given: int | Sequence[int], what: str) -> tuple[int, ...]:
     return sizes
 
 
-class Tasks:
-    """Axis 0 of the shape is x, as in `cuda.grid`. `block` is None where the launch is to choose it."""
+class Count:
+    """Tasks in a row. It is the usual case, and is made at each launch, so it does little."""
 
-    def __init__(self, ntasks: int | Sequence[int], tpb: int | Sequence[int]) -> None:
-        self.shape = _sizes(ntasks, "the count of tasks")
-        if min(self.shape) < 0:
+    def __init__(self, ntasks: int, tpb: int) -> None:
+        self._ntasks, self.is_empty, self.has_block = ntasks, not ntasks, bool(tpb)
+        self._tpb = tpb
+
+    def configuration(self, threads: int) -> tuple[Sizes, Sizes]:
+        """The grid and the block. A block that was not given has at most `threads`."""
+        block = self._tpb or threads
+        return -(-self._ntasks // block), block
+
+
+class Shape:
+    """Tasks on up to three axes. Axis 0 is x, as in `cuda.grid`."""
+
+    def __init__(self, ntasks: Sizes, tpb: Sizes) -> None:
+        self._shape = _sizes(ntasks, "the count of tasks")
+        if min(self._shape) < 0:
             raise ValueError(f"Can't create ForAll with negative task count: {ntasks}")
-        self.block = _sizes(tpb, "the block") if tpb else None
-        if self.block and (len(self.block) != len(self.shape) or min(self.block) < 1):
+        self._block = _sizes(tpb, "the block") if tpb else ()
+        if self._block and (len(self._block) != len(self._shape) or min(self._block) < 1):
             raise ValueError(
                 f"forall over {ntasks} needs a block with a positive size for each axis, not {tpb}"
             )
+        self.is_empty, self.has_block = not all(self._shape), bool(tpb)
 
-    def block_within(self, threads: int) -> tuple[int, ...]:
-        """A block of at most this many threads."""
+    def _block_within(self, threads: int) -> tuple[int, ...]:
         block = []
-        for side in _BLOCK_SIDES.get(len(self.shape), (threads,)):
+        for side in _BLOCK_SIDES.get(len(self._shape), (threads,)):
             block.append(min(side, threads))
             threads //= block[-1]
         return tuple(block)
 
-    def grid(self, block: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(-(-tasks // threads) for tasks, threads in zip(self.shape, block, strict=True))
+    def configuration(self, threads: int) -> tuple[Sizes, Sizes]:
+        block = self._block or self._block_within(threads)
+        return [-(-tasks // side) for tasks, side in zip(self._shape, block, strict=True)], block
+
+
+def tasks_of(ntasks: Sizes, tpb: Sizes) -> Count | Shape:
+    if type(ntasks) is int and type(tpb) is int and ntasks >= 0 and tpb >= 0:
+        return Count(ntasks, tpb)
+    return Shape(ntasks, tpb)
