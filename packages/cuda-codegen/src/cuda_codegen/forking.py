@@ -29,6 +29,23 @@ def _others_locks() -> list[threading.RLock]:
     return locks
 
 
+@contextlib.contextmanager
+def _logging_unlocked() -> Iterator[None]:
+    """Numba logs as it compiles, and `logging` may have taken its lock for this fork already.
+
+    It releases that lock after the fork, even if it was imported too late to take it.
+    """
+    lock = getattr(sys.modules.get("logging"), "_lock", None)
+    is_ours_to_take = lock is None or lock._is_owned()
+    if lock and is_ours_to_take:
+        lock.release()
+    try:
+        yield
+    finally:
+        if is_ours_to_take and (lock := getattr(sys.modules.get("logging"), "_lock", None)):
+            lock.acquire()
+
+
 class _Gate:
     """Any number of threads may compile at once, but none starts while a fork waits."""
 
@@ -55,6 +72,7 @@ class _Gate:
             self._depths -= Counter([threading.get_ident()])
             self._changed.notify_all()
 
+    @_logging_unlocked()
     def before_fork(self) -> None:
         held = contextlib.ExitStack()
         with self._changed:

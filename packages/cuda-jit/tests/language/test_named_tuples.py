@@ -100,6 +100,12 @@ def test_methods_that_python_would_not_call_are_no_obstacle():
     assert out.tolist() == [1, 2, 1, 3]
 
 
+def test_an_argument_with_its_own_iteration_keeps_the_order_of_its_fields():
+    backwards, out = with_own("__iter__", lambda self: iter((self.y, self.x))), np.zeros(2)
+    kernel_of("out[0], out[1] = a.x, a.y")[1, 1](backwards(1, 2), 0, out)
+    assert out.tolist() == [1, 2]
+
+
 def test_an_overload_stands_for_the_method():
     class Vector(Pair):
         def __sub__(self, other):

@@ -34,3 +34,15 @@ def test_each_thread_has_its_own_format(run_script):
     """)
     shown = [f"{10.0**-i:{'f' if i <= 6 else 'e'}}" for i in range(64)]
     assert sorted(printed.splitlines()) == sorted(f"{i} {shown[i]} {shown[63 - i]}" for i in range(64))
+
+
+def test_an_unsigned_difference_has_its_sign(run_script):
+    printed = run_script("""
+        @cuda.jit
+        def kernel(x):
+            print(x[0] - 1, x[1] - 1, np.uint8(3) - np.uint8(10))
+
+        kernel[1, 1](np.array([0, 2**63 + 1], np.uint64))
+        cuda.synchronize()
+    """)
+    assert printed == "-1 9223372036854775808 -7"

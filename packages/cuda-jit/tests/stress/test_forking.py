@@ -22,6 +22,8 @@ PROGRAM = """
             frame = frame.f_back
         return frame
 
+    signal.alarm(60)
+    sys.unraisablehook = print
     kernel = cuda.jit(function, cache=False)
     sys.setswitchinterval(1e-5)
     thread = threading.Thread(target=busy)
@@ -39,7 +41,7 @@ PROGRAM = """
 @pytest.mark.parametrize(
     ("work", "place"),
     [
-        ("launch(kernel)", "numba.core.types"),  # still importing
+        ("launch(kernel)", "cuda_jit.kernel.compiling:_compile"),  # about to import Numba
         ("launch(kernel)", "cuda_codegen.backends.host"),
         (
             "cuda.compile_ptx(function, 'void(float64[:])', cc=(8, 0))",

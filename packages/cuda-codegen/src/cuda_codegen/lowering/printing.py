@@ -8,9 +8,11 @@ from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.core.base import BaseContext
 
+from cuda_codegen.lowering import unsigned
 from cuda_codegen.lowering.emit import BYTES, F64, I8, I64, VOID, call, primitive
 from cuda_codegen.lowering.indexing import Dim3
 from cuda_codegen.lowering.memory import constant_bytes
+from cuda_codegen.target import refined
 from cuda_codegen.target.registry import Call, rule
 
 MAX_VALUES = 32  # of one printf on a GPU
@@ -42,6 +44,10 @@ def _pieces(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> 
         yield str(getattr(kind, "literal_value", None))
     elif isinstance(kind, types.Boolean):
         yield "%s", builder.select(value, *(_text(context, builder, word) for word in ("True", "False")))
+    elif isinstance(kind, refined.Refined) and kind.description.shows_sign:
+        number = unsigned.unpack(context, builder, kind, value)
+        yield "%s", builder.select(number.negative.ir, *(_text(context, builder, sign) for sign in ("-", "")))
+        yield "%llu", number.magnitude.ir
     elif isinstance(kind, types.Integer):
         yield "%lld" if kind.signed else "%llu", context.cast(builder, value, kind, types.int64)
     elif isinstance(kind, types.Float):
