@@ -11,6 +11,7 @@ Numba's inliners drop keywords, misplace defaults, and remove stores that they t
 import functools
 import inspect
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -22,7 +23,7 @@ from cuda_codegen.language import local, shared
 from cuda_codegen.linkable import LinkableCode
 from cuda_codegen.source import Source, source_of
 from cuda_codegen.target import closures
-from cuda_codegen.target.inference import Constants
+from cuda_codegen.target.constants import Constants
 from cuda_codegen.target.translation import remove_unread, stores_of_inner_functions, translate_function
 
 T = TypeVar("T")
@@ -140,7 +141,7 @@ class Inliner:
             if callers.count(made.code) > _MOST_NESTED:
                 raise closures.recursion_error(made)
             return _Callee(closures.function_of(made, lambda name, variable: variable), made)
-        value = ir_utils.guard(Constants(self._ir), call.func)
+        value = ir_utils.guard(Constants(self._ir, operator.call), call.func)
         if value is functools.reduce:
             return _Callee(_reduce if len(call.args) == 2 and not call.kws else _reduce_from)
         source = source_of(value)
