@@ -47,10 +47,12 @@ def test_a_hit_for_a_gpu_loads_no_compiler_at_all(script, run):
         compilation = Compilation(Source(kernel), (("array", np.dtype("f8"), 1, "C", False, True),), True)
         image = compilation.artifact("sm_90", usual_facts(compilation.program)).image
         loaded = [name for name in ("numba", "llvmlite", "cuda.pathfinder") if name in sys.modules]
+        if "libnvvm" in open("/proc/self/maps").read():
+            loaded.append("libNVVM")
         print(json.dumps([image.hex(), loaded]))
     """)
     (image, loaded), second = run(command), run(command)
-    assert bytes.fromhex(image).startswith(b"\x7fELF") and len(loaded) == 3
+    assert bytes.fromhex(image).startswith(b"\x7fELF") and {"numba", "llvmlite", "libNVVM"} <= set(loaded)
     assert second == [image, []]
 
 
