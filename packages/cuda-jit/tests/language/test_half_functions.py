@@ -252,6 +252,14 @@ def test_mathematical_functions(form):
     )
 
 
+@pytest.mark.parametrize("half", ["float16", "bfloat16"])
+def test_a_uint16_promotes_to_float32_as_in_numpy(half):
+    def mixed(h, u):
+        return h * u, u / h, h + u, h // u, h % u, max(h, u), h**u, math.ldexp(h, u), np.add(h, u)
+
+    assert set(cuda.compile_ptx(mixed, f"({half}, uint16)", device=True)[1]) == {numba.float32}
+
+
 def test_wrong_calls_are_explained():
     with pytest.raises(TypingError, match=r"hadd takes \(bfloat16, bfloat16\), not \(complex64\)"):
         cuda.compile_ptx(lambda x: cuda.bf16.hadd(x), "(complex64,)", device=True)

@@ -99,6 +99,7 @@ _KEEP_16_BITS = {
         math.log10,
     ),
 }
+_TAKE_A_COUNT = {operator.pow, operator.ipow, pow, math.pow, math.ldexp, np.ldexp, round}
 
 
 def _in_float32(function: Any, args: tuple[Any, ...], rounded: Any) -> Call | None:
@@ -135,6 +136,8 @@ def _on_halves(function: Any, *args: Any) -> Call | None:
         )
     if function is np.ldexp and args[0] in HALVES:  # its integer is a count
         common = args[0]
+    if common == types.float32 and function not in _TAKE_A_COUNT:  # Numba would widen a uint16 to float64
+        args = tuple(types.float32 if kind == types.uint16 else kind for kind in args)
     keeps = common in HALVES and (function in _KEEP_16_BITS or isinstance(function, np.ufunc))
     return _in_float32(function, args, common if keeps else types.float32)
 
