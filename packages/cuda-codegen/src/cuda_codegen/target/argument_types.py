@@ -8,6 +8,7 @@ from numba.np import numpy_support
 
 from cuda_codegen import language
 from cuda_codegen.language._stub import TypeName
+from cuda_codegen.lowering import records
 from cuda_codegen.target.descriptor import cuda_target
 from cuda_codegen.target.half_types import bfloat16, is_bfloat16
 
@@ -38,7 +39,10 @@ def to_numba(given: tuple[Any, ...]) -> Any:
         case "scalar", dtype:
             return dtype_type(dtype)
         case "array", dtype, ndim, layout, readonly, aligned:
-            return types.Array(dtype_type(dtype), ndim, layout[0], readonly=readonly, aligned=aligned)
+            element = dtype_type(dtype)
+            if isinstance(element, types.Record) and not aligned:
+                element = records.misplaced(element)
+            return types.Array(element, ndim, layout[0], readonly=readonly, aligned=aligned)
         case "tuple", cls, items:
             return types.BaseTuple.from_types([to_numba(item) for item in items], cls)
         case "enum", cls:
@@ -54,7 +58,10 @@ def from_numba(kind: Any) -> tuple[Any, ...]:
     if isinstance(kind, simple) and not isinstance(kind, types.Literal):
         return "scalar", dtype_of(kind)
     if type(kind) is types.Array and isinstance(kind.dtype, simple | types.CharSeq | types.UnicodeCharSeq):
-        return "array", dtype_of(kind.dtype), kind.ndim, kind.layout, not kind.mutable, kind.aligned
+        aligned = kind.aligned
+        if isinstance(kind.dtype, types.Record):
+            aligned = not isinstance(kind.dtype, records.Misplaced)
+        return "array", dtype_of(kind.dtype), kind.ndim, kind.layout, not kind.mutable, aligned
     if isinstance(kind, types.BaseTuple):
         return "tuple", getattr(kind, "instance_class", tuple), tuple(map(from_numba, kind))
     if isinstance(kind, types.EnumMember):
