@@ -60,7 +60,11 @@ def convert(
     if isinstance(source, types.IntegerLiteral) and abs(source.literal_value) < 2**53:  # a float holds it
         return context.get_constant(target, source.literal_value)
     if fits_half(source):  # no register has 8 bits
-        value, source = context.cast(builder, value, source, types.int16), types.int16
+        value = context.cast(builder, value, source, types.int16)
+        if target != types.float16 or not isinstance(
+            source, types.Integer
+        ):  # only float16 converts from them
+            source = types.int16
     letter = "f"
     if isinstance(source, types.Integer):
         letter = "s" if source.signed else "u"
