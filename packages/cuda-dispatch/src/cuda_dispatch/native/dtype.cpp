@@ -21,19 +21,22 @@ Owned key_of(PyObject* dtype) {
   return Owned(aligned_struct ? PyTuple_Pack(2, dtype, aligned_struct.get()) : nullptr);
 }
 
-Owned deep_copy(PyObject* object) {
-  Owned module(PyImport_ImportModule("copy"));
-  return Owned(module ? PyObject_CallMethod(module.get(), "deepcopy", "(O)", object) : nullptr);
+// A dtype to keep for good, and its alignment.
+Owned describe(PyObject* dtype, bool has_fields) {
+  if (!has_fields) return Owned(Py_BuildValue("ON", dtype, PyObject_GetAttrString(dtype, "alignment")));
+  Owned module(PyImport_ImportModule("cuda_dispatch.records"));
+  return Owned(module ? PyObject_CallMethod(module.get(), "describe", "(O)", dtype) : nullptr);
 }
 
 // Gives the entry of `known` for a dtype, which it may have under a copy's key already.
 PyObject* enter(PyObject* known, PyObject* dtype, bool has_fields) {
-  Owned frozen = has_fields ? deep_copy(dtype) : share(dtype);
-  Owned key = frozen ? key_of(frozen.get()) : nullptr;
+  PyObject *frozen, *alignment;
+  Owned description = describe(dtype, has_fields);
+  if (!description || !PyArg_ParseTuple(description.get(), "OO", &frozen, &alignment)) return nullptr;
+  Owned key = key_of(frozen);
   Owned itemsize(key ? PyObject_GetAttrString(dtype, "itemsize") : nullptr);
-  Owned alignment(itemsize ? PyObject_GetAttrString(dtype, "alignment") : nullptr);
-  if (!alignment) return nullptr;
-  Owned entry(Py_BuildValue("nOOO", PyDict_Size(known) + 1, itemsize.get(), alignment.get(), frozen.get()));
+  if (!itemsize) return nullptr;
+  Owned entry(Py_BuildValue("nOOO", PyDict_Size(known) + 1, itemsize.get(), alignment, frozen));
   return entry ? PyDict_SetDefault(known, key.get(), entry.get()) : nullptr;
 }
 

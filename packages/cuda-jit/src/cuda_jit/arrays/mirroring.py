@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cuda_dispatch import Array
 from cuda_jit import runtime
 from cuda_jit.arrays.creation import to_device
 from cuda_jit.arrays.layout import Layout
@@ -22,6 +23,11 @@ class Mirror:
     def __init__(self, host: np.ndarray) -> None:
         self.host = host
         self.is_shared = False  # whether it has the host's strides, in memory that others may see
+
+    def is_aligned(self) -> bool:
+        """As kernels count it, which for records is stricter than NumPy's flag."""
+        host = self.host
+        return Array(host_pointer(host), host.shape, host.strides, host.dtype, 0).aligned
 
     def place_alone(self, stream: StreamLike) -> None:
         self.device = to_device(self.host, stream, copy=False)

@@ -60,7 +60,7 @@ class HostArguments:
         mirrors = list(self._mirrors.values())
         for group in mirroring.overlapping(mirrors):
             # Sharing keeps gaps and misalignment, which a signature may forbid. Only a write needs it.
-            keeps_types = all(mirror.host.flags.forc and mirror.host.flags.aligned for mirror in group)
+            keeps_types = all(mirror.host.flags.forc and mirror.is_aligned() for mirror in group)
             if keeps_types or any(argument.mirror in group for argument in find_written()):
                 mirroring.place_together(group, self._stream)
             else:

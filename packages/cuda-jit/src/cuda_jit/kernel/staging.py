@@ -192,7 +192,12 @@ class Staging:
 
 def _kind_of(array: Array, is_record: bool) -> Type:
     kind = type_of(array) or ()
-    return ("scalar", kind[1]) if is_record else kind
+    if not is_record:
+        return kind
+    if array.aligned:
+        return "scalar", kind[1]
+    (misplaced,) = signatures.to_numba((kind,))  # only the compiler has a type for a record at any address
+    return "other", misplaced.dtype
 
 
 def _filled(kind: Type, value: Any, array_for: Callable[[HostArgument], Array]) -> tuple[Type, Any]:

@@ -124,8 +124,9 @@ class Loop:
             for at, operand in enumerate(inputs)
             if isinstance(operand, np.ndarray) and self.takes_array[at] and operand.dtype == self.inputs[at]
         }
-        for group in overlapping([mirror for mirror in mirrors.values() if mirror.host.flags.aligned]):
-            place_together(group, stream)
+        for group in overlapping(list(mirrors.values())):
+            if all(mirror.is_aligned() for mirror in group):  # as the core's signature requires
+                place_together(group, stream)
         for mirror in mirrors.values():
             if not mirror.is_shared:
                 mirror.place_alone(stream)
