@@ -72,7 +72,7 @@ def test_a_tree_of_calls_is_not_expanded_without_limit():
         return inlined(lambda x: below(x) + below(x + 1))
 
     top = inlined(lambda x: x)
-    for _ in range(12):
+    for _ in range(9):
         top = above(top)
 
     @cuda.jit
@@ -81,7 +81,7 @@ def test_a_tree_of_calls_is_not_expanded_without_limit():
 
     out = np.zeros(1)
     kernel[1, 1](out)
-    assert out[0] == 12 * 2**11
+    assert out[0] == 9 * 2**8
     assert top.overloads
 
 

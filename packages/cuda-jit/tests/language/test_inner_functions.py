@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from numba.core.errors import TypingError
+from numba.core.errors import NumbaError
 
 from cuda_jit import cuda
 
@@ -210,6 +210,14 @@ def array_in_a_recursive_callee(out):
     out[0] = count_down(lambda i: out[i], 3)
 
 
+def too_early(out):
+    def read():
+        return later
+
+    out[0] = read()
+    later = 1
+
+
 def variable_of_the_host():
     launches = 0
 
@@ -229,11 +237,12 @@ def variable_of_the_host():
         (recursive, "`down` cannot call itself", "def down"),
         (nonlocal_in_a_recursive_callee, "nonlocal variable `calls`", "def visit"),
         (array_in_a_recursive_callee, "`out`, which is not a constant", "lambda i"),
+        (too_early, "`later` is used before it is assigned", "return later"),
         (variable_of_the_host(), "cannot assign to `launches`", "launches += 1"),
     ],
 )
 def test_refusals_name_the_cause_and_the_line(device_functions, function, cause, line):
     device_functions()
-    with pytest.raises(TypingError, match=cause) as caught:
+    with pytest.raises(NumbaError, match=cause) as caught:
         cuda.jit(function)[1, 1](np.zeros(4))
     assert line in str(caught.value)

@@ -91,6 +91,17 @@ def test_a_kernel_with_star_arguments():
     assert out[0] == 8
 
 
+def test_an_unsigned_difference_keeps_its_sign(run):
+    @cuda.jit(device=True)
+    def half(*, of):
+        return of // 2
+
+    def kernel(pixels, out):
+        out[0] = half(of=pixels[0] - pixels[1])
+
+    assert run(kernel, np.array([3, 10], np.uint8), np.zeros(1))[0] == -4
+
+
 def test_a_positional_argument_is_refused():
     callee = cuda.jit(digits, device=True)
 

@@ -7,6 +7,8 @@ import inspect
 
 from numba.core import ir, typing
 
+from cuda_codegen.target.integer_calls import Redirected
+
 _Parameter = inspect.Parameter
 
 
@@ -37,10 +39,15 @@ def for_folding(signature: inspect.Signature) -> inspect.Signature:
     return signature
 
 
+def _with_pysig(signature: typing.Signature, pysig: inspect.Signature) -> typing.Signature:
+    plain = signature.replace(pysig=pysig)
+    return Redirected(plain, signature.emit, signature.callee) if isinstance(signature, Redirected) else plain
+
+
 def prepare_calls(calltypes: dict[ir.Inst, typing.Signature | None]) -> None:
     """Lowering folds each call's arguments again, by the Python signature that typing found."""
     for call, signature in list(calltypes.items()):
         pysig = getattr(signature, "pysig", None)
         if pysig is not None and (prepared := for_folding(pysig)) is not pysig:
             del calltypes[call]  # Numba's table refuses to replace an entry
-            calltypes[call] = signature.replace(pysig=prepared)
+            calltypes[call] = _with_pysig(signature, prepared)

@@ -24,11 +24,16 @@ from cuda_codegen.linkable import LinkableCode
 from cuda_codegen.source import Source, source_of
 from cuda_codegen.target import closures
 from cuda_codegen.target.constants import Constants
-from cuda_codegen.target.translation import remove_unread, stores_of_inner_functions, translate_function
+from cuda_codegen.target.translation import (
+    refuse_unassigned,
+    remove_unread,
+    stores_of_inner_functions,
+    translate_function,
+)
 
 T = TypeVar("T")
 
-MOST_OPTIONAL_STATEMENTS = 5000  # that `inline=True` may add to one function
+MOST_OPTIONAL_STATEMENTS = 2000  # that `inline=True` may add to one function
 _MOST_NESTED = 16  # a function that is inlined within itself more often than this is recursive
 _INERT = ("build_tuple", "getattr", "make_function")
 
@@ -92,6 +97,7 @@ class Inliner:
     def __init__(self, func_ir: ir.FunctionIR, inlining: Inlining, fastmath: bool) -> None:
         self._ir, self._inlining, self._fastmath = func_ir, inlining, fastmath
         self._scope = next(iter(func_ir.blocks.values())).scope
+        self._captured = list(func_ir.func_id.code.co_cellvars)
         self._labels = itertools.count(max(func_ir.blocks) + 1)
 
     def run(self) -> bool:
@@ -121,6 +127,7 @@ class Inliner:
         ir_utils.merge_adjacent_blocks(func_ir.blocks)
         func_ir.blocks = ir_utils.rename_labels(func_ir.blocks)
         remove_unread(func_ir, _is_inert)
+        refuse_unassigned(func_ir, self._captured)
         return True
 
     def _doubt(self, names: Iterable[str]) -> None:
@@ -219,6 +226,7 @@ class Inliner:
             return ir.Var(self._scope, renamed[variable.name].name, variable.loc)
 
         ir_utils.visit_vars(func_ir.blocks, rename, None)
+        self._captured += [renamed[name].name for name in code.co_cellvars if name in renamed]
         self._doubt(renamed[name].name for name in stores_of_inner_functions(code) if name in renamed)
         labels = {label: next(self._labels) for label in sorted(func_ir.blocks)}
         for statement in _statements(func_ir):

@@ -3,11 +3,12 @@
 import contextlib
 import functools
 import warnings
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from numba.core import compiler, errors, funcdesc, ir_utils, target_extension, typed_passes, types, typing
+from numba.core import compiler, errors, funcdesc, ir_utils, target_extension, typed_passes, typing
 from numba.core.annotations.type_annotations import TypeAnnotation
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import AnalysisPass, LoweringPass, register_pass
@@ -59,6 +60,9 @@ class Compiled:
     def symbol(self) -> str:
         """The name that it has when it is compiled alone, with Numba's ABI."""
         return mangle(f"{self.fndesc.modname}.{self.fndesc.qualname}", self.fndesc.argtypes)
+
+
+_by_library: "weakref.WeakValueDictionary[Library, Compiled]" = weakref.WeakValueDictionary()
 
 
 @register_pass(mutates_CFG=False, analysis_only=True)
@@ -130,10 +134,8 @@ class Backend(LoweringPass):
     def run_pass(self, state: Any) -> bool:
         signature = typing.signature(state.return_type, *state.args)
         state.cr = Compiled(signature, state.fndesc, state.library, state.func_ir)
-        for kind in dict.fromkeys(state.typemap.values()):
-            if isinstance(kind, types.Dispatcher):
-                overloads = kind.dispatcher.overloads.values()
-                state.cr.callees += [each for each in overloads if each.library in state.library.callees]
+        state.cr.callees = [_by_library[each] for each in state.library.callees if each in _by_library]
+        _by_library[state.library] = state.cr
         return True
 
 

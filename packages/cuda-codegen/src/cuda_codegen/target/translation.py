@@ -9,10 +9,10 @@ A `make_function` expression gets these fields:
 """
 
 import dis
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType
 
-from numba.core import bytecode, errors, interpreter, ir, ir_utils
+from numba.core import analysis, bytecode, errors, interpreter, ir, ir_utils
 from numba.core.bytecode import ByteCodeInst
 
 
@@ -48,6 +48,26 @@ def remove_unread(func_ir: ir.FunctionIR, may_go: Callable[[ir.Assign], bool]) -
         for block in blocks:
             block.body = [each for each in block.body if id(each) not in unread]
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
+
+
+def refuse_unassigned(func_ir: ir.FunctionIR, names: Iterable[str]) -> None:
+    """Refuses a read that no assignment can precede. Translation does that for all but captured variables."""
+    graph = analysis.compute_cfg_from_blocks(func_ir.blocks)
+    for name in names:
+        assigning = [
+            label
+            for label, block in func_ir.blocks.items()
+            if any(each.target.name == name for each in block.find_insts(ir.Assign))
+        ]
+        later = set().union(*map(graph.descendents, assigning))
+        later.update(label for each in assigning for loop in graph.in_loops(each) for label in loop.body)
+        for label in sorted(func_ir.blocks.keys() - later):
+            for statement in func_ir.blocks[label].body:
+                is_def = getattr(getattr(statement, "value", None), "op", None) == "make_function"
+                if not is_def and any(variable.name == name for variable in _reads(statement)):
+                    raise errors.NotDefinedError(name.partition(".")[0], loc=statement.loc)
+                if isinstance(statement, ir.Assign) and statement.target.name == name:
+                    break
 
 
 class _Translator(interpreter.Interpreter):
