@@ -2,76 +2,98 @@
 
 import argparse
 import contextlib
+import math
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from .case import Case, Failure
 from .faults import FAULTS
 from .generate import generate
 from .shrink import shrink
-from .worker import Worker
+from .worker import Patience, Verdict, Worker
+from .writing.topics import TOPICS
+
+_PROGRESS_EVERY = 250
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m tools.fuzz", description=__doc__)
-    add = parser.add_argument
+    add, usual = parser.add_argument, Patience()
     add("start", type=int, help="the first seed")
     add("stop", type=int, nargs="?", help="the seed after the last; without it, one kernel")
     add("--jobs", type=int, default=1, help="the number of processes")
-    add("--seconds", type=float, default=float("inf"), help="start no kernel after this time")
-    add(
-        "--assemble",
-        type=int,
-        default=0,
-        metavar="N",
-        help="also compile every Nth kernel for --architecture",
-    )
+    add("--seconds", type=float, default=math.inf, help="start no kernel after this time")
+    add("--assemble", type=int, default=0, metavar="N", help="compile every Nth for --architecture too")
     add("--architecture", default="sm_90")
     add("--shrink", type=float, default=0, metavar="SECONDS", help="shrink each failure for up to this time")
-    add("--failures", type=int, default=10, metavar="N", help="stop after this many")
-    add("--patience", type=float, default=120, metavar="SECONDS", help="a kernel that takes longer has hung")
+    add("--failures", type=int, default=math.inf, metavar="N", help="stop after this many")
+    add("--patience", type=float, default=usual.compile, metavar="SECONDS", help="the limit for a compile")
+    add("--launch-patience", type=float, default=usual.launches, metavar="SECONDS", help="and for launches")
     add("--plant", choices=FAULTS, help="plant this fault in the optimiser")
     add("--show", action="store_true", help="print the kernels, and run nothing")
     return parser.parse_args()
 
 
+class _Run:
+    def __init__(self, options: argparse.Namespace, seeds: range) -> None:
+        self._options, self._seeds = options, iter(seeds)
+        self._began = time.monotonic()
+        self._verdicts: list[Verdict] = []
+        self.failed: list[int] = []
+
+    def work(self) -> None:
+        """Takes seeds until none is left. Several threads may."""
+        options = self._options
+        patience = Patience(options.patience, options.launch_patience)
+        with contextlib.closing(Worker(options.plant, patience)) as worker:
+            for seed in self._seeds:
+                if len(self.failed) >= options.failures or time.monotonic() - self._began > options.seconds:
+                    break
+                self._check(worker, seed)
+
+    def _check(self, worker: Worker, seed: int) -> None:
+        options = self._options
+        target = options.architecture if options.assemble and seed % options.assemble == 0 else None
+        verdict = worker.check(seed, target)
+        self._verdicts.append(verdict)
+        if len(self._verdicts) % _PROGRESS_EVERY == 0:
+            print(f"{len(self._verdicts)} checked", flush=True)
+        if failure := verdict.failure:
+            self.failed.append(seed)
+            print(f"seed {seed}: {failure.kind}: {failure.detail}", flush=True)
+            if options.shrink:
+                self._shrink(worker, seed, target, failure)
+
+    def _shrink(self, worker: Worker, seed: int, target: str | None, failure: Failure) -> None:
+        def fails(case: Case) -> bool:
+            found = worker.check(case, target).failure
+            return found is not None and found.kind == failure.kind
+
+        small = shrink(generate(seed), fails, self._options.shrink)
+        print(f"seed {seed}, shrunk:\n{small}\n# {worker.check(small, target).failure}", flush=True)
+
+    def report(self) -> None:
+        print(f"{'topic':16} kernels  failed")
+        for topic in TOPICS:
+            used = [verdict for verdict in self._verdicts if topic in verdict.topics]
+            print(f"{topic:16} {len(used):7} {sum(1 for verdict in used if verdict.failure):7}")
+        passed, seconds = len(self._verdicts) - len(self.failed), time.monotonic() - self._began
+        print(f"{passed} passed, {len(self.failed)} failed, in {seconds:.0f} s")
+
+
 def main() -> int:
     options = _arguments()
-    wanted = range(options.start, options.start + 1 if options.stop is None else options.stop)
+    seeds = range(options.start, options.start + 1 if options.stop is None else options.stop)
     if options.show:
-        print(*map(generate, wanted), sep="\n\n")
+        print(*map(generate, seeds), sep="\n\n")
         return 0
-    seeds, began = iter(wanted), time.monotonic()
-    passed: list[int] = []
-    failed: list[int] = []
-
-    def check(worker: Worker, seed: int) -> None:
-        target = options.architecture if options.assemble and seed % options.assemble == 0 else None
-        failure = worker.check(seed, target)
-        (failed if failure else passed).append(seed)
-        if failure:
-            print(f"seed {seed}: {failure.kind}: {failure.detail}", flush=True)
-        elif len(passed) % 250 == 0:
-            print(f"{len(passed)} passed", flush=True)
-        if failure and options.shrink:
-            small = shrink(
-                generate(seed),
-                lambda case: getattr(worker.check(case, target), "kind", None) == failure.kind,
-                options.shrink,
-            )
-            print(f"seed {seed}, shrunk:\n{small}\n# {worker.check(small, target)}", flush=True)
-
-    def job(_: int) -> None:
-        with contextlib.closing(Worker(options.plant, options.patience)) as worker:
-            for seed in seeds:
-                if len(failed) >= options.failures or time.monotonic() - began > options.seconds:
-                    break
-                check(worker, seed)
-
+    run = _Run(options, seeds)
     with ThreadPoolExecutor(options.jobs) as threads:
-        list(threads.map(job, range(options.jobs)))
-    print(f"{len(passed)} passed, {len(failed)} failed, in {time.monotonic() - began:.0f} s")
-    return int(bool(failed))
+        for job in [threads.submit(run.work) for _ in range(options.jobs)]:
+            job.result()
+    run.report()
+    return 1 if run.failed else 0
 
 
 if __name__ == "__main__":

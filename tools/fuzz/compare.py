@@ -1,106 +1,101 @@
 """Runs the variants of a kernel on the device, and compares them with the reference and with each other."""
 
-from typing import Any, NamedTuple
+import cmath
+import linecache
+import math
+import zlib
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
 import cuda_codegen
-from cuda_dispatch import Array, Overload
+from cuda_codegen import merging
+from cuda_dispatch import Array, Launcher, Overload
 from cuda_jit import cuda, runtime
+from cuda_jit.kernel.dispatcher import CUDADispatcher
 
 from . import reference
-from .case import TYPES, Case, Data, Launch, View
-from .values import allows
+from .case import TYPES, Case, Failure, Launch, View
 
-Memory = dict[str, Data]
+Memory = dict[str, bytes]
+_ALIGNMENT = 16  # of each buffer
+_VARIANTS = ("general", "first", "hot")
 
 
-class Failure(NamedTuple):
-    kind: str  # what a shrunken case must also show
-    detail: str
+def merge_small_launches() -> None:
+    """The reference is too slow for launches of the size at which blocks are usually merged."""
+    merging.FEWEST_THREADS = 0
+
+
+def define(case: Case) -> CUDADispatcher:
+    """The kernel, with a source that `linecache` and `inspect` can read."""
+    filename = f"<generated {zlib.crc32(case.source.encode()):08x}>"
+    linecache.cache[filename] = (len(case.source), None, case.source.splitlines(keepends=True), filename)
+    names: dict[str, object] = {"__name__": "generated", "cuda": cuda, "math": math, "cmath": cmath}
+    names |= {name: getattr(cuda if name == "bfloat16" else np, name) for name in TYPES}
+    names.update(case.tables)
+    names.update(case.record_types)
+    exec(compile(case.source, filename, "exec"), names)
+    return cast(CUDADispatcher, names["kernel"])
 
 
 class _Arena:
     """All the buffers of a launch in one allocation, so that a run costs one copy each way."""
 
     def __init__(self, launch: Launch) -> None:
-        fields = [(name, data.dtype, data.shape) for name, data in launch.buffers.items()]
-        offsets = np.cumsum([0, *(-(-data.nbytes // 16) * 16 for data in launch.buffers.values())]).tolist()
-        self._offsets = dict(zip(launch.buffers, offsets, strict=False))
-        self._fields, self._before = fields, np.zeros(offsets[-1], np.uint8)
-        for name, data in self._split(self._before).items():
-            data[:] = launch.buffers[name]
+        self._launch = launch
+        self._places: dict[str, slice] = {}
+        contents = b""
+        for name, data in launch.buffers.items():
+            self._places[name] = slice(len(contents), len(contents) + data.nbytes)
+            contents += data.tobytes() + bytes(-data.nbytes % _ALIGNMENT)
+        self._before = np.frombuffer(contents, np.uint8)
         self._device = cuda.to_device(self._before)
-        self.arguments = tuple(self._argument(launch, value) for value in launch.arguments.values())
+        self.arguments = tuple(map(self._argument, launch.arguments.values()))
 
-    def _split(self, raw: Data) -> Memory:
-        return {
-            name: np.ndarray(shape, dtype, raw, self._offsets[name]) for name, dtype, shape in self._fields
-        }
-
-    def _argument(self, launch: Launch, value: Any) -> Any:
+    def _argument(self, value: View | np.generic) -> Array | np.generic:
         if not isinstance(value, View):
             return value
-        dtype = launch.buffers[value.buffer].dtype
-        pointer = self._device.pointer + self._offsets[value.buffer] + value.offset * dtype.itemsize
+        dtype = self._launch.buffers[value.buffer].dtype
+        pointer = self._device.pointer + self._places[value.buffer].start + value.offset * dtype.itemsize
         strides = tuple(stride * dtype.itemsize for stride in value.strides)
         return Array(pointer, value.shape, strides, dtype, self._device.device_id)
 
-    def run(self, overload: Overload, launcher: Any) -> Memory | None:
-        """None if the launch breaks a fact of the variant."""
-        self._device.copy_to_device(self._before)
-        return (
-            self._split(self._device.copy_to_host())
-            if overload.try_launch(launcher, self.arguments)
-            else None
-        )
+    def run(self, overloads: dict[str, Overload], launcher: Launcher) -> dict[str, Memory]:
+        """What each variant leaves, but for those whose facts the launch breaks."""
+        results = {}
+        for variant, overload in overloads.items():
+            self._device.copy_to_device(self._before)
+            if overload.try_launch(launcher, self.arguments):
+                after = self._device.copy_to_host().tobytes()
+                results[variant] = {name: after[place] for name, place in self._places.items()}
+        return results
 
 
-def _bits(data: Data) -> bytes:
-    if data.dtype.kind == "c":
-        data = data.view(data.real.dtype)
-    return (np.where(np.isnan(data), np.nan, data) if data.dtype.kind == "f" else data).tobytes()
-
-
-def _difference(expected: dict[str, list[Any]], results: dict[str, Memory]) -> Failure | None:
+def _difference(expected: dict[str, reference.Buffer], results: dict[str, Memory]) -> Failure | None:
     for variant, memory in results.items():
-        for name, data in memory.items():
-            if variant != "general" and _bits(data) == _bits(results["general"][name]):
-                continue
-            for cell, (value, item) in enumerate(zip(expected[name], data, strict=True)):
-                if not allows(value, item):
-                    return Failure(
-                        "wrong result", f"{variant} variant: {name}[{cell}] is {item}, not {value}"
-                    )
-            if variant != "general":
+        for name, found in memory.items():
+            buffer = expected[name]
+            if mismatch := buffer.mismatch(found):
+                return Failure("wrong result", f"{variant} variant: {name}{mismatch}")
+            if buffer.with_plain_nans(found) != buffer.with_plain_nans(results["general"][name]):
                 return Failure(
                     "variants differ", f"the general and {variant} variants round {name} differently"
                 )
     return None
 
 
-def compare(case: Case, assemble_for: str | None = None) -> Failure | None:
-    """With `assemble_for`, also has libNVVM and ptxas compile each variant for that architecture."""
-    expected = [reference.run(case, launch) for launch in case.launches]
-    try:
-        return _compare(case, expected, assemble_for)
-    except Exception as error:
-        return Failure(type(error).__name__, str(error))
-
-
-def _compare(case: Case, expected: list[dict[str, list[Any]]], assemble_for: str | None) -> Failure | None:
-    names: dict[str, Any] = {name: getattr(np, name) for name in TYPES} | case.tables
-    names |= {"cuda": cuda, "__name__": "generated"}
-    exec(compile(case.source, reference.FILENAME, "exec"), names)
-    context, arenas = runtime.launch_context(), list(map(_Arena, case.launches))
-    device, launcher = context.device, names["kernel"][case.launches[0].grid, case.launches[0].block]
-    (kernel,) = names["kernel"].specialize(*arenas[0].arguments).overloads.values()
-    program = kernel.program
-    overloads = {
-        variant: Overload(program.parameters, program.cooperative, device)
-        for variant in ("general", "first", "hot")
-    }
-    seen = {name: (n, n) for name, n in overloads["general"].measure(launcher, arenas[0].arguments).items()}
+def _variants(
+    kernel: CUDADispatcher, launcher: Launcher, arena: _Arena, assemble_for: str | None
+) -> dict[str, Overload]:
+    """An overload for each variant, with the facts of this arena's launch."""
+    context = runtime.launch_context()
+    device = context.device
+    (compiled,) = kernel.specialize(*arena.arguments).overloads.values()
+    program = compiled.program
+    overloads = {variant: Overload(program.parameters, program.cooperative, device) for variant in _VARIANTS}
+    seen = {name: (n, n) for name, n in overloads["general"].measure(launcher, arena.arguments).items()}
     target = cuda_codegen.HOST if device.is_cpu else cuda_codegen.architecture(device.compute_capability)
     all_facts = [{}, cuda_codegen.first_facts(program, seen), cuda_codegen.hot_facts(program, seen)]
     for overload, facts in zip(overloads.values(), all_facts, strict=True):
@@ -109,12 +104,20 @@ def _compare(case: Case, expected: list[dict[str, list[Any]]], assemble_for: str
         overload.add_variant(function, facts, grid_x=artifact.manifest["grid_x"])
         if assemble_for:
             cuda_codegen.build(program, assemble_for, facts)
-    for number, (arena, items) in enumerate(zip(arenas, expected, strict=True)):
-        results = {
-            name: found for name, overload in overloads.items() if (found := arena.run(overload, launcher))
-        }
+    return overloads
+
+
+def compare(case: Case, assemble_for: str | None, before_launching: Callable[[], None]) -> Failure | None:
+    """With `assemble_for`, also has libNVVM and ptxas compile each variant for that architecture."""
+    expected = [reference.run(case, launch).buffers for launch in case.launches]
+    kernel, arenas = define(case), [_Arena(launch) for launch in case.launches]
+    launcher = kernel[case.launches[0].grid, case.launches[0].block]
+    overloads = _variants(kernel, launcher, arenas[0], assemble_for)
+    before_launching()
+    for number, (arena, buffers) in enumerate(zip(arenas, expected, strict=True)):
+        results = arena.run(overloads, launcher)
         if number == 0 and len(results) < len(overloads):
             return Failure("launch refused", f"only {list(results)} admit the launch that gave their facts")
-        if failure := _difference(items, results):
+        if failure := _difference(buffers, results):
             return failure._replace(detail=f"launch {number}, {failure.detail}")
     return None

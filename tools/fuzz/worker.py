@@ -1,61 +1,116 @@
 """Checks cases in another process, since a miscompiled kernel can crash, hang or end the CUDA context."""
 
+import gc
 import multiprocessing
 import os
 import warnings
 from multiprocessing.connection import Connection
-from typing import Any
-
-from cuda_codegen import merging
+from typing import NamedTuple
 
 from . import faults
-from .case import Case
-from .compare import Failure, compare
+from .case import Case, Failure
+from .compare import compare, merge_small_launches
 from .generate import generate
 
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
+
+class Verdict(NamedTuple):
+    failure: Failure | None
+    topics: frozenset[str] = frozenset()
+    spoils_process: bool = False
+
+
+class Patience(NamedTuple):
+    """In seconds. The reference has run every launch in a few thousand steps, so a long one is spinning."""
+
+    compile: float = 120
+    launches: float = 10
+
+
+class _Launching(NamedTuple):
+    """What the process says when it has compiled a case."""
+
+    topics: frozenset[str]
+
+
+def _judge(connection: Connection, case: Case, assemble_for: str | None) -> Verdict:
+    launched = False
+
+    def before_launching() -> None:
+        nonlocal launched
+        launched = True
+        connection.send(_Launching(case.topics))
+
+    try:
+        return Verdict(compare(case, assemble_for, before_launching), case.topics)
+    except Exception as error:
+        # After an error in a launch, a GPU's context fails every call.
+        return Verdict(Failure(type(error).__name__, str(error)), case.topics, spoils_process=launched)
 
 
 def _serve(connection: Connection, fault: str | None) -> None:
     os.environ["CUDA_JIT_CACHE"] = "0"
     warnings.simplefilter("ignore")
-    merging.FEWEST_THREADS = 0  # the reference is too slow for launches of the usual size
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    merge_small_launches()
     if fault:
         faults.plant(fault)
     while True:
         case, assemble_for = connection.recv()
-        connection.send(compare(generate(case) if isinstance(case, int) else case, assemble_for))
+        connection.send(_judge(connection, generate(case) if isinstance(case, int) else case, assemble_for))
+
+
+class _Process:
+    def __init__(self, fault: str | None) -> None:
+        context = multiprocessing.get_context("spawn")
+        self._connection, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(theirs, fault), daemon=True)
+        self._process.start()
+        theirs.close()
+        self.served = 0
+
+    def check(self, case: Case | int, assemble_for: str | None, patience: Patience) -> Verdict:
+        self.served += 1
+        stage, seconds = "compile", patience.compile
+        topics: frozenset[str] = frozenset()
+        try:
+            self._connection.send((case, assemble_for))
+            while self._connection.poll(seconds):
+                message: Verdict | _Launching = self._connection.recv()
+                if isinstance(message, Verdict):
+                    return message
+                stage, seconds, topics = "launches", patience.launches, message.topics
+            failure = Failure("hang", f"the {stage} took over {seconds:g} s")
+        except (EOFError, ConnectionError):
+            failure = Failure("crash", f"the process ended in the {stage}")
+        return Verdict(failure, topics, spoils_process=True)
+
+    def kill(self) -> None:
+        """This also ends a kernel that still runs."""
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
 
 
 class Worker:
-    def __init__(self, fault: str | None, patience: float) -> None:
-        self._fault, self._patience = fault, patience
-        self._process: Any = None
-        self._served = 0
+    """Starts a new process whenever a case has spoilt the last."""
 
-    def check(self, case: Case | int, assemble_for: str | None) -> Failure | None:
+    def __init__(self, fault: str | None, patience: Patience) -> None:
+        self._fault, self._patience = fault, patience
+        self._process: _Process | None = None
+
+    def check(self, case: Case | int, assemble_for: str | None = None) -> Verdict:
         """`case` may be a seed."""
         if self._process is None:
-            context = multiprocessing.get_context("spawn")
-            self._connection, theirs = context.Pipe()
-            self._process = context.Process(target=_serve, args=(theirs, self._fault), daemon=True)
-            self._process.start()
-            theirs.close()
-        self._connection.send((case, assemble_for))
-        failure: Failure | None
-        try:
-            answered = self._connection.poll(self._patience)
-            failure = self._connection.recv() if answered else Failure("hang", f"{self._patience} s passed")
-        except (EOFError, ConnectionError):
-            failure = Failure("crash", "the process ended")
-        self._served += 1
-        lost = failure and (failure.kind in ("hang", "crash") or "CUDA_ERROR" in failure.detail)
-        if lost or self._served % _CASES_PER_PROCESS == 0:
+            self._process = _Process(self._fault)
+        verdict = self._process.check(case, assemble_for, self._patience)
+        if verdict.spoils_process or self._process.served == _CASES_PER_PROCESS:
             self.close()
-        return failure
+        return verdict
 
     def close(self) -> None:
         if self._process:
             self._process.kill()
-            self._process.join()
             self._process = None

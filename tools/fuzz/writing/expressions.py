@@ -1,82 +1,67 @@
 """Writes random expressions. Each has one kind, whatever path led to it, so Python and Numba agree on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
 from random import Random
-from typing import NamedTuple
+from typing import TypeVar
 
-from .case import COMPLEX, SIGNED, UNSIGNED
-from .launches import edge
+from ..case import COMPLEX, FLOATS, HALVES, PART_OF, SIGNED, UNSIGNED
+from ..data import edge
+from .scope import ArrayName, Scope, kind_of
 
-KINDS = ("signed", "unsigned", "float32", "float64", "bool")
+_Text = TypeVar("_Text")
+
+_NUMBER_KINDS = ("signed", "unsigned", "float32", "float64")
+_CASTS = {
+    "signed": (*SIGNED, "int32", *["int64"] * 5),
+    "unsigned": (*UNSIGNED, "uint32", "uint64"),
+}
 _COMPARISONS = ("<", "<", "<=", ">", ">=", "==", "!=")
+_OPERATORS = ("+", "-", "*", "//", "%", "&", "|", "^")
 _JOINS = ("and", "and", "or", "&", "|", "^")
 _DIVISORS = (1, 2, 3, 4, 7, 10, 256, 1000, 2**30, 2**31 - 1, 2**31, 2**32 - 1, 2**32, -1, -2, -7)
 _MASKS = (1, 3, 7, 255, 2**16 - 1, 2**28 - 1, 2**29 - 1, 2**30 - 1, 2**31 - 1, 2**32 - 1, 2**33 - 1)
 _SHIFTS = (0, 1, 2, 5, 16, 24, 30, 31, 32, 33, 62, 63, 64)
 
 
-class ArrayName(NamedTuple):
-    name: str
-    dtype: str
-    ndim: int
-    writable: bool = False  # by this thread alone
-    constant: bool = False
-
-
-@dataclass
-class Scope:
-    numbers: dict[str, str] = field(
-        default_factory=dict
-    )  # the kind of each variable, or of a fixed expression
-    variables: list[str] = field(default_factory=list)  # those that may be assigned to
-    arrays: list[ArrayName] = field(default_factory=list)
-    functions: list[str] = field(default_factory=list)  # each takes two int64, and returns a pair
-    in_loop: bool = False
-
-    def inner(self) -> "Scope":
-        return replace(self, numbers=dict(self.numbers), variables=[*self.variables], arrays=[*self.arrays])
-
-
-def as_number(text: str, dtype: str, part: str = "real") -> tuple[str, str]:
-    """An expression of any scalar type as one of the kinds, and that kind."""
-    if dtype in COMPLEX:
-        return f"{text}.{part}", "float32" if dtype == "complex64" else "float64"
-    if dtype == "float16":
-        return f"float32({text})", "float32"
-    return text, "signed" if dtype in SIGNED else "unsigned" if dtype in UNSIGNED else dtype
-
-
 class Expressions:
     def __init__(self, random: Random, scope: Scope) -> None:
         self.random, self.scope = random, scope
 
-    def pick(self, *options: tuple[float, Callable[[], str]]) -> str:
-        return self.random.choices([make for _, make in options], [weight for weight, _ in options])[0]()
+    def pick(self, *options: tuple[float, Callable[[], _Text]]) -> _Text:
+        """Calls one of the options, each of which has a weight."""
+        weights, makers = zip(*options, strict=True)
+        make: Callable[[], _Text] = self.random.choices(makers, weights)[0]
+        return make()
+
+    def chance(self, probability: float) -> bool:
+        return self.random.random() < probability
 
     def of(self, kind: str, depth: int) -> str:
-        if kind.startswith("float"):
+        if kind in FLOATS:
             return self.real(kind, depth)
+        if kind in COMPLEX:
+            return self.complex(kind, depth)
         return {"signed": self.signed, "unsigned": self.unsigned, "bool": self.condition}[kind](depth)
 
-    def _converted(self, text: str, given: str, kind: str) -> str:
+    def converted(self, text: str, given: str, kind: str) -> str:
         if given == kind:
             return text
+        if given in COMPLEX and kind not in COMPLEX:
+            return self.converted(f"{text}.{self.random.choice(('real', 'imag'))}", PART_OF[given], kind)
         if kind == "bool":
-            return f"({self._converted(text, given, 'signed')} > 0)"
-        integers = {"signed": (*SIGNED, "int32", *["int64"] * 5), "unsigned": (*UNSIGNED, "uint32", "uint64")}
-        return f"{self.random.choice(integers.get(kind, (kind,)))}({text})"
+            return f"({self.converted(text, given, 'signed')} > 0)"
+        return f"{self.random.choice(_CASTS.get(kind, (kind,)))}({text})"
 
     def name(self, kind: str = "signed") -> str:
         """Recent variables are the likeliest, so that values are used under the guards on them."""
         numbers = self.scope.numbers
         weights = [(n + 2) ** 2 * (4 if given == kind else 1) for n, given in enumerate(numbers.values())]
         (name,) = self.random.choices(list(numbers), weights)
-        return self._converted(name, numbers[name], kind)
+        return self.converted(name, numbers[name], kind)
 
     def constant(self) -> str:
-        value = edge(self.random) if self.random.random() < 0.5 else self.random.randint(-3, 9)
+        value = edge(self.random) if self.chance(0.5) else self.random.randint(-3, 9)
         return f"({max(min(value, 2**63 - 1), -(2**63))})"
 
     def extent(self) -> str:
@@ -115,12 +100,20 @@ class Expressions:
         indices = [self.index(f"{array.name}.shape[{axis}]", depth) for axis in range(array.ndim)]
         return f"{array.name}[{self.random.choice((', ', ', ', '][')).join(indices)}]"
 
+    def item(self, array: ArrayName, kind: str, depth: int) -> str:
+        return self.converted(self.element(array, depth), kind_of(array.dtype), kind)
+
     def load(self, kind: str, depth: int) -> str:
-        if not self.scope.arrays:
+        arrays = self.scope.arrays
+        if not arrays:
             return self.name(kind)
-        array = self.random.choice(self.scope.arrays)
-        item = self.element(array, depth - array.ndim)
-        return self._converted(*as_number(item, array.dtype, self.random.choice(("real", "imag"))), kind)
+        (array,) = self.random.choices(arrays, [3 if kind_of(each.dtype) == kind else 1 for each in arrays])
+        return self.item(array, kind, depth - array.ndim)
+
+    def cast(self, kind: str, depth: int, *given_kinds: str) -> str:
+        """A value of one of the given kinds, converted."""
+        given = self.random.choice(given_kinds)
+        return self.converted(self.of(given, depth), given, kind)
 
     def bounded(self, depth: int) -> str:
         """A number whose range the optimiser can know, with an end near one of its thresholds."""
@@ -142,7 +135,7 @@ class Expressions:
         return f"({value} + ({self.random.choice((limit - 1 + past - high, -limit - past - low))}))"
 
     def _operand(self, depth: int) -> str:
-        return self.constant() if self.random.random() < 0.3 else self.signed(depth)
+        return self.constant() if self.chance(0.3) else self.signed(depth)
 
     def divisor(self, depth: int) -> str:
         return self.pick(
@@ -170,7 +163,7 @@ class Expressions:
             (2, lambda: f"{choose(('min', 'max'))}({left()}, {right()})"),
             (1, lambda: f"({left()} if {self.condition(below)} else {right()})"),
             (3, lambda: self.load("signed", depth)),
-            (2, lambda: self._converted(self.of(kind := choose(KINDS[1:]), below), kind, "signed")),
+            (2, lambda: self.cast("signed", below, "unsigned", "float32", "float64", "bool")),
             (0.5, lambda: f"int64({self.unsigned(below)} {choose('+-*')} {left()})"),
         )
 
@@ -190,35 +183,47 @@ class Expressions:
             return choose((self.unsigned(below), f"uint64({edge(self.random) % 2**64})"))
 
         return self.pick(
-            (
-                5,
-                lambda: (
-                    f"({self.unsigned(below)} {choose(('+', '-', '*', '//', '%', '&', '|', '^'))} {right()})"
-                ),
-            ),
+            (5, lambda: f"({self.unsigned(below)} {choose(_OPERATORS)} {right()})"),
             (2, lambda: f"({self.unsigned(below)} {choose(('<<', '>>'))} {self._count(below)})"),
             (1, lambda: f"{choose(('min', 'max'))}({self.unsigned(below)}, {right()})"),
-            (3, lambda: f"{choose(UNSIGNED)}({self.of(choose(('signed', *KINDS[:4])), below)})"),
+            (3, lambda: f"{choose(UNSIGNED)}({self.of(choose(('signed', *_NUMBER_KINDS)), below)})"),
             (1, lambda: self.load("unsigned", depth)),
         )
 
     def real(self, kind: str, depth: int) -> str:
         if depth <= 0:
-            return self.name(kind)
+            return self.pick((3, lambda: self.name(kind)), (1, lambda: self.load(kind, 0)))
         choose, below = self.random.choice, depth - 1
 
         def operand() -> str:
-            return self.pick(
-                (4, lambda: self.real(kind, below)), (1, lambda: f"{kind}({choose((0.1, -3.0))})")
-            )
+            return f"{kind}({choose((0.1, -3.0))})" if self.chance(0.2) else self.real(kind, below)
 
         return self.pick(
             (4, lambda: f"({operand()} {choose('+-*/')} {operand()})"),
             (2, lambda: f"({operand()} * {operand()} {choose('+-')} {operand()})"),
             (1, lambda: f"({operand()} - {operand()} * {operand()})"),
             (1, lambda: f"({choose(('-', 'abs'))}({self.real(kind, below)}))"),
-            (3, lambda: f"{kind}({self.of(choose(KINDS[:4]), below)})"),
+            (3, lambda: f"{kind}({self.of(choose(_NUMBER_KINDS), below)})"),
             (2, lambda: self.load(kind, depth)),
+        )
+
+    def complex(self, kind: str, depth: int) -> str:
+        choose, below, part = self.random.choice, depth - 1, PART_OF[kind]
+        if depth <= 0:
+            return self.pick(
+                (1, lambda: self.name(kind)),
+                (1, lambda: self.load(kind, 0)),
+                (1, lambda: f"complex({self.real(part, 0)}, {self.real(part, 0)})"),
+            )
+        operand = partial(self.complex, kind, below)
+        return self.pick(
+            (5, lambda: f"({operand()} {choose('+-**')} {operand()})"),
+            (1, lambda: f"({operand()} {choose('+-*')} {self.real(part, below)})"),
+            (1, lambda: f"({self.real(part, below)} {choose('+-*')} {operand()})"),
+            (1, lambda: f"(-{operand()})"),
+            (1, lambda: f"{operand()}.conjugate()"),
+            (1, lambda: self.cast(kind, below, *COMPLEX, "signed")),
+            (2, lambda: f"complex({self.real(part, below)}, {self.real(part, below)})"),
         )
 
     def condition(self, depth: int) -> str:
@@ -230,6 +235,11 @@ class Expressions:
         def operand() -> str:
             return self.pick((3, self.constant), (1, self.extent), (2, lambda: self.signed(below)))
 
+        def joined() -> str:
+            if self.chance(0.25):
+                return f"(not {self.condition(below)})"
+            return f"({self.condition(below)} {choose(_JOINS)} {self.condition(below)})"
+
         return self.pick(
             (5, lambda: compare(self.name(), operand())),
             (2, lambda: compare(f"{self.name()} {choose('+-')} {self.constant()}", operand())),
@@ -239,12 +249,11 @@ class Expressions:
             (1, lambda: compare(f"uint64({self.name()})", f"uint64({operand()})")),
             (1, lambda: compare(self.real("float32", below), self.real("float32", below))),
             (0.5, lambda: self.name("bool")),
-            (3 * (depth > 0), lambda: f"({self.condition(below)} {choose(_JOINS)} {self.condition(below)})"),
-            (depth > 0, lambda: f"(not {self.condition(below)})"),
+            (4 if depth > 0 else 0, joined),
         )
 
     def value_for(self, dtype: str, depth: int) -> str:
-        """Something to store in an array."""
-        if dtype in COMPLEX:
-            return f"complex({self.real('float64', depth - 1)}, {self.real('float64', depth - 1)})"
-        return self.of(as_number("", dtype)[1], depth)
+        """Something to store in an array. A float16 is often the rounding of a wider value."""
+        if dtype in HALVES and self.chance(0.3):
+            return self.real(self.random.choice(("float32", "float64")), depth)
+        return self.of(kind_of(dtype), depth)

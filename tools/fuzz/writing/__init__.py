@@ -1,0 +1,1 @@
+"""Writes the source of a kernel. Nothing here knows its results: the reference accepts or refuses it."""
