@@ -79,7 +79,7 @@ def _difference(expected: dict[str, reference.Buffer], results: dict[str, Memory
             buffer = expected[name]
             if mismatch := buffer.mismatch(found):
                 return Failure("wrong result", f"{variant} variant: {name}{mismatch}")
-            if buffer.with_plain_nans(found) != buffer.with_plain_nans(results["general"][name]):
+            if buffer.comparable(found) != buffer.comparable(results["general"][name]):
                 return Failure(
                     "variants differ", f"the general and {variant} variants round {name} differently"
                 )

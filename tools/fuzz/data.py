@@ -11,7 +11,7 @@ _POWERS = (7, 8, 15, 16, 28, 29, 30, 30, 30, 31, 31, 31, 31, 32, 32, 32, 33, 62,
 _TINY_REALS = (0.0, -0.0, 6e-8, 1e-40, 5e-324)
 _HUGE_REALS = (65504.0, 2.0**31, -(2.0**31), 2.0**63, 3e38, 1e308, math.inf, math.nan)
 _REALS = (1.0, -1.5, 0.1, *_TINY_REALS, *_HUGE_REALS)
-_PADDING = 0xA5  # one value everywhere, since a copy of a record may or may not take its padding along
+_PADDING = 0xA5
 
 
 def edge(random: Random) -> int:

@@ -80,17 +80,25 @@ class Array:
             return self
         return self._buffer.read(self._offset, self.item_type)
 
+    def _numbers(self) -> Iterator[tuple[int, str]]:
+        """The offset and the type of every number, those in records too."""
+        for cell in self._cells():
+            if cell.item_type != "record":
+                yield cell._offset, cell.item_type
+                continue
+            for name in cell._layout.dtype.names or ():
+                yield from cell._select(name)._numbers()
+
     def _assign(self, value: "Number | Array") -> None:
-        """Arrays must have one shape, and overlap wholly or not at all."""
+        """`value` is a number or a record."""
         if not isinstance(value, Array):
-            for cell in self._cells():
-                self._buffer.write(cell._offset, self.item_type, value)
-        elif self.item_type == "record":
-            for name in self._layout.dtype.names or ():
-                self._select(name)._assign(value._select(name))
-        else:
-            for target, source in zip(self._cells(), value._cells(), strict=True):
-                target._assign(source._value())
+            for offset, name in self._numbers():
+                self._buffer.write(offset, name, value)
+            return
+        fields = [value._buffer.read(offset, name) for offset, name in value._numbers()]
+        self._buffer.unset(self._offset, self._layout.itemsize)  # NumPy promises nothing of the padding
+        for (offset, name), field in zip(self._numbers(), fields, strict=True):
+            self._buffer.write(offset, name, field)
 
     def locate(self, index: Index) -> tuple[Buffer, int]:
         return self._buffer, self._select(index)._offset
@@ -110,7 +118,7 @@ class Array:
         self[name] = value
 
     def _reduce(self, name: str) -> Number:
-        items = [self._buffer.read(cell._offset, self.item_type) for cell in self._cells()]
+        items = [self._buffer.read(offset, dtype) for offset, dtype in self._numbers()]
         if not items:
             raise Invalid("a reduction of nothing")
         return REDUCTIONS[name](items)

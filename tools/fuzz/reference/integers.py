@@ -1,10 +1,14 @@
-"""The integers of a kernel, in Python's exact arithmetic."""
+"""The integers of a kernel, in Python's exact arithmetic.
+
+A result is an int64 if a signed variable has a part in it. Any other is Python's own from -2**63 up to 2**64,
+and is taken modulo 2**64 beyond. docs/language.md lists exceptions, which the writers stay away from.
+"""
 
 import operator
 from collections.abc import Callable
 
 
-def wrap(value: int, signed: bool, bits: int = 64) -> int:
+def _wrap(value: int, signed: bool, bits: int) -> int:
     least = -(2 ** (bits - 1)) if signed else 0
     return (value - least) % 2**bits + least
 
@@ -13,7 +17,7 @@ def _arithmetic(operation: Callable[[int, int], int]) -> Callable[["Int", "Int"]
     def apply(a: "Int", b: "Int") -> "Int":
         if not isinstance(b, Int):
             return NotImplemented
-        return Int(operation(a.value, b.value), a.signed or b.signed)
+        return result(operation(a.value, b.value), a, b)
 
     return apply
 
@@ -25,10 +29,11 @@ def _comparison(test: Callable[[int, int], bool]) -> Callable[["Int", "Int"], bo
 class Int:
     """Operators widen to 64 bits, so only a cast or a load gives fewer."""
 
-    __slots__ = ("bits", "signed", "value")
+    __slots__ = ("bits", "is_constant", "signed", "value")
 
-    def __init__(self, value: int, signed: bool = True, bits: int = 64) -> None:
-        self.value, self.signed, self.bits = wrap(value, signed, bits), signed, bits
+    def __init__(self, value: int, signed: bool = True, bits: int = 64, is_constant: bool = False) -> None:
+        self.value = _wrap(value, signed, bits)
+        self.signed, self.bits, self.is_constant = signed, bits, is_constant
 
     def __index__(self) -> int:
         return self.value
@@ -40,19 +45,19 @@ class Int:
         return bool(self.value)
 
     def __neg__(self) -> "Int":
-        return Int(-self.value, self.signed)
+        return result(-self.value, self)
 
     def __invert__(self) -> "Int":
-        return Int(~self.value, self.signed)
+        return result(~self.value, self)
 
     def __abs__(self) -> "Int":
-        return Int(abs(self.value), self.signed)
+        return result(abs(self.value), self)
 
     def __lshift__(self, count: "Int") -> "Int":
-        return Int(self.value << _places(count), self.signed)
+        return result(self.value << _places(count), self)
 
     def __rshift__(self, count: "Int") -> "Int":
-        return Int(self.value >> _places(count), self.signed)
+        return result(self.value >> _places(count), self)
 
     def __divmod__(self, other: "Int") -> tuple["Int", "Int"]:
         return self // other, self % other
@@ -70,6 +75,16 @@ class Int:
     __gt__ = _comparison(operator.gt)
     __ge__ = _comparison(operator.ge)
     __eq__ = _comparison(operator.eq)  # type: ignore[assignment]
+
+
+def result(exact: int, *operands: Int) -> Int:
+    """A constant that is not negative adapts to an unsigned operand."""
+    adapting = (not each.signed or (each.is_constant and each.value >= 0) for each in operands)
+    signed = all(each.signed for each in operands) or not all(adapting)
+    found = Int(exact, signed)
+    if -(2**63) <= exact < 0:
+        found.value = exact
+    return found
 
 
 def _places(count: Int) -> int:

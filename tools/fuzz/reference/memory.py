@@ -87,12 +87,20 @@ class Buffer:
         self._states[offset:end] = (_KNOWN if data else _OPEN) * size
         self.data[offset:end] = data or bytes(size)
 
+    def unset(self, offset: int, size: int) -> None:
+        """After this, the bytes may hold anything."""
+        self._write_bytes(offset, size, None, "write")
+        self._states[offset : offset + size] = _UNSET * size
+
+    def _unset_offsets(self) -> list[int]:
+        return np.flatnonzero(np.frombuffer(self._states, "S1") == _UNSET).tolist()
+
     def _open_floats(self) -> dict[int, Real]:
         return {offset: value for offset, value in self._floats.items() if value.bits() is None}
 
     def mismatch(self, found: bytes) -> str | None:
         """Describes a wrong item in what a device left in this buffer."""
-        expected = self.data.copy()
+        expected, found = self.data.copy(), self.comparable(found)
         for offset, value in self._open_floats().items():
             place = slice(offset, offset + value.format.size)
             number = value.format.decode(found[place])
@@ -108,11 +116,13 @@ class Buffer:
 
     def _position(self, offset: int) -> str:
         item, byte = divmod(offset, self.dtype.itemsize)
-        return f"[{item}], at byte {byte}," if byte else f"[{item}]"
+        return f"[{item}], at byte {byte}," if self.dtype.names else f"[{item}]"
 
-    def with_plain_nans(self, found: bytes) -> bytes:
-        """What a device left, with one encoding for all the NaNs that the kernel stored."""
+    def comparable(self, found: bytes) -> bytes:
+        """What a device left, with zeros in unset bytes, and one encoding for the NaNs that were stored."""
         plain = bytearray(found)
+        for offset in self._unset_offsets():
+            plain[offset] = 0
         for offset, value in self._open_floats().items():
             place = slice(offset, offset + value.format.size)
             if math.isnan(value.format.decode(found[place])):

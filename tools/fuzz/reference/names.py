@@ -17,7 +17,7 @@ from .floats import Float, each_rounded
 from .formats import FLOAT64
 from .functions import MATH, extreme, fma
 from .inexact import exact
-from .integers import Int
+from .integers import Int, result
 from .memory import Buffer
 from .races import WARP_SIZE, Clock
 from .threads import Wait
@@ -111,18 +111,19 @@ class _Cuda:
 
 
 def _constant(value: float) -> Int | Float:
-    return Int(value, signed=value < 2**63) if isinstance(value, int) else Float(FLOAT64, [value])
+    if isinstance(value, int):
+        return Int(value, signed=value < 2**63, is_constant=True)
+    return Float(FLOAT64, [value])
 
 
 def _extreme(choose: Callable[..., int], a: Int | Float, b: Int | Float) -> Int | Float:
     if isinstance(a, Int) and isinstance(b, Int):
-        return Int(choose(a.value, b.value), a.signed or b.signed)
+        return result(choose(a.value, b.value), a, b)
     return extreme(choose, exact(a), exact(b))  # type: ignore[arg-type]
 
 
 def _range(*ends: Int) -> Iterator[Int]:
-    signed = any(end.signed for end in ends)
-    return (Int(value, signed) for value in range(*ends))
+    return (result(value, *ends) for value in range(*ends))
 
 
 _BUILTINS: dict[str, object] = {
@@ -131,6 +132,7 @@ _BUILTINS: dict[str, object] = {
     "cmath": SimpleNamespace(**CMATH),
     "complex": Complex.of,
     "enumerate": lambda items: ((Int(index), item) for index, item in enumerate(items)),
+    "int": lambda integer: result(integer.value, integer),
     "len": lambda array: Int(len(array)),
     "max": functools.partial(_extreme, max),
     "min": functools.partial(_extreme, min),

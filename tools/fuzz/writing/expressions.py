@@ -175,17 +175,19 @@ class Expressions:
         )
 
     def unsigned(self, depth: int) -> str:
+        """Each operator's result is cast, so that it wraps. `unsigned.py` writes what is not cast."""
         if depth <= 0:
             return self.name("unsigned")
         choose, below = self.random.choice, depth - 1
+        left, cast = partial(self.unsigned, below), choose(("uint64", "uint64", "uint64", "uint32"))
 
         def right() -> str:
-            return choose((self.unsigned(below), f"uint64({edge(self.random) % 2**64})"))
+            return left() if self.chance(0.5) else f"uint64({edge(self.random) % 2**64})"
 
         return self.pick(
-            (5, lambda: f"({self.unsigned(below)} {choose(_OPERATORS)} {right()})"),
-            (2, lambda: f"({self.unsigned(below)} {choose(('<<', '>>'))} {self._count(below)})"),
-            (1, lambda: f"{choose(('min', 'max'))}({self.unsigned(below)}, {right()})"),
+            (5, lambda: f"{cast}({left()} {choose(_OPERATORS)} {right()})"),
+            (2, lambda: f"{cast}({left()} {choose(('<<', '>>'))} {self._count(below)})"),
+            (1, lambda: f"{choose(('min', 'max'))}({left()}, {right()})"),
             (3, lambda: f"{choose(UNSIGNED)}({self.of(choose(('signed', *_NUMBER_KINDS)), below)})"),
             (1, lambda: self.load("unsigned", depth)),
         )

@@ -55,7 +55,7 @@ def _definition(writer: Writer) -> Lines:
 def _assignment(writer: Writer) -> Lines:
     name = writer.random.choice(writer.scope.variables)
     kind = writer.scope.numbers[name]
-    symbol = "=" if kind == "bool" else writer.random.choice(("=", "+=", "-=", "*="))
+    symbol = "=" if kind in ("bool", "unsigned") else writer.random.choice(("=", "+=", "-=", "*="))
     return [f"{name} {symbol} {writer.of(kind, 1)}", *writer.observe(name, kind)]
 
 

@@ -4,7 +4,7 @@ from functools import partial
 from random import Random
 from typing import NamedTuple
 
-from . import floats, limits, records, views, warps
+from . import floats, limits, records, unsigned, views, warps
 from .scope import Lines
 from .writer import Statement, Writer
 
@@ -19,6 +19,8 @@ class Topic(NamedTuple):
 
 
 TOPICS = {
+    "unsigned": Topic(unsigned.exact_arithmetic, 3),
+    "hashing": Topic(unsigned.hashing, 1.5, statements=1),
     "views": Topic(views.views, 3),
     "large table": Topic(views.large_table, 0.5, statements=1, nests=False),
     "packed records": Topic(records.records, 2),

@@ -26,6 +26,10 @@ class Writer(Expressions):
         inner.scope.in_loop |= loop
         return inner
 
+    def in_helper(self, numbers: dict[str, str]) -> "Writer":
+        """A writer for a device function, which sees only these."""
+        return Writer(self.random, Scope(numbers), Function(self.function.names), ())
+
     def new_name(self) -> str:
         return next(self.function.names)
 
