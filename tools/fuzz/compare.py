@@ -107,17 +107,21 @@ def _variants(
     return overloads
 
 
-def compare(case: Case, assemble_for: str | None, before_launching: Callable[[], None]) -> Failure | None:
+def compare(
+    case: Case,
+    expected: list[reference.Outcome],
+    assemble_for: str | None,
+    before_launching: Callable[[], None],
+) -> Failure | None:
     """With `assemble_for`, also has libNVVM and ptxas compile each variant for that architecture."""
-    expected = [reference.run(case, launch).buffers for launch in case.launches]
     kernel, arenas = define(case), [_Arena(launch) for launch in case.launches]
     launcher = kernel[case.launches[0].grid, case.launches[0].block]
     overloads = _variants(kernel, launcher, arenas[0], assemble_for)
     before_launching()
-    for number, (arena, buffers) in enumerate(zip(arenas, expected, strict=True)):
+    for number, (arena, outcome) in enumerate(zip(arenas, expected, strict=True)):
         results = arena.run(overloads, launcher)
         if number == 0 and len(results) < len(overloads):
             return Failure("launch refused", f"only {list(results)} admit the launch that gave their facts")
-        if failure := _difference(buffers, results):
+        if failure := _difference(outcome.buffers, results):
             return failure._replace(detail=f"launch {number}, {failure.detail}")
     return None

@@ -35,10 +35,9 @@ def _marks(case: Case) -> dict[int, str]:
     return {number: line.partition(MARK)[2] for number, line in lines if MARK in line}
 
 
-def _topics_run(case: Case, launch: Launch) -> frozenset[str]:
+def _run(case: Case, launch: Launch) -> reference.Outcome:
     """Raises one of the reference's errors if the launch is not well defined."""
-    marks = _marks(case)
-    return frozenset(marks[line] for line in reference.run(case, launch, frozenset(marks)).reached)
+    return reference.run(case, launch, watched=frozenset(_marks(case)))
 
 
 def _parts_at_fault(error: Exception, owners: list[str]) -> set[str]:
@@ -49,7 +48,9 @@ def _parts_at_fault(error: Exception, owners: list[str]) -> set[str]:
     return set(drawn[-1:] or owners)
 
 
-def _accepted(seed: int, topics: list[str], launch: Launch, tables: dict[str, Data]) -> Case:
+def _accepted(
+    seed: int, topics: list[str], launch: Launch, tables: dict[str, Data]
+) -> tuple[Case, reference.Outcome]:
     attempts: Counter[str] = Counter()
     while True:
         source, owners = "", []
@@ -58,19 +59,27 @@ def _accepted(seed: int, topics: list[str], launch: Launch, tables: dict[str, Da
             owners += [part] * len(lines)
         case = Case(source, tables, [launch])
         try:
-            return replace(case, topics=_topics_run(case, launch))
+            return case, _run(case, launch)
         except reference.ERRORS as error:
             attempts.update(_parts_at_fault(error, owners))
 
 
-def generate(seed: int) -> Case:
+def generate_with_outcomes(seed: int) -> tuple[Case, list[reference.Outcome]]:
+    """Also gives what the reference made of each launch."""
     random = Random(seed)
     topics = draw_topics(random)
-    launch = first_launch(random, topics, many_blocks=seed % 10 == 9)
-    case = _accepted(seed, topics, launch, _tables(random, topics, launch))
+    first = first_launch(random, topics, many_blocks=seed % 10 == 9)
+    case, outcome = _accepted(seed, topics, first, _tables(random, topics, first))
+    launches, outcomes = [first], [outcome]
     for _ in range(_OTHER_LAUNCHES):
-        other = another_launch(random, launch)
+        other = another_launch(random, first)
         with contextlib.suppress(*reference.ERRORS):
-            topics_run = case.topics | _topics_run(case, other)
-            case = replace(case, launches=[*case.launches, other], topics=topics_run)
-    return case
+            outcomes.append(_run(case, other))
+            launches.append(other)
+    marks = _marks(case)
+    topics_run = frozenset(marks[line] for outcome in outcomes for line in outcome.reached)
+    return replace(case, launches=launches, topics=topics_run), outcomes
+
+
+def generate(seed: int) -> Case:
+    return generate_with_outcomes(seed)[0]

@@ -49,7 +49,7 @@ def _scalar(random: Random, name: str) -> np.generic:
         drawn: np.generic = draw(random, dtype_of(name), 1)[0]
         return drawn
     value = random.choice((0, 1, 2, 3, 5, 8, 2**29 + 1, 2**30 - 2, 2**30 - 1, 2**30 - 1))
-    return dtype_of(name).type(-value if name in SIGNED and random.random() < 0.25 else value)  # type: ignore[call-arg]
+    return dtype_of(name).type(-value if name in SIGNED and random.random() < 0.25 else value)
 
 
 def _view(random: Random, buffer: str, shape: tuple[int, ...], layout: str) -> tuple[View, int]:

@@ -7,10 +7,10 @@ import warnings
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from . import faults
+from . import faults, reference
 from .case import Case, Failure
 from .compare import compare, merge_small_launches
-from .generate import generate
+from .generate import generate_with_outcomes
 
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -35,7 +35,12 @@ class _Launching(NamedTuple):
     topics: frozenset[str]
 
 
-def _judge(connection: Connection, case: Case, assemble_for: str | None) -> Verdict:
+def _judge(connection: Connection, case_or_seed: Case | int, assemble_for: str | None) -> Verdict:
+    if isinstance(case_or_seed, Case):
+        case = case_or_seed
+        expected = [reference.run(case, launch) for launch in case.launches]
+    else:
+        case, expected = generate_with_outcomes(case_or_seed)
     launched = False
 
     def before_launching() -> None:
@@ -44,7 +49,7 @@ def _judge(connection: Connection, case: Case, assemble_for: str | None) -> Verd
         connection.send(_Launching(case.topics))
 
     try:
-        return Verdict(compare(case, assemble_for, before_launching), case.topics)
+        return Verdict(compare(case, expected, assemble_for, before_launching), case.topics)
     except Exception as error:
         # After an error in a launch, a GPU's context fails every call.
         return Verdict(Failure(type(error).__name__, str(error)), case.topics, spoils_process=launched)
@@ -58,8 +63,7 @@ def _serve(connection: Connection, fault: str | None) -> None:
     if fault:
         faults.plant(fault)
     while True:
-        case, assemble_for = connection.recv()
-        connection.send(_judge(connection, generate(case) if isinstance(case, int) else case, assemble_for))
+        connection.send(_judge(connection, *connection.recv()))
 
 
 class _Process:

@@ -57,7 +57,7 @@ class Array:
             return self._with(self._layout[index])  # type: ignore[call-overload]
         items = index if isinstance(index, tuple) else (index,)
         plain = [item if isinstance(item, slice) else operator.index(item) for item in items]
-        return self._with(self._layout[(*plain, ...)])  # type: ignore[arg-type]
+        return self._with(self._layout[(*plain, ...)])
 
     @property
     def _offset(self) -> int:

@@ -47,7 +47,7 @@ class Complex:
     def __sub__(self, other: "Real | Complex") -> "Complex":
         return self + -Complex.of(other)
 
-    def __rsub__(self, other: Real) -> "Complex":
+    def __rsub__(self, other: Real) -> "Complex":  # type: ignore[misc]
         return Complex.of(other) - self
 
     def __mul__(self, other: "Real | Complex") -> "Complex":

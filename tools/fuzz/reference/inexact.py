@@ -76,7 +76,7 @@ class Inexact:
     def __neg__(self) -> "Inexact":
         return Inexact(self.format, -self.high, -self.low, self.may_be_nan)
 
-    def __rsub__(self, other: Float) -> "Inexact":
+    def __rsub__(self, other: Float) -> "Inexact":  # type: ignore[misc]
         return -self + other
 
     def _steer(self, *others: object) -> NoReturn:

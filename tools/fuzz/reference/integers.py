@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 
 def _wrap(value: int, signed: bool, bits: int) -> int:
-    least = -(2 ** (bits - 1)) if signed else 0
-    return (value - least) % 2**bits + least
+    size = 1 << bits
+    least = -size // 2 if signed else 0
+    return (value - least) % size + least
 
 
 def _arithmetic(operation: Callable[[int, int], int]) -> Callable[["Int", "Int"], "Int"]:
@@ -79,9 +80,10 @@ class Int:
 
 def result(exact: int, *operands: Int) -> Int:
     """A constant that is not negative adapts to an unsigned operand."""
-    adapting = (not each.signed or (each.is_constant and each.value >= 0) for each in operands)
-    signed = all(each.signed for each in operands) or not all(adapting)
-    found = Int(exact, signed)
+    signed = [each for each in operands if each.signed]
+    if len(signed) == len(operands) or any(each.value < 0 or not each.is_constant for each in signed):
+        return Int(exact)
+    found = Int(exact, signed=False)
     if -(2**63) <= exact < 0:
         found.value = exact
     return found

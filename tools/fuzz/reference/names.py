@@ -110,6 +110,7 @@ class _Cuda:
         return self._along(ndim, self.gridDim, _dim3((0, 0, 0)))
 
 
+@functools.lru_cache(4096, typed=True)
 def _constant(value: float) -> Int | Float:
     if isinstance(value, int):
         return Int(value, signed=value < 2**63, is_constant=True)

@@ -27,7 +27,7 @@ def _extreme(choose: Callable[..., float], items: Sequence[Int | Float]) -> Numb
     floats = [item for item in items if isinstance(item, Float)]
     if floats:
         return functools.reduce(functools.partial(extreme, choose, skips_nan=False), floats)
-    return items[_position(choose, items)]
+    return items[_position(choose, items).value]
 
 
 def _position(choose: Callable[..., float], items: Sequence[Int | Float]) -> Int:

@@ -22,7 +22,7 @@ class Wait(NamedTuple):
 
     @property
     def lanes(self) -> int:
-        return self.mask.value % 2**WARP_SIZE
+        return self.mask.value % (1 << WARP_SIZE)
 
     def meets(self, other: "Wait | None") -> bool:
         return other is not None and (self.line, self.name, self.lanes) == (

@@ -43,7 +43,8 @@ def _path(writer: Writer, field: _Field) -> str:
 def _column(writer: Writer, records: ArrayName, field: _Field) -> ArrayName:
     """The field of every record, as an array."""
     name = records.name + _path(writer, field)
-    return records._replace(name=name, dtype=field.dtype, ndim=records.ndim + len(field.shape))
+    ndim = records.ndim + len(field.shape)
+    return records._replace(name=name, dtype=field.dtype, ndim=ndim, dense_shape=None)
 
 
 def _place(writer: Writer, records: ArrayName, field: _Field) -> str:

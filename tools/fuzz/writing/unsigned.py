@@ -21,7 +21,7 @@ def _narrow(writer: Writer, dtypes: Sequence[str] = _NARROW) -> str:
     arrays = [array for array in writer.scope.arrays if array.dtype in dtypes]
     if arrays and writer.chance(0.5):
         return writer.element(writer.random.choice(arrays), 0)
-    return f"{writer.random.choice(dtypes)}({writer.name()}{writer.random.choice(('', ' % 11', ' + t'))})"
+    return f"{writer.random.choice(dtypes)}({writer.name()}{writer.random.choice(('', ' % 11', ' * 37'))})"
 
 
 def _exact(writer: Writer, leaves: Sequence[str], depth: int) -> str:

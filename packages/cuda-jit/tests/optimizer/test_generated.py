@@ -1,6 +1,9 @@
 """A quick run of tools/fuzz, and proof that it can fail."""
 
+import contextlib
+import inspect
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +37,9 @@ def test_generated_kernels_agree_with_the_reference():
     done = fuzz(0, SEEDS, "--assemble", 13)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"{SEEDS} passed, 0 failed" in done.stdout
+    kernels_by_topic = dict(re.findall(r"^(\S.*?) +(\d+) +0$", done.stdout, re.MULTILINE))
+    assert len(kernels_by_topic) == 13
+    assert "0" not in kernels_by_topic.values(), done.stdout
 
 
 # A miscompiled kernel may write anywhere, so these stay off the GPU.
@@ -48,30 +54,42 @@ def test_shrinking_keeps_what_fails_and_stays_well_defined(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     from tools.fuzz import generate, reference, shrink
 
-    case = generate.generate(5)
+    case = next(each for each in map(generate.generate, range(SEEDS)) if " // " in each.source)
     small = shrink.shrink(case, lambda each: " // " in each.source, seconds=100)
     assert " // " in small.source
     assert len(small.source) < len(case.source) / 4
     reference.run(small, *small.launches)
 
 
-@pytest.mark.parametrize(
-    "body, complaint",
-    [
-        ("out[0, 0] = 1", "a race"),
-        ("out[t, 0] = out[t - 1, 0]", "a race"),
-        ("out[t, 99] = 1", "out of bounds"),
-        ("out[t, 0] = cuda.local.array(2, int32)[0]", "before any write"),
-        ("while t >= 0: pass", "too many steps"),
-        ("if t: cuda.syncthreads()", "part at a barrier"),
-    ],
-)
-def test_reference_refuses_an_undefined_kernel(monkeypatch, body, complaint):
+def test_a_generated_kernel_has_a_readable_source(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    from tools.fuzz import case, reference
+    from tools.fuzz import compare, generate
 
-    view = case.View("out", 0, (2, 1), (1, 1))
-    launch = case.Launch((1, 1, 1), (2, 1, 1), {"out": np.zeros(2, np.int64)}, {"out": view})
-    source = f"def kernel(out):\n    t = cuda.grid(1)\n    {body}"
-    with pytest.raises(reference.ERRORS, match=complaint):
-        reference.run(case.Case(source, {}, [launch]), launch)
+    cases = [generate.generate(seed) for seed in range(3)]
+    for case, kernel in zip(cases, list(map(compare.define, cases)), strict=True):
+        text = inspect.getsource(kernel.py_func)
+        assert text.startswith("@cuda.jit\ndef kernel(")
+        assert text.endswith("out[t, 0] = h\n")
+        assert text in case.source
+
+
+def test_a_kernel_that_crashes_or_spins_is_one_failure(monkeypatch):
+    """Each kernel is well defined for the reference, which has another `__name__`."""
+    monkeypatch.syspath_prepend(ROOT)
+    from tools.fuzz import case, worker
+
+    def check(body):
+        source = f"ON_DEVICE = 1 if __name__ == 'generated' else 0\n@cuda.jit\ndef kernel(out):\n    {body}\n"
+        arguments = {"out": case.View("out", 0, (1,), (1,))}
+        launch = case.Launch((1, 1, 1), (1, 1, 1), {"out": np.zeros(1, np.int64)}, arguments)
+        return checker.check(case.Case(source, {}, [launch])).failure
+
+    with contextlib.closing(worker.Worker(None, worker.Patience(launches=2))) as checker:
+        assert check("out[ON_DEVICE << 50] = 1")
+        assert check("out[0] = 1") is None
+        assert check("while out[0] < ON_DEVICE: cuda.atomic.and_(out, 0, 0)").kind == "hang"
+        assert check("out[0] = 1") is None
+        assert check("out[0] = ON_DEVICE") == (
+            "wrong result",
+            "launch 0, general variant: out[0] is 1, not 0",
+        )
