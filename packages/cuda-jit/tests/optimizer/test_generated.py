@@ -85,7 +85,8 @@ def test_a_kernel_that_crashes_or_spins_is_one_failure(monkeypatch):
         return checker.check(case.Case(source, {}, [launch])).failure
 
     with contextlib.closing(worker.Worker(None, worker.Patience(launches=2))) as checker:
-        assert check("out[ON_DEVICE << 50] = 1")
+        stray = check("out[ON_DEVICE << 50] = 1")
+        assert stray.kind == "crash" or "CUDA_ERROR" in stray.detail
         assert check("out[0] = 1") is None
         assert check("while out[0] < ON_DEVICE: cuda.atomic.and_(out, 0, 0)").kind == "hang"
         assert check("out[0] = 1") is None
