@@ -12,6 +12,9 @@ _TINY_REALS = (0.0, -0.0, 6e-8, 1e-40, 5e-324)
 _HUGE_REALS = (65504.0, 2.0**31, -(2.0**31), 2.0**63, 3e38, 1e308, math.inf, math.nan)
 _REALS = (1.0, -1.5, 0.1, *_TINY_REALS, *_HUGE_REALS)
 _PADDING = 0xA5
+# Kernels refuse a bfloat16 field, and a bool field with a shape: see docs/migration.md.
+_FIELD_TYPES = [name for name in (*TYPES, *FLOATS, "float16") if name != "bfloat16"]
+_FIELD_SHAPES = ((), (), (), (3,), (2, 2))
 
 
 def edge(random: Random) -> int:
@@ -78,6 +81,7 @@ def record_type(random: Random, aligned: bool, depth: int = 1) -> Dtype:
         if depth and random.random() < 0.15:
             fields.append((f"f{number}", record_type(random, aligned, depth - 1), ()))
         else:
-            shape = random.choice(((), (), (), (3,), (2, 2)))
-            fields.append((f"f{number}", dtype_of(random.choice((*TYPES, *FLOATS))), shape))
+            name = random.choice(_FIELD_TYPES)
+            shape = () if name == "bool" else random.choice(_FIELD_SHAPES)
+            fields.append((f"f{number}", dtype_of(name), shape))
     return np.dtype(fields, align=aligned)
