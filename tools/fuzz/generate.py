@@ -1,6 +1,7 @@
 """From a seed to a kernel that the reference accepts."""
 
 import contextlib
+import math
 import traceback
 from collections import Counter
 from dataclasses import replace
@@ -14,6 +15,7 @@ from .writing.kernel import FIXED_PARTS, KernelWriter
 from .writing.topics import MARK, draw_topics
 
 _OTHER_LAUNCHES = 3
+_MANY_THREADS = 16  # so many see enough data in one other launch, and are slow in the reference
 
 
 def _tables(random: Random, topics: list[str], launch: Launch) -> dict[str, Data]:
@@ -71,7 +73,8 @@ def generate_with_outcomes(seed: int) -> tuple[Case, list[reference.Outcome]]:
     first = first_launch(random, topics, many_blocks=seed % 10 == 9)
     case, outcome = _accepted(seed, topics, first, _tables(random, topics, first))
     launches, outcomes = [first], [outcome]
-    for _ in range(_OTHER_LAUNCHES):
+    threads = math.prod(first.grid + first.block)
+    for _ in range(1 if threads > _MANY_THREADS else _OTHER_LAUNCHES):
         other = another_launch(random, first)
         with contextlib.suppress(*reference.ERRORS):
             outcomes.append(_run(case, other))

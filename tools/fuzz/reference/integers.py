@@ -30,11 +30,12 @@ def _comparison(test: Callable[[int, int], bool]) -> Callable[["Int", "Int"], bo
 class Int:
     """Operators widen to 64 bits, so only a cast or a load gives fewer."""
 
-    __slots__ = ("bits", "is_constant", "signed", "value")
+    __slots__ = ("bits", "is_constant", "signed", "value", "wrapped")
 
     def __init__(self, value: int, signed: bool = True, bits: int = 64, is_constant: bool = False) -> None:
         self.value = _wrap(value, signed, bits)
         self.signed, self.bits, self.is_constant = signed, bits, is_constant
+        self.wrapped = False  # it has left the range in which it is exact, and is unsigned from then on
 
     def __index__(self) -> int:
         return self.value
@@ -84,7 +85,8 @@ def result(exact: int, *operands: Int) -> Int:
     if len(signed) == len(operands) or any(each.value < 0 or not each.is_constant for each in signed):
         return Int(exact)
     found = Int(exact, signed=False)
-    if -(2**63) <= exact < 0:
+    found.wrapped = any(each.wrapped for each in operands) or not -(2**63) <= exact < 2**64
+    if not found.wrapped:
         found.value = exact
     return found
 

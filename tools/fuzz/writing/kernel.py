@@ -131,10 +131,10 @@ class KernelWriter:
         """A topic's statements take the place of plain ones, so that all kernels cost about the same."""
         plan = list(self._extras().items())
         plain = (_MERGEABLE_STATEMENTS if self._mergeable else _STATEMENTS) - len(plan) // 2
-        for name in self._topics:
-            count = TOPICS[name].statements
+        for position, name in enumerate(self._topics):
+            count = TOPICS[name].statements if position == 0 else 1
             plan += [(f"{name} {number}", partial(marked, name)) for number in range(count)]
-            plain -= count
+            plain -= count + 1  # they cost more
         write = partial(statements.statement, depth=1 if self._mergeable else 2)
         plan += [(f"statement {number}", write) for number in range(max(plain, 1))]
         self._random.shuffle(plan)
@@ -144,7 +144,8 @@ class KernelWriter:
 
     def parts(self) -> Iterator[tuple[str, Lines]]:
         """Each part's name and lines. A part's helpers come after the kernel, under the same name."""
-        if self._random.random() < 0.25 and self._attempts["function"] < _MAX_ATTEMPTS:
+        chance = 0.1 if self._topics else 0.4
+        if self._random.random() < chance and self._attempts["function"] < _MAX_ATTEMPTS:
             self._scope.functions.append("function")
             yield "function", self._function()
         yield "start", self._start()

@@ -14,7 +14,7 @@ MARK = "  # "  # a topic's name follows this, on the first line of each of its s
 class Topic(NamedTuple):
     write: Statement
     weight: float
-    statements: int = 2  # at the top level of the kernel
+    statements: int = 2  # at the top level of a kernel whose first topic it is
     nests: bool = True  # whether it may also be inside branches and loops
 
 

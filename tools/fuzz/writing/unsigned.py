@@ -43,7 +43,8 @@ def _exact(writer: Writer, leaves: Sequence[str], depth: int) -> str:
         (3, lambda: f"({left} {choose(('//', '%'))} {choose((choose(_CONSTANTS), -7, right()))})"),
         (1, lambda: f"divmod({left}, {choose((choose(_CONSTANTS), right()))})[{choose((0, 1))}]"),
         (1, lambda: f"({left} >> {choose((1, 4))})"),
-        (2, lambda: f"{choose(('-', 'abs', 'int'))}({left})"),
+        (1.5, lambda: f"{choose(('abs', 'int'))}({left})"),
+        (1, lambda: f"(-({left} {choose('+-')} {right()}))"),  # `-` keeps the width of a bare leaf
         (1, lambda: f"{choose(('min', 'max'))}({left}, {choose((0, 0, -3, 255))})"),
         (1, lambda: f"({left} if {writer.condition(0)} else {choose((right(), 0, -1))})"),
     )
@@ -157,15 +158,17 @@ def exact_arithmetic(writer: Writer) -> Lines:
 
 
 def _round(writer: Writer, state: str, word: str) -> str:
-    """One step of a hash. Only what could be negative is cast."""
+    """One step. A difference is cast, unless it comes after a product that has surely wrapped."""
     choose, places = writer.random.choice, writer.random.randint(1, 63)
     mixer = choose(("{}", "{}", "uint64({})")).format(hex(choose(_MIXERS)))
+    overflowing = f"({state} | {2**40:#x}) * {choose(_MIXERS[1:]):#x}"
     return choose(
         (
             f"{state} = ({state} ^ {state} >> {places}) * {mixer}",
             f"{state} = ({state} ^ {word}) * {mixer}",
             f"{state} = {state} * {mixer} + {word}",
             f"{state} = {state} << {places} | {state} >> {64 - places}",
+            f"{state} = ({overflowing} - {choose((word, mixer, 5))}) >> {places % 16}",
             f"{state} ^= {state} {choose(('<<', '>>'))} {places}",
             f"{state} {choose('+*^')}= {mixer}",
             f"{state} = uint64({choose((f'~{state}', f'{state} - {mixer}', f'{word} - {state}'))})",
