@@ -86,6 +86,9 @@ def nonlocals(n, out):
             bump(i)
     twice()
     out[2], out[3] = total, count
+    for i in range(n):
+        last = i
+    out[4] = (lambda: last)()
 
 
 def functions_as_values(n, out):

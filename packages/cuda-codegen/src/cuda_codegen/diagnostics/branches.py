@@ -17,7 +17,7 @@ def _conditions(site: Site) -> list[ir.Var]:
         (key for key, block in blocks.items() if any(each is site.statement for each in block.body)), None
     )
     graph = analysis.compute_cfg_from_blocks(blocks)
-    conditions = []
+    conditions: list[ir.Var] = []
     for before in graph.dominators().get(label, set()) - {label}:
         end = blocks[before].terminator
         if isinstance(end, ir.Branch) and label not in graph.post_dominators()[before]:

@@ -156,7 +156,7 @@ def compiled_sites(error: BaseException) -> list[Site]:
     """For an error after the functions were compiled: the kernel, then its callees."""
     # A failed compile has left no overloads, but the frame that found the fault still holds the kernel.
     held = (entry.tb_frame.f_locals.get("compiled") for entry in reversed(entries(error)))
-    reached = [each for each in held if hasattr(each, "func_ir")][:1]
+    reached: list[Any] = [each for each in held if hasattr(each, "func_ir")][:1]
     for compiled in reached:
         reached += [each for each in compiled.callees if each not in reached]
     return [

@@ -39,7 +39,7 @@ def refuse_aligned_views(func_ir: ir.FunctionIR, typemap: Mapping[str, types.Typ
             call = statement.value
             if getattr(call, "op", None) != "call" or not _claims_alignment(typemap[statement.target.name]):
                 continue
-            key = getattr(typemap[call.func.name], "typing_key", None)
+            key = getattr(typemap[call.func.name], "typing_key", object)
             is_numpys = str(getattr(key, "__module__", "")).startswith("numpy")
             if is_numpys and any(_holds_unaligned(typemap[each.name]) for each in call.list_vars()):
                 raise errors.TypingError(

@@ -14,7 +14,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import NamedTuple, TypeVar
 
 from numba.core import analysis, errors, ir, ir_utils
@@ -52,7 +52,7 @@ class Inlining:
 
 
 class _Callee(NamedTuple):
-    function: FunctionType
+    function: Callable[..., object]
     made: ir.Expr | None = None  # if it is an inner function
     is_optional: bool = False
     links: tuple[LinkableCode, ...] = ()

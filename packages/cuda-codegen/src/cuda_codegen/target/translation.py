@@ -10,9 +10,9 @@ A `make_function` expression gets these fields:
 
 import dis
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType, FunctionType
+from types import CodeType
 
-from numba.core import analysis, bytecode, errors, interpreter, ir, ir_utils
+from numba.core import bytecode, errors, interpreter, ir, ir_utils
 from numba.core.bytecode import ByteCodeInst
 
 
@@ -50,18 +50,25 @@ def remove_unread(func_ir: ir.FunctionIR, may_go: Callable[[ir.Assign], bool]) -
     func_ir._definitions = ir_utils.build_definitions(func_ir.blocks)
 
 
+def _blocks_after(func_ir: ir.FunctionIR, labels: list[int]) -> set[int]:
+    found: set[int] = set()
+    pending = list(labels)
+    while pending:
+        fresh = set(func_ir.blocks[pending.pop()].terminator.get_targets()) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
 def refuse_unassigned(func_ir: ir.FunctionIR, names: Iterable[str]) -> None:
     """Refuses a read that no assignment can precede. Translation does that for all but captured variables."""
-    graph = analysis.compute_cfg_from_blocks(func_ir.blocks)
     for name in names:
         assigning = [
             label
             for label, block in func_ir.blocks.items()
             if any(each.target.name == name for each in block.find_insts(ir.Assign))
         ]
-        later = set().union(*map(graph.descendents, assigning))
-        later.update(label for each in assigning for loop in graph.in_loops(each) for label in loop.body)
-        for label in sorted(func_ir.blocks.keys() - later):
+        for label in sorted(func_ir.blocks.keys() - _blocks_after(func_ir, assigning)):
             for statement in func_ir.blocks[label].body:
                 is_def = getattr(getattr(statement, "value", None), "op", None) == "make_function"
                 if not is_def and any(variable.name == name for variable in _reads(statement)):
@@ -167,6 +174,6 @@ def translate(
     return func_ir
 
 
-def translate_function(function: FunctionType, is_inner: bool = False) -> ir.FunctionIR:
+def translate_function(function: Callable[..., object], is_inner: bool = False) -> ir.FunctionIR:
     identity = bytecode.FunctionIdentity.from_function(function)
     return translate(identity, bytecode.ByteCode(identity), is_inner)
