@@ -141,3 +141,22 @@ def test_what_needs_alignment_is_refused(statement):
     exec(f"def kernel(r): {statement}", scope)
     with pytest.raises(TypingError, match="aligned"):
         cuda.jit(scope["kernel"])[1, 1](records())
+
+
+def test_records_that_the_host_put_out_of_place():
+    pair = np.dtype([("x", "f8"), ("y", "f8", 2)])
+    outer = np.zeros(3, [("tag", "u1"), ("packed", pair), ("aligned", INNER)])
+    outer["packed"]["x"], outer["packed"]["y"], outer["aligned"]["x"] = [1, 2, 3], 10, [4, 5, 6]
+    on_device, out = cuda.to_device(outer), np.zeros(3)
+
+    @cuda.jit
+    def kernel(packed, aligned, out):
+        out[0], out[1], out[2] = packed.x.max(), packed[1].y[1], aligned[1].x + aligned.x[2]
+
+    def field(name):
+        dtype, offset = outer.dtype.fields[name]
+        memory = on_device.gpu_data.view(offset)
+        return cuda.devicearray.DeviceNDArray((3,), outer.strides, dtype, gpu_data=memory)
+
+    kernel[1, 1](field("packed"), field("aligned"), out)
+    assert out.tolist() == [3, 10, 11]
