@@ -12,13 +12,11 @@ from cuda_codegen.lowering.memory import allocate
 from cuda_codegen.lowering.sync import GridGroup
 from cuda_codegen.target import registry
 from cuda_codegen.target.argument_types import from_numba, parse_signature, to_numba
-from cuda_codegen.target.context import TargetContext
 from cuda_codegen.target.descriptor import CUDAJit, Descriptor, cuda_target
 from cuda_codegen.target.dispatcher import Dispatcher
 from cuda_codegen.target.half_types import bfloat16
 from cuda_codegen.target.pipeline import CUDACompiler
 from cuda_codegen.target.rewrites import register_rewrite
-from cuda_codegen.target.typing_context import TypingContext
 
 __all__ = [
     "LIBDEVICE_PROTOTYPES",
@@ -30,8 +28,6 @@ __all__ = [
     "Dispatcher",
     "ExternalFunction",
     "GridGroup",
-    "TargetContext",
-    "TypingContext",
     "allocate",
     "bfloat16",
     "cuda_target",

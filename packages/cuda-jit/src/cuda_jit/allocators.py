@@ -94,8 +94,8 @@ class BaseCUDAMemoryManager(abc.ABC):
 class HostOnlyCUDAMemoryManager(BaseCUDAMemoryManager):
     """The usual base class: pinned and managed memory come from the context."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, *args: Any, context: Any, **kwargs: Any) -> None:
+        super().__init__(*args, context=context, **kwargs)
         # For subclasses, to keep their buffers alive. Arrays outlive a reset here, so nothing clears it.
         self.allocations: dict[int, object] = {}
 

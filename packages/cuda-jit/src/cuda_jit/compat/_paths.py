@@ -101,8 +101,8 @@ _VIEWS: dict[str, list[str]] = {
     "models": ["numba.core.datamodel.models", *_names(_EXTENDING, "register_model")],
     "stubs": ["cuda_codegen.language"],
     "target": [
-        f"CUDATargetContext={_EXTENDING}:TargetContext",
-        f"CUDATypingContext={_EXTENDING}:TypingContext",
+        f"CUDATargetContext={_EXTENDING}:cuda_target.target_context.__class__",
+        f"CUDATypingContext={_EXTENDING}:cuda_target.typing_context.__class__",
     ],
     "types": [
         "numba.core.types",

@@ -5,19 +5,20 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import types
+from numba.core.base import BaseContext
 from numba.core.datamodel import models
 from numba.extending import make_attribute_wrapper, register_model
 
 from cuda_codegen import Options, Source
 from cuda_codegen.embedding import llvm_modules
-from cuda_codegen.extending import TargetContext, allocate
+from cuda_codegen.extending import allocate
 from cuda_jit.compat.cudadrv.nvvm import ADDRSPACE_LOCAL, ADDRSPACE_SHARED
 
 _SPACES = {ADDRSPACE_LOCAL: "local", ADDRSPACE_SHARED: "shared"}
 
 
 def _generic_array(
-    context: TargetContext,
+    context: BaseContext,
     builder: ir.IRBuilder,
     shape: Sequence[int],
     dtype: types.Type,
