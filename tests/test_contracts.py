@@ -15,8 +15,8 @@ import cuda_codegen
 import cuda_dispatch
 from cuda_codegen import language
 from cuda_codegen.embedding import CheckEvent
-from cuda_codegen.primitives import host_abi
-from cuda_codegen.target.argument_types import from_numba, to_numba
+from cuda_codegen.ir.primitives import host_abi
+from cuda_codegen.numba_target.argument_types import from_numba, to_numba
 from cuda_dispatch import ranking
 from cuda_jit import cuda, runtime
 

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from cuda_codegen import Source, build, timing, usual_facts
+from cuda_codegen import Source, build, usual_facts
+from cuda_codegen.support import timing
 
 _ARRAY = ("array", np.dtype(np.float32), 1, "C", False, True)
 _START = "def kernel(out, x):\n    i = cuda.grid(1)\n    a = x[i]\n    b = x[i + 1]\n"

@@ -11,7 +11,7 @@ from numba.core.errors import TypingError
 import cuda_codegen as codegen
 from cuda_codegen import LTOIR, CUSource, LinkerError, Options, PTXSource, Source, declare_device, inline_ptx
 from cuda_codegen import language as cuda
-from cuda_codegen.purity import is_pure_function, is_pure_template
+from cuda_codegen.linking.purity import is_pure_function, is_pure_template
 
 BLEND = 'extern "C" __device__ int blend(float* result, float a, float b) { *result = a * b + 1; return 0; }'
 VECTORS = (numba.float32[::1],) * 3
@@ -85,7 +85,7 @@ def test_compile_all_gives_what_a_linker_needs(linker, opcodes, output, wrap):
 
 
 def test_purity(linker):
-    from cuda_codegen.backends import nvrtc
+    from cuda_codegen.backends.gpu import nvrtc
 
     bodies = {
         "*r = a * b;": True,
@@ -173,7 +173,7 @@ def test_messages_reach_the_user(linker):
 def test_a_missing_library_says_what_to_install(monkeypatch):
     from cuda import pathfinder
 
-    from cuda_codegen.backends import toolkit
+    from cuda_codegen.backends.gpu import toolkit
 
     def absent(name):
         raise pathfinder.DynamicLibNotFoundError(name)

@@ -10,7 +10,7 @@ import pytest
 
 import cuda_codegen
 from cuda_codegen import CUSource, PTXSource, ToolchainError, architecture, compile, compile_ptx
-from cuda_codegen.backends import linker, nvvm, ptxas, toolkit
+from cuda_codegen.backends.gpu import linker, nvvm, ptxas, toolkit
 
 LIBRARY, LIBDEVICE, PTXAS = "lib/libnvvm.so.4", "nvvm/libdevice/libdevice.10.bc", "bin/ptxas"
 

@@ -6,7 +6,8 @@ import struct
 import pytest
 
 import cuda_codegen
-from cuda_codegen.backends import hazards, ptxas, toolkit
+from cuda_codegen.backends.gpu import ptxas, toolkit
+from cuda_codegen.backends.gpu.workarounds import hazards
 
 OPTIONS = vars(cuda_codegen.Options())
 IADD3 = 0x10

@@ -4,7 +4,7 @@ import pytest
 
 import cuda_driver
 from cuda_codegen import ToolchainError
-from cuda_codegen.backends import toolkit
+from cuda_codegen.backends.gpu import toolkit
 from cuda_jit import cli, cuda
 
 

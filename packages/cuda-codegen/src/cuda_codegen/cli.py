@@ -9,12 +9,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from cuda_codegen import standalone
-from cuda_codegen.backends import ptxas
+from cuda_codegen.backends.gpu import ptxas
 from cuda_codegen.errors import LinkerError, NvvmError, ToolchainError
-from cuda_codegen.foreign import ABIS, checked_symbol
+from cuda_codegen.language.foreign import ABIS, checked_symbol
 from cuda_codegen.options import Options
-from cuda_codegen.saving import save_kernel
+from cuda_codegen.pipeline import standalone
+from cuda_codegen.pipeline.saving import save_kernel
 
 _TEXTS = ("typed", "llvm", "ptx", "sass", "resources")
 _BINARIES = ("cubin", "ltoir", "kernel-file")
@@ -67,14 +67,14 @@ def _function(file: Path, name: str) -> Any:
 
 class _Job:
     def __init__(self, function: Any, given: argparse.Namespace, options: Options) -> None:
-        from cuda_codegen import frontend
-        from cuda_codegen.target.argument_types import parse_signature
+        from cuda_codegen.numba_target import kernels
+        from cuda_codegen.numba_target.argument_types import parse_signature
 
         source = standalone.source_with(function, options)
         returns = str(source.compile(*parse_signature(given.signature)).signature.return_type) != "none"
         self._device = returns or given.device or given.abi == "c"
         symbol = None if given.name is None else checked_symbol(given.name)
-        self._unit = frontend.standalone(source, given.signature, self._device, given.abi or "c", symbol)
+        self._unit = kernels.standalone(source, given.signature, self._device, given.abi or "c", symbol)
         self._target = standalone.target_of(given.cc)
 
     @functools.cached_property

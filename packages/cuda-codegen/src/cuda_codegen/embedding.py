@@ -6,23 +6,28 @@ Importing this imports no compiler.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cuda_codegen import registration
-from cuda_codegen.backends import nvvm
-from cuda_codegen.backends.nvvm import DATA_LAYOUT, ir_version
-from cuda_codegen.backends.toolkit import ask_ptxas, toolchain_settings, toolchain_stamps, toolchain_unchanged
-from cuda_codegen.building import lto_ptx_text
-from cuda_codegen.checking.events import FAULT_RECORD, MOST_SITES, CheckEvent
-from cuda_codegen.diagnostics.boundary import user_facing
-from cuda_codegen.diagnostics.interrupts import held as interrupts_held
-from cuda_codegen.forking import CompileLock, forks_held
-from cuda_codegen.linkable import linkables
-from cuda_codegen.numba_settings import dumped_stages, steady_numba_settings
+from cuda_codegen.backends.gpu import nvvm
+from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT, ir_version
+from cuda_codegen.backends.gpu.toolkit import (
+    ask_ptxas,
+    toolchain_settings,
+    toolchain_stamps,
+    toolchain_unchanged,
+)
+from cuda_codegen.ir.primitives.events import FAULT_RECORD, MOST_SITES, CheckEvent
+from cuda_codegen.linking.linkable import linkables
+from cuda_codegen.numba_target import registration
 from cuda_codegen.options import Options
-from cuda_codegen.snapshot import Snapshot
-from cuda_codegen.source import Source, class_name
-from cuda_codegen.standalone import DEFAULT_ARCHITECTURE, code_of, target_of
-from cuda_codegen.timing import record as stage_times
-from cuda_codegen.timing import stage as timed_stage
+from cuda_codegen.pipeline.building import lto_ptx_text
+from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, code_of, target_of
+from cuda_codegen.source.function import Source, class_name
+from cuda_codegen.source.snapshot import Snapshot
+from cuda_codegen.support.boundary import user_facing
+from cuda_codegen.support.forking import CompileLock, forks_held
+from cuda_codegen.support.interrupts import held as interrupts_held
+from cuda_codegen.support.numba_settings import dumped_stages, steady_numba_settings
+from cuda_codegen.support.timing import record as stage_times
+from cuda_codegen.support.timing import stage as timed_stage
 
 __all__ = [
     "DATA_LAYOUT",
@@ -68,14 +73,14 @@ def llvm_modules(
     source: Source, signature: object, device: bool, abi: str, symbol: str | None
 ) -> tuple[list[str], Any]:
     """The modules that `compile` gives to libNVVM, and Numba's return type."""
-    from cuda_codegen import frontend
+    from cuda_codegen.numba_target import kernels
 
-    unit = frontend.standalone(source, signature, device, abi, symbol)
+    unit = kernels.standalone(source, signature, device, abi, symbol)
     return unit.modules, unit.compiled.signature.return_type
 
 
 def compile_source(source: Source, args: tuple[Any, ...], cc: Any, output: str) -> Any:
     """What `compile` gives for a kernel, but from the options and captured values that `source` holds."""
-    from cuda_codegen import frontend
+    from cuda_codegen.numba_target import kernels
 
-    return code_of(frontend.standalone(source, args, False, "numba", None), target_of(cc), output)
+    return code_of(kernels.standalone(source, args, False, "numba", None), target_of(cc), output)

@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cuda_codegen.facts import Facts
+from cuda_codegen.ir.primitives import PREFIX, Declaration, Effect
 from cuda_codegen.optimizer.flow import Flow
 from cuda_codegen.optimizer.ir import Function, Instruction
 from cuda_codegen.optimizer.specialize import Variant, specialize
-from cuda_codegen.primitives import PREFIX, Declaration, Effect
-from cuda_codegen.program import Program
+from cuda_codegen.variants.facts import Facts
+from cuda_codegen.variants.program import Program
 
 FEWEST_THREADS = 2**22  # what is left after merging must still fill a large GPU several times
 MOST_INSTRUCTIONS = 400

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cuda_codegen.linkable import LinkableCode, declared_links
+from cuda_codegen.linking.linkable import LinkableCode, declared_links
 
 _OWN = ("cuda_codegen.", "cuda_jit.")
 _CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}

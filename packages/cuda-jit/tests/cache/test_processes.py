@@ -12,7 +12,7 @@ import pytest
 
 import cuda_codegen
 from cuda_codegen import Source, usual_facts
-from cuda_codegen.backends import toolkit
+from cuda_codegen.backends.gpu import toolkit
 from cuda_jit import cuda
 from cuda_jit.cache import environment
 from cuda_jit.cache.entries import MAX_STORED_HOT

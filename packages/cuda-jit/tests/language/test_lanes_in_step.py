@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cuda_codegen.backends.lockstep import with_turns
+from cuda_codegen.backends.cpu.lockstep import with_turns
 from cuda_jit import cuda
 
 X = np.arange(1, 33) ** 2

@@ -9,11 +9,11 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from cuda_codegen.backends import host_math
+from cuda_codegen.backends.cpu.math import library
 from cuda_codegen.errors import HostCodeError
+from cuda_codegen.ir.primitives import Declaration
 from cuda_codegen.language import libdevice
 from cuda_codegen.language.libdevice_table import PROTOTYPES
-from cuda_codegen.primitives import Declaration
 
 MODES = ["rn", "rz", "ru", "rd"]
 PRECISIONS = pytest.mark.parametrize(("dtype", "f"), [(np.float32, "f"), (np.float64, "")])
@@ -204,4 +204,4 @@ def test_stubs_refuse_to_run_on_the_host():
 @pytest.mark.parametrize("name", ["__nv_unheard_of", "__nv_sinf"])
 def test_the_cpu_device_refuses_a_wrong_declaration(name):
     with pytest.raises(HostCodeError, match=name):
-        host_math.definition(Declaration(name, "double", ("double",)))
+        library.definition(Declaration(name, "double", ("double",)))

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from cuda_codegen.backends import ptxas
-from cuda_codegen.building import build
+from cuda_codegen.backends.gpu import ptxas
 from cuda_codegen.language import libdevice
 from cuda_codegen.language.libdevice_table import PROTOTYPES
 from cuda_codegen.optimizer.opaque import is_approximate
+from cuda_codegen.pipeline.building import build
 from cuda_jit import cuda
 
 

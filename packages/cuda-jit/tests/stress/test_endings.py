@@ -74,7 +74,7 @@ def test_ctrl_c_at_any_stage_of_a_compile_leaves_the_kernel_usable():
     assert out.copy_to_host().tolist() == [7, 9, 11]
 
 
-@pytest.mark.parametrize("module", ["cuda_codegen.lowering.memory", "numba.core.typeinfer"])
+@pytest.mark.parametrize("module", ["cuda_codegen.numba_target.lowering.memory", "numba.core.typeinfer"])
 def test_ctrl_c_while_the_compiler_is_imported(run_script, module):
     script = f"""
     import signal, sys

@@ -42,10 +42,10 @@ PROGRAM = """
     ("work", "place"),
     [
         ("launch(kernel)", "cuda_jit.kernel.compiling:_compile"),  # about to import Numba
-        ("launch(kernel)", "cuda_codegen.backends.host"),
+        ("launch(kernel)", "cuda_codegen.backends.cpu.render"),
         (
             "cuda.compile_ptx(function, 'void(float64[:])', cc=(8, 0))",
-            "cuda_codegen.target.pipeline:compile_function",
+            "cuda_codegen.numba_target.pipeline:compile_function",
         ),
         ("import numba; numba.njit(function)(np.zeros(1))", "numba.core.lowering:lower"),
     ],

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from cuda_codegen.diagnostics import user_facing
+from cuda_codegen.support.boundary import user_facing
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,7 +42,7 @@ class TypeName:
     @property
     def numba_type(self) -> Any:
         """Imports the compiler."""
-        target = importlib.import_module("cuda_codegen.target.descriptor").cuda_target
+        target = importlib.import_module("cuda_codegen.numba_target.descriptor").cuda_target
         return target.typing_context.resolve_value_type(self).instance_type
 
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from cuda_codegen.ir.primitives import MEMORY_PREFIX, Effect
 from cuda_codegen.optimizer.ir import Function, Instruction, Module
-from cuda_codegen.primitives import MEMORY_PREFIX, Effect
 
 PRIVATE = "private"  # shared, local or constant memory: small, and apart from every argument
 UNKNOWN = "unknown"

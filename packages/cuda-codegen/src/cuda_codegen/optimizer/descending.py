@@ -5,10 +5,10 @@ takes `a[24 - 3 * x]` and `a[3 * x]` for different elements whatever x is, and k
 does the same to C++. So such an offset into memory that is written gets a form that it cannot take apart.
 """
 
+from cuda_codegen.ir.primitives import PREFIX, Declaration, Effect, Family
+from cuda_codegen.ir.primitives.table import FAMILIES
 from cuda_codegen.optimizer.ir import Function, Instruction
 from cuda_codegen.optimizer.ranges import Ranges
-from cuda_codegen.primitives import PREFIX, Declaration, Effect, Family
-from cuda_codegen.primitives.table import FAMILIES
 
 
 def hide(kind: str) -> Declaration:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from cuda_codegen.primitives import Declaration, Effect, family_of, parts_of
+from cuda_codegen.ir.primitives import Declaration, Effect, family_of, parts_of
 
 _TERMINATORS = frozenset({"br", "switch", "ret", "unreachable"})
 _WRITERS = frozenset({"store", "atomicrmw", "cmpxchg", "fence"})

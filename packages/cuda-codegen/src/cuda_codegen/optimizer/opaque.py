@@ -7,10 +7,10 @@ an operation that neither can see through.
 
 from collections.abc import Callable
 
+from cuda_codegen.ir.primitives import PREFIX, Declaration, Effect, Family
+from cuda_codegen.ir.primitives.table import FAMILIES
 from cuda_codegen.optimizer.accesses import Accesses
 from cuda_codegen.optimizer.ir import Function, Instruction, Module
-from cuda_codegen.primitives import PREFIX, Declaration, Effect, Family
-from cuda_codegen.primitives.table import FAMILIES
 
 _IN_BOTH_PRECISIONS = """acos acosh asin asinh atan atanh cbrt cosh cyl_bessel_i0 cyl_bessel_i1 erf erfc
     erfcinv erfcx erfinv hypot j0 j1 jn lgamma norm3d norm4d normcdf normcdfinv pow rcbrt rhypot rnorm3d

@@ -2,8 +2,8 @@
 
 import re
 
+from cuda_codegen.ir.primitives import Declaration
 from cuda_codegen.optimizer.ir import Function, Instruction, Module
-from cuda_codegen.primitives import Declaration
 
 CASTS = {"trunc", "zext", "sext", "fptrunc", "fpext", "fptoui", "fptosi", "uitofp", "sitofp"}
 CASTS |= {"ptrtoint", "inttoptr", "bitcast", "addrspacecast"}

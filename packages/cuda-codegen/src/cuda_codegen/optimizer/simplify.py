@@ -3,10 +3,10 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from cuda_codegen.ir.primitives import Declaration
 from cuda_codegen.optimizer.flow import Flow
 from cuda_codegen.optimizer.ir import Function, Instruction, Module, remove_dead
 from cuda_codegen.optimizer.parse import BINARY
-from cuda_codegen.primitives import Declaration
 
 _MERGED = BINARY | {"icmp", "select", "sext", "zext", "trunc"}
 _IDENTITIES = {"add": "0", "sub": "0", "mul": "1"}

@@ -17,7 +17,7 @@ from cuda_codegen.optimizer.ranges import Ranges
 from cuda_codegen.optimizer.tables import table_ranges
 
 if TYPE_CHECKING:
-    from cuda_codegen.program import Program
+    from cuda_codegen.variants.program import Program
 
 Facts = Mapping[str, Sequence[int]]
 

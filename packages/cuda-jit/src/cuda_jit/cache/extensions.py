@@ -11,7 +11,7 @@ from typing import Any
 
 from cuda_jit.cache.describe import Describer, Uncertain, is_library
 
-_OURS = "cuda_codegen.target.registry"
+_OURS = "cuda_codegen.numba_target.registry"
 _TYPING = [
     ("numba.core.typing.templates", "builtin_registry"),
     ("numba.core.typing.npydecl", "registry"),
@@ -90,7 +90,7 @@ def _tables() -> Iterator[Registration]:
     yield from ((typer, kind) for kind, typer in list(typers.items()))
     rewrites = getattr(_loaded("numba.core.rewrites.registry", "rewrite_registry"), "rewrites", {})
     yield from ((rewrite, "all functions") for rewrite in rewrites.get("before-inference", ()))
-    typed = getattr(_loaded("cuda_codegen.target.rewrites", "registry"), "rewrites", {})
+    typed = getattr(_loaded("cuda_codegen.numba_target.rewrites", "registry"), "rewrites", {})
     yield from ((rewrite, "all functions") for rewrite in typed.get("after-inference", ()))
 
 

@@ -1,0 +1,80 @@
+"""libdevice's integer functions, tests and bit casts, for the CPU device."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+
+from cuda_codegen.numba_target.lowering.emit import F32, I1, I16, I32, I64, call
+from cuda_codegen.numba_target.lowering.expression import Num, libm, where
+
+
+def _intrinsic(name: str, n: Num, *flags: ir.Value) -> Num:
+    return n.like(call(n.builder, f"llvm.{name}.{n.ir.type}", n.ir.type, n.ir, *flags))
+
+
+def _unsigned(formula: Callable[..., Num]) -> Callable[..., Num]:
+    return lambda *numbers: formula(*(n.to(n.ir.type, signed=False) for n in numbers))
+
+
+def _doubled(n: Num) -> Num:
+    return n.to(ir.IntType(2 * n.bits), n.signed)
+
+
+def _high_product(a: Num, b: Num) -> Num:
+    return (_doubled(a) * _doubled(b)) >> a.bits
+
+
+def _joined(high: Num, low: Num) -> Num:
+    return high.to(I64) << 32 | low.to(I32, signed=False).to(I64)
+
+
+def _byte_perm(low: Num, high: Num, selector: Num) -> Num:
+    both = _joined(high, low)
+    picked = ((both >> ((selector >> 4 * n & 7) * 8).to(I64) & 255) << 8 * n for n in range(4))
+    return functools.reduce(lambda a, b: a | b, picked)
+
+
+def _to_half(x: Num) -> Num:
+    return Num(x.builder, x.builder.bitcast(x.builder.fptrunc(x.ir, ir.HalfType()), I16))
+
+
+def _from_half(n: Num) -> Num:
+    return Num(n.builder, n.builder.fpext(n.builder.bitcast(n.ir, ir.HalfType()), F32))
+
+
+# Each has a twin for unsigned integers, named with a leading u.
+_SIGNED: dict[str, Callable[..., Num]] = {
+    "min llmin": lambda a, b: where(a < b, a, b),
+    "max llmax": lambda a, b: where(a > b, a, b),
+    "mulhi mul64hi": _high_product,
+    "mul24": lambda a, b: (a << 8 >> 8) * (b << 8 >> 8),
+    "hadd": lambda a, b: (_doubled(a) + _doubled(b)) >> 1,
+    "rhadd": lambda a, b: (_doubled(a) + _doubled(b) + 1) >> 1,
+    "sad": lambda a, b, c: where(a > b, a - b, b - a) + c,
+}
+_OTHERS: dict[str, Callable[..., Num]] = {
+    "abs llabs": abs,
+    "brev brevll": functools.partial(_intrinsic, "bitreverse"),
+    "popc popcll": functools.partial(_intrinsic, "ctpop"),
+    "clz clzll": lambda n: _intrinsic("ctlz", n, I1(0)),
+    "ffs ffsll": lambda n: where(n == 0, 0, _intrinsic("cttz", n, I1(0)) + 1),
+    "byte_perm": _byte_perm,
+    "isnanf isnand": lambda x: x.isnan,
+    "isinff isinfd": lambda x: x.isinf,
+    "finitef isfinited": lambda x: x.isfinite,
+    "signbitf signbitd": lambda x: x.signbit,
+    "float_as_int float_as_uint int_as_float uint_as_float": Num.reinterpreted,
+    "double_as_longlong longlong_as_double double2loint": Num.reinterpreted,
+    "double2hiint": lambda x: x.reinterpreted() >> 32,
+    "hiloint2double": lambda high, low: _joined(high, low).reinterpreted(),
+    "float2half_rn": _to_half,
+    "half2float": _from_half,
+    "saturatef": lambda x: where(x > 0, libm("fmin", x, 1.0), 0.0),
+}
+
+FORMULAS: dict[str, Callable[..., Any]] = {
+    **{name: formula for names, formula in (_SIGNED | _OTHERS).items() for name in names.split()},
+    **{f"u{name}": _unsigned(formula) for names, formula in _SIGNED.items() for name in names.split()},
+}

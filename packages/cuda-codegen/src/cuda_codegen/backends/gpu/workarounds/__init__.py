@@ -1,0 +1,1 @@
+"""What keeps faults of NVIDIA's compilers from changing a result. docs/testing.md lists them."""

@@ -1,0 +1,33 @@
+"""Operations that LLVM lacks, or that differ between the devices.
+
+Lowering calls a primitive by name, the optimiser reasons about it, and each back end adds a definition.
+"""
+
+from cuda_codegen.ir.primitives import arithmetic, atomics, checking, cluster, half, hints, printing, threads
+from cuda_codegen.ir.primitives.table import (
+    MEMORY_PREFIX,
+    PREFIX,
+    Declaration,
+    Effect,
+    Family,
+    family_of,
+    parts_of,
+)
+
+__all__ = [
+    "MEMORY_PREFIX",
+    "PREFIX",
+    "Declaration",
+    "Effect",
+    "Family",
+    "arithmetic",
+    "atomics",
+    "checking",
+    "cluster",
+    "family_of",
+    "half",
+    "hints",
+    "parts_of",
+    "printing",
+    "threads",
+]

@@ -1,0 +1,1 @@
+"""Code from elsewhere that a kernel is linked with."""

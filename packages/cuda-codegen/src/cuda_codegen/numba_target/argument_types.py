@@ -1,0 +1,92 @@
+"""Converts between Numba's types and the plain tuples that cuda_dispatch.types describes."""
+
+from typing import Any
+
+import numpy as np
+from numba.core import errors, sigutils, types, typing
+from numba.np import numpy_support
+
+from cuda_codegen import language
+from cuda_codegen.language._stub import TypeName
+from cuda_codegen.numba_target.descriptor import cuda_target
+from cuda_codegen.numba_target.half_types import bfloat16, is_bfloat16
+from cuda_codegen.numba_target.lowering import records
+
+
+def _has_boolean_axes(dtype: np.dtype[Any]) -> bool:
+    if dtype.shape and dtype.base == np.bool_:
+        return True
+    return any(_has_boolean_axes(field[0]) for field in (dtype.base.fields or {}).values())
+
+
+def dtype_type(dtype: np.dtype[Any]) -> Any:
+    if _has_boolean_axes(dtype):
+        raise errors.TypingError(f"a record's field cannot be an array of bool, as in {dtype}: make it uint8")
+    try:
+        return bfloat16 if is_bfloat16(dtype) else numpy_support.from_dtype(dtype)
+    except errors.NumbaNotImplementedError:
+        raise errors.TypingError(f"a kernel cannot take values of dtype {dtype}") from None
+
+
+def dtype_of(kind: Any) -> np.dtype[Any]:
+    dtype: np.dtype[Any] = language.bfloat16.dtype if kind == bfloat16 else numpy_support.as_dtype(kind)
+    return dtype
+
+
+def to_numba(given: tuple[Any, ...]) -> Any:
+    """Numba's type for one of cuda-dispatch's."""
+    match given:
+        case "scalar", dtype:
+            return dtype_type(dtype)
+        case "array", dtype, ndim, layout, readonly, aligned:
+            element = dtype_type(dtype)
+            if isinstance(element, types.Record) and not aligned:
+                element = records.misplaced(element)
+            return types.Array(element, ndim, layout[0], readonly=readonly, aligned=aligned)
+        case "tuple", cls, items:
+            return types.BaseTuple.from_types([to_numba(item) for item in items], cls)
+        case "enum", cls:
+            return cuda_target.typing_context.resolve_value_type(next(iter(cls)))
+        case ("none",):
+            return types.none
+    return given[1]
+
+
+def from_numba(kind: Any) -> tuple[Any, ...]:
+    """cuda-dispatch's type for one of Numba's."""
+    simple = types.Number | types.Boolean | types.Record | types.NPDatetime | types.NPTimedelta
+    if isinstance(kind, simple) and not isinstance(kind, types.Literal):
+        return "scalar", dtype_of(kind)
+    if type(kind) is types.Array and isinstance(kind.dtype, simple | types.CharSeq | types.UnicodeCharSeq):
+        aligned = kind.aligned
+        if isinstance(kind.dtype, types.Record):
+            aligned = not isinstance(kind.dtype, records.Misplaced)
+        return "array", dtype_of(kind.dtype), kind.ndim, kind.layout, not kind.mutable, aligned
+    if isinstance(kind, types.BaseTuple):
+        return "tuple", getattr(kind, "instance_class", tuple), tuple(map(from_numba, kind))
+    if isinstance(kind, types.EnumMember):
+        return "enum", kind.instance_class
+    if isinstance(kind, types.CPointer) or kind == types.voidptr:
+        return "pointer", kind
+    return ("none",) if kind == types.none else ("other", kind)
+
+
+def _named_type(given: Any) -> Any:
+    return given.numba_type if isinstance(given, TypeName) else given
+
+
+def parse_signature(signature: Any) -> tuple[tuple[Any, ...], Any]:
+    """The argument types and the return type, or None, of a string, a tuple of types or a signature."""
+    if isinstance(signature, str):
+        try:
+            signature = eval(" ".join(signature.split()), {"bfloat16": bfloat16}, vars(types))
+        except (NameError, SyntaxError) as error:
+            raise TypeError(f"cannot read the signature {signature!r}: {error}") from None
+    if isinstance(signature, types.Type):  # "(int32[:])" has no comma
+        signature = (signature,)
+    if isinstance(signature, tuple):
+        signature = tuple(map(_named_type, signature))
+    elif isinstance(signature, typing.Signature):
+        signature = typing.signature(*map(_named_type, (signature.return_type, *signature.args)))
+    args, return_type = sigutils.normalize_signature(signature)
+    return tuple(args), return_type

@@ -1,0 +1,236 @@
+"""The lowering context, and the calling convention of device functions."""
+
+import functools
+import hashlib
+import inspect
+from collections import defaultdict
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba.core import base, callconv, cgutils, datamodel, errors, imputils, itanium_mangler, types, typing
+from numba.core.runtime.context import NRTContext
+
+from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
+from cuda_codegen.language.indexing import Register
+from cuda_codegen.numba_target import registry
+from cuda_codegen.numba_target.lowering import half, indexing, memory
+from cuda_codegen.numba_target.lowering.allocation import NO_ALLOCATOR
+from cuda_codegen.numba_target.registry import Call
+from cuda_codegen.numba_target.typing_context import apply_rules
+from cuda_codegen.source.function import source_of
+
+
+class CallConv(callconv.MinimalCallConv):
+    def return_user_exc(
+        self, builder: Any, exc: Any, exc_args: Any = None, loc: Any = None, func_name: Any = None
+    ) -> None:
+        loc = loc or self.context.active_code_library.location
+        place = (self.context.active_code_library.name.rpartition(".")[2], loc.filename, loc.line)
+        code = self.context.active_code_library.add_exception(
+            exc or RuntimeError, tuple(exc_args or ()), place
+        )
+        self._return_errcode_raw(builder, code)
+
+    def set_try_status(self, builder: Any) -> None:
+        raise errors.TypingError("kernels cannot catch exceptions: remove the try statement")
+
+    def return_dynamic_user_exc(
+        self, builder: Any, exc: Any, exc_args: Any, nb_types: Any, loc: Any = None, func_name: Any = None
+    ) -> None:
+        """Only constants reach the host: a run-time argument is shown by its type."""
+        shown = tuple(
+            arg if kind is None else f"<{kind}>" for arg, kind in zip(exc_args, nb_types, strict=True)
+        )
+        self.return_user_exc(builder, exc, shown, loc)
+
+
+class _NoAllocator(NRTContext):
+    def _require_nrt(self) -> None:
+        raise errors.TypingError(NO_ALLOCATOR)
+
+
+class _Overrides(base.BaseContext):
+    """Holds only our lowerings, so that they win without making Numba's ambiguous."""
+
+    def __init__(self) -> None:
+        self._registries: dict[Any, Any] = {}
+        tables: list[dict[Any, Any]] = [defaultdict(base.OverloadSelector) for _ in range(3)]
+        self._defns, self._getattrs, self._setattrs = tables
+        self._casts, self._get_constants = base.OverloadSelector(), base.OverloadSelector()
+
+
+def _find(selector: Any, key: tuple[Any, ...]) -> Any:
+    return _search(selector, len(selector.versions), key) if selector else None
+
+
+@functools.lru_cache(maxsize=512)  # a selector remembers only what it finds, and a miss costs more
+def _search(selector: Any, registered: int, key: tuple[Any, ...]) -> Any:
+    try:
+        return selector.find(key)
+    except errors.NumbaNotImplementedError:
+        return None
+
+
+@functools.cache
+def _takes_location(implementation: Any) -> bool:
+    return "loc" in inspect.signature(implementation).parameters
+
+
+class TargetContext(base.BaseContext):
+    strict_alignment = False
+    enable_boundscheck = False
+
+    def init(self) -> None:
+        self.data_model_manager = registry.models.chain(datamodel.default_manager)
+        self._overrides = _Overrides()
+        self._target_data = llvm.create_target_data(DATA_LAYOUT)
+        self._sizes: dict[str, tuple[int, int]] = {}
+
+    def load_additional_registries(self) -> None:
+        self._overrides.install_registry(registry.lowering)
+
+    def codegen(self) -> None:
+        """There is no JIT engine: each function's Library is linked when a kernel is finished."""
+
+    @property
+    def target_data(self) -> Any:
+        return self._target_data
+
+    @property
+    def call_conv(self) -> CallConv:
+        return CallConv(self)
+
+    def mangler(self, name: str, argtypes: Any, *, abi_tags: Any = (), uid: int | None = None) -> str:
+        return str(itanium_mangler.mangle(name, argtypes, uid=uid))
+
+    def _size_and_alignment(self, kind: ir.Type) -> tuple[int, int]:
+        if str(kind) not in self._sizes:  # each query makes LLVM parse a module
+            self._sizes[str(kind)] = super().get_abi_sizeof(kind), super().get_abi_alignment(kind)
+        return self._sizes[str(kind)]
+
+    def get_abi_sizeof(self, ty: ir.Type) -> int:
+        return self._size_and_alignment(ty)[0]
+
+    def get_abi_alignment(self, ty: ir.Type) -> int:
+        return self._size_and_alignment(ty)[1]
+
+    def get_function(self, fn: Any, sig: Any, _firstcall: bool = True) -> Any:
+        sig = sig.as_function()
+        key = fn.get_impl_key(sig) if isinstance(fn, types.Callable) else fn
+        untyped = key is fn or isinstance(fn, types.BoundFunction)
+        if untyped and (ruled := apply_rules(self.typing_context, key, sig.args, {})):
+            return self._call_with_casts(sig, *ruled)  # Numba's own lowerings ask by function, untyped
+        if isinstance(key, Call):
+            implementation = key.emit
+        elif hasattr(key, "fndesc"):  # a compiled function: in Numba's table it would stay for ever
+            implementation = imputils.user_function(key.fndesc, [key.library])
+        else:
+            implementation = _find(self._overrides._defns.get(key), sig.args) or _find(
+                self._defns.get(key), sig.args
+            )
+        if implementation is None:
+            return super().get_function(fn, sig, _firstcall)
+
+        def call(builder: Any, args: Any, loc: Any = None) -> Any:
+            self.add_linking_libs(getattr(implementation, "libs", ()))
+            is_numbas = not isinstance(key, Call) and not hasattr(key, "fndesc")
+            wants_location = is_numbas and _takes_location(implementation)
+            return implementation(self, builder, sig, args, **({"loc": loc} if wants_location else {}))
+
+        return call
+
+    def _call_with_casts(self, asked: Any, ruled: Any, rule_call: Call) -> Any:
+        def call(builder: Any, args: Any, loc: Any = None) -> Any:
+            values = [
+                self.cast(builder, *triple) for triple in zip(args, asked.args, ruled.args, strict=True)
+            ]
+            result = rule_call.emit(self, builder, ruled, values)
+            return result and self.cast(builder, result, ruled.return_type, asked.return_type)
+
+        return call
+
+    def get_getattr(self, typ: Any, attr: str) -> Any:
+        if call := registry.attribute_call(typ, attr):
+            signature = typing.signature(call.result, typ)
+            return lambda context, builder, kind, value, name: call.emit(context, builder, signature, [value])
+        ours = self._overrides._getattrs
+        return (
+            _find(ours.get(attr), (typ,)) or _find(ours.get(None), (typ,)) or super().get_getattr(typ, attr)
+        )
+
+    def get_setattr(self, attr: str, sig: Any) -> Any:
+        ours = self._overrides._setattrs
+        if found := _find(ours.get(attr), sig.args) or _find(ours.get(None), sig.args):
+            return lambda builder, args: found(self, builder, sig, args, attr)
+        return super().get_setattr(attr, sig)
+
+    def cast(self, builder: Any, val: Any, fromty: Any, toty: Any) -> Any:
+        for converts, convert in registry.CONVERSIONS:
+            if converts(fromty, toty):
+                return convert(self, builder, val, fromty, toty)
+        if half.converts(fromty, toty):
+            return half.convert(self, builder, val, fromty, toty)
+        if fromty != toty and (found := _find(self._overrides._casts, (fromty, toty))):
+            return found(self, builder, fromty, toty, val)
+        return super().cast(builder, val, fromty, toty)
+
+    def get_constant_generic(self, builder: Any, ty: Any, val: Any) -> Any:
+        if type(val) is Register:
+            return indexing.read_register(builder, val.register)
+        if isinstance(ty, types.Dispatcher):  # which function it is, is all in the type
+            return self.get_dummy_value()
+        if found := _find(self._overrides._get_constants, (ty,)):
+            return found(self, builder, ty, val)
+        return super().get_constant_generic(builder, ty, val)
+
+    def make_constant_array(self, builder: Any, typ: Any, ary: Any) -> Any:
+        return memory.constant_array(self, builder, typ, ary)
+
+    def insert_const_bytes(self, mod: Any, bytes: Any, name: Any = None) -> Any:
+        return super().insert_const_bytes(mod, bytes, hashlib.sha256(bytes).hexdigest())
+
+    def insert_const_string(self, mod: Any, string: str) -> Any:
+        return self.insert_const_bytes(mod, string.encode() + b"\0")
+
+    def insert_string_const_addrspace(self, builder: ir.IRBuilder, string: str) -> ir.Value:
+        """The address of the text in UTF-8, which a zero ends."""
+        return memory.constant_bytes(self, builder, string.encode() + b"\0")
+
+    @property
+    def nrt(self) -> Any:
+        return _NoAllocator(self, enabled=False)
+
+    def get_python_api(self, builder: Any) -> Any:
+        raise errors.TypingError("this needs the Python interpreter, which kernels cannot call")
+
+    def declare_env_global(self, module: Any, envname: str) -> None:
+        """Device code has no Python environment."""
+
+    def compile_subroutine(
+        self, builder: ir.IRBuilder, impl: Any, sig: Any, *args: Any, **options: Any
+    ) -> Any:
+        """Takes a device function too, which keeps its own options."""
+        source = source_of(impl)
+        if source is None:
+            return super().compile_subroutine(builder, impl, sig, *args, **options)
+        compiled = source.compile(tuple(sig.args), sig.return_type)
+        self.active_code_library.add_linking_library(compiled.library)
+        return compiled
+
+    def _compile_subroutine_no_cache(
+        self, builder: Any, impl: Any, sig: Any, locals: Any = None, flags: Any = None
+    ) -> Any:
+        from cuda_codegen.numba_target.pipeline import compile_function
+        from cuda_codegen.options import Options
+
+        return compile_function(impl, sig.args, sig.return_type, Options(), locals)
+
+    def call_unresolved(self, builder: Any, name: str, sig: Any, args: Any) -> Any:
+        self.active_code_library.unresolved.append(name)
+        kind = self.call_conv.get_function_type(sig.return_type, sig.args)
+        callee = cgutils.get_or_insert_function(builder.module, kind, name)
+        status, result = self.call_conv.call_function(builder, callee, sig.return_type, sig.args, args)
+        with cgutils.if_unlikely(builder, status.is_error):
+            self.call_conv.return_status_propagate(builder, status)
+        return imputils.fix_returning_optional(self, builder, sig, status, result)

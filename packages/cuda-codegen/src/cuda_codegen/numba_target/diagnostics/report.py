@@ -1,0 +1,112 @@
+"""Writes the message: what is wrong, where, through which calls, and the fix."""
+
+import linecache
+import sys
+import textwrap
+from typing import Any
+
+from numba.core import errors
+
+from cuda_codegen.errors import ResourceError
+from cuda_codegen.numba_target.diagnostics import branches, mistakes, words
+from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
+from cuda_codegen.numba_target.diagnostics.sites import Site, causes, compiled_sites, sites_of
+from cuda_codegen.numba_target.diagnostics.whole_kernel import RETURNS_A_VALUE, diagnose_kernel
+from cuda_codegen.support.boundary import entries, is_deliberate, is_users, wants_traceback
+
+MAX_LINES = 10
+_MAX_CALLERS = 5
+_MAX_CHARACTERS = 300
+
+
+def explain(error: Exception) -> Exception:
+    """The error with a message for the user, or another in its place. One of no compile stays as it is."""
+    sites = sites_of(error)
+    if isinstance(error, MemoryError | Warning) or (sites and _raised_by_user(error)):
+        return error
+    if sites:
+        sites = [site for site in sites if site.is_users] or sites[:1]
+        diagnosis = _diagnose(sites[-1])
+        if in_a_branch := next(filter(None, map(branches.fix_in_a_branch, reversed(sites))), ""):
+            diagnosis = diagnosis._replace(fix="; ".join(filter(None, (diagnosis.fix, in_a_branch))))
+    elif _is_about_whole_kernel(error) and (found := compiled_sites(error)):
+        site, diagnosis = diagnose_kernel(found, error)
+        sites = [site]
+    else:
+        return _with_message(error, words.gist(error)) if isinstance(error, errors.NumbaError) else error
+
+    lines = [_one_line(diagnosis.what), *_places(sites)]
+    lines += [f"Fix: {diagnosis.fix}"] if diagnosis.fix else []
+    if "numba.cuda" in sys.modules:  # the program was written for Numba's messages, and may look for them
+        lines += _quotation(sites[-1].error, diagnosis.what)[: MAX_LINES - len(lines)]
+    return _with_message(error, "\n".join(lines))
+
+
+def _is_about_whole_kernel(error: Exception) -> bool:
+    return isinstance(error, ResourceError | errors.NumbaError) or RETURNS_A_VALUE in str(error)
+
+
+def _diagnose(site: Site) -> Diagnosis:
+    try:
+        return mistakes.diagnose(site)
+    except Exception:  # a statement of a form that no explanation foresaw still has a place and a gist
+        if wants_traceback():
+            raise
+        return Diagnosis(words.gist(site.error))
+
+
+def _raised_by_user(error: Exception) -> bool:
+    """As by the typing function of an `@overload`, whose own traceback says the most."""
+    return not isinstance(error, errors.NumbaError) and any(map(is_users, entries(error)[1:]))
+
+
+def _with_message(error: Exception, message: str) -> Exception:
+    is_known = isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError) or (
+        isinstance(error, TypeError | ValueError | RuntimeError) and is_deliberate(error)
+    )
+    if not is_known or type(error) in (
+        *errors.TypingError.__subclasses__(),
+        errors.ForceLiteralArg,
+    ):  # as Numba's inference reports them
+        error = errors.TypingError(message)
+    elif wants_traceback():
+        error.add_note(f"\nThe compiler's own message:\n{error}")
+    else:
+        error.__cause__ = error.__context__ = None
+    error.args = (message,)
+    vars(error).update(msg=message, _is_shortened=True)
+    return error
+
+
+def _one_line(text: str) -> str:
+    return textwrap.shorten(text, _MAX_CHARACTERS, placeholder=" ...")
+
+
+def _quotation(error: Exception, said: str) -> list[str]:
+    lines = words.own_lines(error)[:5]
+    if not isinstance(error, errors.NumbaError) or not lines or lines[0] in said:
+        return []
+    inner = causes(error)[-1]
+    if len(lines) < 5 and (reason := words.gist(inner)) not in said and inner is not error:
+        lines.append(_one_line(reason))
+    return [f"In Numba's words: {lines[0]}", *lines[1:]]
+
+
+def _places(sites: list[Site]) -> list[str]:
+    place, text = _place(sites[-1])
+    lines = [f"  {place}", *([f"    {text}"] if text else [])]
+    callers = [f"  called from {place}{text and ': '}{text}" for place, text in map(_place, sites[-2::-1])]
+    if len(callers) > _MAX_CALLERS:
+        callers[_MAX_CALLERS - 2 : -1] = [f"  ... through {len(callers) - _MAX_CALLERS + 1} more calls"]
+    return lines + callers
+
+
+def _place(site: Site) -> tuple[str, str]:
+    code = site.function.__code__
+    loc: Any = site.loc or getattr(site.error, "loc", None)
+    filename, line = (loc.filename, loc.line) if loc and loc.line else (code.co_filename, code.co_firstlineno)
+    # A statement from elsewhere was inlined, and its function is not known.
+    is_own = filename == code.co_filename and any(line == number for _, _, number in code.co_lines())
+    inside = f", in {site.function.__name__}" if is_own or not loc else ""
+    text = linecache.getline(filename, line, site.function.__globals__).strip()
+    return f'File "{filename}", line {line}{inside}', text[:_MAX_CHARACTERS]

@@ -1,0 +1,164 @@
+"""Lowers a function with checks of its indices, and marks that say which statement is running.
+
+A site is what a report says of a statement. Its number is the same in every function and process.
+"""
+
+import contextlib
+import functools
+import hashlib
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba.core import ir, types
+
+from cuda_codegen.language import local, shared, sync
+from cuda_codegen.numba_target.library import Library
+from cuda_codegen.numba_target.lowering import arrays
+from cuda_codegen.numba_target.lowering.emit import I64, VOID, primitive
+
+Site = dict[str, Any]
+
+sites: "weakref.WeakKeyDictionary[Library, dict[int, Site]]" = weakref.WeakKeyDictionary()
+
+_SPACES = {shared.array: "shared", local.array: "local"}
+_FENCES: tuple[object, ...] = sync.threadfence, sync.threadfence_block, sync.threadfence_system
+_WAITS: dict[object, str] = {**dict.fromkeys(_FENCES, "fence"), sync.nanosleep: "sleep"}
+_ARRAYS = (types.Array, types.Record, types.CPointer, types.NumpyFlatType)
+_SUFFIXES = {"getitem": "[...]", "static_getitem": "[...]", "call": "(...)"}
+_IMPLEMENTATIONS = ("numba.", "cuda_codegen.")  # whose exceptions are reported at the line that calls them
+_checking: list[bool] = []  # for each function that is being compiled, under the compiler's lock
+
+
+@contextlib.contextmanager
+def compiling(check: bool) -> Iterator[None]:
+    """What a checked function needs is checked too: overloads and `@njit` functions have no options."""
+    _checking.append(check)
+    try:
+        yield
+    finally:
+        _checking.pop()
+
+
+def lowering_class(plain: type) -> type:
+    return _with_marks(plain) if any(_checking) else plain
+
+
+@functools.cache
+def _with_marks(plain: type) -> type:
+    class Marking(plain):
+        def lower_inst(self, inst: Any) -> None:
+            self.builder.checks = statement = Statement(self, inst)
+            first_block, known = self.builder.block, len(self.function.blocks)
+            statement.before()
+            super().lower_inst(inst)
+            statement.after()
+            statement.report_exceptions([first_block, *self.function.blocks[known:]])
+
+    return Marking
+
+
+class Statement:
+    """While it is lowered, it is the builder's `checks`."""
+
+    def __init__(self, lower: Any, inst: Any) -> None:
+        self._lower, self._inst = lower, inst
+        value = inst.value if isinstance(inst, ir.Assign) else None
+        self._call = value if isinstance(value, ir.Expr) and value.op == "call" else None
+        self._callee = self._call and getattr(lower.typeof(self._call.func.name), "typing_key", None)
+        if isinstance(inst, ir.SetItem | ir.StaticSetItem | ir.SetAttr):
+            self._operands = [inst.target]
+        else:
+            self._operands = value.list_vars() if isinstance(value, ir.Expr) else []
+
+    def _name_of(self, variable: Any, seen: frozenset[str] = frozenset()) -> str | None:
+        """The expression for an array, as nearly as the bytecode tells."""
+        if not variable.is_temp:
+            return str(variable.unversioned_name.partition(".")[0])
+        definitions = [] if variable.name in seen else self._lower.func_ir._definitions.get(variable.name, [])
+        names = {self._describe(definition, seen | {variable.name}) for definition in definitions}
+        return " or ".join(sorted(name for name in names if name)) or None
+
+    def _describe(self, definition: Any, seen: frozenset[str]) -> str | None:
+        if isinstance(definition, ir.Var):
+            return self._name_of(definition, seen)
+        if isinstance(definition, ir.Global | ir.FreeVar | ir.Arg):
+            return str(definition.name)
+        op = getattr(definition, "op", "")
+        suffix = f".{definition.attr}" if op == "getattr" else _SUFFIXES.get(op)
+        base = suffix and self._name_of(definition.func if op == "call" else definition.value, seen)
+        return base and f"{base}{suffix}"
+
+    def _site(self, subject: Any, **details: Any) -> int:
+        library, place = self._lower.library, self._inst.loc
+        site = {"function": library.name.rpartition(".")[2], "file": place.filename, "line": place.line}
+        site |= {"array": subject and self._name_of(subject), **details}
+        number = int.from_bytes(hashlib.sha256(repr(site).encode()).digest()[:7])
+        sites.setdefault(library, {})[number] = site
+        return number
+
+    def _first(self, kinds: Any) -> Any:
+        return next((v for v in self._operands if isinstance(self._lower.typeof(v.name), kinds)), None)
+
+    @property
+    def _space(self) -> str | None:
+        return next((space for stub, space in _SPACES.items() if stub is self._callee), None)
+
+    def before(self) -> None:
+        subject, details = self._first(_ARRAYS), {}
+        if self._space:
+            signature = self._lower.fndesc.calltypes[self._call]
+            shape = (
+                signature.args[0] if isinstance(signature.args[0], types.BaseTuple) else signature.args[:1]
+            )
+            itemsize = arrays.itemsize_of(self._lower.context, signature.return_type.dtype)
+            subject = self._inst.target
+            details = {"space": self._space, "shape": [n.literal_value for n in shape], "itemsize": itemsize}
+        elif wait := next((name for stub, name in _WAITS.items() if stub is self._callee), None):
+            details = {"wait": wait}
+        iterator = self._first(types.IteratorType)
+        iterates = iterator and not isinstance(self._lower.typeof(iterator.name), types.RangeIteratorType)
+        if subject or self._call or iterates:
+            primitive(self._lower.builder, "check_at", VOID, I64(self._site(subject, **details)))
+
+    def after(self) -> None:
+        if self._space:
+            lower, name = self._lower, self._inst.target.name
+            array = lower.context.make_helper(lower.builder, lower.typeof(name), lower.loadvar(name))
+            size = lower.builder.mul(array.nitems, array.itemsize)
+            primitive(lower.builder, f"check_{self._space}", VOID, array.data, size)
+
+    def report_exceptions(self, blocks: Sequence[llvm.Block]) -> None:
+        """Unless the statement is a `return`, it leaves the function only with the code of an exception."""
+        lower, builder = self._lower, self._lower.builder
+        is_users = not lower.fndesc.modname.startswith(_IMPLEMENTATIONS)
+        if isinstance(self._inst, ir.Return) or not is_users:
+            return
+        for block in blocks:
+            if isinstance(block.terminator, llvm.Ret):
+                with builder.goto_block(block):
+                    code = builder.sext(block.terminator.return_value, I64)
+                    primitive(builder, "check_index_2", VOID, I64(self._site(None, raises=True)), code)
+
+    def require_within(
+        self, given: Sequence[tuple[Any, llvm.Value] | None], shape: Sequence[llvm.Value]
+    ) -> None:
+        """`given` has the type and value of the index of each leading axis, or None where that is sliced."""
+        builder, outside = self._lower.builder, llvm.IntType(1)(0)
+        for item, extent in zip(given, shape, strict=False):
+            if item:
+                kind, index = item
+                negative = builder.icmp_signed("<", index, I64(0))
+                position = (
+                    builder.select(negative, builder.add(index, extent), index) if kind.signed else index
+                )
+                outside = builder.or_(outside, builder.icmp_unsigned(">=", position, extent))
+        axes = [item and ("signed" if item[0].signed else "unsigned") for item in given]
+        words = [
+            I64(self._site(self._first(_ARRAYS), axes=axes, ndim=len(shape))),
+            *(item[1] for item in given if item),
+            *shape,
+        ]
+        with builder.if_then(outside, likely=False):
+            primitive(builder, f"check_index_{len(words)}", VOID, *words)

@@ -1,0 +1,294 @@
+"""The types of globals and calls."""
+
+import functools
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import base, cgutils, errors, types, typing
+from numba.core.datamodel import models
+from numba.core.typeconv import Conversion
+from numba.core.typing import enumdecl, npydecl, templates
+
+from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target.captured import captured_type, captured_view
+from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16, promoted
+from cuda_codegen.numba_target.registry import Call
+from cuda_codegen.source.function import source_of
+
+_NAMESPACES = ("atomic", "const", "local", "shared")  # whose functions have names that others share
+
+
+def apply_rules(context: Any, function: Any, args: Any, kws: Any) -> tuple[Any, Call] | None:
+    """The signature and the Call that the first rule to accept these arguments gives."""
+    pysig = None
+    if inspect.isfunction(function) and function in registry.RULES:
+        pysig = inspect.signature(function)
+        try:
+            bound = pysig.bind(*args, **kws).arguments
+        except TypeError as error:
+            raise errors.TypingError(f"{function.__name__}(): {error}") from None
+        literal = context.resolve_value_type_prefer_literal
+        args = [bound[name] if name in bound else literal(p.default) for name, p in pysig.parameters.items()]
+    elif kws and isinstance(function, np.ufunc):
+        return _with_out_keyword(context, function, args, kws)
+    elif kws:
+        return None
+    for rule in registry.RULES.get(function, ()):
+        if call := rule(*args):
+            return typing.signature(call.result, *call.arguments).replace(pysig=pysig), call
+    return None
+
+
+def _with_out_keyword(
+    context: typing.BaseContext, ufunc: np.ufunc, inputs: Sequence[types.Type], kws: dict[str, types.Type]
+) -> tuple[typing.Signature, Call] | None:
+    """`out=` is an array, a tuple of them or None. The rules know the outputs by position."""
+    if ufunc not in registry.RULES:
+        return None
+    if others := sorted(kws.keys() - {"out"}):
+        raise errors.TypingError(
+            f"np.{ufunc.__name__} takes no keyword but out= in a kernel, and was given {others[0]}="
+        )
+    if len(inputs) != ufunc.nin:
+        raise errors.TypingError(
+            f"np.{ufunc.__name__} takes {ufunc.nin} arguments before out=, not {len(inputs)}"
+        )
+    out = kws["out"]
+    outputs = tuple(out) if isinstance(out, types.BaseTuple) else (out,)
+    ruled = apply_rules(context, ufunc, (*inputs, *(kind for kind in outputs if kind != types.none)), {})
+    if ruled is None:
+        return None
+    positional, call = ruled
+
+    def emit(
+        target: base.BaseContext, builder: ir.IRBuilder, _: typing.Signature, values: list[ir.Value]
+    ) -> ir.Value:
+        *given, last = values
+        given += cgutils.unpack_tuple(builder, last, len(out)) if isinstance(out, types.BaseTuple) else [last]
+        return call.emit(target, builder, positional, given[: len(positional.args)])
+
+    names = [*(f"x{position}" for position in range(ufunc.nin)), "out"]
+    pysig = inspect.Signature(
+        [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]
+    )
+    arguments = (*call.arguments[: ufunc.nin], out)
+    return typing.signature(call.result, *arguments).replace(pysig=pysig), Call(call.result, arguments, emit)
+
+
+class Function(types.Function):
+    """Tries our rules before Numba's templates, and remembers the answers.
+
+    Numba's own Function objects keep their latest implementation, whichever target it was for.
+    """
+
+    def __init__(self, template: Any) -> None:
+        super().__init__(template)
+        self._resolved: dict[Any, tuple[Any, Any]] = {}
+        self._resolving: set[Any] = set()
+
+    def augment(self, other: Any) -> Any:
+        same = isinstance(other, types.Function) and other.typing_key == self.typing_key
+        return Function(self.templates + other.templates) if same else None
+
+    def _apply_rules(self, context: Any, args: Any, kws: dict[str, Any]) -> tuple[Any, Call] | None:
+        try:
+            return apply_rules(context, self.typing_key, args, kws)
+        except errors.TypingError as error:  # shown with the call, as Numba shows its own refusals
+            given = ", ".join([*map(str, args), *(f"{key}={kind}" for key, kind in kws.items())])
+            name = getattr(self.typing_key, "__name__", str(self.typing_key))
+            owner = getattr(self.typing_key, "__module__", "").rpartition(".")[2]
+            shown = f"Function(<function {owner}.{name}>)" if owner in _NAMESPACES else self
+            raise errors.TypingError(
+                f"No implementation of function {shown} found for signature:\n \n >>> {name}({given})\n \n"
+                f"{type(error).__name__}: {error.msg}"
+            ) from None
+
+    def _ask_numba(self, context: Any, args: Any, kws: Any, key: Any) -> Any:
+        if key in self._resolving:  # an overload falls back on another, which only the CPU has
+            raise errors.TypingError(f"{self} has no implementation for kernels")
+        self._resolving.add(key)
+        try:
+            return super().get_call_type(context, args, kws)
+        except ImportError as error:  # of BLAS, which would not help
+            raise errors.TypingError(f"{self} needs a library that kernels cannot call") from error
+        finally:
+            self._resolving.remove(key)
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        key = (*args, *dict(kws).items())
+        if key in self._resolved:
+            signature, implementation = self._resolved[key]
+        elif ruled := self._apply_rules(context, args, dict(kws)):
+            signature, implementation = self._resolved[key] = ruled
+        else:
+            signature = self._ask_numba(context, args, kws, key)
+            implementation = self._impl_keys[signature.args]
+            if implementation is self.typing_key:  # an overload depends on the caller's flags too
+                self._resolved[key] = signature, implementation
+        self._impl_keys[signature.args] = implementation
+        return signature
+
+
+class Constructor(Function):
+    """The name of a type: it can be called, as its rules say, or given as a dtype."""
+
+    def __init__(self, stub: Any, instance_type: Any) -> None:
+        super().__init__(templates.make_concrete_template(str(stub), stub, []))
+        self.instance_type = instance_type
+
+
+registry.models.register(Function, models.OpaqueModel)
+registry.models.register(Constructor, models.OpaqueModel)
+
+
+@functools.cache
+def _method_template(method: tuple[type, str]) -> Any:
+    class Method(templates.AbstractTemplate):
+        key = method
+
+        def generic(self, args: Any, kws: Any) -> Any:
+            ruled = apply_rules(self.context, method, (self.this, *args), kws)
+            return ruled and typing.signature(ruled[0].return_type, *ruled[0].args[1:], recvr=self.this)
+
+    return Method
+
+
+def _holds_functions_or_views(value: Any) -> bool:
+    return (
+        any(map(_holds_functions_or_views, value))
+        if isinstance(value, tuple)
+        else callable(value) or source_of(value) is not None or captured_view(value) is not None
+    )
+
+
+def _as_stored(value: types.Type, target: types.Type) -> types.Type:
+    """A difference keeps its sign on the way into floats, alone or in a tuple."""
+    element = getattr(target, "dtype", None)
+    if type(target) in refined.INDEXED and isinstance(element, types.Float | types.Complex):
+        return refined.replaced(value, lambda leaf: element)
+    return refined.shown(value)
+
+
+class TypingContext(typing.BaseContext):
+    _refreshing, _installed_rules = False, 0
+
+    def load_additional_registries(self) -> None:
+        for declarations in (registry.typing, enumdecl.registry, npydecl.registry):
+            self.install_registry(declarations)
+
+    def refresh(self) -> None:
+        if self._refreshing:  # each attribute template asks for a refresh as it is installed
+            return
+        self._refreshing = True
+        try:
+            super().refresh()
+        finally:
+            self._refreshing = False
+        for function in list(registry.RULES)[self._installed_rules :]:
+            if callable(function) and self._lookup_global(function) is None:
+                template = templates.make_concrete_template(str(function), function, [])
+                self.insert_global(function, Function(template))
+        self._installed_rules = len(registry.RULES)
+
+    def _insert_global(self, value: Any, its_type: Any) -> None:
+        super()._insert_global(
+            value, Function(its_type.templates) if type(its_type) is types.Function else its_type
+        )
+
+    def resolve_value_type(self, value: Any) -> Any:
+        from cuda_codegen.numba_target.dispatcher import dispatcher_of
+
+        if type(value) in registry.VALUE_TYPES:
+            return registry.VALUE_TYPES[type(value)](value)
+        if source := source_of(value):
+            return dispatcher_of(source).numba_type
+        if isinstance(value, tuple) and _holds_functions_or_views(value):
+            return types.BaseTuple.from_types([self.resolve_value_type(item) for item in value], type(value))
+        if not inspect.ismodule(value) and (view := captured_view(value)) is not None:
+            return captured_type(view)
+        if isinstance(value, np.ndarray) and is_bfloat16(value.dtype):
+            return super().resolve_value_type(value.view(np.uint16)).copy(dtype=bfloat16)
+        # Numba's typeof would import cffi for a module, and its containers for a class.
+        if inspect.ismodule(value):
+            return types.Module(value)
+        builtin = (
+            isinstance(value, type)
+            and value.__module__ == "builtins"
+            and not issubclass(value, BaseException)
+        )
+        known = (
+            self._lookup_global(value)
+            if builtin or inspect.isroutine(value) or isinstance(value, np.ufunc)
+            else None
+        )
+        return super().resolve_value_type(value) if known is None else known
+
+    def _resolve_user_function_type(self, func: Any, args: Any, kws: Any, literals: Any = None) -> Any:
+        if isinstance(func, Function):  # spares a search for `__call__`
+            return func.get_call_type(self, args, kws)
+        return super()._resolve_user_function_type(func, args, kws, literals)
+
+    def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Any:
+        if not isinstance(func, str):  # a name stands for a step of indexing or looping
+            args = tuple(map(refined.shown, args))
+            kws = kws and {name: refined.shown(kind) for name, kind in dict(kws).items()}
+        return super().resolve_function_type(func, args, kws)
+
+    def resolve_setitem(self, target: types.Type, index: types.Type, value: types.Type) -> Any:
+        index = refined.as_index(index) if type(target) in refined.INDEXED else refined.shown(index)
+        return super().resolve_setitem(refined.shown(target), index, _as_stored(value, target))
+
+    def resolve_getattr(self, typ: Any, attr: str) -> Any:
+        if call := registry.attribute_call(typ, attr):
+            return call.result
+        for owner in type(typ).__mro__:
+            if (owner, attr) in registry.RULES:
+                return types.BoundFunction(_method_template((owner, attr)), typ)
+        if isinstance(typ, types.BaseNamedTuple) and attr in typ.fields:
+            return super().resolve_getattr(typ, attr)
+        return super().resolve_getattr(refined.shown(typ), attr)
+
+    def resolve_setattr(self, target: Any, attr: str, value: Any) -> Any:
+        if isinstance(target, types.Record) and attr in target.fields:
+            stored = self.resolve_static_setitem(target, attr, value).args[2]
+            return typing.signature(types.none, target, stored)
+        return super().resolve_setattr(target, attr, refined.shown(value))
+
+    def _by_constant_key(self, operation: str, container: Any, key: Any, *value: Any) -> Any:
+        ruled = type(key) in (str, int) and apply_rules(
+            self, operation, (container, types.literal(key), *value), {}
+        )
+        return ruled and ruled[0]
+
+    def resolve_static_getitem(self, value: Any, index: Any) -> Any:
+        ours = self._by_constant_key("static_getitem", value, index)
+        return ours or super().resolve_static_getitem(value, index)
+
+    def resolve_static_setitem(self, target: Any, index: Any, value: Any) -> Any:
+        value = _as_stored(value, target)
+        ours = self._by_constant_key("static_setitem", target, index, value)
+        return ours or super().resolve_static_setitem(target, index, value)
+
+    def can_convert(self, fromty: Any, toty: Any) -> Any:
+        fromty, toty = refined.shown(fromty), refined.shown(toty)
+        if fromty != toty and bfloat16 in (fromty, toty):  # Numba's table has only float16
+            if fromty in HALVES and toty in HALVES:
+                return Conversion.unsafe
+            if isinstance(fromty, types.Number | types.Boolean) and isinstance(
+                toty, types.Number | types.Boolean
+            ):
+                fromty, toty = (types.float16 if kind == bfloat16 else kind for kind in (fromty, toty))
+        return super().can_convert(fromty, toty)
+
+    def unify_pairs(self, first: Any, second: Any) -> Any:
+        first, second = refined.shown(first), refined.shown(second)
+        if bfloat16 in (first, second) and (common := promoted(first, second)):
+            return common
+        # Numba makes float64 of a uint64 and a signed integer, which rounds silently.
+        for wide, other in ((first, second), (second, first)):
+            if wide == types.uint64 and isinstance(other, types.Integer) and other.signed:
+                return wide if getattr(other, "literal_value", -1) >= 0 else types.int64
+        return super().unify_pairs(first, second)

@@ -1,0 +1,193 @@
+"""The entry point of a kernel: unpacks the parameters, calls the device function, records an exception."""
+
+import math
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, debuginfo, types
+from numba.core.datamodel import models
+
+from cuda_codegen.errors import ResourceError
+from cuda_codegen.numba_target import symbols
+from cuda_codegen.numba_target.descriptor import cuda_target
+from cuda_codegen.numba_target.library import Library
+from cuda_codegen.numba_target.lower import LineTables
+from cuda_codegen.numba_target.lowering import arrays, indexing
+from cuda_codegen.numba_target.lowering.emit import BYTES, I32, I64, VOID, primitive
+from cuda_codegen.numba_target.pipeline import Compiled
+from cuda_codegen.options import Options
+
+MAX_PARAMETER_BYTES = 32764
+# A debug kernel's last parameter: the status code, then threadIdx and blockIdx.
+ERROR_RECORD = types.Array(types.int32, 1, "C")
+_NUMBERS = types.Integer | types.Float | types.Boolean
+# How an extension's type travels, by its LLVM type.
+_PLAIN_KINDS = {
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "float": "float32",
+    "double": "float64",
+}
+
+
+def _is_address(kind: types.Type, model: models.DataModel) -> bool:
+    """An opaque value is a pointer that an argument hook gives, unless all of it is in its type."""
+    if isinstance(model, models.OpaqueModel):
+        is_extension = not type(kind).__module__.startswith(("numba.core.", "cuda_codegen."))
+        return (
+            is_extension
+            or isinstance(kind, types.PyObject | types.RawPointer | types.MemInfoPointer)
+            or type(kind) is types.Opaque
+        )
+    return isinstance(model, models.PrimitiveModel) and isinstance(model.be_type, ir.PointerType)
+
+
+class Wrapper:
+    """Builds the entry point. `inputs` names each of its LLVM arguments, as the measures are named.
+
+    A `standalone` kernel is launched by other programs, so it has the parameters that Numba documents.
+    """
+
+    def __init__(
+        self, compiled: Compiled, options: Options, standalone: bool = False, symbol: str | None = None
+    ) -> None:
+        self._standalone = standalone
+        self._context = context = cuda_target.target_context
+        self.parameters: list[dict[str, Any]] = []
+        self.inputs: dict[str, ir.Type] = {}
+        self._bytes = 0
+        fndesc = compiled.fndesc
+        builders = [self._unpack(*pair) for pair in zip(fndesc.args, fndesc.argtypes, strict=True)]
+        record = self._unpack("<error>", ERROR_RECORD) if options.debug and not standalone else None
+        if self._bytes > MAX_PARAMETER_BYTES:
+            raise ResourceError(
+                f"the parameters take {self._bytes} bytes; the limit is {MAX_PARAMETER_BYTES}"
+            )
+
+        self.entry = symbol or symbols.mangle(f"cudapy.{fndesc.modname}.{fndesc.qualname}", fndesc.argtypes)
+        self.library = Library(self.entry)
+        self.library.add_linking_library(compiled.library)
+        module = self.library.module
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), self.inputs.values()), self.entry)
+        self._builder = builder = ir.IRBuilder(function.append_basic_block())
+        self._values = dict(zip(self.inputs, function.args, strict=True))
+        if options.debug or options.lineinfo:
+            _describe(function, builder, compiled, options)
+        callee, args = context.declare_function(module, fndesc), [build() for build in builders]
+        status, _ = context.call_conv.call_function(builder, callee, fndesc.restype, fndesc.argtypes, args)
+        if record:
+            with builder.if_then(status.is_error):
+                _record_first(builder, self._values["<error>.data"], status.code)
+        builder.ret_void()
+
+    def _add(self, name: str, kind: str, inputs: dict[str, ir.Type], **details: Any) -> None:
+        width = 8 if kind == "array" else np.dtype(kind).alignment
+        offset = math.ceil(self._bytes / width) * width
+        self.parameters.append({"name": name, "kind": kind, "offset": offset, **details})
+        self.inputs |= inputs
+        self._bytes = offset + width * len(inputs)
+
+    def _unpack(self, name: str, kind: Any) -> Any:
+        """Adds the parameters that carry one argument, and returns a function that builds its value."""
+        context = self._context
+        model = context.data_model_manager[kind]
+        if isinstance(kind, types.Array | types.Record):
+            return self._unpack_array(name, kind)
+        if isinstance(kind, types.Complex):
+            part = context.get_value_type(kind.underlying_float)
+            self._add(name, kind.name, {f"{name}.real": part, f"{name}.imag": part})
+            return lambda: self._aggregate(kind, [self._values[f"{name}.real"], self._values[f"{name}.imag"]])
+        if _is_address(kind, model):
+            self._add(name, "uint64", {name: I64})
+            return lambda: self._builder.inttoptr(self._values[name], model.get_value_type())
+        if isinstance(kind, types.EnumMember):
+            return self._unpack(name, kind.dtype)
+        if isinstance(kind, _NUMBERS | types.NPDatetime | types.NPTimedelta):
+            plain = types.unliteral(kind).name if isinstance(kind, _NUMBERS) else "int64"
+            plain = "uint16" if plain == "bfloat16" else plain
+            self._add(name, plain, {name: model.get_argument_type()})
+            return lambda: model.from_argument(self._builder, self._values[name])
+        if isinstance(model, models.OpaqueModel | models.OmittedArgDataModel):  # all is in the type
+            return lambda: context.get_constant_null(kind)
+        if isinstance(model, models.PrimitiveModel) and (plain := _PLAIN_KINDS.get(str(model.be_type), "")):
+            self._add(name, plain, {name: model.be_type})
+            return lambda: self._values[name]
+        if not isinstance(kind, types.BaseTuple) and not isinstance(model, models.StructModel):
+            raise TypeError(f"argument {name!r} has the type {kind}, which a kernel cannot take")
+        members = kind if isinstance(kind, types.BaseTuple) else model._members
+        builders = [self._unpack(f"{name}[{index}]", member) for index, member in enumerate(members)]
+        return lambda: self._aggregate(kind, [build() for build in builders])
+
+    def _unpack_array(self, name: str, kind: Any) -> Any:
+        is_record = isinstance(kind, types.Record)  # passed by address, as an array of no dimensions
+        array = types.Array(kind, 0, "C") if is_record else kind
+        itemsize = arrays.itemsize_of(self._context, array.dtype)
+        shape, strides = (
+            [f"{name}.{part}.{axis}" for axis in range(array.ndim)] for part in ("shape", "strides")
+        )
+        inputs = {f"{name}.data": BYTES} | dict.fromkeys(shape + strides, I64)
+        if self._standalone and not is_record:
+            inputs = {f"{name}.{part}": I64 for part in ("meminfo", "parent", "nitems", "itemsize")} | inputs
+        details = {"ndim": array.ndim, "layout": array.layout, "itemsize": itemsize, "written": array.mutable}
+        self._add(name, "array", inputs, **details)
+
+        def build() -> Any:
+            data = self._values[f"{name}.data"]
+            if is_record:
+                return self._builder.bitcast(data, self._context.get_value_type(kind))
+            extents, steps = ([self._values[item] for item in names] for names in (shape, strides))
+            return arrays.make(
+                self._context, self._builder, kind, data, extents, steps if kind.layout == "A" else None
+            )
+
+        return build
+
+    def _aggregate(self, kind: Any, values: list[Any]) -> Any:
+        return self._context.make_tuple(self._builder, kind, values)
+
+
+def c_wrapper(compiled: Compiled, symbol: str, options: Options) -> Library:
+    """A device function with C's calling convention, which has no way to report an exception."""
+    context, fndesc = cuda_target.target_context, compiled.fndesc
+    library = Library(symbol)
+    library.add_linking_library(compiled.library)
+    packer = context.get_arg_packer(fndesc.argtypes)
+    result = context.data_model_manager[fndesc.restype].get_return_type()
+    result = VOID if fndesc.restype == types.none else result
+    function = ir.Function(library.module, ir.FunctionType(result, packer.argument_types), symbol)
+    builder = ir.IRBuilder(function.append_basic_block())
+    if options.debug or options.lineinfo:
+        _describe(function, builder, compiled, options)
+    callee, args = (
+        context.declare_function(library.module, fndesc),
+        packer.from_arguments(builder, function.args),
+    )
+    _, value = context.call_conv.call_function(builder, callee, fndesc.restype, fndesc.argtypes, args)
+    if result == VOID:
+        builder.ret_void()
+    else:
+        builder.ret(context.get_return_value(builder, fndesc.restype, value))
+    return library
+
+
+def _describe(function: ir.Function, builder: ir.IRBuilder, compiled: Compiled, options: Options) -> None:
+    place = compiled.func_ir.loc
+    kind = debuginfo.DIBuilder if options.debug else LineTables
+    info = kind(
+        function.module, place.filename, cuda_target.target_context, directives_only=not options.debug
+    )
+    info.mark_subprogram(function, compiled.fndesc.qualname, (), (), place.line)
+    info.mark_location(builder, place.line)
+    info.finalize()
+
+
+def _record_first(builder: ir.IRBuilder, record: ir.Value, code: ir.Value) -> None:
+    before = primitive(builder, "atomic_cas_s32", I32, record, I32(0), code)
+    with builder.if_then(cgutils.is_null(builder, before)):
+        words = builder.bitcast(record, I32.as_pointer())
+        registers = [f"{register}_{axis}" for register in ("tid", "ctaid") for axis in "xyz"]
+        for index, register in enumerate(registers, 1):
+            builder.store(indexing.read_register(builder, register), builder.gep(words, [I32(index)]))

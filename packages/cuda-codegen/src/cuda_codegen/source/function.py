@@ -1,0 +1,223 @@
+"""A Python function as the compiler sees it. Importing this does not import the compiler."""
+
+import contextlib
+import contextvars
+import gc
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from cuda_codegen.linking.linkable import LinkableCode
+from cuda_codegen.options import Options
+from cuda_codegen.source.snapshot import Snapshot
+from cuda_codegen.support import interrupts, timing
+from cuda_codegen.support.boundary import user_facing
+from cuda_codegen.variants.program import Program
+
+_FRAMES_PER_CALL = 30
+_FROZEN_BY_PYTHON = 1000  # with more frozen objects than this, the program itself has called `gc.freeze`
+
+# The sources that the innermost attempt has settled. Not all are in snapshots: some are arguments.
+_settled_now: contextvars.ContextVar[list["Source"]] = contextvars.ContextVar("settled")
+
+
+class Source:
+    """A function and its options. It holds all that has been compiled from it.
+
+    Objects that stand for one in kernels, such as cuda-jit's dispatchers, offer it as `__cuda_source__`.
+    """
+
+    def __init__(self, function: Callable[..., Any], options: Options | None = None) -> None:
+        self.function = function
+        self.options = options or Options()
+        # Calls convert to these. Each is (args, return type), or a string that says the same.
+        self.fixed_signatures: tuple[Any, ...] | None = None
+        self.declared_returns: dict[tuple[Any, ...], Any] = {}  # by the args that `compile` was given
+        self.locals: dict[str, Any] = {}  # the declared types of variables
+        self.compiled: Any = None  # the target's Dispatcher
+        self.exception_classes: dict[str, type[BaseException]] = {}  # by the names that a Program has
+        self.with_callbacks: dict[str, list[LinkableCode]] = {}  # linked code, by a Program's signature
+        self._settled = False
+        self._callers: weakref.WeakSet[Source] = weakref.WeakSet()  # the settled ones
+
+    def __repr__(self) -> str:
+        return f"CUDADispatcher({self.function})"
+
+    def __deepcopy__(self, memo: object) -> "Source":
+        """Numba copies the statements that name a callee when it unrolls a loop."""
+        return self
+
+    @property
+    def __cuda_source__(self) -> "Source":
+        return self
+
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        """The function that is compiled. Numba's inliner reads this and `targetoptions`."""
+        return self.snapshot.function
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The captured values, as they were at the first compile or cache hit."""
+        own: dict[str, Snapshot] = vars(self)  # of two threads' snapshots, `setdefault` keeps one
+        return own.get("_snapshot") or own.setdefault("_snapshot", Snapshot(self.function, self, source_of))
+
+    def reachable(self, follow: Callable[["Source"], bool] = bool) -> list["Source"]:
+        """This function and its callees, transitively, in an order that is the same in every process."""
+        found, seen = [self], {self}
+        for source in found:
+            for callee in source.snapshot.callees:
+                if callee not in seen and follow(callee):
+                    seen.add(callee)
+                    found.append(callee)
+        return found
+
+    def settle(self) -> None:
+        """Keeps the snapshots for good, now that there is code which was made from them."""
+        for source in self.reachable(lambda callee: not callee._settled):
+            if not source._settled:
+                _settled_now.get([]).append(source)
+            source._settled = True
+            for callee in source.snapshot.callees:
+                callee._callers.add(source)
+
+    def _forget(self) -> None:
+        """Drops the snapshot, and all typed code that was made from it."""
+        vars(self).pop("_snapshot", None)
+        self._settled = False
+        if self.overloads:
+            self.compiled = None
+        while self._callers:
+            self._callers.pop()._forget()
+
+    @contextlib.contextmanager
+    def attempt(self, failures: tuple[type[BaseException], ...] = (BaseException,)) -> Iterator[None]:
+        """A compile that fails leaves nothing, so that the user can correct a global and try again."""
+        captured = self.reachable(lambda callee: not callee._settled)
+        settled: list[Source] = []
+        token = _settled_now.set(settled)
+        try:
+            yield
+        except failures:
+            for source in settled:
+                source._forget()
+            raise
+        finally:
+            _settled_now.reset(token)
+            _settled_now.get([]).extend(settled)
+            for source in captured:
+                if not source._settled:
+                    source._forget()
+
+    def renewed(self) -> "Source":
+        """The same function, with nothing captured or compiled yet."""
+        source = Source(self.function, self.options)
+        source.fixed_signatures, source.locals = self.fixed_signatures, self.locals
+        return source
+
+    @contextlib.contextmanager
+    def _compiling(self) -> Iterator[None]:
+        sources = self.reachable()
+        # A callee is compiled from within its caller's compile.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(sources) + 500))
+        # The compiler makes many objects and little garbage, so that collections would only cost time.
+        collecting, first = gc.isenabled(), "cuda_codegen.numba_target.dispatcher" not in sys.modules
+        gc.disable()
+        try:
+            with self.attempt(), interrupts.held():
+                yield
+                self.settle()
+        finally:
+            if first and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
+                gc.freeze()  # these two put the imported modules in the oldest generation, unexamined
+                gc.unfreeze()
+            if collecting:
+                gc.enable()
+
+    @property
+    def targetoptions(self) -> dict[str, Any]:
+        """What Numba's inliner asks of a callee."""
+        return {"inline": "always" if self.options.inline is True else self.options.inline}
+
+    @property
+    def overloads(self) -> dict[tuple[Any, ...], Any]:
+        """What has been compiled, by the Numba types of the arguments."""
+        return dict(self.compiled.overloads) if self.compiled else {}
+
+    # These import the compiler.
+
+    @property
+    def numba_type(self) -> Any:
+        """The function's type as a value in a kernel."""
+        from cuda_codegen.numba_target.dispatcher import dispatcher_of
+
+        return dispatcher_of(self).numba_type
+
+    _numba_type_ = numba_type
+
+    @user_facing
+    def compile(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
+        """Compiles the function as a callee, for these Numba types."""
+        with self._compiling():
+            from cuda_codegen.numba_target.dispatcher import dispatcher_of
+
+            compiled = dispatcher_of(self).compile(args, return_type)
+        if return_type is not None:
+            self.declared_returns.setdefault(args, self.overloads[args].signature.return_type)
+        return compiled
+
+    @user_facing
+    def lower_kernel(self, args: tuple[Any, ...]) -> Program:
+        """Compiles the function as a kernel, as far as is the same for every device and variant.
+
+        `args` are Numba's types, or the tuples that cuda_dispatch.types describes.
+        """
+        with self._compiling():
+            with timing.stage("imports"):
+                from cuda_codegen.numba_target.argument_types import to_numba
+                from cuda_codegen.numba_target.kernels import lower_kernel
+
+            kinds = tuple(to_numba(a) if type(a) is tuple else a for a in args)
+            # An error is explained here, from the typed code, which the failure then drops.
+            program: Program = user_facing(lower_kernel)(self, kinds)
+        return program
+
+
+class LiveSource(Source):
+    """The implementation of an `@overload`, which is compiled as soon as it is made."""
+
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        return self.function
+
+    def settle(self) -> None:
+        pass
+
+
+def class_name(kind: type) -> str:
+    """How a program's table of exceptions names a class."""
+    return f"{kind.__module__}:{kind.__qualname__}"
+
+
+_twins: weakref.WeakKeyDictionary[Any, Source] = weakref.WeakKeyDictionary()
+
+
+def source_of(value: Any) -> Source | None:
+    """The source of a device function or of an `@njit` function; None for any other value."""
+    if hasattr(type(value), "__cuda_source__"):
+        source: Source = value.__cuda_source__
+        return source
+    if getattr(sys.modules.get("numba.core.dispatcher"), "Dispatcher", None) not in type(value).__mro__:
+        return None
+    if value not in _twins:
+        given = value.targetoptions
+        twin = Source(
+            value.py_func,
+            Options(fastmath=given.get("fastmath") is True, inline=given.get("inline", "never")),
+        )
+        twin.locals = dict(value.locals)
+        if not value._can_compile:
+            twin.fixed_signatures = tuple((s.args, s.return_type) for s in value.nopython_signatures)
+        _twins[value] = twin
+    return _twins[value]
