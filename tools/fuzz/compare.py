@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 import cuda_codegen
-from cuda_codegen import merging
+from cuda_codegen.passes import merge_blocks
 from cuda_dispatch import Array, Launcher, Overload
 from cuda_jit import cuda, runtime
 from cuda_jit.kernel.dispatcher import CUDADispatcher
@@ -25,7 +25,7 @@ _VARIANTS = ("general", "first", "hot")
 
 def merge_small_launches() -> None:
     """The reference is too slow for launches of the size at which blocks are usually merged."""
-    merging.FEWEST_THREADS = 0
+    merge_blocks.FEWEST_THREADS = 0
 
 
 def define(case: Case) -> CUDADispatcher:

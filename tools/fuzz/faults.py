@@ -14,17 +14,21 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
-    "fits-33-bits": Fault("narrow", "fits", "within(each, INT32)", "within(each, (-(2**31), 2**31))"),
-    "guard-off-by-one": Fault("intervals", "given", 'gap = relation == "lt"', "gap = True"),
-    "unsigned-as-signed": Fault("intervals", "given", 'sign == "u" and b[0] < 0', "False"),
-    "no-floor-fix-up": Fault("division", "floor_division", "if top[0] >= 0:", "if top[0] >= -(2**31):"),
-    "no-wraparound": Fault(
-        "narrow", "Narrower._emit_position", "wraps = index[0] < 0", "wraps = index[0] < -1"
+    "fits-33-bits": Fault("passes.narrow", "fits", "within(each, INT32)", "within(each, (-(2**31), 2**31))"),
+    "guard-off-by-one": Fault("analysis.intervals", "given", 'gap = 1 if relation == "lt" else 0', "gap = 1"),
+    "unsigned-as-signed": Fault("analysis.intervals", "given", 'sign == "u" and b[0] < 0', "False"),
+    "no-floor-fix-up": Fault(
+        "passes.division", "floor_division", "if top[0] >= 0:", "if top[0] >= -(2**31):"
     ),
-    "half-the-repeats": Fault("accumulators", "Accumulators._repeats", "// least]", "// least // 2]"),
-    "table-range": Fault("tables", "table_ranges", "int(items.max())", "int(items[:-1].max())"),
+    "no-wraparound": Fault(
+        "passes.narrow", "_Narrower._position", "wraps = index[0] < 0", "wraps = index[0] < -1"
+    ),
+    "half-the-repeats": Fault(
+        "analysis.accumulators", "Accumulators._repeats", "// least)", "// least // 2)"
+    ),
+    "table-range": Fault("analysis.tables", "table_ranges", "int(items.max())", "int(items[:-1].max())"),
     "overlap-ignored": Fault(
-        "specialize", "_Specializer._describe_memory", """.overlaps") == (0, 0)""", """.overlaps") != ()"""
+        "passes.aliasing", "describe_memory", """.overlaps") == (0, 0)""", """.overlaps") != ()"""
     ),
 }
 
@@ -32,7 +36,7 @@ FAULTS = {
 def plant(name: str) -> None:
     """Swaps the function's code, which also reaches the modules that imported it by name."""
     fault = FAULTS[name]
-    module = function = importlib.import_module(f"cuda_codegen.optimizer.{fault.module}")
+    module = function = importlib.import_module(f"cuda_codegen.{fault.module}")
     for part in fault.function.split("."):
         function = getattr(function, part)
     source = textwrap.dedent(inspect.getsource(function))

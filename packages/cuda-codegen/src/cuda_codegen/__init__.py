@@ -1,5 +1,6 @@
 """Compiles Python functions to PTX, cubins and host code. Importing this imports no compiler."""
 
+from cuda_codegen.analysis.intervals import Facts
 from cuda_codegen.backends.gpu.nvvm import architecture
 from cuda_codegen.backends.gpu.ptxas import disassemble
 from cuda_codegen.backends.gpu.toolkit import find_toolchain
@@ -29,7 +30,7 @@ from cuda_codegen.pipeline.saving import save_kernel
 from cuda_codegen.pipeline.standalone import compile, compile_all, compile_ptx, link
 from cuda_codegen.source.function import Source, source_of
 from cuda_codegen.variants.artifact import HOST, Artifact
-from cuda_codegen.variants.facts import Facts, first_facts, hot_facts, shape_measures, usual_facts
+from cuda_codegen.variants.facts import first_facts, hot_facts, shape_measures, usual_facts
 from cuda_codegen.variants.program import Program
 
 __version__ = "0.1.0"

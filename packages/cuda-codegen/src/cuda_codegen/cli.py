@@ -67,14 +67,13 @@ def _function(file: Path, name: str) -> Any:
 
 class _Job:
     def __init__(self, function: Any, given: argparse.Namespace, options: Options) -> None:
-        from cuda_codegen.numba_target import kernels
         from cuda_codegen.numba_target.argument_types import parse_signature
 
         source = standalone.source_with(function, options)
         returns = str(source.compile(*parse_signature(given.signature)).signature.return_type) != "none"
         self._device = returns or given.device or given.abi == "c"
         symbol = None if given.name is None else checked_symbol(given.name)
-        self._unit = kernels.standalone(source, given.signature, self._device, given.abi or "c", symbol)
+        self._unit = standalone.Standalone(source, given.signature, self._device, given.abi or "c", symbol)
         self._target = standalone.target_of(given.cc)
 
     @functools.cached_property
@@ -86,7 +85,7 @@ class _Job:
             case "typed":
                 return str(self._unit.compiled.type_annotation)
             case "llvm":
-                return "\n".join(self._unit.modules)
+                return "\n".join(self._unit.for_nvvm(self._target).modules)
             case "sass":
                 return ptxas.disassemble(self._machine_code[0])
             case "resources":

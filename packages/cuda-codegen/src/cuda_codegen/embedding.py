@@ -19,7 +19,7 @@ from cuda_codegen.linking.linkable import linkables
 from cuda_codegen.numba_target import registration
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
-from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, code_of, target_of
+from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
 from cuda_codegen.source.function import Source, class_name
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support.boundary import user_facing
@@ -73,14 +73,13 @@ def llvm_modules(
     source: Source, signature: object, device: bool, abi: str, symbol: str | None
 ) -> tuple[list[str], Any]:
     """The modules that `compile` gives to libNVVM, and Numba's return type."""
-    from cuda_codegen.numba_target import kernels
+    from cuda_codegen.numba_target.kernels import lower_standalone
 
-    unit = kernels.standalone(source, signature, device, abi, symbol)
-    return unit.modules, unit.compiled.signature.return_type
+    lowered, compiled = lower_standalone(source, signature, device, abi, symbol)
+    assert lowered.as_lowered
+    return lowered.as_lowered(), compiled.signature.return_type
 
 
 def compile_source(source: Source, args: tuple[Any, ...], cc: Any, output: str) -> Any:
     """What `compile` gives for a kernel, but from the options and captured values that `source` holds."""
-    from cuda_codegen.numba_target import kernels
-
-    return code_of(kernels.standalone(source, args, False, "numba", None), target_of(cc), output)
+    return code_of(Standalone(source, args, False, "numba", None), target_of(cc), output)

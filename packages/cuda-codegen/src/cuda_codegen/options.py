@@ -7,12 +7,22 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from cuda_codegen.linking.linkable import LinkableCode, declared_links
 
 _OWN = ("cuda_codegen.", "cuda_jit.")
 _CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}
+
+
+class OptionData(TypedDict):
+    debug: bool
+    lineinfo: bool
+    opt: bool
+    fastmath: bool
+    max_registers: int | None
+    lto: bool | None
+    launch_bounds: list[int]
 
 
 @dataclass(frozen=True)
@@ -33,10 +43,17 @@ class Options:
     check: bool = False  # CUDA_JIT_CHECK
     shared_memory_carveout: int | None = None  # a percentage; -1 is the driver's choice
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self) -> OptionData:
         """Those that the stages after the front end read, as JSON holds them."""
-        names = "debug", "lineinfo", "opt", "fastmath", "max_registers", "lto"
-        return {name: getattr(self, name) for name in names} | {"launch_bounds": list(self.launch_bounds)}
+        return OptionData(
+            debug=self.debug,
+            lineinfo=self.lineinfo,
+            opt=self.opt,
+            fastmath=self.fastmath,
+            max_registers=self.max_registers,
+            lto=self.lto,
+            launch_bounds=list(self.launch_bounds),
+        )
 
     @classmethod
     def checked(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cuda_codegen.backends.cpu.lockstep import with_turns
+from cuda_codegen.backends.cpu.lockstep import take_turns
 from cuda_jit import cuda
 
 X = np.arange(1, 33) ** 2
@@ -91,5 +91,5 @@ def test_scratch_space_of_each_lane_takes_no_turns(index):
     kernel[1, 32](out := np.zeros(32, np.int64))
     assert_array_equal(out, 7 * np.arange(32) + 9)
     (overload,) = kernel.overloads.values()
-    code = with_turns(overload.program).module.functions[overload.program.entry]
-    assert ["turn"] not in [instruction.primitive for instruction in code.instructions()]
+    take_turns(module := overload.program.module.copy())
+    assert ("turn",) not in [op.primitive for op in module.ops()]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from cuda_codegen.backends.gpu import ptxas
+from cuda_codegen.backends.gpu.workarounds.approximations import is_approximate
 from cuda_codegen.language import libdevice
 from cuda_codegen.language.libdevice_table import PROTOTYPES
-from cuda_codegen.optimizer.opaque import is_approximate
 from cuda_codegen.pipeline.building import build
 from cuda_jit import cuda
 

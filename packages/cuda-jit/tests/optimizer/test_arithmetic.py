@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cuda_codegen.optimizer import intervals
+from cuda_codegen.analysis import intervals
 from cuda_jit import cuda
 
 TABLE = np.array([2**31 - 1, -(2**31), 2**31, 5])

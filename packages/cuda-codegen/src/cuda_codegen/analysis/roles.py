@@ -1,166 +1,168 @@
-"""Which loads and atomics of a kernel are there for threads to talk to one another."""
+"""Which loads and atomics of a checked kernel are there for threads to talk to one another."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import NotRequired, TypedDict
 
-from cuda_codegen.ir.primitives import MEMORY_PREFIX, PREFIX
+from cuda_codegen.analysis.accesses import pointers_of
+from cuda_codegen.ir.flow import Flow
+from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.ops import Access, Block, Call, Op, callee_name
+from cuda_codegen.ir.primitives import PREFIX
 from cuda_codegen.ir.primitives.events import CheckEvent
-from cuda_codegen.optimizer.flow import Flow
-from cuda_codegen.optimizer.ir import Function, Instruction, Module
+from cuda_codegen.ir.values import IntConstant, Value
 
 _ORDERING = frozenset(
     {CheckEvent.FLAG, CheckEvent.ACQUIRE, CheckEvent.SWAP, CheckEvent.FENCE, CheckEvent.GRID}
 )
 _GRID_COUNTER = f"{PREFIX}counter"
+_Origin = Value | str  # a pointer that comes from no other, or the callee that gives a shared array
 
 
-def is_load(instruction: Instruction) -> bool:
-    return instruction.op == "load" or instruction.primitive[:2] == ["hinted", "ld"]
+class NumberedSite(TypedDict):
+    """Of what a report says of an operation, the part that the compiler reads."""
+
+    number: str
+    in_kernel: bool
+    kernel_line: int
+    wait: NotRequired[str]
 
 
-def is_store(instruction: Instruction) -> bool:
-    return instruction.op == "store" or instruction.primitive[:2] == ["hinted", "st"]
+def site_number(mark: Op) -> str:
+    """Of a `check_at`. Empty where LLVM has merged the marks of several branches."""
+    number = mark.operands[0]
+    return str(number.value) if isinstance(number, IntConstant) else ""
 
 
-def is_atomic(instruction: Instruction) -> bool:
-    return instruction.op in ("atomicrmw", "cmpxchg") or instruction.primitive[:1] == ["atomic"]
+def is_load(op: Op) -> bool:
+    return op.code == "load" or op.primitive[:2] == ("hinted", "ld")
+
+
+def is_store(op: Op) -> bool:
+    return op.code == "store" or op.primitive[:2] == ("hinted", "st")
+
+
+def is_atomic(op: Op) -> bool:
+    return op.code in ("atomicrmw", "cmpxchg") or op.primitive[:1] == ("atomic",)
+
+
+def _operation(atomic: Op) -> str:
+    if isinstance(atomic, Access):
+        return atomic.operation or "cas"
+    return atomic.primitive[1]
 
 
 class Roles:
-    """`events` has the event of each instruction that touches memory or is a fence."""
+    """`events` has the event of each operation that touches memory or is a fence."""
 
-    def __init__(self, module: Module, sites: Mapping[str, Mapping[str, Any]]) -> None:
-        self._sites = sites
-        self.events: dict[Instruction, CheckEvent] = {}
-        functions = module.functions.values()
-        self._has_fence = any(self._wait(i) == "fence" for f in functions for i in f.instructions())
-        for function in functions:
+    def __init__(self, module: Module, sites: Sequence[NumberedSite]) -> None:
+        self._waits = {site["number"]: site["wait"] for site in sites if "wait" in site}
+        self.events: dict[Op, CheckEvent] = {}
+        self._has_fence = any(self._wait(op) == "fence" for op in module.ops())
+        for function in module.functions.values():
             self._classify(function)
 
     @property
     def order_threads(self) -> bool:
         return not _ORDERING.isdisjoint(self.events.values())
 
-    def _wait(self, instruction: Instruction) -> str | None:
+    def _wait(self, op: Op) -> str | None:
         """The marks tell the program's own fences from those of a grid barrier."""
-        is_mark = instruction.primitive == ["check", "at"]
-        return self._sites.get(instruction.args[0], {}).get("wait") if is_mark else None
+        return self._waits.get(site_number(op)) if op.primitive == ("check", "at") else None
 
     def _classify(self, function: Function) -> None:
-        flow, definitions = Flow(function), function.definitions()
-        looping = set().union(*(flow.loop(*edge) for edge in flow.back_edges))
-        used = {arg for instruction in function.instructions() for arg in instruction.args}
-        steering = _steering(function, definitions)
-        before_wait = _reaching(function, flow, self._wait, lambda _: False)
-        before_atomic: dict[str, set[Instruction]] = {}
-        for label, block in function.blocks.items():
-            for each in block:
-                if self._wait(each) == "fence":
-                    self.events[each] = CheckEvent.FENCE
-                elif is_store(each):
-                    self.events[each] = CheckEvent.WRITE
-                elif is_load(each):
-                    self.events[each] = CheckEvent.READ
-                    if each.name not in steering:
-                        continue
-                    if each in before_wait or (label in looping and (each.op == "call" or each.flags)):
-                        self.events[each] = CheckEvent.FLAG
-                    elif any(
-                        each in _before_atomic(function, flow, definitions, origin, before_atomic)
-                        for origin in _origins(each.args[0], definitions)
-                    ):
-                        self.events[each] = CheckEvent.PEEK
-                elif is_atomic(each):
-                    operation = each.primitive[1] if each.primitive else each.detail or "cas"
-                    if _GRID_COUNTER in _origins(each.args[0], definitions):
-                        self.events.update({each: CheckEvent.GRID} if operation == "add" else {})
-                    elif operation == "xchg":
-                        self.events[each] = CheckEvent.SWAP
-                    else:
-                        signals = self._has_fence or label in looping or operation == "cas"
-                        self.events[each] = (
-                            CheckEvent.ACQUIRE if signals and each.name in used else CheckEvent.ATOMIC
-                        )
+        flow, used, steering = Flow(function), function.used_values(), _steering(function)
+        looping = {op for block in flow.looping for op in block.ops}
+        before_wait = _reaching(flow, self._wait, lambda _: False)
+        before_atomic: dict[_Origin, set[Op]] = {}
+
+        def precedes_atomic(load: Op, origin: _Origin) -> bool:
+            """On the same array, with no barrier between."""
+            if origin not in before_atomic:
+                before_atomic[origin] = _reaching(
+                    flow,
+                    lambda op: is_atomic(op) and origin in _origins(op.operands[0]),
+                    lambda op: op.primitive[:1] == ("barrier",),
+                )
+            return load in before_atomic[origin]
+
+        def role_of_load(load: Op) -> CheckEvent:
+            if load not in steering:
+                return CheckEvent.READ
+            if load in before_wait or (load in looping and load.has_effect):
+                return CheckEvent.FLAG
+            peeks = any(precedes_atomic(load, origin) for origin in _origins(load.operands[0]))
+            return CheckEvent.PEEK if peeks else CheckEvent.READ
+
+        for op in function.ops():
+            if self._wait(op) == "fence":
+                self.events[op] = CheckEvent.FENCE
+            elif is_store(op):
+                self.events[op] = CheckEvent.WRITE
+            elif is_load(op):
+                self.events[op] = role_of_load(op)
+            elif is_atomic(op) and (event := self._role_of_atomic(op, op in used, op in looping)):
+                self.events[op] = event
+
+    def _role_of_atomic(self, atomic: Op, is_used: bool, is_looping: bool) -> CheckEvent | None:
+        operation = _operation(atomic)
+        if _GRID_COUNTER in _origins(atomic.operands[0]):
+            return CheckEvent.GRID if operation == "add" else None
+        if operation == "xchg":
+            return CheckEvent.SWAP
+        signals = self._has_fence or is_looping or operation == "cas"
+        return CheckEvent.ACQUIRE if signals and is_used else CheckEvent.ATOMIC
 
 
-def _before_atomic(
-    function: Function,
-    flow: Flow,
-    definitions: Mapping[str, Instruction],
-    origin: str,
-    known: dict[str, set[Instruction]],
-) -> set[Instruction]:
-    """What can be followed by an atomic on this array, with no barrier between."""
-    if origin not in known:
-        known[origin] = _reaching(
-            function,
-            flow,
-            lambda each: is_atomic(each) and origin in _origins(each.args[0], definitions),
-            lambda each: each.primitive[:1] == ["barrier"],
-        )
-    return known[origin]
-
-
-def _sources(
-    values: Iterable[str],
-    definitions: Mapping[str, Instruction],
-    follow: Callable[[Instruction], Iterable[str]],
-) -> set[str]:
+def _sources(values: Iterable[Value], follow: Callable[[Op], Iterable[Value]]) -> set[Value]:
     found, pending = set(), list(values)
     while pending:
         if (value := pending.pop()) not in found:
             found.add(value)
-            pending += follow(definitions[value]) if value in definitions else ()
+            pending += follow(value) if isinstance(value, Op) else ()
     return found
 
 
-def _origins(pointer: str, definitions: Mapping[str, Instruction]) -> Iterator[str]:
+def _bases(pointer: Value) -> list[Value]:
+    return pointers_of(pointer) if isinstance(pointer, Op) and pointer.code not in ("load", "call") else []
+
+
+def _origins(pointer: Value) -> set[_Origin]:
     """The arrays that a pointer may be into."""
-
-    def bases(each: Instruction) -> list[str]:
-        pairs = zip(each.args, each.types, strict=True)
-        return [] if each.op in ("load", "call") else [arg for arg, kind in pairs if kind == "ptr"]
-
-    for value in _sources([pointer], definitions, bases):
-        if not (source := definitions.get(value)) or not bases(source):
-            is_named = source and source.detail.startswith((MEMORY_PREFIX, _GRID_COUNTER))
-            yield source.detail if source and is_named else value
+    found: set[_Origin] = set()
+    for value in _sources([pointer], _bases):
+        if isinstance(value, Call) and (value.callee.is_memory or callee_name(value) == _GRID_COUNTER):
+            found.add(value.callee.name)
+        elif not _bases(value):
+            found.add(value)
+    return found
 
 
-def _steering(function: Function, definitions: Mapping[str, Instruction]) -> set[str]:
+def _steering(function: Function) -> set[Value]:
     """The values that a compare-and-swap expects, or that decide a branch other than an index's check."""
     failing = {
-        label
-        for label, block in function.blocks.items()
-        if any(i.primitive[:2] == ["check", "index"] for i in block)
+        block for block in function.blocks if any(op.primitive[:2] == ("check", "index") for op in block.ops)
     }
-    deciding = [
-        each.args[each.op in ("call", "cmpxchg")]
-        for each in function.instructions()
-        if (each.op in ("br", "switch") and each.args and failing.isdisjoint(each.labels))
-        or each.op == "cmpxchg"
-        or each.primitive[:2] == ["atomic", "cas"]
-    ]
-    return _sources(deciding, definitions, lambda each: () if is_load(each) or is_atomic(each) else each.args)
+    deciding = []
+    for op in function.ops():
+        if op.code in ("branch", "switch") and failing.isdisjoint(op.targets):
+            deciding.append(op.operands[0])
+        elif is_atomic(op) and _operation(op) == "cas":
+            deciding.append(op.operands[1])
+    return _sources(deciding, lambda op: () if is_load(op) or is_atomic(op) else op.operands)
 
 
-def _reaching(
-    function: Function,
-    flow: Flow,
-    is_goal: Callable[[Instruction], object],
-    stops: Callable[[Instruction], bool],
-) -> set[Instruction]:
-    """The instructions from which a path leads to a goal without passing a stop."""
-    found: set[Instruction] = set()
-    entered: set[str] = set()  # blocks from whose end a goal is reached
-    pending = [(label, False) for label in flow.order]
+def _reaching(flow: Flow, is_goal: Callable[[Op], object], stops: Callable[[Op], bool]) -> set[Op]:
+    """The operations from which a path leads to a goal without passing a stop."""
+    found: set[Op] = set()
+    entered: set[Block] = set()  # those from whose end a goal is reached
+    pending = [(block, False) for block in flow.order]
     while pending:
-        label, reaches = pending.pop()
-        for each in reversed(function.blocks[label]):
-            reaches = bool(is_goal(each)) or (reaches and not stops(each))
+        block, reaches = pending.pop()
+        for op in reversed(block.ops):
+            reaches = bool(is_goal(op)) or (reaches and not stops(op))
             if reaches:
-                found.add(each)
-        fresh = set(flow.predecessors[label]) - entered if reaches else set()
+                found.add(op)
+        fresh = set(flow.predecessors[block]) - entered if reaches else set()
         entered |= fresh
         pending += ((before, True) for before in fresh)
     return found

@@ -231,7 +231,10 @@ def uses_lto(inputs: Sequence[LinkableCode], options: Mapping[str, Any]) -> bool
     return bool(inputs and options["lto"])
 
 
-def to_data(code: LinkableCode) -> list[Any]:
+LinkData = list[str | list[str]]  # the extension, then the name and the base 64 of each file
+
+
+def to_data(code: LinkableCode) -> LinkData:
     """What JSON can hold."""
     files = ((code.name, code.data), *code.headers)
     return [code.extension, *([name, binascii.b2a_base64(data).decode()] for name, data in files)]

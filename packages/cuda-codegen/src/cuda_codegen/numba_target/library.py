@@ -1,7 +1,6 @@
 """The LLVM module of one compiled function, with all else that its code refers to."""
 
 import functools
-import hashlib
 import weakref
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +8,8 @@ from typing import Any
 from llvmlite import ir
 
 from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT, TRIPLE
-from cuda_codegen.linking.linkable import LinkableCode, declared_links
+from cuda_codegen.linking.linkable import declared_links
+from cuda_codegen.semantics.code import Needs, Raised
 
 _by_symbol: "weakref.WeakValueDictionary[str, Library]" = weakref.WeakValueDictionary()
 
@@ -26,27 +26,22 @@ class Library:
         self.module = new_module()
         self.callees: dict[Library, None] = {}
         self.unresolved: list[str] = []  # functions that were still being compiled: mutual recursion
-        self.memory: dict[str, dict[str, Any]] = {}  # shared and constant arrays, by primitive
-        self.exceptions: dict[int, tuple[Any, tuple[Any, ...], Any]] = {}
-        self.notes: list[str] = []  # what makes the code slower than it need be
-        self.warnings: list[dict[str, Any]] = []
-        self.foreign: dict[str, dict[str, Any]] = {}  # the adapters that it calls, by name
-        self.links: list[LinkableCode] = []
-        self.cooperative = False
+        self.needs = Needs()
+        self.warnings: list[dict[str, object]] = []
         self.location: Any = None  # of the statement being lowered
 
     def add_linking_file(self, code: object) -> None:
         """Takes whatever `link=` does."""
-        self.links += declared_links(code)
+        self.needs.links += declared_links(code)
 
     @property
     def use_cooperative(self) -> bool:
         """`cooperative`, by the name that extensions assign to."""
-        return self.cooperative
+        return self.needs.cooperative
 
     @use_cooperative.setter
     def use_cooperative(self, needed: bool) -> None:
-        self.cooperative |= needed
+        self.needs.cooperative |= needed
 
     def create_ir_module(self, name: str) -> ir.Module:
         return self.module
@@ -59,10 +54,9 @@ class Library:
 
     def add_exception(self, kind: Any, args: tuple[Any, ...], place: Any) -> int:
         """A status code that is the same in every function, so that it can pass through callers."""
-        digest = hashlib.sha256(repr((kind, args, place)).encode()).digest()
-        code = int.from_bytes(digest[:4]) // 2 | 1
-        self.exceptions[code] = kind, args, place
-        return code
+        raised = Raised(kind, args, place)
+        self.needs.exceptions[raised.status] = raised
+        return raised.status
 
     @functools.cached_property
     def text(self) -> str:

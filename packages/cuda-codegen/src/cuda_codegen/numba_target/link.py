@@ -3,15 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import llvmlite.binding as llvm
 
-from cuda_codegen.backends.cpu.render import run_once, target_machine
+from cuda_codegen.backends.cpu.machine import run_once, target_machine
 from cuda_codegen.backends.gpu import render
-from cuda_codegen.ir.primitives import Declaration, Effect, family_of
+from cuda_codegen.backends.gpu.nvvm import HEADER
+from cuda_codegen.ir.module import Memory, Module
+from cuda_codegen.ir.parse_llvm import OFFSET_MARK, parse
+from cuda_codegen.ir.primitives import Declaration
+from cuda_codegen.numba_target import symbols
 from cuda_codegen.numba_target.library import Library
-from cuda_codegen.optimizer.parse import OFFSET_MARK
 
 # The instructions that inlining one function at all its call sites may add.
 INLINE_BUDGET = 60_000
@@ -39,22 +41,18 @@ def _worth_inlining(libraries: list[Library]) -> set[str]:
     }
     sites = Counter(callee for callees in calls.values() for callee in callees)
     sizes: dict[str, int] = {}
-    suspending: set[str] = set()  # on the CPU device, only the entry point can suspend
     for function in functions:
         name, callees = function.name, calls[function.name]
         size = sum(len(block.instructions) for block in function.blocks) + sum(
             sizes.get(c, 0) for c in callees
         )
-        effects = {family.effect for family in map(family_of, callees) if family}
-        if effects & {Effect.WAIT, Effect.FENCE, Effect.ATOMIC} or suspending.intersection(callees):
-            suspending.add(name)
-        if name in suspending or size * (sites[name] - 1) <= INLINE_BUDGET:
+        if size * (sites[name] - 1) <= INLINE_BUDGET:
             sizes[name] = size
     return set(sizes)
 
 
-def flatten(libraries: list[Library], entry: str) -> str:
-    """The SSA text that the optimiser reads. `libraries` lists callees first."""
+def flat_module(libraries: list[Library], entry: str, symbol: str) -> Module:
+    """`libraries` lists callees first. The function `entry` gets the name `symbol`."""
     context = llvm.create_context()
     # LLVM would upgrade NVVM's intrinsics to forms that libNVVM cannot read.
     texts = [library.text.replace('@"llvm.nvvm.', '@"nvvm.') for library in libraries]
@@ -65,6 +63,7 @@ def flatten(libraries: list[Library], entry: str) -> str:
             function.linkage = "external"  # the linker drops what nothing refers to yet
         module.link_in(other)
     inlined = _worth_inlining(libraries)
+    module.get_function(entry).linkage = "external"
     for function in module.functions:
         if not function.is_declaration and function.name != entry:
             function.linkage = "internal"
@@ -76,11 +75,14 @@ def flatten(libraries: list[Library], entry: str) -> str:
     run_once(
         passes, module, llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(0))
     )
-    return re.sub(r" +; preds = .*", "", str(module))
+    text = re.sub(r" +; preds = .*", "", str(module))
+    if entry != symbol or text.count("\ndefine ") > 1:  # else no name has to change
+        text = symbols.renamer(libraries, {entry: symbol})(text)
+    return parse(text, symbol)
 
 
-def memory_of(libraries: list[Library]) -> dict[str, dict[str, Any]]:
-    return {name: array for library in libraries for name, array in library.memory.items()}
+def memory_of(libraries: list[Library]) -> dict[str, Memory]:
+    return {name: array for library in libraries for name, array in library.needs.memory.items()}
 
 
 def for_nvvm(libraries: list[Library], kernel: str | None = None, bounds: Sequence[int] = ()) -> list[str]:
@@ -98,5 +100,5 @@ def for_nvvm(libraries: list[Library], kernel: str | None = None, bounds: Sequen
         texts[-1] += render.annotate_kernel(kernel, str(libraries[-1].module.globals[kernel].type), bounds)
     return [
         *reversed(texts),  # libNVVM drops a linkonce function that nothing refers to yet
-        render.HEADER + render.definitions(declared.values(), memory_of(libraries), linkage="linkonce_odr"),
+        HEADER + render.definitions(declared.values(), memory_of(libraries), linkage="linkonce_odr"),
     ]

@@ -133,6 +133,6 @@ class Lower(lowering.Lower):
             return
         if any(self.typeof(operand.name) == types.float32 for operand in assign.value.list_vars()):
             place = f"{assign.loc.filename}:{assign.loc.line}"
-            self.library.notes.append(
+            self.library.needs.notes.append(
                 f"{place}: float32 is widened to float64 here; cast the other operand to float32"
             )

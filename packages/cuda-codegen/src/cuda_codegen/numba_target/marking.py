@@ -5,8 +5,6 @@ A site is what a report says of a statement. Its number is the same in every fun
 
 import contextlib
 import functools
-import hashlib
-import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,13 +12,9 @@ from llvmlite import ir as llvm
 from numba.core import ir, types
 
 from cuda_codegen.language import local, shared, sync
-from cuda_codegen.numba_target.library import Library
 from cuda_codegen.numba_target.lowering import arrays
 from cuda_codegen.numba_target.lowering.emit import I64, VOID, primitive
-
-Site = dict[str, Any]
-
-sites: "weakref.WeakKeyDictionary[Library, dict[int, Site]]" = weakref.WeakKeyDictionary()
+from cuda_codegen.semantics.code import site_number
 
 _SPACES = {shared.array: "shared", local.array: "local"}
 _FENCES: tuple[object, ...] = sync.threadfence, sync.threadfence_block, sync.threadfence_system
@@ -94,8 +88,8 @@ class Statement:
         library, place = self._lower.library, self._inst.loc
         site = {"function": library.name.rpartition(".")[2], "file": place.filename, "line": place.line}
         site |= {"array": subject and self._name_of(subject), **details}
-        number = int.from_bytes(hashlib.sha256(repr(site).encode()).digest()[:7])
-        sites.setdefault(library, {})[number] = site
+        number = site_number(site)
+        library.needs.sites[number] = site
         return number
 
     def _first(self, kinds: Any) -> Any:

@@ -1,20 +1,10 @@
 """The modules that libNVVM reads when they do not pass through our optimiser."""
 
 import re
-from typing import Any
 
-from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.numba_target import link, symbols
 from cuda_codegen.numba_target.library import Library
 from cuda_codegen.options import Options
-
-
-def adapters_of(libraries: list[Library]) -> dict[str, dict[str, Any]]:
-    return {name: adapter for library in libraries for name, adapter in library.foreign.items()}
-
-
-def links_of(libraries: list[Library]) -> list[LinkableCode]:
-    return list(dict.fromkeys(code for library in libraries for code in library.links))
 
 
 def _one_kind_of_debug_info(text: str, options: Options) -> str:
@@ -33,4 +23,5 @@ def direct_modules(
     texts = link.for_nvvm(libraries, name if is_kernel else None, options.launch_bounds)
     exported = re.compile(rf'^define linkonce_odr (?=[^@]*@"{re.escape(name)}"\()', re.MULTILINE)
     texts = [_one_kind_of_debug_info(rename(exported.sub("define ", text)), options) for text in texts]
-    return [*texts, *(adapter["module"] for adapter in adapters_of(libraries).values())]
+    adapters = {name: adapter["module"] for each in libraries for name, adapter in each.needs.foreign.items()}
+    return [*texts, *adapters.values()]

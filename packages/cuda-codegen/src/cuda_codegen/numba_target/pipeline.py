@@ -207,7 +207,7 @@ def compile_function(
         with _own_warnings() as given, marking.compiling(options.check):
             compiled: Compiled = pipeline.compile_extra(function)
         compiled.options, compiled.library.warnings = options, given
-        compiled.library.links += (*options.link, *inlining.links)
+        compiled.library.needs.links += (*options.link, *inlining.links)
         return compiled
 
     def attempt() -> Compiled:

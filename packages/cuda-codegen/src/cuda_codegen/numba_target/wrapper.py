@@ -1,27 +1,24 @@
 """The entry point of a kernel: unpacks the parameters, calls the device function, records an exception."""
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, debuginfo, types
 from numba.core.datamodel import models
 
-from cuda_codegen.errors import ResourceError
+from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
+from cuda_codegen.ir.syntax import parse_type
 from cuda_codegen.numba_target import symbols
 from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.library import Library
 from cuda_codegen.numba_target.lower import LineTables
 from cuda_codegen.numba_target.lowering import arrays, indexing
-from cuda_codegen.numba_target.lowering.emit import BYTES, I32, I64, VOID, primitive
+from cuda_codegen.numba_target.lowering.emit import BYTES, F32, F64, I8, I16, I32, I64, VOID, primitive
 from cuda_codegen.numba_target.pipeline import Compiled
 from cuda_codegen.options import Options
 
-MAX_PARAMETER_BYTES = 32764
-# A debug kernel's last parameter: the status code, then threadIdx and blockIdx.
-ERROR_RECORD = types.Array(types.int32, 1, "C")
 _NUMBERS = types.Integer | types.Float | types.Boolean
+_LLVM_TYPES = {"ptr": BYTES} | {str(kind): kind for kind in (I8, I16, I32, I64, F32, F64)}
 # How an extension's type travels, by its LLVM type.
 _PLAIN_KINDS = {
     "i8": "int8",
@@ -46,7 +43,7 @@ def _is_address(kind: types.Type, model: models.DataModel) -> bool:
 
 
 class Wrapper:
-    """Builds the entry point. `inputs` names each of its LLVM arguments, as the measures are named.
+    """Builds the entry point.
 
     A `standalone` kernel is launched by other programs, so it has the parameters that Numba documents.
     """
@@ -56,39 +53,31 @@ class Wrapper:
     ) -> None:
         self._standalone = standalone
         self._context = context = cuda_target.target_context
-        self.parameters: list[dict[str, Any]] = []
-        self.inputs: dict[str, ir.Type] = {}
-        self._bytes = 0
+        self.parameters = Parameters()
         fndesc = compiled.fndesc
         builders = [self._unpack(*pair) for pair in zip(fndesc.args, fndesc.argtypes, strict=True)]
-        record = self._unpack("<error>", ERROR_RECORD) if options.debug and not standalone else None
-        if self._bytes > MAX_PARAMETER_BYTES:
-            raise ResourceError(
-                f"the parameters take {self._bytes} bytes; the limit is {MAX_PARAMETER_BYTES}"
-            )
+        record = self._unpack(ERROR_RECORD, types.int32[::1]) if options.debug and not standalone else None
+        self.parameters.require_within_limit()
 
         self.entry = symbol or symbols.mangle(f"cudapy.{fndesc.modname}.{fndesc.qualname}", fndesc.argtypes)
         self.library = Library(self.entry)
         self.library.add_linking_library(compiled.library)
         module = self.library.module
-        function = ir.Function(module, ir.FunctionType(ir.VoidType(), self.inputs.values()), self.entry)
+        inputs = {each.name: _LLVM_TYPES[each.type.text] for each in self.parameters.inputs}
+        function = ir.Function(module, ir.FunctionType(ir.VoidType(), inputs.values()), self.entry)
         self._builder = builder = ir.IRBuilder(function.append_basic_block())
-        self._values = dict(zip(self.inputs, function.args, strict=True))
+        self._values = dict(zip(inputs, function.args, strict=True))
         if options.debug or options.lineinfo:
             _describe(function, builder, compiled, options)
         callee, args = context.declare_function(module, fndesc), [build() for build in builders]
         status, _ = context.call_conv.call_function(builder, callee, fndesc.restype, fndesc.argtypes, args)
         if record:
             with builder.if_then(status.is_error):
-                _record_first(builder, self._values["<error>.data"], status.code)
+                _record_first(builder, self._values[f"{ERROR_RECORD}.data"], status.code)
         builder.ret_void()
 
-    def _add(self, name: str, kind: str, inputs: dict[str, ir.Type], **details: Any) -> None:
-        width = 8 if kind == "array" else np.dtype(kind).alignment
-        offset = math.ceil(self._bytes / width) * width
-        self.parameters.append({"name": name, "kind": kind, "offset": offset, **details})
-        self.inputs |= inputs
-        self._bytes = offset + width * len(inputs)
+    def _add(self, name: str, dtype: str, part: ir.Type) -> None:
+        self.parameters.add_number(name, dtype, parse_type(str(part)))
 
     def _unpack(self, name: str, kind: Any) -> Any:
         """Adds the parameters that carry one argument, and returns a function that builds its value."""
@@ -98,22 +87,22 @@ class Wrapper:
             return self._unpack_array(name, kind)
         if isinstance(kind, types.Complex):
             part = context.get_value_type(kind.underlying_float)
-            self._add(name, kind.name, {f"{name}.real": part, f"{name}.imag": part})
+            self._add(name, kind.name, part)
             return lambda: self._aggregate(kind, [self._values[f"{name}.real"], self._values[f"{name}.imag"]])
         if _is_address(kind, model):
-            self._add(name, "uint64", {name: I64})
+            self._add(name, "uint64", I64)
             return lambda: self._builder.inttoptr(self._values[name], model.get_value_type())
         if isinstance(kind, types.EnumMember):
             return self._unpack(name, kind.dtype)
         if isinstance(kind, _NUMBERS | types.NPDatetime | types.NPTimedelta):
             plain = types.unliteral(kind).name if isinstance(kind, _NUMBERS) else "int64"
             plain = "uint16" if plain == "bfloat16" else plain
-            self._add(name, plain, {name: model.get_argument_type()})
+            self._add(name, plain, model.get_argument_type())
             return lambda: model.from_argument(self._builder, self._values[name])
         if isinstance(model, models.OpaqueModel | models.OmittedArgDataModel):  # all is in the type
             return lambda: context.get_constant_null(kind)
         if isinstance(model, models.PrimitiveModel) and (plain := _PLAIN_KINDS.get(str(model.be_type), "")):
-            self._add(name, plain, {name: model.be_type})
+            self._add(name, plain, model.be_type)
             return lambda: self._values[name]
         if not isinstance(kind, types.BaseTuple) and not isinstance(model, models.StructModel):
             raise TypeError(f"argument {name!r} has the type {kind}, which a kernel cannot take")
@@ -128,11 +117,8 @@ class Wrapper:
         shape, strides = (
             [f"{name}.{part}.{axis}" for axis in range(array.ndim)] for part in ("shape", "strides")
         )
-        inputs = {f"{name}.data": BYTES} | dict.fromkeys(shape + strides, I64)
-        if self._standalone and not is_record:
-            inputs = {f"{name}.{part}": I64 for part in ("meminfo", "parent", "nitems", "itemsize")} | inputs
-        details = {"ndim": array.ndim, "layout": array.layout, "itemsize": itemsize, "written": array.mutable}
-        self._add(name, "array", inputs, **details)
+        as_numba = self._standalone and not is_record
+        self.parameters.add_array(name, array.ndim, array.layout, itemsize, array.mutable, as_numba)
 
         def build() -> Any:
             data = self._values[f"{name}.data"]

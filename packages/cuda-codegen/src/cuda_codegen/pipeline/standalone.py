@@ -15,7 +15,7 @@ from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import forks_held
 
 if TYPE_CHECKING:
-    from cuda_codegen.numba_target.kernels import Standalone
+    from cuda_codegen.numba_target.pipeline import Compiled
 
 DEFAULT_ARCHITECTURE = "sm_75"
 OUTPUTS = ("ptx", "cubin", "ltoir")
@@ -35,20 +35,37 @@ def source_with(pyfunc: Any, options: Options) -> Source:
     return Source(function, options)
 
 
-def machine_code(unit: "Standalone", target: str) -> tuple[bytes, dict[str, int]]:
+class Standalone:
+    """A kernel or a device function for other programs. It assumes no launch fact."""
+
+    def __init__(self, source: Source, signature: object, device: bool, abi: str, symbol: str | None) -> None:
+        from cuda_codegen.numba_target.kernels import lower_standalone
+        from cuda_codegen.pipeline.programs import program_of
+
+        self.lowered, compiled = lower_standalone(source, signature, device, abi, symbol)
+        self.compiled: Compiled = compiled
+        self.program, self.is_kernel = program_of(source, self.lowered, "Numba's"), not device
+        self.options, self.links = self.program.options, building.links_of(self.program)
+
+    def for_nvvm(self, target: str, lto: bool = False) -> building.ForNvvm:
+        return building.for_nvvm(self.program, {}, target, lto, self.is_kernel)
+
+
+def machine_code(unit: Standalone, target: str) -> tuple[bytes, dict[str, int]]:
     """The cubin, and what it uses of each resource. A device function's is relocatable."""
     if unit.is_kernel:
-        return building.machine_code(unit.modules, unit.links, target, unit.options, fuse=True)
+        code = unit.for_nvvm(target, uses_lto(unit.links, unit.options))
+        return building.machine_code(code, unit.links, target, unit.options)
     nvvm.require_known(target)
-    return ptxas.assemble(code_of(unit, target, "ptx"), target, unit.options, relocatable=True)
+    return ptxas.assemble(str(code_of(unit, target, "ptx")), target, unit.options, relocatable=True)
 
 
-@forks_held()
-def code_of(unit: "Standalone", target: str, output: str) -> Any:
+def code_of(unit: Standalone, target: str, output: str) -> str | bytes:
     if output == "cubin":
         return machine_code(unit, target)[0]
-    code = nvvm.compile_modules(unit.modules, target, unit.options, fuse=True, lto=output == "ltoir")
-    return code.decode() if output == "ptx" else code
+    lto = output == "ltoir"
+    code = building.compiled(unit.for_nvvm(target, lto), target, unit.options, lto)
+    return code if lto else code.decode()
 
 
 def _checked_output(output: str, allowed: Sequence[str]) -> str:
@@ -62,17 +79,12 @@ def _checked_output(output: str, allowed: Sequence[str]) -> str:
 
 def _unit(
     pyfunc: Any, sig: Any, device: bool, abi: str, abi_info: Mapping[str, str] | None, **options: Any
-) -> "Standalone":
-    from cuda_codegen.numba_target import kernels
-
+) -> Standalone:
     convention = checked_abi(abi)
     if convention == "c" and not device:
         raise NotImplementedError("The C ABI is not supported for kernels")
     symbol = checked_symbol(abi_info["abi_name"]) if abi_info and "abi_name" in abi_info else None
-    unit: Standalone = kernels.standalone(
-        source_with(pyfunc, Options.checked(**options)), sig, device, convention, symbol
-    )
-    return unit
+    return Standalone(source_with(pyfunc, Options.checked(**options)), sig, device, convention, symbol)
 
 
 @user_facing

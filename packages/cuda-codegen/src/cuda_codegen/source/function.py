@@ -177,11 +177,11 @@ class Source:
             with timing.stage("imports"):
                 from cuda_codegen.numba_target.argument_types import to_numba
                 from cuda_codegen.numba_target.kernels import lower_kernel
+                from cuda_codegen.pipeline.programs import program_of
 
             kinds = tuple(to_numba(a) if type(a) is tuple else a for a in args)
             # An error is explained here, from the typed code, which the failure then drops.
-            program: Program = user_facing(lower_kernel)(self, kinds)
-        return program
+            return program_of(self, user_facing(lower_kernel)(self, kinds), "Numba's")
 
 
 class LiveSource(Source):

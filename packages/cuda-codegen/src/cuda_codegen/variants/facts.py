@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-from cuda_codegen.optimizer.intervals import INT32, Interval, within
+from cuda_codegen.analysis.intervals import INT32, Facts, Interval, within
 from cuda_codegen.variants.program import Program
-
-Facts = dict[str, Interval]
 
 SMALL = 2**30 - 1  # the sum of two such numbers still fits 32 bits
 STRUCTURAL_EXTENT = 4  # an innermost axis this short holds components, such as x, y and z, and seldom changes

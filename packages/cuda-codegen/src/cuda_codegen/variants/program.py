@@ -2,10 +2,24 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
-if TYPE_CHECKING:
-    from cuda_codegen.optimizer.ir import Module
+from cuda_codegen.options import OptionData
+
+if TYPE_CHECKING:  # a cached launch imports none of these
+    from cuda_codegen.analysis.launch import Argument
+    from cuda_codegen.analysis.roles import NumberedSite
+    from cuda_codegen.ir.module import Memory, Module
+    from cuda_codegen.linking.linkable import LinkData
+    from cuda_codegen.semantics.code import Adapter
+
+
+class Checks(TypedDict, total=False):
+    """What the reports of a checked kernel need."""
+
+    sites: "list[NumberedSite]"
+    serial: bool  # its threads signal to one another, so its blocks must run in order
+    exceptions: dict[str, dict[str, str]]  # the class and the message, by status
 
 
 @dataclass(eq=False)
@@ -14,45 +28,32 @@ class Program:
 
     entry: str
     signature: str
-    options: dict[str, Any]
-    ssa: str  # all functions, inlined where that is sensible, as LLVM prints them
-    modules: list[str]  # the same unoptimised, where libNVVM is to read that instead; else empty
-    inputs: list[str]  # the name of each argument of the entry point
-    parameters: list[dict[str, Any]]
-    memory: dict[str, dict[str, Any]]  # shared and constant arrays, by the primitive that gives their address
-    exceptions: dict[str, dict[str, Any]]  # by status code
+    options: OptionData
+    ssa: str  # the flat IR that all variants start from, as ir/printer.py writes it
+    modules: list[str]  # Numba's unoptimised LLVM, where libNVVM is to read that instead; else empty
+    inputs: list[str]  # the name of each parameter of the entry point
+    parameters: "list[Argument]"
+    memory: "dict[str, Memory]"  # shared and constant arrays, by the callee that gives their address
+    exceptions: dict[str, dict[str, object]]  # by status code
     cooperative: bool
     notes: list[str]  # what makes the kernel slower than it need be
     relevant: list[str]  # the measures that facts can usefully bound
-    warnings: list[dict[str, Any]] = field(default_factory=list)  # that Numba gave while compiling it
-    foreign: dict[str, dict[str, Any]] = field(default_factory=dict)  # the adapters of lowering/foreign.py
-    links: list[list[Any]] = field(default_factory=list)  # as `linkable.to_data` gives them
-    checks: dict[str, Any] = field(default_factory=dict)  # from checking/sites.py; empty if unchecked
+    warnings: list[dict[str, object]] = field(default_factory=list)  # that Numba gave while compiling it
+    foreign: "dict[str, Adapter]" = field(default_factory=dict)
+    links: "list[LinkData]" = field(default_factory=list)
+    checks: Checks = field(default_factory=Checks)  # empty if unchecked
+    front_end: str = ""  # which one compiled it, and why
 
     @functools.cached_property
     def module(self) -> "Module":
         """Shared by all variants, which must not change it."""
-        from cuda_codegen.optimizer.opaque import hide_arguments
-        from cuda_codegen.optimizer.parse import parse
-        from cuda_codegen.optimizer.simplify import simplify
+        from cuda_codegen.ir.reader import read
 
-        module = parse(self.ssa)
-        simplify(module, fuse=self.options["opt"])
-        if not self.options["fastmath"]:
-            hide_arguments(module, self.entry)
-        return module
+        return read(self.ssa)
 
     @property
     def shared_bytes(self) -> int:
         """The static shared memory of a block."""
+        from cuda_codegen.ir.module import shared_layout
+
         return shared_layout(self.memory)[1]
-
-
-def shared_layout(memory: dict[str, dict[str, Any]]) -> tuple[dict[str, int], int]:
-    """The offset of each static shared array, and the bytes of all."""
-    offsets, end = {}, 0
-    for name, array in sorted(memory.items(), key=lambda item: -item[1]["alignment"]):
-        if array["space"] == "shared":
-            offsets[name] = -(-end // array["alignment"]) * array["alignment"]
-            end = offsets[name] + array["bytes"]
-    return offsets, end

@@ -3,13 +3,13 @@
 import ctypes
 import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from cuda_codegen.backends.gpu import nvrtc, nvvm, toolkit
 from cuda_codegen.backends.gpu.workarounds import hazards
 from cuda_codegen.errors import LinkerError, ToolchainError
 from cuda_codegen.linking.linkable import LTOIR, CUSource, LinkableCode, PTXSource
+from cuda_codegen.options import OptionData
 from cuda_codegen.support import timing
 
 _INPUT_TYPES = {".cubin": 1, ".ptx": 2, ".ltoir": 3, ".fatbin": 4, ".o": 5, ".a": 6}
@@ -22,7 +22,7 @@ _RESOURCES = {
 }
 
 
-def compiled(code: LinkableCode, target: str, options: Mapping[str, Any], lto: bool) -> LinkableCode:
+def compiled(code: LinkableCode, target: str, options: OptionData, lto: bool) -> LinkableCode:
     """The code in a form that the linker reads."""
     if not isinstance(code, CUSource):
         return code
@@ -31,7 +31,7 @@ def compiled(code: LinkableCode, target: str, options: Mapping[str, Any], lto: b
     return (LTOIR if lto else PTXSource)(nvrtc.compile_source(code, target, tuple(flags), lto), code.name)
 
 
-def _flags(target: str, options: Mapping[str, Any], lto: bool) -> list[str]:
+def _flags(target: str, options: OptionData, lto: bool) -> list[str]:
     flags = [f"-arch={target}", "-verbose", "-no-cache", "-Xptxas=-v", *["-lto"] * lto]
     flags += ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"] * (lto and options["fastmath"])
     flags += [f"-maxrregcount={options['max_registers']}"] if options["max_registers"] else []
@@ -102,7 +102,7 @@ def _run(inputs: Sequence[LinkableCode], flags: Sequence[str], result: str) -> t
 
 
 def _linked(
-    inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any], lto: bool, result: str
+    inputs: Sequence[LinkableCode], target: str, options: OptionData, lto: bool, result: str
 ) -> tuple[bytes, str]:
     codes = [compiled(code, target, options, lto) for code in inputs]
     flags = _flags(target, options, lto)
@@ -118,7 +118,7 @@ def _linked(
 
 
 def link(
-    inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any], lto: bool
+    inputs: Sequence[LinkableCode], target: str, options: OptionData, lto: bool
 ) -> tuple[bytes, dict[str, int]]:
     """The cubin, and what it uses of each resource."""
     cubin, report = _linked(inputs, target, options, lto, "Cubin")
@@ -130,7 +130,7 @@ def link(
     }
 
 
-def linked_ptx(inputs: Sequence[LinkableCode], target: str, options: Mapping[str, Any]) -> str:
+def linked_ptx(inputs: Sequence[LinkableCode], target: str, options: OptionData) -> str:
     """The PTX after link-time optimisation. Only LTO-IR and CUDA C++ source take part in that."""
     optimised = [code for code in inputs if isinstance(code, LTOIR | CUSource)]
     return _linked(optimised, target, options, True, "Ptx")[0].rstrip(b"\0").decode()

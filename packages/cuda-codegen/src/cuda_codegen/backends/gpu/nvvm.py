@@ -4,11 +4,13 @@ import ctypes
 import functools
 import itertools
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 from cuda_codegen.backends.gpu import toolkit
+from cuda_codegen.backends.gpu.workarounds.negations import without_negated_bounds
 from cuda_codegen.errors import NvvmError, ToolchainError
+from cuda_codegen.options import OptionData
 from cuda_codegen.support import timing
 
 TRIPLE = "nvptx64-nvidia-cuda"
@@ -157,7 +159,7 @@ def _escape_quotes(line: re.Match[bytes]) -> bytes:
     return line[1] + line[2].replace(rb"\"", rb"\042")
 
 
-def _flags(options: Mapping[str, Any], fuse: bool, lto: bool) -> list[str]:
+def _flags(options: OptionData, fuse: bool, lto: bool) -> list[str]:
     flags = [f"-opt={3 if options['opt'] else 0}", f"-fma={int(fuse)}"]
     if options["fastmath"]:
         flags += ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"]
@@ -181,7 +183,7 @@ def _verify(program: _Program, target: str, flags: list[str]) -> None:
 
 @timing.stage("NVVM")
 def compile_modules(
-    modules: Sequence[str], target: str, options: Mapping[str, Any], *, fuse: bool, lto: bool = False
+    modules: Sequence[str], target: str, options: OptionData, *, fuse: bool, lto: bool = False
 ) -> bytes:
     """`fuse` lets libNVVM and ptxas choose fused multiply-adds, which may then differ between variants."""
     from cuda_codegen.ir.primitives.cluster import check_target
@@ -209,4 +211,4 @@ def compile_modules(
     if lto:
         return result
     ptx = result.rstrip(b"\0").replace(f".target {compiled_for}".encode(), f".target {target}".encode(), 1)
-    return _FILE_LINE.sub(_escape_quotes, ptx)
+    return without_negated_bounds(_FILE_LINE.sub(_escape_quotes, ptx))

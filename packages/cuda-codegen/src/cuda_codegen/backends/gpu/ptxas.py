@@ -3,12 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from cuda_codegen.backends.gpu import toolkit
 from cuda_codegen.backends.gpu.workarounds import hazards
 from cuda_codegen.errors import LinkerError, ToolchainError
+from cuda_codegen.options import OptionData
 from cuda_codegen.support import timing
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def _output(name: str, process: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
     return printed, log.decode(errors="replace")
 
 
-def _flags(target: str, options: Mapping[str, Any], relocatable: bool) -> list[str]:
+def _flags(target: str, options: OptionData, relocatable: bool) -> list[str]:
     flags = ["-v", f"-arch={target}", *["-c"] * relocatable]
     flags += [f"--maxrregcount={options['max_registers']}"] if options["max_registers"] else []
     if options["debug"] and not options["opt"]:
@@ -44,7 +45,7 @@ def _flags(target: str, options: Mapping[str, Any], relocatable: bool) -> list[s
 
 
 def assemble(
-    ptx: str | Callable[[], str], target: str, options: Mapping[str, Any], relocatable: bool = False
+    ptx: str | Callable[[], str], target: str, options: OptionData, relocatable: bool = False
 ) -> tuple[bytes, dict[str, int]]:
     """The cubin, and what it uses of each resource. Given a function for the PTX, ptxas starts meanwhile."""
     # A start from the disk cache never gets here, and these take long to import.

@@ -1,55 +1,163 @@
-"""Writes the LLVM 7 text that libNVVM reads."""
+"""Writes the LLVM 7 text that libNVVM reads. Its pointers have types: between instructions, all are `i8*`."""
 
-import itertools
-import math
+import functools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
-from cuda_codegen.backends.constants import initializer
-from cuda_codegen.backends.gpu.nvvm import HEADER as HEADER
-from cuda_codegen.ir.primitives import MEMORY_PREFIX, Declaration, family_of, parts_of
+from cuda_codegen.backends.gpu.line_tables import LineTables
+from cuda_codegen.backends.gpu.nvvm import HEADER
+from cuda_codegen.backends.llvm import Metadata, Writer, initializer
+from cuda_codegen.ir.module import Function, Memory, Module
+from cuda_codegen.ir.ops import Access, Call, Callee, Jump, Offset, Op, Slot
+from cuda_codegen.ir.primitives import Declaration, family_of, parts_of
 from cuda_codegen.ir.primitives.table import declarations, define
-from cuda_codegen.optimizer.ir import Function, Instruction, Module
-from cuda_codegen.optimizer.render import for_llvm7, render, typed_pointers
-from cuda_codegen.optimizer.specialize import Facts, Variant
-from cuda_codegen.variants.program import Program
+from cuda_codegen.ir.types import F16, F32, F64, Float, Pointer, Type, Vector, member_type
+from cuda_codegen.ir.values import IntConstant, Value
 
 CONSTANT_BANK_BYTES = 60 * 1024  # of 64: libdevice and ptxas put their own constants there too
 _GLOBAL, _SHARED, _CONSTANT = 1, 3, 4
+_UNTYPED = re.compile(r"\bptr\b(?: (addrspace\(\d+\)))?")
+_LIFETIME = "llvm.lifetime."
+# Sums and products that no later stage fuses with another.
+_ROUNDED = {
+    (code, kind): f"llvm.nvvm.{name}.rn.{kind.text[0]}"
+    for code, name in (("fadd", "add"), ("fsub", "add"), ("fmul", "mul"))
+    for kind in (F32, F64)
+}
 
 
-def is_foreign(module: Module) -> bool:
+class Export(NamedTuple):
+    """How the entry point is offered."""
+
+    is_kernel: bool
+    launch_bounds: Sequence[int] = ()
+    optimized: bool = True
+    unfusable: bool = False  # keeps the code's own roundings even if libNVVM is allowed to fuse
+
+
+def needs_typed_pointers(module: Module) -> bool:
     """Whether an intrinsic wrote IR that only its original typed pointers can tell libNVVM about."""
-    typed = (
-        d
-        for name, d in module.declarations.items()
-        if name.startswith("nvvm.") or name.startswith("llvm.mem")
-    )
-    return (
-        bool(module.globals)
-        or any("ptr" in " ".join(declaration.arguments) for declaration in typed)
-        or any(
-            instruction.type[0] in "<?"
-            for function in module.functions.values()
-            for instruction in function.instructions()
-        )
+    return bool(module.definitions) or any(
+        name.startswith(("nvvm.", "llvm.mem")) and any(isinstance(kind, Pointer) for kind in callee.arguments)
+        for name, callee in module.callees().items()
     )
 
 
-def _arrays(memory: Mapping[str, Mapping[str, Any]], linkage: str) -> Iterator[str]:
+@functools.cache
+def _typed(text: str) -> str:
+    text = _UNTYPED.sub(lambda match: f"i8 {match[1]}*" if match[1] else "i8*", text)
+    return re.sub(r"\bpoison\b", "undef", text)
+
+
+def _symbol(name: str) -> str:
+    """NVVM's intrinsics have travelled without their prefix, so that LLVM would leave them alone."""
+    if name.startswith(_LIFETIME):
+        return f"{name}i8"
+    return f"llvm.{name}" if name.startswith("nvvm.") else name
+
+
+def _negative_zero(kind: Type) -> str:
+    if isinstance(kind, Vector):
+        return f"<{', '.join([f'{kind.element} {_negative_zero(kind.element)}'] * kind.count)}>"
+    return "0xH8000" if kind is F16 else "-0.0"
+
+
+class _Writer(Writer):
+    def __init__(
+        self, function: Function, metadata: Metadata, tables: LineTables | None, unfusable: bool
+    ) -> None:
+        super().__init__(function, metadata)
+        self._unfusable = unfusable
+        self._tables = tables if function.location else None
+        self._node = tables.function(function.location, function.name) if tables and function.location else ""
+
+    def type(self, kind: Type) -> str:
+        return _typed(kind.text)
+
+    def constant(self, value: Value) -> str:
+        text = super().constant(value)
+        return text if text[-1].isdigit() else _typed(text)
+
+    def definition(self, linkage: str) -> Iterator[str]:
+        function = self.function
+        parameters = ", ".join(map(self.parameter, function.parameters))
+        head = f'{linkage}{self.type(function.result)} @"{function.name}"({parameters})'
+        yield f"define {head} convergent nounwind{f' !dbg {self._node}' if self._node else ''} {{"
+        yield from self.body()
+        yield "}"
+
+    def call(self, op: Call) -> str:
+        if op.callee.is_assembly:
+            return super().call(op)
+        operands = self.operands(op)
+        if op.callee.name.startswith(_LIFETIME):
+            operands = f"i64 -1, {self.typed(op.operands[-1])}"
+        return f'call {self.type(op.type)} @"{_symbol(op.callee.name)}"({operands})'
+
+    def jump(self, op: Jump) -> str:
+        if not op.keep_rolled:
+            return super().jump(op)
+        hint = self.metadata.add('!{!"llvm.loop.unroll.disable"}')
+        return f"{super().jump(op)}, !llvm.loop {self.metadata.add(f'distinct !{{!self, {hint}}}')}"
+
+    def lines(self, op: Op) -> Iterator[str]:
+        place = op.location or self.function.location
+        suffix = f", !dbg {self._tables.location(place, self._node)}" if self._tables and place else ""
+        for line in self._in_llvm_7(op):
+            yield f"  {line}{suffix}"
+
+    def _pointer_to(self, element: Type, pointer: Type) -> str:
+        return f"{self.type(element)}{pointer.text.removeprefix('ptr')}*"
+
+    def _in_llvm_7(self, op: Op) -> list[str]:
+        name, operands = self.names[op], op.operands
+        if isinstance(op, Access) and op.code != "fence":
+            element = op.type if op.code == "load" else operands[0 if op.code == "store" else 1].type
+            cast, typed = self._with_typed_address(op, op.address, element)
+            result = "" if op.code == "store" else f"{name} = "
+            return [cast, result + self.access(op, typed)]
+        if isinstance(op, Offset):
+            cast, typed = self._with_typed_address(op, operands[0], op.element)
+            path = [index.value if isinstance(index, IntConstant) else 0 for index in operands[2:]]
+            found = self._pointer_to(member_type(op.element, path), op.type)
+            back = f"{name} = bitcast {found} {name}.item to {self.type(op.type)}"
+            return [cast, f"{name}.item = {self.offset(op, typed)}", back]
+        if isinstance(op, Slot):
+            back = f"{name} = bitcast {self._pointer_to(op.element, op.type)} {name}.item to i8*"
+            return [f"{name}.item = {self.computation(op)}", back]
+        if op.code == "fneg":
+            return [f"{name} = fsub {op.type} {_negative_zero(op.type)}, {self.name(operands[0])}"]
+        if self._unfusable and isinstance(op.type, Float) and (op.code, op.type) in _ROUNDED:
+            return self._rounded(op, _ROUNDED[op.code, op.type])
+        return [self.instruction(op)]
+
+    def _with_typed_address(self, op: Op, address: Value, element: Type) -> tuple[str, str]:
+        """A cast of the address, and the operands with that in its place."""
+        pointer, name = self._pointer_to(element, address.type), f"{self.names[op]}.at"
+        operands = [self.typed(operand) for operand in op.operands]
+        operands[1 if op.code == "store" else 0] = f"{pointer} {name}"
+        return f"{name} = bitcast {self.typed(address)} to {pointer}", ", ".join(operands)
+
+    def _rounded(self, op: Op, intrinsic: str) -> list[str]:
+        name, kind, (first, second), lines = self.names[op], op.type, map(self.name, op.operands), []
+        if op.code == "fsub":
+            lines.append(f"{name}.negated = fsub {kind} -0.0, {second}")
+            second = f"{name}.negated"
+        return [*lines, f'{name} = call {kind} @"{intrinsic}"({kind} {first}, {kind} {second})']
+
+
+def _arrays(memory: Mapping[str, Memory], linkage: str) -> Iterator[str]:
     bank = CONSTANT_BANK_BYTES
     for name, array in sorted(memory.items(), key=lambda item: item[1]["bytes"]):
-        kind, space = f"[{array['bytes']} x i8]", _SHARED
+        kind, space, alignment = f"[{array['bytes']} x i8]", _SHARED, f"align {array['alignment']}"
         if array["space"] == "constant":
             bank -= array["bytes"] + array["alignment"]
             space = _CONSTANT if bank >= 0 else _GLOBAL
             yield f"@{name}_data = internal addrspace({space}) constant {initializer(array)}"
         elif array["space"] == "dynamic":
-            yield f"@{name}_data = external addrspace({space}) global {kind}, align {array['alignment']}"
+            yield f"@{name}_data = external addrspace({space}) global {kind}, {alignment}"
         else:
-            alignment = f"align {array['alignment']}"
             yield f"@{name}_data = internal addrspace({space}) global {kind} undef, {alignment}"
         body = f"""%generic = addrspacecast {kind} addrspace({space})* @{name}_data to {kind}*
             %r = bitcast {kind}* %generic to i8*
@@ -57,20 +165,23 @@ def _arrays(memory: Mapping[str, Mapping[str, Any]], linkage: str) -> Iterator[s
         yield define(Declaration(name, "i8*", ()), body, linkage=linkage)
 
 
+@functools.cache
+def _primitive(declaration: Declaration, linkage: str) -> tuple[str, dict[str, str]]:
+    """Its definition, and a declaration for each function that it calls."""
+    family = family_of(declaration.name)
+    assert family
+    text = define(declaration, family.gpu(declaration, *parts_of(declaration.name)[1:]), linkage=linkage)
+    return text, declarations([text])
+
+
 def definitions(
-    declared: Iterable[Declaration],
-    memory: Mapping[str, Mapping[str, Any]],
-    linkage: str,
-    known: Iterable[str] = (),
+    declared: Iterable[Declaration], memory: Mapping[str, Memory], linkage: str, known: Iterable[str] = ()
 ) -> str:
-    """Defines the primitives and arrays among `declared`, and declares what they call, but for `known`."""
-    bodies = [
-        define(declaration, family.gpu(declaration, *parts_of(declaration.name)[1:]), linkage=linkage)
-        for declaration in declared
-        if (family := family_of(declaration.name))
-    ]
-    called = (line for name, line in declarations(bodies).items() if name not in known)
-    return "\n".join([*bodies, *called, *_arrays(memory, linkage), ""])
+    """Defines the primitives among `declared` and the arrays, and declares what they call, but for `known`."""
+    primitives = [_primitive(declaration, linkage) for declaration in declared if family_of(declaration.name)]
+    called = {name: line for _, lines in primitives for name, line in lines.items()}
+    needed = [line for name, line in called.items() if name not in known]
+    return "\n".join([*(text for text, _ in primitives), *needed, *_arrays(memory, linkage), ""])
 
 
 def annotate_kernel(name: str, pointer_type: str, launch_bounds: Sequence[int]) -> str:
@@ -83,89 +194,34 @@ def annotate_kernel(name: str, pointer_type: str, launch_bounds: Sequence[int]) 
     return f"\n{used}\n!nvvm.annotations = !{{!999998}}\n!999998 = !{{{kernel}{pairs}}}\n"
 
 
-def _unfusable(instruction: Instruction, unique: int) -> Iterator[Instruction]:
-    """The same sum or product as an intrinsic that no later stage fuses with another."""
-    op, kind = instruction.op, instruction.type
-    if op not in ("fadd", "fsub", "fmul") or kind not in ("float", "double"):
-        yield instruction
-        return
-    first, second = instruction.args
-    if op == "fsub":
-        yield replace(instruction, op="fneg", name=f"%negated{unique}", args=[second], types=[kind])
-        second = f"%negated{unique}"
-    callee = f"llvm.nvvm.{'mul' if op == 'fmul' else 'add'}.rn.{kind[0]}"
-    yield replace(instruction, op="call", detail=callee, args=[first, second], flags="")
+def _declaration(callee: Callee) -> Declaration:
+    arguments = tuple(_typed(kind.text) for kind in callee.arguments)
+    if callee.name.startswith(_LIFETIME):
+        arguments = ("i64", "i8*")
+    return Declaration(_symbol(callee.name), _typed(callee.result.text), arguments)
 
 
-def _function(function: Function, variant: Variant, is_entry: bool, unfusable: bool) -> Iterator[str]:
-    attributes = variant.attributes if is_entry else {}
-    parameters = ", ".join(
-        f"{kind} {attributes.get(name, '')}{name}" for name, kind in function.parameters.items()
-    )
-    location = f" !dbg {function.location}" if function.location else ""
-    linkage = "" if is_entry else "internal "
-    head = f'{linkage}{function.result} @"{function.name}"({parameters})'
-    yield f"define {head} convergent nounwind{location} {{"
-    unique = itertools.count()
-    for label, block in function.blocks.items():
-        yield f"{label[1:]}:"
-        for instruction in block:
-            if instruction.detail.startswith("llvm.lifetime"):
-                instruction = replace(instruction, args=["-1", *instruction.args[-1:]], types=["i64", "ptr"])
-            for each in _unfusable(instruction, next(unique)) if unfusable else (instruction,):
-                yield from map(render, for_llvm7(each, next(unique)))
-    yield "}"
-
-
-def _line_tables(metadata: list[str]) -> str:
-    """LLVM's line tables in LLVM 7's words, as one compile unit."""
-    text = "\n".join(metadata)
-    units = re.findall(r"^(!\d+) = distinct !DICompileUnit", text, re.MULTILINE)
-    if not units:
-        return ""
-    text = re.sub(r"^!llvm.dbg.cu = .*", f"!llvm.dbg.cu = !{{{units[0]}}}", text, flags=re.MULTILINE)
-    return re.sub(
-        r"spFlags: [\w |]+, unit: !\d+", f"isDefinition: true, isOptimized: true, unit: {units[0]}", text
-    )
-
-
-def render_module(program: Program, variant: Variant, facts: Facts, unfusable: bool = False) -> str:
-    """`unfusable` keeps the kernel's own roundings even if libNVVM is allowed to fuse."""
-    module = variant.module
-    functions = (
-        _function(f, variant, name == program.entry, unfusable) for name, f in module.functions.items()
-    )
-    lines = list(itertools.chain.from_iterable(functions))
-    called = {
-        i.detail for function in module.functions.values() for i in function.instructions() if i.op == "call"
+def render(module: Module, export: Export) -> str:
+    entry, metadata = module.entry, Metadata()
+    start = next((function.location for function in module.functions.values() if function.location), None)
+    tables = LineTables(metadata, start.file, export.optimized) if start else None
+    lines = [HEADER]
+    for function in module.functions.values():
+        writer = _Writer(function, metadata, tables, export.unfusable)
+        lines += writer.definition("" if function is entry else "internal ")
+    callees = module.callees()
+    declared = [_declaration(callee) for callee in callees.values() if not callee.is_assembly]
+    for (_, kind), name in _ROUNDED.items() if export.unfusable else ():
+        declared.append(Declaration(name, kind.text, (kind.text, kind.text)))
+    foreign = {
+        each.name: each for each in declared if not family_of(each.name) and each.name not in module.memory
     }
-    used = [declaration for name, declaration in module.declarations.items() if name in called]
-    rounded = {f"llvm.nvvm.{op}.rn.{kind[0]}": kind for op in ("add", "mul") for kind in ("float", "double")}
-    rounded = {name: kind for name, kind in rounded.items() if unfusable and name[5:] not in called}
-    lines += [f'declare {kind} @"{name}"({kind}, {kind})' for name, kind in rounded.items()]
-    for name, result, arguments in used:
-        if not family_of(name) and not name.startswith(MEMORY_PREFIX):
-            arguments = ("i64", "ptr") if name.startswith("llvm.lifetime") else arguments
-            lines.append(f'declare {result} @"{name}"({", ".join(arguments)})')
-    code = re.sub(r'@"llvm\.lifetime\.(\w+)\.p0"', r"@llvm.lifetime.\1.p0i8", "\n".join(lines))
-    code = typed_pointers(code).replace('@"nvvm.', '@"llvm.nvvm.')
-    typed = [Declaration(name, typed_pointers(r), tuple(map(typed_pointers, a))) for name, r, a in used]
-    known = {f"llvm.{name}" if name.startswith("nvvm.") else name for name in called}
-    known |= rounded.keys()
-    memory = {name: array for name, array in program.memory.items() if name in called}
-    entry_type = typed_pointers(f"void ({', '.join(module.functions[program.entry].parameters.values())})*")
-    # With the block's size known, ptxas leaves enough registers for all its threads.
-    block = [facts.get(f"blockDim.{axis}") for axis in "xyz"]
-    size = (
-        [math.prod(b[1] for b in block if b)] if all(block) and not program.options["max_registers"] else []
-    )
-    return "\n".join(
-        [
-            HEADER,
-            code,
-            definitions(typed, memory, "internal", known),
-            annotate_kernel(program.entry, entry_type, program.options["launch_bounds"] or size),
-            _line_tables(module.metadata),
-            *variant.metadata,
-        ]
-    )
+    lines += [
+        f'declare {result} @"{name}"({", ".join(arguments)})' for name, result, arguments in foreign.values()
+    ]
+    memory = {name: array for name, array in module.memory.items() if name in callees}
+    lines.append(definitions(declared, memory, "internal", foreign))
+    if export.is_kernel:
+        kinds = ", ".join(_typed(parameter.type.text) for parameter in entry.parameters)
+        lines.append(annotate_kernel(entry.name, f"void ({kinds})*", export.launch_bounds))
+    return "\n".join([*lines, *metadata.lines])

@@ -3,7 +3,18 @@
 Lowering calls a primitive by name, the optimiser reasons about it, and each back end adds a definition.
 """
 
-from cuda_codegen.ir.primitives import arithmetic, atomics, checking, cluster, half, hints, printing, threads
+from cuda_codegen.ir.primitives import (
+    arithmetic,
+    atomics,
+    checking,
+    cluster,
+    half,
+    hiding,
+    hints,
+    printing,
+    scheduling,
+    threads,
+)
 from cuda_codegen.ir.primitives.table import (
     MEMORY_PREFIX,
     PREFIX,
@@ -26,8 +37,10 @@ __all__ = [
     "cluster",
     "family_of",
     "half",
+    "hiding",
     "hints",
     "parts_of",
     "printing",
+    "scheduling",
     "threads",
 ]

@@ -55,13 +55,13 @@ def _call_adapter(context: Any, builder: Any, result: ir.Type, args: Any, body: 
     inside.ret_void() if result == VOID else inside.ret(value)
     name = f"__foreign_{hashlib.sha256(str(module).encode()).hexdigest()[:16]}"
     text = str(module).replace('@"<adapter>"', f'@"{name}"', 1)
-    context.active_code_library.foreign[name] = {"module": text, **about}
+    context.active_code_library.needs.foreign[name] = {"module": text, **about}
     return call(builder, name, result, *args, attribute="readnone" if about.get("pure") else "convergent")
 
 
 def _call_linked(declared: ExternalFunction, context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    context.active_code_library.links += declared.link
-    context.active_code_library.cooperative |= declared.use_cooperative
+    context.active_code_library.needs.links += declared.link
+    context.active_code_library.needs.cooperative |= declared.use_cooperative
     args = context.get_arg_packer(signature.args).as_arguments(builder, values)
     is_void, has_status = signature.return_type == types.none, declared.abi == "numba"
     returned = context.data_model_manager[signature.return_type].get_return_type()

@@ -32,7 +32,7 @@ _local_bytes: weakref.WeakKeyDictionary[ir.Function, int] = weakref.WeakKeyDicti
 
 def _address(context: Any, builder: ir.IRBuilder, identity: object, **description: Any) -> ir.Value:
     name = f"{MEMORY_PREFIX}{identity}"
-    context.active_code_library.memory[name] = description
+    context.active_code_library.needs.memory[name] = description
     return call(builder, name, BYTES, attribute="readnone")
 
 

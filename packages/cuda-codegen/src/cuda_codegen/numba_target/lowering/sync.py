@@ -60,7 +60,7 @@ registry.models.register(GridGroup, models.OpaqueModel)
 @rule(cg.this_grid)
 def _this_grid() -> Call:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        context.active_code_library.cooperative = True
+        context.active_code_library.needs.cooperative = True
         return context.get_dummy_value()
 
     return Call(GridGroup(), (), emit)

@@ -1,0 +1,1 @@
+"""What can be proved of the IR. Nothing here changes it."""

@@ -1,0 +1,95 @@
+"""Which memory each pointer of a flat function can point into, and so which arrays a kernel writes."""
+
+from collections import defaultdict
+from enum import Enum, auto
+
+from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.ops import Call, Op
+from cuda_codegen.ir.primitives import Effect
+from cuda_codegen.ir.types import PTR, Pointer, Vector
+from cuda_codegen.ir.values import Parameter, Value, Verbatim
+
+DERIVED = frozenset({"getelementptr", "bitcast", "addrspacecast", "phi", "select"})  # pointers from pointers
+
+
+class Area(Enum):
+    """Memory that is not an argument's."""
+
+    PRIVATE = auto()  # shared and local arrays: small, and apart from every argument
+    CONSTANT = auto()  # captured tables: of any size, and apart too
+    UNKNOWN = auto()
+
+
+Root = Parameter | Area
+
+
+def pointers_of(op: Op) -> list[Value]:
+    return [operand for operand in op.operands if isinstance(operand.type, Pointer)]
+
+
+class Accesses:
+    def __init__(self, module: Module, function: Function) -> None:
+        self._module = module
+        self._roots: dict[Value, set[Root]] = {
+            each: {each} for each in function.parameters if each.type is PTR
+        }
+        self.written: set[Root] = set()
+        self.touched: set[Root] = set()
+        self._trace(function)
+        for op in function.ops():
+            self._classify(op)
+
+    @property
+    def other_writers(self) -> bool:
+        """Whether a fence or foreign code suggests that memory changes behind the kernel."""
+        return Area.UNKNOWN in self.written or any(map(self._suggests_writer, self._module.ops()))
+
+    def roots(self, pointer: Value) -> set[Root]:
+        if pointer in self._roots:
+            return self._roots[pointer]
+        is_nothing = isinstance(pointer, Verbatim) and pointer.value in ("null", "undef")
+        return set() if is_nothing else {Area.UNKNOWN}
+
+    def _trace(self, function: Function) -> None:
+        users: dict[Value, list[Op]] = defaultdict(list)
+        for op in function.ops():
+            if not isinstance(op.type, Pointer):
+                continue
+            self._roots[op] = set() if op.code in DERIVED else {self._area(op)}
+            for operand in pointers_of(op) if op.code in DERIVED else ():
+                users[operand].append(op)
+        pending = list(users)[::-1]
+        while pending:
+            pointer = pending.pop()
+            roots = self.roots(pointer)
+            for user in users.get(pointer, ()):
+                if not roots <= self._roots[user]:
+                    self._roots[user] |= roots
+                    pending.append(user)
+
+    def _area(self, op: Op) -> Area:
+        if isinstance(op, Call) and op.callee.is_memory:
+            is_constant = self._module.memory[op.callee.name]["space"] == "constant"
+            return Area.CONSTANT if is_constant else Area.PRIVATE
+        return Area.PRIVATE if op.code == "alloca" else Area.UNKNOWN
+
+    def _classify(self, op: Op) -> None:
+        if op.code == "icmp" or (op.code in DERIVED and not isinstance(op.type, Vector)):
+            return
+        # Any use but a plain load counts as a write, since a pointer that escapes can be written through.
+        only_reads = (op.code == "load" and not op.has_effect) or op.effect is Effect.OUTPUT
+        for pointer in pointers_of(op):
+            self.touched |= self.roots(pointer)
+            if not only_reads:
+                self.written |= self.roots(pointer)
+
+    def _suggests_writer(self, op: Op) -> bool:
+        if not isinstance(op, Call):
+            return op.code == "fence"
+        name = op.callee.name
+        if op.callee.pure or name.startswith(("llvm.", "__nv_")):
+            return False
+        if name in self._module.functions:  # it may write through a pointer that it makes or loads
+            ops = self._module.functions[name].ops()
+            return any(each.code in ("inttoptr", "load") and each.type is PTR for each in ops)
+        return op.effect in (None, Effect.FENCE)

@@ -1,0 +1,145 @@
+"""What a variant knows of its launches: bounds on measures such as "x.shape.0" and "blockDim.x"."""
+
+from collections.abc import Mapping, Sequence
+from typing import NotRequired, TypedDict
+
+from cuda_codegen.analysis.accesses import Accesses
+from cuda_codegen.analysis.intervals import INT64, Facts, Interval, meet, within
+from cuda_codegen.analysis.tables import table_ranges
+from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.types import I64, Int
+from cuda_codegen.ir.values import Parameter, Value
+
+
+class Argument(TypedDict):
+    """A parameter of a kernel, as the manifest of docs/artifacts.md describes it."""
+
+    name: str
+    kind: str  # "array", or the name of a dtype
+    offset: int
+    ndim: NotRequired[int]
+    layout: NotRequired[str]
+    itemsize: NotRequired[int]
+    written: NotRequired[bool]
+
+
+# What holds for every launch.
+_ALWAYS: Facts = {
+    "blockDim.x": (1, 1024),
+    "blockDim.y": (1, 1024),
+    "blockDim.z": (1, 64),
+    "gridDim.x": (1, 2**31 - 1),
+    "gridDim.y": (1, 65535),
+    "gridDim.z": (1, 65535),
+    "shared.bytes": (0, 2**20),
+}
+_REGISTER_MEASURES = {"tid": "blockDim", "ntid": "blockDim", "ctaid": "gridDim", "nctaid": "gridDim"}
+
+
+def register_measure(op: Op) -> str | None:
+    """The measure that bounds a special register."""
+    match op.primitive:
+        case ["register", "dynamic"]:
+            return "shared.bytes"
+        case ["register", name, axis]:
+            return f"{_REGISTER_MEASURES[name]}.{axis}"
+    return None
+
+
+class Launch:
+    """The parameters of the module's entry point have their measures' names."""
+
+    def __init__(self, arguments: Sequence[Argument], facts: Mapping[str, Sequence[int]]) -> None:
+        self.arguments, self.facts = arguments, facts
+        self._arrays = {f"{each['name']}.data": each for each in arguments if each["kind"] == "array"}
+        # These travel as integers, but a launch does not measure them.
+        self._halves = {each["name"] for each in arguments if each["kind"] == "float16"}
+
+    def bound(self, measure: str) -> Interval:
+        always = _ALWAYS.get(measure) or ((0, INT64[1]) if ".shape." in measure else INT64)
+        low, high = self.facts.get(measure, always)
+        if measure in _ALWAYS and measure.startswith("gridDim"):
+            high = min(high, self.bound(measure.replace("gridDim", "gridsize"))[1])
+        return meet((low, high), always)
+
+    def exactly(self, measure: str) -> int | None:
+        low, high = self.facts.get(measure, INT64)
+        return low if low == high else None
+
+    def arrays(self, entry: Function) -> dict[Parameter, str]:
+        """The name of each array, by its address."""
+        return {
+            each: self._arrays[each.name]["name"] for each in entry.parameters if each.name in self._arrays
+        }
+
+    def seeds(self, module: Module, function: Function) -> dict[Value, Interval]:
+        """The ranges that come from outside the code."""
+        seeds = table_ranges(function, module.memory)
+        factors: dict[Value, frozenset[str]] = {}  # a value is at most the product of these measures
+        for parameter in function.parameters if function is module.entry else ():
+            if isinstance(parameter.type, Int) and parameter.name not in self._halves:
+                seeds[parameter] = self._of_parameter(parameter.name, parameter.type)
+                factors[parameter] = frozenset([parameter.name])
+        for op in function.ops():
+            if op.primitive == ("register", "laneid"):
+                seeds[op] = (0, 31)
+            elif op.primitive and (measure := register_measure(op)):
+                low, high = self.bound(measure)
+                seeds[op] = (0, high - 1) if op.primitive[1] in ("tid", "ctaid") else (low, high)
+                factors[op] = frozenset([measure])
+            elif op.code in ("sext", "zext") and op.operands[0] in factors:
+                factors[op] = factors[op.operands[0]]
+            elif op.code == "mul" and op.type is I64:
+                first, second = map(factors.get, op.operands)
+                if first and second and first.isdisjoint(second):
+                    factors[op] = first | second
+                    if bounds := self._product_bounds(first | second):
+                        seeds[op] = 0, min(bounds)
+        return seeds
+
+    def _of_parameter(self, measure: str, kind: Int) -> Interval:
+        low, high = self.bound(measure)
+        if low == high:
+            return kind.wrap(low), kind.wrap(low)
+        return (low, high) if within((low, high), kind.limits) else kind.limits
+
+    def _product_bounds(self, measures: frozenset[str]) -> list[int]:
+        """A product of extents is bounded by the array's size, and a block's start by the grid's."""
+        bounds = []
+        for axis in "xyz":
+            if measures == {f"gridDim.{axis}", f"blockDim.{axis}"}:
+                bounds.append(self.bound(f"gridsize.{axis}")[1])
+        for array in self._arrays.values():
+            shape = {f"{array['name']}.shape.{axis}" for axis in range(array["ndim"])}
+            if array["layout"] == "A" or not measures <= shape:
+                continue
+            if all(self.bound(other)[0] > 0 for other in shape - measures):
+                bounds.append(self.bound(f"{array['name']}.span")[1] // max(array["itemsize"], 1))
+        return bounds
+
+
+def relevant_measures(module: Module, accesses: Accesses) -> list[str]:
+    """Those that could make a kernel's code better. Facts about the others only cost compiles."""
+    steering: set[Value] = set()  # the integers that reach an address, a comparison or a division
+    pending: list[Value] = []
+    for op in module.entry.ops():
+        if op.code in ("getelementptr", "icmp", "switch") or op.primitive[:1] == ("divide",):
+            pending += op.operands
+    while pending:
+        value = pending.pop()
+        if value not in steering and isinstance(value.type, Int):
+            steering.add(value)
+            pending += value.operands if isinstance(value, Op) else ()
+    found = []
+    for parameter in module.entry.parameters:
+        if parameter in accesses.touched:
+            found += [
+                parameter.name.removesuffix("data") + part for part in ("alignment", "overlaps", "span")
+            ]
+        elif parameter in steering:
+            found.append(parameter.name)
+    for op in module.ops():
+        if op.primitive and (measure := register_measure(op)):
+            found += [measure, measure.replace("gridDim", "gridsize")]
+    return list(dict.fromkeys(found))

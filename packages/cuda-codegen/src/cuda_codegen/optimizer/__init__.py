@@ -1,1 +1,0 @@
-"""Turns launch facts into faster code, on flat SSA. Needs neither Numba nor llvmlite."""

@@ -1,0 +1,158 @@
+"""The one list of passes, in order. Those that need no facts run once, and the rest for each variant."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from cuda_codegen.analysis.launch import Launch
+from cuda_codegen.analysis.roles import NumberedSite
+from cuda_codegen.backends.cpu import instrument, lockstep, polling
+from cuda_codegen.backends.gpu.workarounds import approximations, selects, unrolling
+from cuda_codegen.ir import printer
+from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.options import OptionData
+from cuda_codegen.passes.aliasing import describe_memory
+from cuda_codegen.passes.dead_code import remove_dead_code
+from cuda_codegen.passes.flatten import flatten
+from cuda_codegen.passes.fold import fold_constants
+from cuda_codegen.passes.fuse import fuse_multiply_adds
+from cuda_codegen.passes.inline import inline
+from cuda_codegen.passes.jumps import shorten_jumps
+from cuda_codegen.passes.members import forward_members
+from cuda_codegen.passes.merge_blocks import merge_blocks
+from cuda_codegen.passes.narrow import narrow
+from cuda_codegen.passes.share import share_integers
+from cuda_codegen.passes.sink_steps import sink_steps
+from cuda_codegen.support import settings
+
+
+@dataclass
+class Unit:
+    """What the passes work on."""
+
+    module: Module
+    options: OptionData
+    launch: Launch
+    from_numba: bool = False  # whether some of the code is, and so was never structured
+    # Of a variant only.
+    general: Module | None = None  # what it was copied from
+    on_cpu: bool = False
+    lto: bool = False
+    sites: Sequence[NumberedSite] | None = None  # of a checked kernel
+    grid_x: int = 0  # to launch it with; 0 for the launch's own
+    most_threads: int = 0  # in a block; 0 if unknown
+
+
+class Pass(NamedTuple):
+    name: str
+    run: Callable[[Unit], None]
+    applies: Callable[[Unit], object] = bool
+    required: bool = False  # no back end can read the code without it
+
+
+def _on_module(rewrite: Callable[[Module], None]) -> Callable[[Unit], None]:
+    return lambda unit: rewrite(unit.module)
+
+
+def _on_functions(rewrite: Callable[[Function], None]) -> Callable[[Unit], None]:
+    def run(unit: Unit) -> None:
+        for function in unit.module.functions.values():
+            rewrite(function)
+
+    return run
+
+
+def _merge_blocks(unit: Unit) -> None:
+    assert (general := unit.general)
+
+    def narrowed(launch: Launch) -> Module:
+        other = replace(unit, module=general.copy(), launch=launch)
+        run(FOR_EACH_VARIANT[: [each.name for each in FOR_EACH_VARIANT].index("merge-blocks")], other)
+        return other.module
+
+    unit.grid_x = merge_blocks(unit.module, unit.launch, general, narrowed)
+
+
+def _bound_threads(unit: Unit) -> None:
+    """With the block's size known, ptxas leaves enough registers for all its threads."""
+    block = [unit.launch.facts.get(f"blockDim.{axis}") for axis in "xyz"]
+    unit.most_threads = math.prod(bounds[1] if bounds else 0 for bounds in block)
+
+
+ONCE = [
+    Pass("inline", _on_module(inline), lambda unit: unit.module.entry.structured, required=True),
+    # A product may be fused with a sum in what Numba compiled, which only the flat level can hold.
+    Pass("flatten", _on_module(flatten), lambda unit: unit.module.compiled_by_numba, required=True),
+    Pass("members", _on_functions(forward_members), lambda unit: unit.from_numba),
+    Pass("fold", _on_functions(fold_constants)),
+    Pass("share", _on_functions(share_integers), lambda unit: unit.from_numba),
+    Pass("dead-code", _on_functions(remove_dead_code)),
+    Pass("fuse", _on_functions(fuse_multiply_adds), lambda unit: unit.options["opt"]),
+    Pass("flatten", _on_module(flatten), lambda unit: unit.module.entry.structured, required=True),
+    Pass("jumps", _on_functions(shorten_jumps)),
+    Pass("share", _on_functions(share_integers)),
+    Pass("sink-steps", _on_functions(sink_steps), lambda unit: unit.from_numba),
+    Pass("dead-code", _on_functions(remove_dead_code)),
+    Pass(
+        "hide-approximations",
+        _on_module(approximations.hide_approximated_arguments),
+        lambda unit: not unit.options["fastmath"],
+    ),
+]
+FOR_EACH_VARIANT = [
+    # The checker reports as a race what the turns would hide.
+    Pass("take-turns", _on_module(lockstep.take_turns), lambda unit: unit.on_cpu and unit.sites is None),
+    Pass("meeting-places", _on_module(lockstep.number_meeting_places), lambda unit: unit.on_cpu),
+    Pass("narrow", lambda unit: narrow(unit.module, unit.launch)),
+    Pass("merge-blocks", _merge_blocks, lambda unit: not unit.module.entry.location and unit.sites is None),
+    Pass("aliasing", lambda unit: describe_memory(unit.module, unit.launch)),
+    Pass("bound-threads", _bound_threads, lambda unit: not unit.on_cpu and not unit.options["max_registers"]),
+    Pass("huge-steps", _on_functions(unrolling.keep_huge_steps_rolled), lambda unit: not unit.on_cpu),
+    Pass("countdowns", _on_functions(unrolling.keep_countdowns_rolled), lambda unit: unit.lto),
+    Pass("narrow-selects", _on_functions(selects.keep_selects_narrow), lambda unit: not unit.on_cpu),
+    Pass(
+        "instrument",
+        lambda unit: instrument.instrument(unit.module, unit.sites or ()),
+        lambda unit: unit.on_cpu and unit.sites is not None,
+    ),
+    Pass("polls", _on_module(polling.add_polls), lambda unit: unit.on_cpu),
+]
+FRONT_END = "frontend"  # the name under which the code is dumped before any pass
+
+
+def _chosen(variable: str, allowed: set[str]) -> set[str]:
+    names = settings.names_in(variable)
+    if variable == settings.DUMP and not names.isdisjoint({"all", "1", "true", "yes", "on"}):
+        return allowed
+    if unknown := names - allowed:
+        raise ValueError(
+            f"{variable} cannot take {', '.join(sorted(unknown))}: it takes {', '.join(sorted(allowed))}"
+        )
+    return names
+
+
+def _observe(name: str, module: Module, dumped: set[str], verifies: bool) -> None:
+    if name in dumped:
+        print(f"; after {name}\n{printer.show(module)}", file=sys.stderr)
+    if verifies:
+        from cuda_codegen.ir.verifier import InvalidIR, verify
+
+        try:
+            verify(module)
+        except InvalidIR as fault:
+            raise InvalidIR(f"after {name}, {fault}") from None
+
+
+def run(passes: Sequence[Pass], unit: Unit) -> None:
+    every = ONCE + FOR_EACH_VARIANT
+    skipped = _chosen(settings.SKIP, {each.name for each in every if not each.required})
+    dumped = _chosen(settings.DUMP, {FRONT_END, *(each.name for each in every)})
+    verifies = settings.is_on(settings.VERIFY)
+    if passes is ONCE:
+        _observe(FRONT_END, unit.module, dumped, verifies)
+    for each in passes:
+        if each.name not in skipped and each.applies(unit):
+            each.run(unit)
+            _observe(each.name, unit.module, dumped, verifies)

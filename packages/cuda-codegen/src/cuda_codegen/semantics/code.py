@@ -1,0 +1,107 @@
+"""The builder that builtins write with. Besides operations, it collects what the code needs around it."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol, TypedDict
+
+from cuda_codegen.ir.builder import Builder
+from cuda_codegen.ir.module import Memory
+from cuda_codegen.ir.ops import Location, Op
+from cuda_codegen.ir.primitives import PREFIX, Effect, family_of
+from cuda_codegen.ir.types import I32, VOID, Type
+from cuda_codegen.ir.values import FALSE, Value, integer
+from cuda_codegen.linking.linkable import LinkableCode
+
+_SHARED_WITH_OTHERS = (Effect.ATOMIC, Effect.FENCE, Effect.WAIT)
+
+
+class Raised(NamedTuple):
+    """An exception that ends a thread, and reaches the host with `debug=True`."""
+
+    kind: type[BaseException]
+    args: tuple[object, ...]
+    place: tuple[str, str, int]  # the function, the file and the line
+
+    @property
+    def status(self) -> int:
+        """The same in every function, so that it can pass through callers."""
+        digest = hashlib.sha256(repr(tuple(self)).encode()).digest()
+        return int.from_bytes(digest[:4]) // 2 | 1
+
+
+class Adapter(TypedDict, total=False):
+    """A small function for libNVVM, through which the code calls a linked function or inline PTX."""
+
+    module: str
+    symbol: str
+    abi: str
+    by_value: bool
+    pure: bool
+
+
+Site = dict[str, object]  # what a report of the checker says of an operation
+
+
+def site_number(site: Site) -> int:
+    """The same in every function and process."""
+    return int.from_bytes(hashlib.sha256(repr(site).encode()).digest()[:7])
+
+
+class Needs:
+    """What a function's code refers to."""
+
+    def __init__(self) -> None:
+        self.memory: dict[
+            str, Memory
+        ] = {}  # shared and constant arrays, by the callee that gives their address
+        self.exceptions: dict[int, Raised] = {}
+        self.foreign: dict[str, Adapter] = {}
+        self.links: list[LinkableCode] = []
+        self.sites: dict[int, Site] = {}  # of checked code
+        self.notes: list[str] = []  # what makes the code slower than it need be
+        self.cooperative = False
+
+    def add(self, other: "Needs") -> None:
+        self.memory |= other.memory
+        self.exceptions |= other.exceptions
+        self.foreign |= other.foreign
+        self.sites |= other.sites
+        self.links += other.links
+        self.notes += other.notes
+        self.cooperative |= other.cooperative
+
+
+class Sites(Protocol):
+    """In checked code, what a report will say of the operation that is being compiled."""
+
+    def site(self, **details: object) -> int:
+        """Records one with these details, and gives its number."""
+
+    def raising(self, status: int) -> None:
+        """The thread is about to end on an exception."""
+
+
+class Code(Builder):
+    def __init__(self, place: Location, fastmath: bool = False, debug: bool = False) -> None:
+        super().__init__()
+        self.place = place  # unlike `location`, this is kept up without line tables too
+        self.fastmath, self.debug = fastmath, debug
+        self.checks: Sites | None = None
+        self.needs = Needs()
+
+    def primitive(self, name: str, result: Type = VOID, *arguments: Value) -> Value:
+        if self.checks and (family := family_of(PREFIX + name)) and family.effect in _SHARED_WITH_OTHERS:
+            super().primitive("check_stop")  # the thread that this one waits for may have had a fault
+        return super().primitive(name, result, *arguments)
+
+    def raise_(self, kind: type[BaseException], args: Sequence[object]) -> None:
+        raised = Raised(kind, tuple(args), (self.place.function, self.place.file, self.place.line))
+        self.needs.exceptions[raised.status] = raised
+        if self.checks:
+            self.checks.raising(raised.status)
+        self.append(Op("raise", VOID, [integer(I32, raised.status)]))
+
+    def raise_if(self, condition: Value, kind: type[BaseException], message: str) -> None:
+        if condition is not FALSE:
+            with self.when(condition):
+                self.raise_(kind, [message])
