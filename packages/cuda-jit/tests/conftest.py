@@ -12,6 +12,7 @@ from cuda_jit import runtime
 
 _cache = tempfile.TemporaryDirectory()
 os.environ["CUDA_JIT_CACHE_DIR"] = _cache.name
+os.environ["CUDA_JIT_VERIFY"] = "1"
 
 
 def pytest_configure(config):

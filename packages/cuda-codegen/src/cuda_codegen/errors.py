@@ -23,3 +23,7 @@ class ResourceError(LinkerError):
 
 class HostCodeError(NotImplementedError):
     """A kernel uses something that only a GPU can run."""
+
+
+class DeclinedError(RuntimeError):
+    """CUDA_JIT_FRONTEND=own is set, and only Numba's front end can compile the kernel."""

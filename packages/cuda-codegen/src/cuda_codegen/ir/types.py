@@ -90,6 +90,11 @@ class View(Type):
         super().__init__(f"view({element}, {ndim}, {layout}, {alignment})")
         self.element, self.ndim, self.layout, self.alignment = element, ndim, layout, alignment
 
+    @property
+    def operand_types(self) -> list[Type]:
+        """Of a `view`: the address, the extents, and for the layout "A" the strides."""
+        return [PTR, *[I64] * (2 * self.ndim if self.layout == "A" else self.ndim)]
+
 
 VOID = Type("void")
 I1, I8, I16, I32, I64 = Int(1), Int(8), Int(16), Int(32), Int(64)

@@ -10,6 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.context import CallStack
 
 from cuda_codegen.numba_target import lowering, registration
+from cuda_codegen.numba_target.adapter import builtins
 from cuda_codegen.numba_target.context import TargetContext
 from cuda_codegen.numba_target.typing_context import TypingContext
 
@@ -44,6 +45,7 @@ class _CallStack(CallStack):
 def _typing_context() -> Any:
     for name in _NUMBA_MODULES:
         importlib.import_module(f"numba.{name}")
+    builtins.install()
     lowering.load()
     context = TypingContext()
     context.callstack = _CallStack()

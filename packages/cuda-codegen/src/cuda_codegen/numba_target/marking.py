@@ -92,6 +92,12 @@ class Statement:
         library.needs.sites[number] = site
         return number
 
+    def site(self, **details: object) -> int:
+        return self._site(self._inst.target if "space" in details else self._first(_ARRAYS), **details)
+
+    def raising(self, status: int) -> None:
+        """The statement reports that, wherever the exception came from."""
+
     def _first(self, kinds: Any) -> Any:
         return next((v for v in self._operands if isinstance(self._lower.typeof(v.name), kinds)), None)
 

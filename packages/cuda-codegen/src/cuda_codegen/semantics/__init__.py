@@ -1,1 +1,12 @@
-"""The rules of the kernel language that every front end shares. Nothing here imports Numba."""
+"""The meaning of the kernel language: its kinds of data, and each builtin once. Nothing here imports Numba."""
+
+import functools
+import importlib
+import pkgutil
+
+
+@functools.cache
+def load() -> None:
+    """Imports every topic, and so defines its builtins."""
+    for topic in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(topic.name)

@@ -11,7 +11,7 @@ from typing import Any
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.options import Options
 from cuda_codegen.source.snapshot import Snapshot
-from cuda_codegen.support import interrupts, timing
+from cuda_codegen.support import interrupts
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.variants.program import Program
 
@@ -174,14 +174,9 @@ class Source:
         `args` are Numba's types, or the tuples that cuda_dispatch.types describes.
         """
         with self._compiling():
-            with timing.stage("imports"):
-                from cuda_codegen.numba_target.argument_types import to_numba
-                from cuda_codegen.numba_target.kernels import lower_kernel
-                from cuda_codegen.pipeline.programs import program_of
+            from cuda_codegen.pipeline.compiler import lower_kernel
 
-            kinds = tuple(to_numba(a) if type(a) is tuple else a for a in args)
-            # An error is explained here, from the typed code, which the failure then drops.
-            return program_of(self, user_facing(lower_kernel)(self, kinds), "Numba's")
+            return lower_kernel(self, args)
 
 
 class LiveSource(Source):

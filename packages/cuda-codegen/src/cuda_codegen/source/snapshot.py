@@ -5,7 +5,7 @@ import contextlib
 import dis
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,7 @@ class Snapshot:
         self.values: dict[str, Any] = {}  # everything captured, by a name such as "config.WIDTH"
         self.callees: list[Any] = []
         self.doubts: list[str] = []  # why `values` may not be all that the compiler will read
+        self.derived: dict[Hashable, object] = {}  # what our front end has made of it
         self._source_of = source_of
         code = given.__code__
         of_globals, of_cells = Reads(), Reads()

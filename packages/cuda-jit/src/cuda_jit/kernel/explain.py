@@ -53,7 +53,7 @@ def _variant(variant: Variant, relevant: Sequence[str]) -> Iterator[str]:
 
 def report(title: str, compilation: Compilation, loaded: Sequence[Variants]) -> str:
     program = compilation.program
-    lines = [title, f"  disk cache: {compilation.cache_note}"]
+    lines = [title, f"  front end: {program.front_end}", f"  disk cache: {compilation.cache_note}"]
     for variants in loaded:
         lines.append(f"  on device {variants.context.device.id}, {variants.context.device.name}:")
         lines += [line for variant in variants.all for line in _variant(variant, program.relevant)]

@@ -148,8 +148,9 @@ def _refusal(site: Site, function: Any, name: str) -> Diagnosis | None:
     """One of our rules, or the user's own `@overload`, has said what it needs."""
     cause = causes(site.error)[-1]
     module = entries(cause)[-1].tb_frame.f_globals["__name__"]
-    is_generic = module.startswith(
-        ("numba.core.", "numba.cpython.", "numba.np.", "cuda_codegen.numba_target.")
+    is_rule = module.startswith(("cuda_codegen.numba_target.lowering.", "cuda_codegen.numba_target.adapter."))
+    is_generic = not is_rule and module.startswith(
+        ("numba.core.", "numba.cpython.", "numba.np.", "cuda_codegen.")
     )
     is_specific = not is_generic or "dtype" in words.gist(cause).lower().partition("(")[0]
     return Diagnosis(words.gist(cause)) if isinstance(cause, errors.NumbaError) and is_specific else None

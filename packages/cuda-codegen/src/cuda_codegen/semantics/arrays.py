@@ -1,0 +1,212 @@
+"""Arrays: their kind, their attributes, and items by integer indices."""
+
+import functools
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.types import I64, PTR, VOID, Layout, Type, View
+from cuda_codegen.ir.values import FALSE, Value, integer
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Tuple, convert
+from cuda_codegen.semantics.elements import Element
+from cuda_codegen.semantics.numbers import INT64, Num, number, where
+from cuda_codegen.semantics.registry import Attribute, builtin
+from cuda_codegen.semantics.sequences import Items
+
+
+@dataclass(frozen=True)
+class ArrayKind(Kind):
+    element: Element
+    ndim: int
+    layout: Layout
+    readonly: bool = False
+    aligned: bool = True
+
+    def __str__(self) -> str:
+        words = ["array"]
+        if self.readonly:
+            words.insert(0, "readonly")
+        if not self.aligned:
+            words.insert(0, "unaligned")
+        return f"{' '.join(words)}({self.element}, {self.ndim}d, {self.layout})"
+
+    @functools.cached_property
+    def view_type(self) -> View:
+        return View(
+            self.element.stored, self.ndim, self.layout, self.element.alignment if self.aligned else 1
+        )
+
+    def part_types(self) -> Sequence[Type]:
+        return self.view_type.operand_types
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> "Array":
+        data, *sizes = (next(parts) for _ in self.part_types())
+        return Array(code, self, data, sizes[: self.ndim], sizes[self.ndim :])
+
+    def join(self, other: Kind) -> Kind | None:
+        if not isinstance(other, ArrayKind) or (other.element, other.ndim) != (self.element, self.ndim):
+            return None
+        layout = self.layout if self.layout == other.layout else "A"
+        return replace(
+            self,
+            layout=layout,
+            readonly=self.readonly or other.readonly,
+            aligned=self.aligned and other.aligned,
+        )
+
+    def accept(self, code: Code, datum: Datum) -> Datum | None:
+        if not isinstance(datum, Array) or self.join(datum.kind) != self:
+            return None
+        return Array(code, self, datum.data, datum.shape, datum.strides(code))
+
+
+class Array(Items):
+    """`strides` count bytes, and matter only for the layout "A"."""
+
+    def __init__(
+        self, code: Code, kind: ArrayKind, data: Value, shape: Sequence[Value], strides: Sequence[Value] = ()
+    ) -> None:
+        self._kind, self.data, self.shape = kind, data, list(shape)
+        self._strides = list(strides) if kind.layout == "A" else []
+        self.view = code.append(Op("view", kind.view_type, self.parts()))
+
+    @property
+    def kind(self) -> ArrayKind:
+        return self._kind
+
+    def parts(self) -> Sequence[Value]:
+        return [self.data, *self.shape, *self._strides]
+
+    def _inner_axes_first(self) -> Sequence[int]:
+        axes = range(self._kind.ndim)
+        return axes if self._kind.layout == "F" else axes[::-1]
+
+    def size(self, code: Code) -> Value:
+        size: Value = integer(I64, 1)
+        for axis in self._inner_axes_first():
+            size = code.arithmetic("mul", size, self.shape[axis], in_range=True)
+        return size
+
+    def strides(self, code: Code) -> list[Value]:
+        if self._kind.layout == "A":
+            return self._strides
+        size: Value = integer(I64, 1)
+        steps = {}
+        for axis in self._inner_axes_first():
+            steps[axis] = code.arithmetic("mul", size, integer(I64, self._kind.element.size), in_range=True)
+            size = code.arithmetic("mul", size, self.shape[axis], in_range=True)
+        return [steps[axis] for axis in range(self._kind.ndim)]
+
+    def positions(self, code: Code, indices: Sequence[Num]) -> list[Value]:
+        """Where these indices of the first axes lead. A negative one counts from the end."""
+        check_bounds(code, indices, self.shape)
+        return [position_of(index, extent) for index, extent in zip(indices, self.shape, strict=False)]
+
+    def address(self, code: Code, positions: Sequence[Value]) -> Value:
+        """Of the item, or of the first item of the subarray, at these positions on the first axes."""
+        return code.append(Op("item_address", PTR, [self.view, *positions]))
+
+    def at(self, code: Code, positions: Sequence[Value]) -> Datum:
+        """The item or the subarray at these positions on the first axes."""
+        kind, taken = self._kind, len(positions)
+        if taken == kind.ndim:
+            return kind.element.read(code, self.view, positions)
+        rest = replace(kind, ndim=kind.ndim - taken, layout="C" if kind.layout == "C" else "A")
+        strides = self.strides(code)[taken:] if rest.layout == "A" else ()
+        return Array(code, rest, self.address(code, positions), self.shape[taken:], strides)
+
+    def write(self, code: Code, positions: Sequence[Value], value: Datum) -> None:
+        if self._kind.readonly:
+            raise KindError(f"Cannot modify readonly array of type: {self._kind}")
+        element = self._kind.element
+        element.write(code, self.view, positions, convert(code, value, element))
+
+    def length(self, code: Code) -> Num:
+        if not self.shape:
+            raise KindError("an array of no dimensions has no length")
+        return Num(code, self.shape[0])
+
+    def item(self, code: Code, position: Num) -> Datum:
+        return self.at(code, [position.ir])
+
+
+def as_index(datum: Datum) -> Num | None:
+    """In 64 bits, with its own sign. None for what is no integer."""
+    if isinstance(datum, Num) and not datum.is_float and datum.bits > 1:
+        return datum.to(I64, datum.signed)
+    return datum.as_index()  # type: ignore[return-value]
+
+
+def integer_indices(given: Datum) -> list[Num] | None:
+    """An integer or a tuple of them, as a list. None for any other index."""
+    items = given.items if isinstance(given, Tuple) and not given.named else [given]
+    indices = [index for item in items if (index := as_index(item)) is not None]
+    return indices if len(indices) == len(items) else None
+
+
+def position_of(index: Num, extent: Value) -> Value:
+    return index.code.primitive("index_s" if index.signed else "index_u", I64, index.ir, extent)
+
+
+def check_bounds(code: Code, indices: Sequence[Num | None], shape: Sequence[Value]) -> None:
+    """In checked code only. An axis that is sliced has None."""
+    if not code.checks:
+        return
+    outside, words = Num(code, FALSE), []
+    axes: list[str | None] = []
+    for index, extent in zip(indices, shape, strict=False):
+        if index is None:
+            axes.append(None)
+            continue
+        position = where(index < 0, index + index.like(extent), index) if index.signed else index
+        outside |= position.to(I64, signed=False) >= Num(code, extent, signed=False)
+        axes.append("signed" if index.signed else "unsigned")
+        words.append(index.ir)
+    if words:
+        words = [integer(I64, code.checks.site(axes=axes, ndim=len(shape))), *words, *shape]
+        with code.when(outside.ir):
+            code.primitive(f"check_index_{len(words)}", VOID, *words)
+
+
+@builtin(operator.getitem)
+def _getitem(code: Code, array: Array, given: Datum) -> Datum | None:
+    indices = integer_indices(given)
+    if indices is None or len(indices) > array.kind.ndim:
+        return None
+    return array.at(code, array.positions(code, indices))
+
+
+@builtin(operator.setitem)
+def _setitem(code: Code, array: Array, given: Datum, value: Datum) -> Datum | None:
+    indices = integer_indices(given)
+    if indices is None or len(indices) != array.kind.ndim or isinstance(value, Array | Tuple):
+        return None
+    array.write(code, array.positions(code, indices), value)
+    return NONE
+
+
+@builtin(Attribute(Array, "shape"), numba_has_it=True)
+def _shape(code: Code, array: Array) -> Tuple:
+    return Tuple([Num(code, extent) for extent in array.shape])
+
+
+@builtin(Attribute(Array, "strides"), numba_has_it=True)
+def _strides(code: Code, array: Array) -> Tuple:
+    return Tuple([Num(code, stride) for stride in array.strides(code)])
+
+
+@builtin(Attribute(Array, "size"), numba_has_it=True)
+def _size(code: Code, array: Array) -> Num:
+    return Num(code, array.size(code))
+
+
+@builtin(Attribute(Array, "ndim"), numba_has_it=True)
+def _ndim(code: Code, array: Array) -> Num:
+    return number(code, INT64, array.kind.ndim)
+
+
+@builtin(Attribute(Array, "itemsize"), numba_has_it=True)
+def _itemsize(code: Code, array: Array) -> Num:
+    return number(code, INT64, array.kind.element.size)

@@ -1,0 +1,175 @@
+"""What an expression of the kernel language evaluates to, and the type that the language gives it.
+
+A datum is a tree whose leaves, its `parts`, are values of the IR. Joins, loops and calls pass only parts, so
+they work for every kind without knowing any.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cuda_codegen.ir.types import Type
+from cuda_codegen.ir.values import Value, zero
+from cuda_codegen.semantics.code import Code
+
+
+class KindError(Exception):
+    """The program asks for something that these kinds do not allow. The message is for its author."""
+
+
+class NeedsConstant(KindError):
+    """It might compile if the caller's constants were known."""
+
+
+class Kind:
+    """Subclasses are frozen dataclasses, and print as Numba's type of the same meaning does."""
+
+    def part_types(self) -> Sequence[Type]:
+        raise NotImplementedError
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> "Datum":
+        """Takes as many parts as it needs."""
+        raise NotImplementedError
+
+    def join(self, other: "Kind") -> "Kind | None":
+        """The kind of a variable that may hold either. Both are asked."""
+        return None
+
+    def accept(self, code: Code, datum: "Datum") -> "Datum | None":
+        """A datum of another kind, converted to this one."""
+        return None
+
+    @property
+    def general(self) -> "Kind":
+        """The same, for any constant."""
+        return self
+
+    @property
+    def passed(self) -> "Kind":
+        """What it becomes as an argument or a result of a device function."""
+        return self.general
+
+
+class Datum:
+    @property
+    def kind(self) -> Kind:
+        raise NotImplementedError
+
+    def parts(self) -> Sequence[Value]:
+        raise NotImplementedError
+
+    def converted(self, kind: Kind) -> "Datum | None":
+        """For the conversions that `kind` does not know of."""
+        return None
+
+    def as_index(self) -> "Datum | None":
+        """The int64 or uint64 that it stands for, if it is no plain integer and can index all the same."""
+        return None
+
+
+def join(first: Kind, second: Kind) -> Kind:
+    if first == second:
+        return first
+    joined = first.join(second) or second.join(first)
+    if joined is None:
+        raise KindError(f"a variable cannot hold both {first} and {second}")
+    return joined
+
+
+def convert(code: Code, datum: Datum, kind: Kind) -> Datum:
+    if datum.kind == kind:
+        return datum
+    found = datum.converted(kind)
+    if found is None:
+        found = kind.accept(code, datum)
+    if found is None:
+        raise KindError(f"cannot convert {datum.kind} to {kind}")
+    return found
+
+
+def zero_of(code: Code, kind: Kind) -> Datum:
+    return kind.assemble(code, map(zero, kind.part_types()))
+
+
+@dataclass(frozen=True, eq=False)
+class Static(Kind, Datum):
+    """What is known when compiling, and is its own kind: None, a string, a module, a function or a dtype."""
+
+    value: object
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Static):
+            return False
+        return self.value is other.value or (isinstance(self.value, str) and self.value == other.value)
+
+    def __hash__(self) -> int:
+        return hash(self.value) if isinstance(self.value, str) else id(self.value)
+
+    def __str__(self) -> str:
+        return "none" if self.value is None else repr(self.value)
+
+    @property
+    def kind(self) -> Kind:
+        return self
+
+    def parts(self) -> Sequence[Value]:
+        return ()
+
+    def part_types(self) -> Sequence[Type]:
+        return ()
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
+        return self
+
+
+NONE = Static(None)
+
+
+@dataclass(frozen=True)
+class TupleKind(Kind):
+    items: tuple[Kind, ...]
+    named: type | None = None  # the class of a named tuple
+
+    def __str__(self) -> str:
+        name = self.named.__name__ if self.named else "Tuple"
+        if self.items and len(set(self.items)) == 1:
+            return f"{name if self.named else 'UniTuple'}({self.items[0]} x {len(self.items)})"
+        return f"{name}({', '.join(map(str, self.items))})"
+
+    def part_types(self) -> Sequence[Type]:
+        return [part for item in self.items for part in item.part_types()]
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> "Tuple":
+        return Tuple([item.assemble(code, parts) for item in self.items], self.named)
+
+    def join(self, other: Kind) -> Kind | None:
+        if not isinstance(other, TupleKind) or (len(other.items), other.named) != (
+            len(self.items),
+            self.named,
+        ):
+            return None
+        return TupleKind(tuple(map(join, self.items, other.items)), self.named)
+
+    def accept(self, code: Code, datum: Datum) -> Datum | None:
+        if not isinstance(datum, Tuple) or len(datum.items) != len(self.items):
+            return None
+        return Tuple([convert(code, *pair) for pair in zip(datum.items, self.items, strict=True)], self.named)
+
+    @property
+    def general(self) -> Kind:
+        return TupleKind(tuple(item.general for item in self.items), self.named)
+
+    @property
+    def passed(self) -> Kind:
+        return TupleKind(tuple(item.passed for item in self.items), self.named)
+
+
+class Tuple(Datum):
+    def __init__(self, items: Sequence[Datum], named: type | None = None) -> None:
+        self.items, self.named = tuple(items), named
+
+    @property
+    def kind(self) -> TupleKind:
+        return TupleKind(tuple([item.kind for item in self.items]), self.named)
+
+    def parts(self) -> Sequence[Value]:
+        return [part for item in self.items for part in item.parts()]

@@ -1,0 +1,253 @@
+"""Python's operators and conversions on plain numbers, with the types of numba.cuda."""
+
+import operator
+from collections.abc import Callable, Hashable
+
+from cuda_codegen.ir.types import I64, Int
+from cuda_codegen.semantics import integer_types
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.data import Datum, Static, Tuple, convert
+from cuda_codegen.semantics.integer_types import IntegerType
+from cuda_codegen.semantics.numbers import (
+    BOOL,
+    FLOAT64,
+    INT8,
+    INT64,
+    Complex,
+    ComplexKind,
+    Num,
+    cast,
+    check_divisor,
+    float_for,
+    inexact_for_operator,
+    number,
+    where,
+)
+from cuda_codegen.semantics.registry import builtin
+
+Scalar = Num | Complex
+COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+
+
+def spellings(name: str) -> tuple[Hashable, Hashable]:
+    """An operator's function, and that of its form in place."""
+    return getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__")
+
+
+def is_integer(*data: Datum) -> bool:
+    """Whether all are integers or bools."""
+    return all([isinstance(datum, Num) and not datum.is_float for datum in data])
+
+
+def rules_of(value: Num) -> IntegerType:
+    """Its type for integer_types.py, with any value that the function's constants give it."""
+    if value.bits == 1:
+        return IntegerType(8, signed=True)
+    return IntegerType(value.bits, value.signed, constant=value.known if type(value.known) is int else None)
+
+
+def _in_64_bits(name: str, *operands: Num) -> list[Num] | None:
+    """The operands in the type of the result. None if that is small or tracked."""
+    if all([operand.signed for operand in operands]):
+        return [operand.to(I64) for operand in operands]
+    result = integer_types.result(name, *map(rules_of, operands))
+    return [operand.to(I64, result.signed) for operand in operands] if result.is_plain else None
+
+
+def _inexact(code: Code, *operands: Scalar) -> list[Scalar]:
+    kind = inexact_for_operator(*operands)
+    return [convert(code, operand, kind) for operand in operands]  # type: ignore[misc]
+
+
+def _define_arithmetic(name: str) -> None:
+    compute: Callable[[Scalar, Scalar], Scalar] = getattr(operator, name)
+
+    @builtin(*spellings(name))
+    def arithmetic(code: Code, a: Scalar, b: Scalar) -> Scalar | None:
+        if isinstance(a, Num) and isinstance(b, Num) and not (a.is_float or b.is_float):
+            integers = _in_64_bits(name, a, b)
+            return compute(*integers) if integers else None
+        return compute(*_inexact(code, a, b))
+
+
+def _define_bitwise(name: str) -> None:
+    compute: Callable[[Num, Num], Num] = getattr(operator, f"__{name}__")
+
+    @builtin(*spellings(name))
+    def bitwise(code: Code, a: Num, b: Num) -> Num | None:
+        if a.bits == b.bits == 1:
+            return compute(a, b)
+        integers = is_integer(a, b) and _in_64_bits(name, a, b)
+        return compute(*integers) if integers else None
+
+
+def _define_shift(name: str) -> None:
+    @builtin(*spellings(name))
+    def shift(code: Code, value: Num, by: Num) -> Num | None:
+        """As in NumPy, a count that is negative or past the width shifts every bit out."""
+        integers = is_integer(value, by) and _in_64_bits(name, value, by)
+        if not integers:
+            return None
+        value, count = integers[0], integers[1].to(I64, signed=False)
+        within = count <= 63
+        if name == "rshift" and value.signed:
+            return value >> where(within, count, 63)
+        return where(within, value << count if name == "lshift" else value >> count, 0)
+
+
+def divide_integers(part: str, top: Num, bottom: Num) -> Num:
+    """Python's "quotient" or "remainder" of two 64-bit integers, each signed or not."""
+    check_divisor(
+        bottom.is_zero, "integer modulo by zero" if part == "remainder" else "integer division by zero"
+    )
+
+    def divide(wanted: str, a: Num, b: Num, sign: str) -> Num:
+        return Num(top.code, top.code.primitive(f"divide_{wanted}_{sign}_i64", I64, a.ir, b.ir), sign == "s")
+
+    if top.signed == bottom.signed:
+        return divide(part, top, bottom, "s" if top.signed else "u")
+    # A uint64 need not fit an int64, so this divides the magnitudes and then rounds down.
+    negative = (top if top.signed else bottom) < 0
+    magnitudes = [abs(each) if each.signed else each for each in (top, bottom)]
+    quotient, left = (divide(wanted, *magnitudes, "u").to(I64) for wanted in ("quotient", "remainder"))  # type: ignore[call-arg]
+    inexact = negative & (left != 0)
+    if part == "quotient":
+        return where(negative, -inexact.to(I64) - quotient, quotient)
+    return where(inexact, bottom.to(I64) - left if top.signed else bottom.to(I64) + left, left)
+
+
+def _with_own_sign(value: Num) -> Num:
+    """In 64 bits. Only a uint64 stays unsigned."""
+    return value.to(I64, signed=value.signed or value.bits < 64)
+
+
+def _define_division(name: str, part: str) -> None:
+    @builtin(*spellings(name))
+    def division(code: Code, a: Num, b: Num) -> Num | None:
+        integers = is_integer(a, b) and _in_64_bits(name, a, b)
+        if not integers:
+            return None
+        if not integers[0].signed:
+            return divide_integers(part, *integers)
+        return divide_integers(part, _with_own_sign(a), _with_own_sign(b)).to(I64)
+
+
+@builtin(divmod)
+def _divmod(code: Code, a: Num, b: Num) -> Tuple | None:
+    if not is_integer(a, b):
+        return None
+    signed = a.signed or b.signed or a.bits == b.bits == 1
+    top, bottom = (_with_own_sign(each) if signed else each.to(I64, signed=False) for each in (a, b))
+    return Tuple([divide_integers(part, top, bottom).to(I64, signed) for part in ("quotient", "remainder")])
+
+
+def compare_integers(name: str, a: Num, b: Num) -> Num:
+    """Exactly, whatever their widths and signs."""
+    holds: Callable[[Num, Num], Num] = getattr(operator, name)
+    if a.signed == b.signed:
+        common = Int(max(a.bits, b.bits))
+        return holds(a.to(common, a.signed), b.to(common, b.signed))
+    signed, unsigned = (a, b) if a.signed else (b, a)
+    if unsigned.bits < 64:
+        common = Int(max(signed.bits, 2 * unsigned.bits, 8))
+        return holds(a.to(common), b.to(common))
+    # No integer type holds both.
+    negative, as_unsigned = signed < 0, holds(a.to(I64, signed=False), b.to(I64, signed=False))
+    holds_if_negative = getattr(operator, name)(*((-1, 0) if a.signed else (0, -1)))
+    return negative | as_unsigned if holds_if_negative else ~negative & as_unsigned
+
+
+def _define_comparison(name: str) -> None:
+    holds: Callable[[Num, Num], Num] = getattr(operator, name)
+
+    @builtin(holds)
+    def comparison(code: Code, a: Scalar, b: Scalar) -> Num | None:
+        if isinstance(a, Num) and isinstance(b, Num) and not (a.is_float or b.is_float):
+            return compare_integers(name, a, b)
+        match _inexact(code, a, b):
+            case [Num() as x, Num() as y]:
+                return holds(x, y)
+            case [Complex() as z, Complex() as w] if name in ("eq", "ne"):
+                real, imag = holds(z.real, w.real), holds(z.imag, w.imag)
+                return real & imag if name == "eq" else real | imag
+        return None
+
+
+for _name in ("add", "sub", "mul"):
+    _define_arithmetic(_name)
+for _name in ("and", "or", "xor"):
+    _define_bitwise(_name)
+for _name in ("lshift", "rshift"):
+    _define_shift(_name)
+for _name in COMPARISONS:
+    _define_comparison(_name)
+_define_division("floordiv", "quotient")
+_define_division("mod", "remainder")
+
+
+def _define_unary(name: str) -> None:
+    @builtin(getattr(operator, name))
+    def unary(code: Code, value: Scalar) -> Scalar | None:
+        if isinstance(value, Complex) or value.is_float:
+            return {"neg": -value, "pos": value}.get(name)
+        if value.bits == 1:
+            return {"neg": -value.to(I64), "pos": value.to(I64), "invert": ~value}[name]
+        if not value.signed:  # the result is small or tracked
+            return None
+        return {"neg": -value, "pos": value, "invert": ~value}[name].to(I64)  # at its own width, as in NumPy
+
+
+for _name in ("neg", "pos", "invert"):
+    _define_unary(_name)
+
+
+@builtin(abs)
+def _abs(code: Code, value: Scalar) -> Num:
+    if isinstance(value, Num) and not value.is_float and not value.signed:
+        return cast(value, INT8) if value.bits == 1 else value.like(value.ir)
+    return abs(value)
+
+
+@builtin(bool, operator.truth)
+def _truth(code: Code, value: Scalar) -> Num:
+    return ~value.is_zero if isinstance(value, Complex) else cast(value, BOOL)
+
+
+@builtin(operator.not_)
+def _not(code: Code, value: Scalar) -> Num:
+    return ~_truth(code, value)
+
+
+@builtin(int)
+def _int(code: Code, value: Num) -> Num | None:
+    if value.is_float or value.bits == 1:
+        return cast(value, INT64)
+    return value.like(value.ir) if value.signed else None
+
+
+@builtin(float, numba_has_it=True)
+def _float(code: Code, value: Num) -> Num:
+    return value.like(value.ir) if value.is_float else cast(value, FLOAT64)
+
+
+@builtin(complex, numba_has_it=True)
+def _complex(code: Code, real: Scalar, imag: Num | None = None) -> Complex | None:
+    if isinstance(real, Complex):
+        return None if imag is not None else real
+    parts = [real] if imag is None else [real, imag]
+    kind = ComplexKind(float_for(*parts) if all(part.is_float for part in parts) else FLOAT64)
+    return Complex(
+        cast(real, kind.part), number(code, kind.part, 0) if imag is None else cast(imag, kind.part)
+    )
+
+
+def _define_identity(holds: Callable[[object, object], bool]) -> None:
+    @builtin(holds, numba_has_it=True)
+    def identity(code: Code, a: Datum, b: Datum) -> Num | None:
+        """Only None is told by its identity."""
+        first, second = (each.value if isinstance(each, Static) else each for each in (a, b))
+        return number(code, BOOL, holds(first, second)) if first is None or second is None else None
+
+
+_define_identity(operator.is_)
+_define_identity(operator.is_not)

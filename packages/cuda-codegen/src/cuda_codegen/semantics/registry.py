@@ -1,0 +1,131 @@
+"""Where the other files of this folder define what kernels can use, once for both front ends.
+
+A builtin is a function that gets the `Code` and the arguments' data, writes operations, and returns a datum.
+Its annotations say which data it takes. It may also return None, to leave the call to the next one.
+"""
+
+import functools
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Container, Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.data import Datum, KindError
+
+Builtin = Callable[..., Datum | None]
+Adaptation = Callable[[Code, Hashable, Sequence[Datum]], Datum | None]
+_B = TypeVar("_B", bound=Builtin)
+_A = TypeVar("_A", bound=Adaptation)
+
+
+class Attribute(NamedTuple):
+    """The key of `datum.name`."""
+
+    owner: type[Datum]
+    name: str
+
+
+class Method(NamedTuple):
+    """The key of `datum.name(...)`. The builtin gets that datum first."""
+
+    owner: type[Datum]
+    name: str
+    is_method: bool = True  # so that it differs from the attribute's key
+
+
+class _Entry:
+    def __init__(self, function: Builtin) -> None:
+        self.function = function
+
+    @functools.cached_property
+    def _parameters(self) -> tuple[list[type], int, type | None]:
+        """The annotations of those after `code`, how many have no default, and the annotation of `*rest`."""
+        _, *listed = inspect.signature(self.function).parameters.values()
+        named = [each for each in listed if each.kind is each.POSITIONAL_OR_KEYWORD]
+        rest = next((each.annotation for each in listed if each.kind is each.VAR_POSITIONAL), None)
+        return [each.annotation for each in named], sum(each.default is each.empty for each in named), rest
+
+    def takes(self, arguments: Sequence[Datum]) -> bool:
+        named, required, rest = self._parameters
+        if len(arguments) < required or not all(map(isinstance, arguments, named)):
+            return False
+        return all(rest and isinstance(argument, rest) for argument in arguments[len(named) :])
+
+
+BUILTINS: dict[Hashable, list[_Entry]] = defaultdict(list)
+# The key of a call of an object that no key names, such as a named tuple's class. The builtin gets the
+# object, a tuple of the arguments, and a tuple of the keywords as pairs.
+CALL = "call"
+# Numba has its own of these, and needs none of ours.
+NUMBA_HAS: set[Builtin] = set()
+# Each may turn a call that no builtin takes into one that some builtin does, as by widening a float16.
+ADAPTATIONS: list[Adaptation] = []
+
+
+def builtin(*keys: Hashable, numba_has_it: bool = False) -> Callable[[_B], _B]:
+    """A key is the Python function, an `Attribute` or a `Method`. Operators are those of `operator`."""
+
+    def register(function: _B) -> _B:
+        entry = _Entry(function)
+        for key in keys:
+            BUILTINS[key].append(entry)
+        if numba_has_it:
+            NUMBA_HAS.add(function)
+        return function
+
+    return register
+
+
+def adaptation(function: _A) -> _A:
+    ADAPTATIONS.append(function)
+    return function
+
+
+def bound(
+    key: Hashable,
+    arguments: Sequence[Datum],
+    keywords: Mapping[str, Datum],
+    default: Callable[[object], Datum],
+) -> Sequence[Datum]:
+    """The arguments in the order of a stub's parameters. Other builtins take theirs by position only."""
+    if not inspect.isfunction(key):
+        if keywords:
+            raise KindError(f"{getattr(key, '__name__', key)}() takes no keywords in a kernel")
+        return arguments
+    signature = _signature(key)
+    if not keywords and len(arguments) == len(signature.parameters):
+        return arguments
+    try:
+        given = signature.bind(*arguments, **keywords).arguments
+    except TypeError as error:
+        raise KindError(f"{key.__name__}(): {error}") from None
+    return [
+        given[name] if name in given else default(each.default) for name, each in signature.parameters.items()
+    ]
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def try_apply(
+    code: Code, key: Hashable, arguments: Sequence[Datum], without: Container[Builtin] = ()
+) -> Datum | None:
+    """None if no builtin takes these arguments."""
+    for entry in BUILTINS.get(key, ()):
+        if entry.takes(arguments) and entry.function not in without:
+            result = entry.function(code, *arguments)
+            if result is not None:
+                return result
+    for adapt in ADAPTATIONS:
+        if (result := adapt(code, key, arguments)) is not None:
+            return result
+    return None
+
+
+def apply(code: Code, key: Hashable, *arguments: Datum) -> Datum:
+    result = try_apply(code, key, arguments)
+    if result is None:
+        kinds = ", ".join(str(argument.kind) for argument in arguments)
+        raise KindError(f"{getattr(key, '__name__', key)}({kinds}) is not defined")
+    return result

@@ -1,0 +1,154 @@
+"""What a `for` loop can go through, and tuples."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cuda_codegen.ir.types import I64, Type
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, convert, join
+from cuda_codegen.semantics.numbers import INT32, INT64, UINT64, Integer, Num, cast, number, where
+from cuda_codegen.semantics.operators import is_integer
+from cuda_codegen.semantics.registry import builtin
+
+
+class Items(Datum):
+    """Something with a length, whose items can be had by position."""
+
+    def length(self, code: Code) -> Num:
+        raise NotImplementedError
+
+    def item(self, code: Code, position: Num) -> Datum:
+        """The position is an int64 from 0 to the length."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class RangeKind(Kind):
+    counter: Integer
+
+    def __str__(self) -> str:
+        return f"range_state_{self.counter}"
+
+    def part_types(self) -> Sequence[Type]:
+        return (self.counter.stored,) * 3
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> "Range":
+        return Range(*(self.counter.assemble(code, parts) for _ in range(3)))
+
+
+class Range(Items):
+    """A loop over one counts from `start`, and gives `counted(counter)`."""
+
+    def __init__(self, start: Num, stop: Num, step: Num) -> None:
+        self.start, self.stop, self.step = start, stop, step
+
+    @property
+    def kind(self) -> Kind:
+        return RangeKind(Integer(self.start.bits, self.start.signed))
+
+    def parts(self) -> Sequence[Value]:
+        return self.start.ir, self.stop.ir, self.step.ir
+
+    def counted(self, code: Code, counter: Num) -> Datum:
+        return counter
+
+    def check_step(self, code: Code) -> None:
+        code.raise_if(self.step.is_zero.ir, ValueError, "range() arg 3 must not be zero")
+
+    def length(self, code: Code) -> Num:
+        self.check_step(code)
+        up = self.step > 0
+        low, high = where(up, self.start, self.stop), where(up, self.stop, self.start)
+        distance, pace = (
+            each.to(each.ir.type, signed=False) for each in (high - low, where(up, self.step, -self.step))
+        )
+        return where(low < high, (distance - 1) // pace + 1, 0).to(I64)
+
+    def item(self, code: Code, position: Num) -> Datum:
+        return self.counted(code, self.start + self.step * position.to(self.start.ir.type, self.start.signed))
+
+
+@builtin(range, numba_has_it=True)
+def _range(code: Code, *given: Num) -> Range | None:
+    if not 1 <= len(given) <= 3 or not is_integer(*given):
+        return None
+    # A uint32 beside a signed integer needs 64 bits. What counts in unsigned integers is in unsigned.py.
+    if not any(each.signed for each in given) or UINT64 in [each.kind for each in given]:
+        return None
+    is_short = all(each.bits < 32 or each.kind == INT32 for each in given)
+    counter = INT32 if is_short else INT64
+    bounds = [cast(each, counter) for each in given]
+    if len(bounds) == 1:
+        bounds.insert(0, number(code, counter, 0))
+    return Range(bounds[0], bounds[1], bounds[2] if len(bounds) == 3 else number(code, counter, 1))
+
+
+def choose(code: Code, condition: Num, chosen: Datum, other: Datum) -> Datum:
+    """One of two data of the same kind, with no branch."""
+    pairs = zip(chosen.parts(), other.parts(), strict=True)
+    return chosen.kind.assemble(code, (code.select(condition.ir, *pair) for pair in pairs))
+
+
+class _TupleItems(Items):
+    def __init__(self, code: Code, whole: Tuple) -> None:
+        if len({item.kind.general for item in whole.items}) != 1:
+            raise KindError(f"the items of {whole.kind} differ in type, so only a constant can choose one")
+        kind = whole.items[0].kind.general
+        for item in whole.items:
+            kind = join(kind, item.kind)
+        self._items = [convert(code, item, kind) for item in whole.items]
+
+    def length(self, code: Code) -> Num:
+        return number(code, INT64, len(self._items))
+
+    def item(self, code: Code, position: Num) -> Datum:
+        found = self._items[0]
+        for index, item in enumerate(self._items[1:], 1):
+            found = choose(code, position == index, item, found)
+        return found
+
+
+def items_of(code: Code, datum: Datum) -> Items:
+    if isinstance(datum, Tuple):
+        return _TupleItems(code, datum)
+    if not isinstance(datum, Items):
+        raise KindError(f"a loop cannot go through {datum.kind}")
+    return datum
+
+
+def unpack(code: Code, datum: Datum, count: int) -> Sequence[Datum]:
+    """For an assignment to `count` targets."""
+    if isinstance(datum, Tuple):
+        if len(datum.items) != count:
+            raise KindError(f"{datum.kind} cannot be unpacked to {count} names")
+        return datum.items
+    items = items_of(code, datum)
+    with code.when((items.length(code) != count).ir):
+        code.raise_(ValueError, ())
+    return [items.item(code, number(code, INT64, position)) for position in range(count)]
+
+
+@builtin(len, numba_has_it=True)
+def _len(code: Code, whole: Tuple | Items) -> Num:
+    return number(code, INT64, len(whole.items)) if isinstance(whole, Tuple) else whole.length(code)
+
+
+@builtin(operator.getitem, numba_has_it=True)
+def _tuple_item(code: Code, whole: Tuple, index: Num) -> Datum | None:
+    count = len(whole.items)
+    if not is_integer(index):
+        return None
+    if isinstance(index.known, int) and -count <= index.known < count and index.is_written:
+        return whole.items[index.known]
+    given = cast(index, INT64)
+    position = where(given < 0, given + count, given)
+    code.raise_if((position.to(I64, signed=False) >= count).ir, IndexError, "tuple index out of range")
+    return items_of(code, whole).item(code, position)
+
+
+@builtin(getattr, numba_has_it=True)
+def _field(code: Code, whole: Tuple, name: Static) -> Datum | None:
+    fields = getattr(whole.named, "_fields", ())
+    return whole.items[fields.index(name.value)] if name.value in fields else None
