@@ -68,7 +68,7 @@ def test_an_artifact_is_all_that_a_launch_needs():
 
 
 def test_host_code_and_the_scheduler_lay_a_thread_out_alike():
-    header = (Path(cuda_dispatch.__file__).parent / "native" / "block.h").read_text()
+    header = (Path(cuda_dispatch.__file__).parent / "native/cpu/block.h").read_text()
     body = re.sub(r"//.*", "", re.search(r"struct Thread \{(.*?)\n\};", header, re.DOTALL)[1])
     fields = re.findall(r"(\w+)(\[3\])?[,;]", re.sub(r"\(\*(\w+)\)\(.*?\)", r"\1", body))
     words = itertools.chain(
@@ -79,6 +79,6 @@ def test_host_code_and_the_scheduler_lay_a_thread_out_alike():
 
 
 def test_checked_code_and_the_checker_number_events_alike():
-    header = (Path(cuda_dispatch.__file__).parent / "native" / "checker.h").read_text()
+    header = (Path(cuda_dispatch.__file__).parent / "native/checker/checker.h").read_text()
     names = re.findall(r"\w+", re.search(r"enum Event.*?\{(.*?)\}", header, re.DOTALL)[1])
     assert list(enumerate(names)) == [(event.value, event.name) for event in CheckEvent]

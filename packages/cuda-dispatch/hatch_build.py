@@ -8,12 +8,14 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from setuptools import Distribution, Extension
 
 SOURCE = Path(__file__).resolve().parent / "src"
+NATIVE = SOURCE / "cuda_dispatch" / "native"
 
 
 def compile_extension(destination: Path) -> Path:
     extension = Extension(
         "cuda_dispatch._native",
-        sources=sorted(map(str, SOURCE.glob("cuda_dispatch/native/*.cpp"))),
+        sources=sorted(map(str, NATIVE.rglob("*.cpp"))),
+        include_dirs=[str(NATIVE)],
         extra_compile_args=["-std=c++17", "-O2", "-g0", "-fno-plt", "-fvisibility=hidden", "-pthread"],
         extra_link_args=["-pthread"],
     )

@@ -3,9 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from cuda_jit import __version__, info
-from cuda_jit.cache import commands as cache
-from cuda_jit.compat import _run as run
+from cuda_jit import __version__
+from cuda_jit.commands import cache, info, run
 
 __all__ = ["main"]
 

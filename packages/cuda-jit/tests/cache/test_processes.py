@@ -14,10 +14,10 @@ import cuda_codegen
 from cuda_codegen import Source, usual_facts
 from cuda_codegen.backends.gpu import toolkit
 from cuda_jit import cuda
+from cuda_jit.arguments import signatures
 from cuda_jit.cache import environment
 from cuda_jit.cache.entries import MAX_STORED_HOT
-from cuda_jit.kernel import signatures
-from cuda_jit.kernel.compiling import Compilation
+from cuda_jit.variants.compiling import Compilation
 
 STORED = "miss, compiled and stored"
 ARRAY = ("array", np.dtype(np.float64), 1, "C", False, True)
@@ -39,7 +39,7 @@ def test_a_hit_imports_no_numba(script, run, decorator):
 def test_a_hit_for_a_gpu_loads_no_compiler_at_all(script, run):
     command = script("""
         from cuda_codegen import Source, usual_facts
-        from cuda_jit.kernel.compiling import Compilation
+        from cuda_jit.variants.compiling import Compilation
 
         def kernel(out):
             out[cuda.grid(1)] = math.exp(out[0])

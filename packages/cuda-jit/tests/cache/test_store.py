@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from cuda_jit.cache import commands
 from cuda_jit.cache.store import Store
+from cuda_jit.commands import cache
 
 STORED = "miss, compiled and stored"
 KERNEL = "@cuda.jit\ndef kernel(out):\n    out[0] = 7\n"
@@ -147,7 +147,7 @@ def test_the_least_recently_used_entries_go_first(tmp_path):
 def test_the_commands(again, store, capsys, monkeypatch):
     def command(*words):
         parser = argparse.ArgumentParser()
-        commands.register(parser.add_subparsers())
+        cache.register(parser.add_subparsers())
         arguments = parser.parse_args(["cache", *words])
         return arguments.run(arguments), "".join(capsys.readouterr())
 

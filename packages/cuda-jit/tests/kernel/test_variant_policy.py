@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cuda_jit import cuda
-from cuda_jit.kernel import compiling, variants
+from cuda_jit.variants import compiling, loaded
 
 OFFSET = 1
 
@@ -28,7 +28,7 @@ def launch_until(condition, launch):
 
 @pytest.fixture
 def kernel(monkeypatch):
-    monkeypatch.setattr(variants, "HOT_SECONDS", 0.001)
+    monkeypatch.setattr(loaded, "HOT_SECONDS", 0.001)
     monkeypatch.delenv("CUDA_JIT_RESPECIALIZE", raising=False)
     return cuda.jit(shift, cache=False)
 
@@ -53,14 +53,14 @@ def test_variants_are_bounded(kernel, monkeypatch):
     monkeypatch.setenv("CUDA_JIT_RESPECIALIZE", " Always ")
     for step in range(40):
         check(kernel, 1 + step, [1, 0, -1, 2**35][step // 2 % 4], start=step % 2)
-    assert count(kernel, "hot") == variants.MAX_HOT_VARIANTS
-    assert count(kernel, "first") <= variants.MAX_FIRST_VARIANTS
+    assert count(kernel, "hot") == loaded.MAX_HOT_VARIANTS
+    assert count(kernel, "first") <= loaded.MAX_FIRST_VARIANTS
 
 
 def test_hot_variants_can_be_turned_off(kernel, monkeypatch):
     monkeypatch.setenv("CUDA_JIT_RESPECIALIZE", "off")
-    monkeypatch.setattr(variants, "HOT_SECONDS", 0)
-    monkeypatch.setattr(variants.background, "submit", lambda job: job())
+    monkeypatch.setattr(loaded, "HOT_SECONDS", 0)
+    monkeypatch.setattr(loaded.background, "submit", lambda job: job())
     for _ in range(50):
         check(kernel, 1000, 3)
     assert (count(kernel, "first"), count(kernel, "hot")) == (1, 0)
@@ -114,8 +114,8 @@ def test_explain_names_what_is_slow():
 def test_exit_and_fork_during_a_background_compile(run_script):
     script = """
         import os, threading
-        from cuda_jit.kernel import variants
-        variants.HOT_SECONDS = 0
+        from cuda_jit.variants import loaded
+        loaded.HOT_SECONDS = 0
 
         @cuda.jit(cache=False)
         def fill(out):

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from cuda_jit import cuda
-from cuda_jit.kernel import variants
+from cuda_jit.variants import loaded
 
 
 @pytest.fixture
 def jit_as(monkeypatch):
     """`jit_as(kind, function)` is a new kernel whose launches take that kind of variant."""
-    most_first, made = variants.MAX_FIRST_VARIANTS, []
+    most_first, made = loaded.MAX_FIRST_VARIANTS, []
 
     def jit(kind, function):
         monkeypatch.setenv("CUDA_JIT_RESPECIALIZE", "always" if kind == "hot" else "0")
-        monkeypatch.setattr(variants, "MAX_FIRST_VARIANTS", 0 if kind == "general" else most_first)
+        monkeypatch.setattr(loaded, "MAX_FIRST_VARIANTS", 0 if kind == "general" else most_first)
         made.append((kind, cuda.jit(function)))
         return made[-1][1]
 

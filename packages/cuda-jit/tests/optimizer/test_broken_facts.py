@@ -6,13 +6,13 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
 from cuda_jit import cuda
-from cuda_jit.kernel import variants
+from cuda_jit.variants import loaded
 
 
 @pytest.fixture
 def hot(jit_as, monkeypatch):
     """Only the first launch gets a hot variant."""
-    monkeypatch.setattr(variants, "MAX_HOT_VARIANTS", 1)
+    monkeypatch.setattr(loaded, "MAX_HOT_VARIANTS", 1)
     return lambda function: jit_as("hot", function)
 
 

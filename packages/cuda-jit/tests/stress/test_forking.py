@@ -41,7 +41,7 @@ PROGRAM = """
 @pytest.mark.parametrize(
     ("work", "place"),
     [
-        ("launch(kernel)", "cuda_jit.kernel.compiling:_compile"),  # about to import Numba
+        ("launch(kernel)", "cuda_jit.variants.compiling:_compile"),  # about to import Numba
         ("launch(kernel)", "cuda_codegen.backends.cpu.render"),
         (
             "cuda.compile_ptx(function, 'void(float64[:])', cc=(8, 0))",

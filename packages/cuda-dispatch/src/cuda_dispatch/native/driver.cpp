@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "blocks.h"
+#include "cpu/blocks.h"
 
 Driver driver;
 

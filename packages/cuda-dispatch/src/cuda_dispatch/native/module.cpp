@@ -1,11 +1,11 @@
-#include "checking.h"
-#include "dispatcher.h"
-#include "dlpack.h"
+#include "checker/checking.h"
+#include "launch/dispatcher.h"
+#include "arrays/dlpack.h"
 #include "driver.h"
-#include "foreign.h"
-#include "ordering.h"
-#include "overload.h"
-#include "pool.h"
+#include "arrays/foreign.h"
+#include "launch/ordering.h"
+#include "launch/overload.h"
+#include "memory/pool.h"
 
 static PyMethodDef functions[] = {
     {"use_gpu", use_gpu, METH_O, "Launch through the CUDA driver; stream 0 means the given stream."},

@@ -12,7 +12,7 @@ import cuda_dispatch
 from cuda_dispatch import EVERY_DEVICE, OUT_OF_REACH, Array
 from cuda_driver import Stream
 from cuda_jit import runtime
-from cuda_jit.allocators import MemoryPointer
+from cuda_jit.runtime.allocators import MemoryPointer
 
 if TYPE_CHECKING:
     from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike

@@ -11,9 +11,9 @@ import numpy as np
 
 from cuda_driver import Context, Stream, current_recording
 from cuda_jit import runtime, settings
-from cuda_jit.allocators import MemoryPointer
 from cuda_jit.arrays import dlpack
 from cuda_jit.arrays.layout import Layout, as_dtype, as_shape
+from cuda_jit.runtime.allocators import MemoryPointer
 
 if TYPE_CHECKING:
     from cuda_jit.arrays.ndarray import DeviceNDArray

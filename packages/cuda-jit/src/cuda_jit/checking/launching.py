@@ -12,11 +12,11 @@ from cuda_codegen import Source
 from cuda_codegen.embedding import FAULT_RECORD, CheckEvent
 from cuda_dispatch import Array, Launcher, run_checked
 from cuda_driver import Context, CudaAPIError, Memory
+from cuda_jit.arguments.staging import leaves
 from cuda_jit.checking.locating import extent_of
 from cuda_jit.checking.report import Fault, Party, Report
-from cuda_jit.kernel.compiling import Compilation
-from cuda_jit.kernel.staging import leaves
-from cuda_jit.kernel.variants import Variants
+from cuda_jit.variants.compiling import Compilation
+from cuda_jit.variants.loaded import Variants
 
 _NOT_FOUND = 500
 

@@ -92,7 +92,7 @@ _VIEWS: dict[str, list[str]] = {
     ],
     "intrinsics": ["cuda_codegen.language"],
     "kernels": [],
-    "kernels.reduction": _names("cuda_jit.ufuncs", "Reduce"),
+    "kernels.reduction": _names("cuda_jit.library.ufuncs", "Reduce"),
     "kernels.transpose": _names(f"{_HERE}.spellings", "transpose"),
     "launchconfig": _names(
         "cuda_jit.kernel.launch_hooks",

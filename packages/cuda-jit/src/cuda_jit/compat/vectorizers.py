@@ -9,8 +9,8 @@ from typing import Any
 
 from cuda_jit.arrays.layout import Shape
 from cuda_jit.kernel import jit
-from cuda_jit.ufuncs import GUFunc, UFunc
-from cuda_jit.ufuncs.dimensions import CoreDimensions
+from cuda_jit.library.ufuncs import GUFunc, UFunc
+from cuda_jit.library.ufuncs.dimensions import CoreDimensions
 
 __all__ = ["CUDAGUFuncVectorize", "CUDAVectorize", "GUFuncEngine"]
 

@@ -73,14 +73,14 @@ __all__ += ["Reduce", "bf16", "guvectorize", "libdevice", "random", "reduce", "v
 if TYPE_CHECKING:
     from cuda_codegen.language import bf16, libdevice
     from cuda_jit.cuda import random
-    from cuda_jit.ufuncs import Reduce, guvectorize, reduce, vectorize
+    from cuda_jit.library.ufuncs import Reduce, guvectorize, reduce, vectorize
 else:
 
     def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:
             return _importlib.import_module(_LAZY_MODULES[name])
         if name in _LAZY_UFUNCS:
-            return getattr(_importlib.import_module("cuda_jit.ufuncs"), name)
+            return getattr(_importlib.import_module("cuda_jit.library.ufuncs"), name)
         if not name.startswith("_"):
             from cuda_jit.compat._paths import old_attribute
 

@@ -1,16 +1,6 @@
 """The host side of the `cuda` namespace: devices, memory, streams and events."""
 
 from cuda_driver import CaptureError, CudaAPIError, CudaDriverError, CudaSupportError, MemoryInfo
-from cuda_jit.allocators import (
-    BaseCUDAMemoryManager,
-    CuPyMemoryManager,
-    GetIpcHandleMixin,
-    HostOnlyCUDAMemoryManager,
-    IpcHandle,
-    MemoryPointer,
-    TorchMemoryManager,
-    set_memory_manager,
-)
 from cuda_jit.arrays import (
     DeviceNDArray,
     as_cuda_array,
@@ -31,7 +21,18 @@ from cuda_jit.arrays.host_memory import (
     pinned_array_like,
 )
 from cuda_jit.arrays.ipc import open_ipc_array
-from cuda_jit.devices import (
+from cuda_jit.runtime import CpuDeviceWarning, external_stream
+from cuda_jit.runtime.allocators import (
+    BaseCUDAMemoryManager,
+    CuPyMemoryManager,
+    GetIpcHandleMixin,
+    HostOnlyCUDAMemoryManager,
+    IpcHandle,
+    MemoryPointer,
+    TorchMemoryManager,
+    set_memory_manager,
+)
+from cuda_jit.runtime.device_list import (
     close,
     cuda_error,
     current_context,
@@ -50,9 +51,8 @@ from cuda_jit.devices import (
     select_device,
     synchronize,
 )
-from cuda_jit.graphs import Graph, graph
-from cuda_jit.runtime import CpuDeviceWarning, external_stream
-from cuda_jit.streams import (
+from cuda_jit.runtime.graphs import Graph, graph
+from cuda_jit.runtime.streams import (
     default_stream,
     event,
     event_elapsed_time,

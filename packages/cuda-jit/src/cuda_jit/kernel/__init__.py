@@ -1,9 +1,9 @@
 """`@cuda.jit`: from a Python function to launches."""
 
 from cuda_dispatch import LaunchError
+from cuda_jit.arguments.staging import In, InOut, Out
 from cuda_jit.kernel.decorator import jit
 from cuda_jit.kernel.dispatcher import CUDADispatcher
-from cuda_jit.kernel.staging import In, InOut, Out
 from cuda_jit.kernel.standalone import (
     compile,
     compile_all,

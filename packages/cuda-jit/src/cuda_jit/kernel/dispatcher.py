@@ -12,14 +12,14 @@ from cuda_codegen.embedding import CompileLock, user_facing
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
 from cuda_jit import runtime
+from cuda_jit.arguments.signatures import alternatives, of_kernel, parse, show
+from cuda_jit.arguments.staging import Staging
 from cuda_jit.kernel import launch_hooks, pickling, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
 from cuda_jit.kernel.forall import tasks_of
 from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
-from cuda_jit.kernel.signatures import alternatives, of_kernel, parse, show
-from cuda_jit.kernel.staging import Staging
 
 _Parameter = inspect.Parameter
 _BACK_END_ERRORS = (HostCodeError, LinkerError, NvvmError)
@@ -117,7 +117,7 @@ class CUDADispatcher(Inspectable):
             given, values = staging.stage(self._names, args, parameters_for)
             self._launch(self._choose(given), launcher, args, values, staging, context)
             return
-        from cuda_jit.kernel.argument_hooks import ArgumentHooks
+        from cuda_jit.arguments.hooks import ArgumentHooks
 
         hooks = ArgumentHooks(self.extensions, context, launcher.stream)
         signature = self._choose(self._types_of(args, launcher.stream))
@@ -275,7 +275,7 @@ class CUDADispatcher(Inspectable):
         context = runtime.launch_context()
         if not self.extensions:
             return Staging(context, stream, types_only=True).stage(self._names, args)[0]
-        from cuda_jit.kernel.argument_hooks import ArgumentHooks
+        from cuda_jit.arguments.hooks import ArgumentHooks
 
         only = next(iter(self._kernels)) if self.specialized else None
         return ArgumentHooks(self.extensions, context, stream).types_of(self._names, args, only)

@@ -10,9 +10,9 @@ import cuda_dispatch
 from cuda_codegen import Source
 from cuda_dispatch import Signature
 from cuda_jit import runtime
+from cuda_jit.arguments.signatures import parse, to_numba
 from cuda_jit.cache.store import Store
 from cuda_jit.kernel.kernel import Kernel
-from cuda_jit.kernel.signatures import parse, to_numba
 
 
 class CompileStats(NamedTuple):

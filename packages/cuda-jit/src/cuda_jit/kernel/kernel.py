@@ -9,10 +9,10 @@ from cuda_codegen.embedding import CompileLock, compile_source, lto_ptx_text
 from cuda_dispatch import Signature
 from cuda_driver import Context, Function, FunctionAttributes
 from cuda_jit import runtime
-from cuda_jit.kernel import explain
-from cuda_jit.kernel.compiling import Compilation
-from cuda_jit.kernel.signatures import to_numba
-from cuda_jit.kernel.variants import Variants, gpu_target
+from cuda_jit.arguments.signatures import to_numba
+from cuda_jit.variants import explain
+from cuda_jit.variants.compiling import Compilation
+from cuda_jit.variants.loaded import Variants, gpu_target
 
 
 class _CodeLibrary:

@@ -7,7 +7,7 @@ FAULT_RECORD = "cuda_jit_fault"  # the global in which a GPU notes its first fau
 
 
 class CheckEvent(IntEnum):
-    """What checked code tells the checker. cuda_dispatch's native/checker.h has the same."""
+    """What checked code tells the checker. cuda_dispatch's native/checker/checker.h has the same."""
 
     READ = 0
     PEEK = auto()  # a load that decides on an atomic to the same array: it may meet other atomics

@@ -1,4 +1,4 @@
-"""The words of a thread on the CPU device. cuda_dispatch's native/block.h has the same, as a struct."""
+"""The words of a thread on the CPU device. cuda_dispatch's native/cpu/block.h has the same, as a struct."""
 
 from enum import IntEnum
 

@@ -8,8 +8,13 @@ import numpy as np
 
 import cuda_driver
 from cuda_driver import Event, Function, Memory, MemoryInfo, Module, Stream
-from cuda_jit import devices, runtime
-from cuda_jit.allocators import (
+from cuda_jit import runtime
+from cuda_jit.arrays.ndarray import StreamLike
+from cuda_jit.compat.cudadrv import drvapi
+from cuda_jit.compat.cudadrv.error import CudaAPIError, CudaDriverError, CudaSupportError, LinkerError
+from cuda_jit.compat.cudadrv.linker import Linker
+from cuda_jit.runtime import device_list
+from cuda_jit.runtime.allocators import (
     BaseCUDAMemoryManager,
     GetIpcHandleMixin,
     HostOnlyCUDAMemoryManager,
@@ -18,12 +23,8 @@ from cuda_jit.allocators import (
     NumbaCUDAMemoryManager,
     set_memory_manager,
 )
-from cuda_jit.arrays.ndarray import StreamLike
-from cuda_jit.compat.cudadrv import drvapi
-from cuda_jit.compat.cudadrv.error import CudaAPIError, CudaDriverError, CudaSupportError, LinkerError
-from cuda_jit.compat.cudadrv.linker import Linker
-from cuda_jit.context import Context
-from cuda_jit.devices import SelectableDevice as Device
+from cuda_jit.runtime.context import Context
+from cuda_jit.runtime.device_list import SelectableDevice as Device
 
 __all__ = [
     "USE_NV_BINDING",
@@ -79,7 +80,7 @@ def get_version() -> tuple[int, int]:
 
 def _raise_driver_not_found() -> None:
     """Libraries call this in place of their GPU code when `is_available()` is false."""
-    raise CudaSupportError(devices.cuda_error() or "No CUDA driver was found")
+    raise CudaSupportError(device_list.cuda_error() or "No CUDA driver was found")
 
 
 class Driver:
@@ -87,16 +88,16 @@ class Driver:
 
     @property
     def is_available(self) -> bool:
-        return devices.is_available()
+        return device_list.is_available()
 
     def get_device_count(self) -> int:
-        return len(devices.gpus)
+        return len(device_list.gpus)
 
     def get_device(self, devnum: int = 0) -> Device:
-        return devices.gpus.lst[devnum]
+        return device_list.gpus.lst[devnum]
 
     def list_devices(self) -> list[Device]:
-        return devices.gpus.lst
+        return device_list.gpus.lst
 
 
 driver = Driver()

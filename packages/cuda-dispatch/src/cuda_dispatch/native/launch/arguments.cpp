@@ -1,0 +1,184 @@
+#include "launch/arguments.h"
+
+#include <cmath>
+#include <limits>
+
+namespace {
+
+constexpr int MAX_TUPLE_DEPTH = 16;
+constexpr uint64_t NONE_KEY = 0x20, TUPLE_KEY = 0x21;  // above every Kind, below every array's key
+
+std::forward_list<Array> spare_descriptions;  // reused, so that reading a foreign array allocates nothing
+
+struct NumpyScalar {
+  const char* name;
+  Kind kind;
+  PyObject* type;
+};
+
+NumpyScalar numpy_scalars[] = {
+    {"float32", Kind::F32}, {"int32", Kind::I32},     {"int64", Kind::I64},       {"float64", Kind::F64},
+    {"uint32", Kind::U32},  {"uint64", Kind::U64},    {"bool_", Kind::Bool},      {"int8", Kind::I8},
+    {"int16", Kind::I16},   {"uint8", Kind::U8},      {"uint16", Kind::U16},      {"longlong", Kind::I64},
+    {"float16", Kind::F16}, {"complex64", Kind::C64}, {"complex128", Kind::C128}, {"ulonglong", Kind::U64},
+};
+
+template <typename T>
+T load(const void* source, size_t index = 0) {
+  T item;
+  std::memcpy(&item, static_cast<const T*>(source) + index, sizeof item);
+  return item;
+}
+
+template <typename T>
+T store(T item, char* destination) {
+  std::memcpy(destination, &item, sizeof item);
+  return item;
+}
+
+bool read_numpy_scalar(PyObject* scalar, Value& value) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(scalar, &view, PyBUF_SIMPLE)) return PyErr_Clear(), false;
+  const void* bytes = view.buf;
+  switch (value.kind) {
+    case Kind::I8: value.integer = load<int8_t>(bytes); break;
+    case Kind::I16: value.integer = load<int16_t>(bytes); break;
+    case Kind::I32: value.integer = load<int32_t>(bytes); break;
+    case Kind::Bool:
+    case Kind::U8: value.integer = load<uint8_t>(bytes); break;
+    case Kind::U16: value.integer = load<uint16_t>(bytes); break;
+    case Kind::U32: value.integer = load<uint32_t>(bytes); break;
+    case Kind::F16: value.real = PyFloat_Unpack2(static_cast<const char*>(bytes), PY_LITTLE_ENDIAN); break;
+    case Kind::C64: value.imag = load<float>(bytes, 1); [[fallthrough]];
+    case Kind::F32: value.real = load<float>(bytes); break;
+    case Kind::C128: value.imag = load<double>(bytes, 1); [[fallthrough]];
+    case Kind::F64: value.real = load<double>(bytes); break;
+    default: value.integer = load<int64_t>(bytes);
+  }
+  PyBuffer_Release(&view);
+  return true;
+}
+
+bool read_int(PyObject* number, Value& value) {
+  int overflow;
+  value.integer = PyLong_AsLongLongAndOverflow(number, &overflow);
+  value.kind = overflow ? Kind::U64 : Kind::I64;
+  if (!overflow) return true;
+  value.integer = PyLong_AsUnsignedLongLong(number);
+  return !PyErr_Occurred() || (PyErr_Clear(), false);
+}
+
+bool read_scalar(PyObject* scalar, Value& value) {
+  value.imag = 0;
+  if (PyFloat_CheckExact(scalar)) return value.kind = Kind::F64, value.real = PyFloat_AS_DOUBLE(scalar), true;
+  if (PyLong_CheckExact(scalar)) return read_int(scalar, value);
+  if (PyBool_Check(scalar)) return value.kind = Kind::Bool, value.integer = scalar == Py_True, true;
+  if (PyComplex_CheckExact(scalar)) {
+    value.real = PyComplex_RealAsDouble(scalar), value.imag = PyComplex_ImagAsDouble(scalar);
+    return value.kind = Kind::C128, true;
+  }
+  for (const NumpyScalar& known : numpy_scalars)
+    if (known.type == (PyObject*)Py_TYPE(scalar)) return value.kind = known.kind, read_numpy_scalar(scalar, value);
+  return false;
+}
+
+// A float saturates, as it does in a kernel.
+template <typename T>
+T as_integer(const Value& value) {
+  using Limits = std::numeric_limits<T>;
+  if (is_integer(value.kind)) return T(value.integer);
+  if (std::isnan(value.real)) return 0;
+  return value.real <= double(Limits::min()) ? Limits::min() : value.real >= double(Limits::max()) ? Limits::max() : T(value.real);
+}
+
+template <typename T>
+T as_real(const Value& value) {
+  return value.kind == Kind::U64 ? T(uint64_t(value.integer)) : is_integer(value.kind) ? T(value.integer) : T(value.real);
+}
+
+void store_half(double real, char* destination) {
+  if (PyFloat_Pack2(real, destination, PY_LITTLE_ENDIAN) == 0) return;
+  PyErr_Clear();  // too large for a half
+  PyFloat_Pack2(std::copysign(INFINITY, real), destination, PY_LITTLE_ENDIAN);
+}
+
+}  // namespace
+
+bool load_numpy_scalar_types() {
+  Owned numpy(PyImport_ImportModule("numpy"));
+  for (NumpyScalar& scalar : numpy_scalars)
+    if (!numpy || !(scalar.type = PyObject_GetAttrString(numpy.get(), scalar.name))) return false;
+  return true;
+}
+
+Arguments::~Arguments() {
+  for (Array& array : descriptions_) array.dtype.reset();
+  spare_descriptions.splice_after(spare_descriptions.before_begin(), descriptions_);
+}
+
+inline bool Arguments::add_array(PyObject* object, const Array& array) {
+  Value value{Kind::Array};
+  value.array = &array;
+  key.push(array.type_key), values.push(value);
+  if (array.origin == Origin::Own) has_own_arrays = true;
+  else foreign.push({object, &array});
+  return array.type_key;
+}
+
+bool Arguments::read(PyObject* argument, int depth) {
+  if (!PyFloat_CheckExact(argument) && !PyLong_CheckExact(argument)) {
+    if (const Reader* reader = find_reader(Py_TYPE(argument))) {
+      if (spare_descriptions.empty()) spare_descriptions.emplace_front();
+      descriptions_.splice_after(descriptions_.before_begin(), spare_descriptions, spare_descriptions.before_begin());
+      Array& array = descriptions_.front();
+      return read_foreign(*reader, argument, memo_, array) ? add_array(argument, array) : (PyErr_Clear(), false);
+    }
+    if (PyObject_TypeCheck(argument, array_type)) {
+      Array& array = Object<Array>::of(argument);
+      bool is_renamed = array.field_names && !array.field_names->are_current();
+      if (is_renamed && !follow_renaming(array)) return PyErr_Clear(), false;
+      return add_array(argument, array);
+    }
+    if (PyTuple_Check(argument))
+      return read_tuple(Py_TYPE(argument), PySequence_Fast_ITEMS(argument), PyTuple_GET_SIZE(argument), depth);
+    if (argument == Py_None) return key.push(NONE_KEY), true;
+  }
+  Value value;
+  if (!read_scalar(argument, value)) return false;
+  key.push(uint64_t(value.kind)), values.push(value);
+  return true;
+}
+
+bool Arguments::read_tuple(PyTypeObject* type, PyObject* const* items, size_t count, int depth) {
+  if (depth >= MAX_TUPLE_DEPTH) return false;
+  key.push(TUPLE_KEY), key.push(count), key.push(uintptr_t(type));
+  if (type != &PyTuple_Type) tuple_types.push((PyObject*)type);
+  for (size_t i = 0; i < count; i++)
+    if (!read(items[i], depth + 1)) return false;
+  return true;
+}
+
+size_t size_of(Kind kind) {
+  static const uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 8, 16, 8};
+  return sizes[size_t(kind)];
+}
+
+int64_t write_scalar(const Value& value, Kind kind, char* to) {
+  switch (kind) {
+    case Kind::Bool: return store<uint8_t>(as_real<double>(value) != 0, to);
+    case Kind::I8: return store(as_integer<int8_t>(value), to);
+    case Kind::I16: return store(as_integer<int16_t>(value), to);
+    case Kind::I32: return store(as_integer<int32_t>(value), to);
+    case Kind::I64: return store(as_integer<int64_t>(value), to);
+    case Kind::U8: return store(as_integer<uint8_t>(value), to);
+    case Kind::U16: return store(as_integer<uint16_t>(value), to);
+    case Kind::U32: return store(as_integer<uint32_t>(value), to);
+    case Kind::U64: return store(as_integer<uint64_t>(value), to);
+    case Kind::F16: store_half(as_real<double>(value), to); break;
+    case Kind::C64: store(float(value.imag), to + sizeof(float)); [[fallthrough]];
+    case Kind::F32: store(as_real<float>(value), to); break;
+    case Kind::C128: store(value.imag, to + sizeof(double)); [[fallthrough]];
+    default: store(as_real<double>(value), to);
+  }
+  return 0;
+}

@@ -1,0 +1,1 @@
+"""What is written in the kernel language, on top of `jit`."""

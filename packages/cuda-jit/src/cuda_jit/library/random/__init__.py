@@ -1,0 +1,1 @@
+"""The xoroshiro128+ generator. `cuda.random` has its public names."""

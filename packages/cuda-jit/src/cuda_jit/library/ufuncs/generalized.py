@@ -1,0 +1,121 @@
+"""`cuda.guvectorize`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from cuda_codegen.embedding import user_facing
+from cuda_jit.arguments import signatures
+from cuda_jit.arrays import DeviceNDArray
+from cuda_jit.arrays.ndarray import StreamLike
+from cuda_jit.kernel import jit
+from cuda_jit.library.ufuncs.dimensions import CoreDimensions
+from cuda_jit.library.ufuncs.loop import Loop
+from cuda_jit.library.ufuncs.operands import (
+    DTypes,
+    as_list,
+    as_operand,
+    as_output,
+    check_options,
+    choose_signature,
+)
+from cuda_jit.library.ufuncs.overrides import defer
+
+
+def _count(arguments: int) -> str:
+    return f"{arguments} positional argument{'s' * (arguments != 1)}"
+
+
+class GUFunc:
+    """A function of subarrays, applied along the leading axes of host or device arrays, a thread for each."""
+
+    __name__: str
+
+    @user_facing
+    def __init__(
+        self, function: Callable[..., Any], types: Sequence[Any], signature: str, **options: Any
+    ) -> None:
+        function = getattr(function, "py_func", function)
+        functools.update_wrapper(self, function, updated=())
+        if not types:
+            raise TypeError(f"{self.__name__} needs a list of signatures, which give its outputs their types")
+        self.signature = signature
+        self._function = function
+        self._rebuild = functools.partial(GUFunc, types=list(types), signature=signature, **options)
+        self._dimensions = CoreDimensions.parse(signature)
+        self.nin, self.nout = map(len, self._dimensions)
+        self._loops: dict[DTypes, Loop] = {}
+        for given in types:
+            kinds = self._parameters(given)
+            core = jit([signatures.to_numba(kinds)], device=True, **options)(function)
+            dtypes, takes_array = tuple(kind[1] for kind in kinds), [kind[0] == "array" for kind in kinds]
+            inputs = dtypes[: self.nin]
+            self._loops.setdefault(inputs, Loop(core, inputs, dtypes[self.nin :], takes_array))
+
+    def __reduce__(self) -> Any:
+        return self._rebuild, (jit(self._function, device=True),)  # which can pickle any function
+
+    def __repr__(self) -> str:
+        return f"<CUDA gufunc {self.__name__!r} {self.signature}>"
+
+    def _parameters(self, given: Any) -> tuple[Any, ...]:
+        """The types of a signature, with arrays of any layout, since subarrays are views."""
+        args, result = signatures.parse(given)
+        if result is not None and str(result) != "none":
+            raise TypeError(
+                f"guvectorized functions cannot return values: {given} specifies {result} return type"
+            )
+        cores = self._dimensions.inputs + self._dimensions.outputs
+        if len(args) != len(cores):
+            raise TypeError(f"{given} has {len(args)} parameters, but {self.signature} has {len(cores)}")
+        kinds = signatures.from_numba(args)
+        for position, (kind, core) in enumerate(zip(kinds, cores, strict=True)):
+            is_scalar = kind[0] == "scalar" and not core and position < self.nin
+            if not is_scalar and (kind[0] != "array" or kind[2] != max(len(core), 1)):
+                raise TypeError(f"Parameter {position + 1} of {given} must be a {len(core) or 1}-d array")
+        return tuple((*kind[:3], "A", *kind[4:]) if kind[0] == "array" else kind for kind in kinds)
+
+    @user_facing
+    def __call__(self, *args: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+        """The outputs follow the inputs, or are `out`. New ones are on the device if any argument is."""
+        if len(args) not in (self.nin, self.nin + self.nout):
+            raise TypeError(
+                f"This gufunc accepts {_count(self.nin)} for its inputs, or {_count(self.nin + self.nout)} "
+                f"with its outputs. Got {_count(len(args))}."
+            )
+        if out is not None and len(args) > self.nin:
+            raise ValueError("cannot specify argument 'out' as both positional and keyword")
+        given = args[self.nin :] or ([None] * self.nout if out is None else as_list(out))
+        if len(given) != self.nout:
+            raise ValueError(f"out must have {self.nout} arrays, not {len(given)}")
+        if (result := defer(self, "__call__", args[: self.nin], given, stream)) is not NotImplemented:
+            return result
+        inputs, outputs = list(map(as_operand, args[: self.nin])), list(map(as_output, given))
+        shapes = self._dimensions.match(
+            [operand.shape for operand in inputs], [None if o is None else o.shape for o in outputs]
+        )
+        # A scalar converts as it is loaded, but a view of device memory cannot.
+        views = zip(inputs, *(loop.takes_array for loop in self._loops.values()), strict=False)
+        exact = [isinstance(operand, DeviceNDArray) and any(is_view) for operand, *is_view in views]
+        loop = self._loops[choose_signature(self.__name__, self._loops, inputs, exact)]
+        results = loop(inputs, outputs, shapes, stream)
+        return results[0] if self.nout == 1 else tuple(results) or None
+
+
+def guvectorize(
+    ftylist: Any,
+    signature: str,
+    *,
+    target: str = "cuda",
+    nopython: bool = True,
+    identity: object = None,
+    writable_args: Sequence[int | str] = (),
+    **options: Any,
+) -> Callable[[Callable[..., Any]], GUFunc]:
+    """Makes a GUFunc for a list of signatures and core dimensions such as "(m,n),(n)->(m)".
+
+    The function takes its outputs as arrays, after its inputs. The options are those of `cuda.jit`.
+    Numba's `identity` and `writable_args` change nothing: there is no `reduce`, and any input may be written.
+    """
+    check_options(target, nopython)
+    return lambda function: GUFunc(function, as_list(ftylist), signature, **options)

@@ -1,0 +1,151 @@
+"""`cuda.reduce`."""
+
+import functools
+import operator
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cuda_codegen import language as cuda
+from cuda_codegen import source_of
+from cuda_codegen.embedding import user_facing
+from cuda_jit.arrays import DeviceNDArray, device_array, to_device
+from cuda_jit.arrays.interface import device_view
+from cuda_jit.arrays.ndarray import StreamLike
+from cuda_jit.kernel import CUDADispatcher, jit
+from cuda_jit.library.ufuncs.operands import without_advice
+
+# None of these depends on the device, so that neither does the order in which floats are combined.
+_THREADS = 256
+_ITEMS_PER_BLOCK = 16 * _THREADS
+_MAX_BLOCKS = 1024
+
+
+class _Unstated(int):
+    """The default of `init`, which a 0 from the caller is not."""
+
+
+_UNSTATED = _Unstated(0)
+
+
+def _folding_kernel(combine: Any) -> CUDADispatcher:
+    def fold(items: Any, results: Any, initial: Any, has_initial: bool) -> None:
+        partial = cuda.shared.array(_THREADS, results.dtype)
+        thread, index, step = cuda.threadIdx.x, cuda.grid(1), cuda.gridsize(1)
+        holders = min(_THREADS, len(items) - cuda.blockIdx.x * _THREADS)
+        if thread < holders:
+            total = items[index]
+            index += step
+            while index + 3 * step < len(items):  # four loads in flight keep the memory busy
+                first = combine(items[index], items[index + step])
+                second = combine(items[index + 2 * step], items[index + 3 * step])
+                total = combine(total, combine(first, second))
+                index += 4 * step
+            while index < len(items):
+                total = combine(total, items[index])
+                index += step
+            partial[thread] = total
+        half = _THREADS // 2
+        while half:
+            cuda.syncthreads()
+            if thread < half and thread + half < holders:
+                partial[thread] = combine(partial[thread], partial[thread + half])
+            half //= 2
+        if thread == 0:
+            results[cuda.blockIdx.x] = partial[0]
+            if has_initial:  # then there is one block, and the result without it goes second
+                results[1] = partial[0]
+                results[0] = combine(partial[0], initial)
+
+    return without_advice(jit(fold))
+
+
+class Reduce:
+    """Makes a reduction of a function of two values, which must be associative and commutative."""
+
+    __wrapped__: Callable[[Any, Any], Any]
+
+    @user_facing
+    def __init__(self, functor: Callable[[Any, Any], Any]) -> None:
+        functools.update_wrapper(self, functor, updated=())
+        self._fold = _folding_kernel(functor if source_of(functor) else jit(functor, device=True))
+
+    @user_facing
+    def __call__(
+        self,
+        arr: Any,
+        size: int | None = None,
+        res: Any = None,
+        init: Any = _UNSTATED,
+        stream: StreamLike = 0,
+    ) -> Any:
+        """Reduces the first `size` items of a 1-d host or device array, and `init` unless that is None.
+
+        The result has the array's dtype. It is returned, or written to `res[0]` on the device.
+        Masked items are left out. If the default `init` changes the result, a warning says so.
+        """
+        view = device_view(arr)
+        items = np.asarray(arr) if view is None else view
+        if items.ndim != 1:
+            raise TypeError(f"A reduction takes a 1-d array, not one of shape {items.shape}")
+        if size is not None:
+            if operator.index(size) < 0:
+                raise ValueError(f"size must not be negative: {size}")
+            items = items[:size]
+        if isinstance(arr, np.ma.MaskedArray):
+            items = arr[:size].compressed()
+        target = None if res is None else device_view(res)
+        if res is not None and (target is None or target.ndim != 1 or not target.size):
+            raise TypeError("res must be a 1-d device array with room for the result")
+        initial = np.array(0 if init is None else init).astype(items.dtype)[()]
+        if not items.size:
+            if init is None:
+                raise ValueError("Cannot reduce an empty array without an initial value")
+            return initial if target is None else target.setitem(0, initial, stream)
+
+        queue = stream or (0 if view is None else view.stream)
+        results = self._reduce(to_device(items, queue), initial, init is not None, queue)
+        if target is None:
+            values = results.copy_to_host()
+            if init is _UNSTATED and _differ(*values):
+                self._warn_of_init()
+            return values[0]
+        if init is _UNSTATED and not self._zero_is_neutral:
+            self._warn_of_init()
+        # If the caller named no stream, the other work on `res` is on its own.
+        with results._queue(0).ordered_with(None if stream else target._queue(0)):
+            return target.setitem(slice(1), results[:1], queue)
+
+    @functools.cached_property
+    def _zero_is_neutral(self) -> bool:
+        """A guess from the Python function, for when looking at the result would mean waiting for it."""
+        function = getattr(self.__wrapped__, "py_func", self.__wrapped__)
+        try:
+            return all(function(item, 0) == item for item in (-1, 1))
+        except Exception:  # it may use what only a device has
+            return True
+
+    def _warn_of_init(self) -> None:
+        warnings.warn(
+            "The reduction counts the default init=0 as an item, which changes what the function "
+            "gives. Pass init=None to reduce the array alone, or init=0 if that is meant.",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+
+    def _reduce(self, items: DeviceNDArray, initial: Any, has_initial: bool, stream: Any) -> DeviceNDArray:
+        queue = items.context.as_stream(stream)
+        blocks = min(-(-items.size // _ITEMS_PER_BLOCK), _MAX_BLOCKS)
+        adds_initial = has_initial and blocks == 1
+        results = device_array(2 if adds_initial else blocks, items.dtype, stream=stream)
+        with queue.ordered_with(items._queue(0) if items.stream else None):
+            self._fold[blocks, _THREADS, stream](items, results, initial, adds_initial)
+        if stream:
+            queue.retain(items, results)
+        return results if blocks == 1 else self._reduce(results, initial, has_initial, stream)
+
+
+def _differ(first: np.generic, second: np.generic) -> bool:
+    return not np.array_equal(first, second, equal_nan=first.dtype.kind in "fcmM")

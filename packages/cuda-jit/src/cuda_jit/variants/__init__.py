@@ -1,0 +1,1 @@
+"""The machine code of one signature: compiling, loading and choosing its variants."""
