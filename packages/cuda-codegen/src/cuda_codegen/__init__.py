@@ -24,11 +24,13 @@ from cuda_codegen.linking.linkable import (
     PTXSource,
 )
 from cuda_codegen.numba_target import registration
+from cuda_codegen.numba_target import services as numba_services
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import build, llvm_text, ptx_text
 from cuda_codegen.pipeline.saving import save_kernel
 from cuda_codegen.pipeline.standalone import compile, compile_all, compile_ptx, link
 from cuda_codegen.source.function import Source, source_of
+from cuda_codegen.support import services
 from cuda_codegen.variants.artifact import HOST, Artifact
 from cuda_codegen.variants.facts import first_facts, hot_facts, shape_measures, usual_facts
 from cuda_codegen.variants.program import Program
@@ -75,4 +77,6 @@ __all__ = [
     "usual_facts",
 ]
 
+# Lower stages reach the ones above them only through protocols.
+services.numba_target = numba_services
 registration.register()

@@ -12,6 +12,7 @@ from typing import Any
 from cuda_codegen.backends.gpu import ptxas
 from cuda_codegen.errors import LinkerError, NvvmError, ToolchainError
 from cuda_codegen.language.foreign import ABIS, checked_symbol
+from cuda_codegen.numba_target import services
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline import standalone
 from cuda_codegen.pipeline.saving import save_kernel
@@ -118,11 +119,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--name, --device and --abi do not apply to a kernel file")
     if given.output and given.output.resolve() in map(Path.resolve, (given.file, *map(Path, given.link))):
         parser.error(f"{given.output} is an input, which the output would replace")
-    from numba.core.errors import NumbaError
-
+    expected = services.error_class(), LinkerError, NvvmError, ToolchainError, OSError, TypeError, ValueError
     try:
         _run(given)
-    except (NumbaError, LinkerError, NvvmError, ToolchainError, OSError, TypeError, ValueError) as error:
+    except expected as error:
         print(f"cuda-codegen: {error}", file=sys.stderr)
         return 1
     return 0

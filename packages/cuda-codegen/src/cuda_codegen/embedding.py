@@ -17,6 +17,7 @@ from cuda_codegen.backends.gpu.toolkit import (
 from cuda_codegen.ir.primitives.events import FAULT_RECORD, MOST_SITES, CheckEvent
 from cuda_codegen.linking.linkable import linkables
 from cuda_codegen.numba_target import registration
+from cuda_codegen.numba_target.numba_settings import dumped_stages, steady_numba_settings
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
@@ -25,7 +26,6 @@ from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import CompileLock, forks_held
 from cuda_codegen.support.interrupts import held as interrupts_held
-from cuda_codegen.support.numba_settings import dumped_stages, steady_numba_settings
 from cuda_codegen.support.timing import record as stage_times
 from cuda_codegen.support.timing import stage as timed_stage
 

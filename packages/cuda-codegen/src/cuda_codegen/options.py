@@ -7,9 +7,10 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from cuda_codegen.linking.linkable import LinkableCode, declared_links
+from cuda_codegen.support import services
 
 _OWN = ("cuda_codegen.", "cuda_jit.")
 _CARVEOUTS = {"default": -1, "maxl1": 0, "maxshared": 100}
@@ -59,15 +60,15 @@ class Options:
     def checked(
         cls,
         *,
-        debug: Any = False,
-        lineinfo: Any = False,
-        opt: Any = True,
-        fastmath: Any = False,
-        inline: Any = "never",
-        max_registers: Any = None,
-        launch_bounds: Any = None,
-        link: Any = (),
-        lto: Any = None,
+        debug: object = False,
+        lineinfo: object = False,
+        opt: object = True,
+        fastmath: object = False,
+        inline: object = "never",
+        max_registers: int | None = None,
+        launch_bounds: int | Sequence[int] | None = None,
+        link: object = (),
+        lto: object = None,
         pipeline_class: type | None = None,
         shared_memory_carveout: str | int | None = None,
     ) -> "Options":
@@ -137,8 +138,6 @@ def _carveout(given: str | int | None) -> int | None:
 def _warn(message: str) -> None:
     import traceback
 
-    from numba.core.errors import NumbaInvalidConfigWarning
-
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     own = itertools.takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith(_OWN), frames)
-    warnings.warn(NumbaInvalidConfigWarning(message), stacklevel=sum(1 for _ in own) + 1)
+    warnings.warn(services.numba_target.config_warning(message), stacklevel=sum(1 for _ in own) + 1)

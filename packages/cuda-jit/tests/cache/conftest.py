@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from cuda_codegen.support import numba_settings
+from cuda_codegen.numba_target import numba_settings
 from cuda_jit.cache import extensions
 from cuda_jit.cache.store import Store
 

@@ -1,6 +1,7 @@
 """The names that kernels use. They are stubs: light to import, and an error to call on the host."""
 
 from cuda_codegen.language import atomic, cg, cluster, const, fp16, local, shared
+from cuda_codegen.language import vectors as vectors  # so that a pickle finds them by name
 from cuda_codegen.language.bits import brev, cbrt, clz, ffs, fma, popc, selp
 from cuda_codegen.language.half import bfloat16
 from cuda_codegen.language.hints import ldca, ldcg, ldcs, ldcv, ldlu, stcg, stcs, stwb, stwt

@@ -1,18 +1,21 @@
 """What every stub does on the host."""
 
 import functools
-import importlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
+from cuda_codegen.support import services
 from cuda_codegen.support.boundary import user_facing
+from cuda_codegen.support.services import NumbaObject
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
+
+_TYPE_NAMES: dict[str, "TypeName"] = {}
 
 
 def device_only(stub: F) -> F:
     @functools.wraps(stub)
-    def refuse(*args: Any, **kwargs: Any) -> Any:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
         raise NotImplementedError(
             f"{stub.__name__}() cannot be called from host code, only inside a kernel\n"
             "Fix: decorate the function with @cuda.jit, and launch it as kernel[blocks, threads](...)"
@@ -26,25 +29,26 @@ class TypeName:
 
     def __init__(self, name: str) -> None:
         self.name = self.__name__ = name
+        _TYPE_NAMES[name] = self
 
     def __repr__(self) -> str:
         return f"cuda.{self.name}"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[[str], "TypeName"], tuple[str]]:
         return _type_named, (self.name,)
 
-    def __call__(self, *values: Any) -> Any:
+    def __call__(self, *values: object) -> Any:
         raise NotImplementedError(f"{self.name}() cannot be called from host code, only inside a kernel")
 
-    def __getitem__(self, axes: Any) -> Any:
+    def __getitem__(self, axes: object) -> NumbaObject:
         return self.numba_type[axes]
 
     @property
-    def numba_type(self) -> Any:
+    def numba_type(self) -> NumbaObject:
         """Imports the compiler."""
-        target = importlib.import_module("cuda_codegen.numba_target.descriptor").cuda_target
-        return target.typing_context.resolve_value_type(self).instance_type
+        return services.numba_target.type_named_by(self)
 
 
-def _type_named(name: str) -> Any:
-    return getattr(importlib.import_module("cuda_codegen.language"), name)
+def _type_named(name: str) -> TypeName:
+    """Pickles name this function."""
+    return _TYPE_NAMES[name]

@@ -4,11 +4,13 @@ import re
 from typing import Any
 
 from cuda_codegen.linking.linkable import declared_links
+from cuda_codegen.support import services
+from cuda_codegen.support.services import NumbaObject
 
 ABIS = ("numba", "c")
 
 
-def checked_symbol(name: Any) -> str:
+def checked_symbol(name: object) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z]|[A-Za-z_$][A-Za-z0-9_$]+", name):
         raise ValueError(
             f"{name!r} cannot name a function in PTX, which takes ASCII letters, digits, _ and $"
@@ -23,7 +25,7 @@ def checked_abi(abi: str) -> str:
 
 
 class _Declared:
-    def __init__(self, name: str, sig: Any) -> None:
+    def __init__(self, name: str, sig: object) -> None:
         self.name = name
         if isinstance(sig, tuple) or (
             isinstance(sig, str) and not re.match(r"\s*\w.*\)\s*$", sig, re.DOTALL)
@@ -32,27 +34,23 @@ class _Declared:
         # Text is read when a kernel is compiled, so that a start from the disk cache needs no Numba.
         self._signature = sig if isinstance(sig, str) else self._parse(sig)
 
-    def _parse(self, sig: Any) -> tuple[tuple[Any, ...], Any]:
-        from cuda_codegen.numba_target.argument_types import parse_signature
-
-        args, return_type = parse_signature(sig)
+    def _parse(self, sig: object) -> tuple[tuple[NumbaObject, ...], NumbaObject]:
+        args, return_type = services.numba_target.parse_signature(sig)
         if return_type is None:
             raise TypeError(f"Return type must be given for {self.name}, as in 'float32(int32)'; got {sig!r}")
         return args, return_type
 
     @property
-    def sig(self) -> Any:
+    def sig(self) -> NumbaObject:
         """Numba's signature."""
-        from numba.core.typing import signature
-
         given = self._signature
         args, return_type = self._parse(given) if isinstance(given, str) else given
-        return signature(return_type, *args)
+        return services.numba_target.make_signature(args, return_type)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: object) -> Any:
         raise NotImplementedError(f"{self.name} cannot be called from host code, only inside a kernel")
 
 
@@ -61,7 +59,7 @@ class ExternalFunction(_Declared):
 
     use_cooperative = False  # for those that were pickled without it
 
-    def __init__(self, name: str, sig: Any, link: Any, abi: str, use_cooperative: bool = False) -> None:
+    def __init__(self, name: str, sig: object, link: object, abi: str, use_cooperative: bool = False) -> None:
         super().__init__(checked_symbol(name), sig)
         self.link, self.abi = declared_links(link), checked_abi(abi)
         self.use_cooperative = bool(use_cooperative)
@@ -70,7 +68,7 @@ class ExternalFunction(_Declared):
 class InlinePtx(_Declared):
     """What `inline_ptx` returns."""
 
-    def __init__(self, template: str, sig: Any) -> None:
+    def __init__(self, template: str, sig: object) -> None:
         super().__init__("inline_ptx", sig)
         if not isinstance(template, str) or "\0" in template:
             raise TypeError(f"inline_ptx takes PTX as text, not {template!r}")
@@ -78,7 +76,7 @@ class InlinePtx(_Declared):
 
 
 def declare_device(
-    name: str, sig: Any, link: Any = (), use_cooperative: bool = False, abi: str = "numba"
+    name: str, sig: object, link: object = (), use_cooperative: bool = False, abi: str = "numba"
 ) -> ExternalFunction:
     """Declares a device function that `link`, or the kernel's `link`, defines.
 
@@ -89,7 +87,7 @@ def declare_device(
     return ExternalFunction(name, sig, link, abi, use_cooperative)
 
 
-def inline_ptx(template: str, sig: Any) -> InlinePtx:
+def inline_ptx(template: str, sig: object) -> InlinePtx:
     """Makes a device function of PTX instructions. `%0`, `%1`, ... are its results, and then its arguments.
 
     `rsqrt = cuda.inline_ptx("rsqrt.approx.f32 %0, %1;", "float32(float32)")`

@@ -1,1 +1,1 @@
-"""The Numba target `cuda_jit`: Python functions to LLVM IR. Importing this imports Numba."""
+"""The Numba target `cuda_jit`: Python functions to LLVM IR. No other stage imports Numba."""

@@ -14,7 +14,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import AnalysisPass, LoweringPass, register_pass
 
 from cuda_codegen.backends.gpu import nvvm
-from cuda_codegen.numba_target import alignment, binding, marking, own_methods
+from cuda_codegen.numba_target import alignment, binding, marking, numba_settings, own_methods
 from cuda_codegen.numba_target.debugging import DebugLower, FullDebugInfo
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target, load_library
 from cuda_codegen.numba_target.inference import FoldShapes, TypeInference
@@ -26,7 +26,7 @@ from cuda_codegen.numba_target.passes import PassManager
 from cuda_codegen.numba_target.rewrites import ExtensionRewrites
 from cuda_codegen.numba_target.symbols import mangle
 from cuda_codegen.options import Options
-from cuda_codegen.support import numba_settings, timing
+from cuda_codegen.support import timing
 
 
 @dataclass(eq=False)

@@ -6,9 +6,11 @@ import os
 import sys
 from collections.abc import Callable
 from types import TracebackType
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-F = TypeVar("F", bound=Callable[..., Any])
+from cuda_codegen.support import services
+
+F = TypeVar("F", bound=Callable[..., object])
 
 _LIBRARIES = {"cuda_codegen", "cuda_dispatch", "cuda_driver", "cuda_jit", "llvmlite", "numba", "numpy"}
 
@@ -17,7 +19,7 @@ def user_facing(function: F) -> F:
     """Explains the compile errors of an entry point, and takes the library's frames off its errors."""
 
     @functools.wraps(function)
-    def entry(*args: Any, **kwargs: Any) -> Any:
+    def entry(*args: object, **kwargs: object) -> object:
         try:
             try:
                 return function(*args, **kwargs)
@@ -57,12 +59,10 @@ def wants_traceback() -> bool:
 
 
 def _explained(error: Exception) -> Exception:
-    if hasattr(error, "_is_shortened") or "cuda_codegen.numba_target.dispatcher" not in sys.modules:
+    if hasattr(error, "_is_shortened"):
         return error
-    from cuda_codegen.numba_target.diagnostics.report import explain
-
     try:
-        return explain(error)
+        return services.numba_target.explain(error)
     except Exception:  # a long message about the user's mistake is better than a short one about ours
         if wants_traceback():
             raise
