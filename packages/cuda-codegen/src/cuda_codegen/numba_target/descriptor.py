@@ -9,7 +9,7 @@ from numba.core import descriptors, entrypoints, target_extension
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.context import CallStack
 
-from cuda_codegen.numba_target import lowering, registration
+from cuda_codegen.numba_target import adapter, lowering, registration
 from cuda_codegen.numba_target.adapter import builtins
 from cuda_codegen.numba_target.context import TargetContext
 from cuda_codegen.numba_target.typing_context import TypingContext
@@ -45,6 +45,7 @@ class _CallStack(CallStack):
 def _typing_context() -> Any:
     for name in _NUMBA_MODULES:
         importlib.import_module(f"numba.{name}")
+    adapter.load()
     builtins.install()
     lowering.load()
     context = TypingContext()
