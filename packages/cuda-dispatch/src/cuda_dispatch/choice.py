@@ -1,6 +1,7 @@
 """Which driver the native code launches with. There is one for the process."""
 
-from cuda_dispatch import _native
+from cuda_dispatch._native import use_cpu as _use_cpu
+from cuda_dispatch._native import use_gpu as _use_gpu
 
 _chosen = ""
 
@@ -8,14 +9,14 @@ _chosen = ""
 def use_gpu(default_stream: int, /) -> None:
     """Launches go to the GPU, and those that name no stream to this one."""
     global _chosen
-    _native.use_gpu(default_stream)
+    _use_gpu(default_stream)
     _chosen = "gpu"
 
 
 def use_cpu() -> None:
     """Launches go to the CPU device."""
     global _chosen
-    _native.use_cpu()
+    _use_cpu()
     _chosen = "cpu"
 
 

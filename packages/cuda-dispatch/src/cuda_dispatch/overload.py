@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cuda_dispatch import _native
+from cuda_dispatch._native import Launcher
+from cuda_dispatch._native import Overload as NativeOverload
 
 Bounds = Mapping[str, Sequence[int]]
 
@@ -41,7 +42,7 @@ def _measure_names(parameter: Mapping[str, Any]) -> list[str]:
     return [f"{name}.{part}" for part in ("alignment", "overlaps", "span", *axes)]
 
 
-class Overload(_native.Overload):
+class Overload(NativeOverload):
     """Packs arguments for the `parameters` of an artifact's manifest, and launches one of its variants.
 
     A launch is described by named integer measures, and a variant's facts are bounds on them.
@@ -75,7 +76,7 @@ class Overload(_native.Overload):
             else Limit("clusters need compute capability 9.0; blocks per cluster", 1, 1, "this device")
         )
 
-    def measure(self, launcher: _native.Launcher, args: tuple[Any, ...]) -> dict[str, int]:
+    def measure(self, launcher: Launcher, args: tuple[Any, ...]) -> dict[str, int]:
         """The measures of a launch. Raises LaunchError if the device cannot run it."""
         measures = dict(zip(self._indices, self._measure(launcher, args), strict=True))
         _enforce(self._device_limits, measures)

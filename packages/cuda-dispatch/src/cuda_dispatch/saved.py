@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import cuda_driver
-from cuda_dispatch import _native, choice, saved_format
-from cuda_dispatch._native import Array, Launcher
+from cuda_dispatch import choice, saved_format
+from cuda_dispatch._native import Array, Dispatcher, Launcher
 from cuda_dispatch.dlpack import EVERY_DEVICE
 from cuda_dispatch.overload import LaunchError, Overload
 from cuda_dispatch.ranking import Conversion, conversion
@@ -56,7 +56,7 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield from _leaves(item) if isinstance(item, tuple) else [item] * (item is not None)
 
 
-class SavedKernel(_native.Dispatcher):
+class SavedKernel(Dispatcher):
     """What `load_kernel` returns. Launch it as `kernel[grid, block, stream, shared_bytes](*args)`."""
 
     def __init__(self, file: KernelFile, images: list[Image], context: Context) -> None:

@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from cuda_driver.errors import CudaDriverError, CudaSupportError, NoGpuError, api_error
 
@@ -21,6 +21,18 @@ _POINTER = ctypes.c_void_p
 _ORIGINAL_PARAMETERS = {"cuEventElapsedTime": [_POINTER] * 3, "cuStreamGetCaptureInfo": [_POINTER] * 6}
 
 _forked = False
+
+
+class Caller(Protocol):
+    """Calls driver functions in one GPU's context."""
+
+    def attempt(self, name: str, *arguments: object) -> tuple[Any, ...]:
+        """Gives the `CUresult`, then the outputs."""
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Gives the outputs, or raises."""
+
+    def synchronize(self) -> None: ...
 
 
 def _close_in_child() -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
-    from cuda_driver.module import Module
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 MemoryKind = Literal["device", "managed", "managed_on_host", "pinned", "write_combined"]
 ResourceKind = MemoryKind | Literal["registration", "ipc", "module", "stream", "event", "graph"]
+
+# These classes are built on `Device`, so it cannot import them. It only passes them through.
+Context: TypeAlias = Any
+Module: TypeAlias = Any
 
 
 class MemoryInfo(NamedTuple):

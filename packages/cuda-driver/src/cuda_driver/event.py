@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from cuda_driver import recording
 from cuda_driver.resource import Handle, Owned, Resource
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
+from cuda_driver.stream import StreamContext
 
 
 class Event(Resource):
     """A point in a stream's work. One that was never recorded counts as reached."""
 
-    def __init__(self, context: Context, timing: bool) -> None:
+    context: StreamContext
+
+    def __init__(self, context: StreamContext, timing: bool) -> None:
         super().__init__(context)
         self._handle = context.device.create_event(timing)
         self._owned = Owned("event", self._handle)

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from cuda_driver import recording
+from cuda_driver.context import Context
 from cuda_driver.errors import CaptureError
 from cuda_driver.recording import Recording
 from cuda_driver.resource import Owned, Resource
 from cuda_driver.stream import Stream
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
 
 
 class Graph(Resource):
@@ -21,6 +19,8 @@ class Graph(Resource):
     The work is only noted meanwhile. The driver captures it as the block ends, so nothing that happens
     inside the block can invalidate a capture. The graph keeps alive all that the work uses.
     """
+
+    context: Context
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

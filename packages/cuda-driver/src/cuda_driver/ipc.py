@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from cuda_driver.context import Context
 from cuda_driver.memory import Memory
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
 
 
 class SharedMemory(NamedTuple):

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import ctypes
-from typing import TYPE_CHECKING
 
 from cuda_driver import recording
 from cuda_driver.device import ResourceKind
 from cuda_driver.resource import Owned, Resource
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
+from cuda_driver.stream import StreamContext
 
 
 class _Address(ctypes.c_void_p):
@@ -28,10 +25,16 @@ class Memory(Resource):
     `Context.allocate` makes memory that frees itself. Made directly, it only keeps `owner` alive.
     """
 
+    context: StreamContext
     borrowed = False  # from an allocator that may reuse it as soon as `owner` is dropped
 
     def __init__(
-        self, context: Context, pointer: int, size: int, host_pointer: int | None = None, owner: object = None
+        self,
+        context: StreamContext,
+        pointer: int,
+        size: int,
+        host_pointer: int | None = None,
+        owner: object = None,
     ) -> None:
         super().__init__(context)
         self.pointer = pointer
@@ -41,7 +44,7 @@ class Memory(Resource):
 
     @classmethod
     def adopt(
-        cls, context: Context, kind: ResourceKind, address: int, size: int, owner: object = None
+        cls, context: StreamContext, kind: ResourceKind, address: int, size: int, owner: object = None
     ) -> Memory:
         """Take charge of what the device has just allocated, registered or imported."""
         memory = cls(context, address, size, None if kind in ("device", "ipc") else address, owner)

@@ -7,17 +7,13 @@ import functools
 import operator
 import threading
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from cuda_driver.binding import bindings, check, driver_version
+from cuda_driver.binding import Caller, bindings, check, driver_version
 from cuda_driver.errors import INVALID_VALUE, CudaAPIError, api_error
 from cuda_driver.memory import Memory
 from cuda_driver.resource import Owned, Resource
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
-    from cuda_driver.gpu import Gpu
-    from cuda_driver.stream import Stream
+from cuda_driver.stream import Stream, StreamContext
 
 _LOG_BYTES = 8192
 _raising_limit = threading.Lock()
@@ -43,9 +39,10 @@ _ATTRIBUTE_NAMES = (
 class Module(Resource):
     """A loaded cubin, fat binary or PTX text."""
 
+    context: StreamContext
     _library_owner: object = None
 
-    def __init__(self, context: Context, gpu: Gpu, image: bytes) -> None:
+    def __init__(self, context: StreamContext, gpu: Caller, image: bytes) -> None:
         super().__init__(context)
         self.gpu = gpu
         self._image = bytes(memoryview(image)) + b"\0"  # PTX ends at a NUL
@@ -60,7 +57,7 @@ class Module(Resource):
         self._owned = Owned("module", self.handle)
 
     @classmethod
-    def of_library(cls, context: Context, gpu: Gpu, library: int, owner: object) -> Module:
+    def of_library(cls, context: StreamContext, gpu: Caller, library: int, owner: object) -> Module:
         """This context's module of a `CUlibrary`, which `owner` keeps loaded."""
         module = cls.__new__(cls)
         Resource.__init__(module, context)

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from cuda_driver.errors import CaptureError
+from cuda_driver.resource import Home
 
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
-    from cuda_driver.stream import Stream
-
-Step = Callable[["Stream"], object]
+Step = Callable[..., object]  # queues the work on the stream that it is given
 
 
 class Recording:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Home) -> None:
         self.context = context
         self.steps: list[Step] = []
         self.owners: list[object] = []
 
-    def add(self, context: Context, step: Step) -> None:
+    def add(self, context: Home, step: Step) -> None:
         if context.device is not self.context.device:
             raise CaptureError(f"A graph of device {self.context.device.id} cannot capture work on another")
         self.steps.append(step)

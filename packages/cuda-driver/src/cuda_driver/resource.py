@@ -6,12 +6,9 @@ import contextlib
 import threading
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Protocol
 
 from cuda_driver.device import Device, ResourceKind
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
 
 
 class Handle(int):
@@ -109,12 +106,19 @@ class Deallocations:
                 self.add(owned)
 
 
+class Home(Protocol):
+    """What a resource needs of its context."""
+
+    device: Device
+    deallocations: Deallocations
+
+
 class Resource:
     """Something in a context. If it owns a handle, that is released after the last reference goes."""
 
     _owned: Owned | None = None
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Home) -> None:
         self.context = context
 
     def close(self) -> None:

@@ -3,31 +3,114 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cuda_driver import recording
-from cuda_driver.device import Axis
+from cuda_driver.device import Axis, Device
 from cuda_driver.errors import api_error
-from cuda_driver.resource import Handle, Owned, Resource
+from cuda_driver.foreign import stream_device, stream_handle
+from cuda_driver.resource import Deallocations, Handle, InFlight, Owned, Resource
 
 if TYPE_CHECKING:
     import asyncio
-
-    from cuda_driver.context import Context
 
 _LEGACY = 1
 _NO_EVENTS = contextlib.nullcontext()
 _DEFAULT_NAMES = {0: "Default", 1: "Legacy default", 2: "Per-thread default"}
 
 
+class StreamContext:
+    """The part of a `Context` that orders work, which is all that streams, events and memory need of it."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.handle = Handle(device.primary_context())
+        self.deallocations = Deallocations(device)
+        self.in_flight = InFlight(device)
+        self.default_stream = Stream(self, 0)
+        self.legacy_default_stream = Stream(self, 1)
+        self.per_thread_default_stream = Stream(self, 2)
+
+    def __repr__(self) -> str:
+        return f"<CUDA context {self.handle:#x} of device {self.device.id}>"
+
+    def make_current(self) -> None:
+        """Make this the current context of the calling thread."""
+        self.device.set_current_context(self.handle)
+
+    @contextlib.contextmanager
+    def activated(self) -> Iterator[None]:
+        """Make this context current on the calling thread for the length of a block."""
+        previous = self.device.current_context()
+        self.make_current()
+        try:
+            yield
+        finally:
+            self.device.set_current_context(previous)
+
+    def synchronize(self) -> None:
+        """Wait for all queued work, then release what was waiting for it."""
+        recording.refuse_in_capture("Waiting for the device")
+        self._finish()
+
+    def _finish(self) -> None:
+        self.device.synchronize()
+        self._release_finished()
+        self.deallocations.clear()
+
+    def _release_finished(self) -> None:
+        self.in_flight.sweep(thorough=True)
+
+    def create_stream(self, non_blocking: bool = False) -> Stream:
+        """A new stream. It is ordered with the legacy default stream unless `non_blocking`."""
+        self.deallocations.clear_without_waiting()
+        stream = Stream(self, self.device.create_stream(non_blocking), owned=True)
+        stream._is_blocking = not non_blocking
+        return stream
+
+    def external_stream(self, handle: int) -> Stream:
+        """Wrap a stream that something else owns and keeps alive."""
+        handle = operator.index(handle)
+        if not 0 <= handle < 1 << 64:
+            raise ValueError(f"{handle} is not a stream handle")
+        return Stream(self, handle, external=True)
+
+    def as_stream(self, value: object) -> Stream:
+        """`value` if it is a stream; the default stream for 0 or None; else another library's stream."""
+        if isinstance(value, Stream):
+            return value
+        if value is None or (isinstance(value, int) and value == 0):
+            return self.default_stream
+        stream = self.external_stream(stream_handle(value))
+        stream._owner = value
+        return stream
+
+    def _locate_stream(self, value: object) -> tuple[Device, int]:
+        """The device and the handle of a stream that may be of any device. 0 is the current device's."""
+        stream = self.as_stream(value)
+        if stream is value and not stream.external:
+            return stream.context.device, stream.raw_handle
+        device = self.device.locate_stream(stream.raw_handle, stream_device(stream._owner))
+        if device is None:
+            device = stream.context.device if stream is value else self._current_device()
+        return device, stream.raw_handle
+
+    def _current_device(self) -> Device:
+        return self.device.current_device()
+
+
 class Stream(Resource):
     """A stream of a context. `int(stream)` is its handle."""
 
+    context: StreamContext
     _owner: object = None  # another library's object for this stream
 
-    def __init__(self, context: Context, handle: int, owned: bool = False, external: bool = False) -> None:
+    def __init__(
+        self, context: StreamContext, handle: int, owned: bool = False, external: bool = False
+    ) -> None:
         super().__init__(context)
         self.handle = Handle(handle)
         self.external = external
@@ -124,7 +207,7 @@ class Stream(Resource):
         else:
             self.retain(*owners)
 
-    def _submit(self, step: recording.Step, *owners: object) -> None:
+    def _submit(self, step: Callable[[Stream], object], *owners: object) -> None:
         if noted := recording.thread.recording:
             noted.add(self.context, step)
             noted.owners.append(owners)

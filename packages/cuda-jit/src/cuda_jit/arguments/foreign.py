@@ -9,7 +9,7 @@ import cuda_dispatch
 from cuda_dispatch import Array
 from cuda_driver import Stream
 from cuda_jit.arrays import as_cuda_array
-from cuda_jit.arrays.dlpack import LEGACY_STREAM, NO_STREAM, check_tensor, consume, is_instance
+from cuda_jit.arrays.tensors import LEGACY_STREAM, NO_STREAM, check_tensor, consume, is_instance
 
 _introduced: set[type] = set()
 

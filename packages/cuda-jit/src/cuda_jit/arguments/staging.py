@@ -14,7 +14,7 @@ from cuda_jit.arguments import reach, signatures
 from cuda_jit.arguments.foreign import Borrowed, borrow
 from cuda_jit.arguments.host_arrays import HostArgument, HostArguments, packed_like
 from cuda_jit.arrays import DeviceRecord
-from cuda_jit.arrays.dlpack import LEGACY_STREAM
+from cuda_jit.arrays.tensors import LEGACY_STREAM
 
 _MAX_DEPTH = 15
 # In place of a host argument's type, which depends on whether others overlap it.

@@ -1,5 +1,6 @@
 """Arrays that kernels work on."""
 
+from cuda_jit.arrays import dlpack, interface, ipc, ndarray, pickling, record
 from cuda_jit.arrays.creation import device_array, device_array_like, to_device
 from cuda_jit.arrays.interface import (
     as_cuda_array,
@@ -21,3 +22,12 @@ __all__ = [
     "retain_until_done",
     "to_device",
 ]
+
+DeviceNDArray._conversions = ndarray.Conversions(
+    device_view=interface.device_view,
+    to_interface=interface.describe,
+    to_dlpack=dlpack.export,
+    to_ipc_handle=ipc.IpcArrayHandle,
+    to_record=record.record_of,
+    to_pickle=pickling.reduce,
+)

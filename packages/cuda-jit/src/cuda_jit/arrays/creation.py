@@ -9,7 +9,7 @@ import numpy as np
 
 from cuda_dispatch import current_pool
 from cuda_jit import runtime
-from cuda_jit.arrays import dlpack, interface
+from cuda_jit.arrays import interface, tensors
 from cuda_jit.arrays.layout import Layout, Shape, as_dtype, as_order, as_shape
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
 from cuda_jit.arrays.record import DeviceRecord
@@ -33,7 +33,7 @@ def plan(shape: Any, dtype: Any, strides: Any, order: str) -> tuple[Layout, np.d
 def plan_like(ary: Any) -> tuple[Shape, np.dtype[Any], None, str]:
     """The shape, dtype, strides and order of a contiguous array like `ary`."""
     model = interface.device_view(ary)
-    like = dlpack.host_array(ary) if model is None else model
+    like = tensors.host_array(ary) if model is None else model
     steps = [abs(stride) for _, stride in Layout.of(like).axes]
     fortran = len(steps) > 1 and all(steps) and steps == sorted(steps)
     return like.shape, like.dtype, None, "F" if fortran else "C"
@@ -102,7 +102,7 @@ def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: Any = Non
         return interface.as_cuda_array(obj)
     elif not isinstance(obj, np.ndarray) and (view := interface.device_view(obj)) is not None:
         return view
-    host = dlpack.host_array(obj)
+    host = tensors.host_array(obj)
     result: DeviceNDArray | DeviceRecord
     if isinstance(obj, np.void):
         result = DeviceRecord(host.dtype, stream)

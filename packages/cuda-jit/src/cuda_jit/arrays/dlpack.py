@@ -1,10 +1,6 @@
-"""DLPack in both directions, and PyTorch's tensors. No other library is imported here."""
+"""Device arrays to and from DLPack."""
 
-from __future__ import annotations
-
-import sys
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,71 +8,12 @@ import cuda_dispatch
 from cuda_dispatch import EVERY_DEVICE, OUT_OF_REACH, Array
 from cuda_driver import Stream
 from cuda_jit import runtime
+from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
+from cuda_jit.arrays.tensors import CPU, CUDA, LEGACY_STREAM, NO_STREAM, consume, is_instance, library_stream
 from cuda_jit.runtime.allocators import MemoryPointer
-
-if TYPE_CHECKING:
-    from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
-
-CPU, CUDA = 1, 2
-LEGACY_STREAM, NO_STREAM = 1, -1
-_TENSOR_FAULTS = {
-    "is_conj": "a lazily conjugated view; call resolve_conj() first",
-    "is_neg": "a lazily negated view; call resolve_neg() first",
-}
-
-
-def is_instance(value: object, library: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
-
-
-def is_tensor(value: object) -> bool:
-    return is_instance(value, "torch", "Tensor")
-
-
-def check_tensor(tensor: Any) -> None:
-    if tensor.layout is not sys.modules["torch"].strided or tensor.is_nested or tensor.is_quantized:
-        raise TypeError("a kernel cannot take a sparse, nested or quantized tensor; pass its dense parts")
-    for method, fault in _TENSOR_FAULTS.items():
-        if getattr(tensor, method)():
-            raise TypeError(f"a kernel cannot take {fault}")
-    if tensor.device.type not in ("cpu", "cuda"):
-        raise ValueError(
-            f"the tensor is on the device {tensor.device}, which has no memory that a kernel can reach"
-        )
-
-
-def library_stream(value: Any) -> Stream | None:
-    """The current stream of PyTorch or CuPy, if `value` is a GPU array of theirs. It holds their object."""
-    if is_tensor(value) and value.is_cuda:
-        current = sys.modules["torch"].cuda.current_stream(value.device)
-        device_id, handle = value.device.index, current.cuda_stream
-    elif is_instance(value, "cupy", "ndarray"):
-        current = sys.modules["cupy"].cuda.get_current_stream()
-        device_id, handle = value.data.device_id, current.ptr
-    else:
-        return None
-    stream = runtime.context_of(device_id).external_stream(handle)
-    stream._owner = current
-    return stream
-
-
-def consume(value: Any, stream: int) -> tuple[Array, object]:
-    """A view that is ready on `stream`, and the owner of its memory."""
-    device_type, _ = value.__dlpack_device__()
-    order = {"stream": stream} if device_type != CPU else {}
-    if is_tensor(value):
-        check_tensor(value)
-        value, order = value.detach(), order if value.is_cuda else {}
-    try:
-        capsule = value.__dlpack__(**order, max_version=(1, 0))
-    except TypeError:  # the protocol's own way to tell an older producer
-        capsule = value.__dlpack__(**order)
-    return cuda_dispatch.import_dlpack(capsule)
 
 
 def view_of(value: Any, ready_on: int, stream: Stream | None) -> DeviceNDArray:
-    from cuda_jit.arrays.ndarray import DeviceNDArray
-
     context = runtime.launch_context()
     view, owner = consume(value, ready_on)
     if view.device_id == OUT_OF_REACH:
@@ -103,22 +40,6 @@ def from_dlpack(obj: Any, stream: StreamLike = 0) -> DeviceNDArray:
     return array
 
 
-def host_array(value: Any) -> np.ndarray:
-    """`np.asarray`, which also takes a tensor that requires gradients or holds bfloat16."""
-    if not is_tensor(value) or value.is_cuda:
-        return np.asarray(value)
-    view, owner = consume(value.resolve_conj().resolve_neg(), NO_STREAM)
-    if not view.size:
-        return np.empty(view.shape, view.dtype)
-    layout = {"version": 3, "shape": view.shape, "strides": view.strides, "data": (view.pointer, False)}
-    interface = layout | {"typestr": f"|V{view.dtype.itemsize}"}
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(view.dtype)
-
-
-def device_of(array: DeviceNDArray) -> tuple[int, int]:
-    return (CPU, 0) if array.context.device.is_cpu else (CUDA, array.device_id)
-
-
 def export(
     array: DeviceNDArray,
     stream: int | None,
@@ -126,7 +47,7 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> object:
-    element, device = cuda_dispatch.dlpack_type(array.dtype), device_of(array)
+    element, device = cuda_dispatch.dlpack_type(array.dtype), array.__dlpack_device__()
     versioned = max_version is not None and max_version[0] >= 1
     wanted = device if dl_device is None else tuple(dl_device)
     if wanted != device:

@@ -1,37 +1,34 @@
 """`__cuda_array_interface__`, version 3, in both directions."""
 
-from __future__ import annotations
-
 import contextlib
 import operator
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cuda_driver import Context, Stream, current_recording
 from cuda_jit import runtime, settings
-from cuda_jit.arrays import dlpack
+from cuda_jit.arrays import dlpack, tensors
 from cuda_jit.arrays.layout import Layout, as_dtype, as_shape
+from cuda_jit.arrays.ndarray import DeviceNDArray
+from cuda_jit.arrays.record import DeviceRecord
 from cuda_jit.runtime.allocators import MemoryPointer
 
-if TYPE_CHECKING:
-    from cuda_jit.arrays.ndarray import DeviceNDArray
-
-_LEGACY_STREAM = 1
 _NUMBERS = {dtype.str: dtype for dtype in map(np.dtype, "?bBhHiIlLefdFD")}
 
 
-def describe(
-    pointer: int, layout: Layout, dtype: np.dtype[Any], readonly: bool, stream: Stream | int
-) -> dict[str, Any]:
+def describe(array: DeviceNDArray) -> dict[str, Any]:
+    layout, dtype, stream = array._layout, array.dtype, array.stream
+    if not stream and array._exporter and int(array._exporter) > tensors.LEGACY_STREAM:
+        stream = array._exporter
     description = {
         "version": 3,
-        "data": (0 if 0 in layout.shape else pointer, readonly),
+        "data": (0 if 0 in layout.shape else array.pointer, array.readonly),
         "shape": layout.shape,
         "strides": None if layout.is_contiguous("C") else layout.strides,
         "typestr": dtype.str,
-        "stream": (int(stream) or _LEGACY_STREAM) if stream else None,
+        "stream": (int(stream) or tensors.LEGACY_STREAM) if stream else None,
     }
     if dtype.names is not None:
         try:
@@ -60,8 +57,6 @@ def from_cuda_array_interface(
     The stream that `desc` names becomes the array's own. It is waited for first, unless `sync` is false, and
     all work on the view is ordered with it. `NUMBA_CUDA_ARRAY_INTERFACE_SYNC=0` turns both off.
     """
-    from cuda_jit.arrays.ndarray import DeviceNDArray
-
     if not isinstance(desc, Mapping):
         raise TypeError(f"The CUDA array interface must be a dict, not a {type(desc).__name__}")
     missing = [key for key in ("shape", "typestr", "data") if key not in desc]
@@ -96,7 +91,7 @@ def from_cuda_array_interface(
 
 def _exporters_stream(context: Context, handle: int, owner: object) -> Stream:
     """CuPy destroys a stream with its last object, which the array does not hold, so the view must."""
-    current = dlpack.library_stream(owner)
+    current = tensors.library_stream(owner)
     return current if current and int(current) == handle else context.external_stream(handle)
 
 
@@ -112,15 +107,15 @@ def _order_with_exporter(view: DeviceNDArray, stream: Stream, wait: bool) -> Non
 def is_cuda_array(obj: object) -> bool:
     """Whether `obj` offers `__cuda_array_interface__`."""
     tensor: Any = obj  # whose interface raises if it requires gradients
-    return bool(tensor.is_cuda) if dlpack.is_tensor(obj) else hasattr(obj, "__cuda_array_interface__")
+    return bool(tensor.is_cuda) if tensors.is_tensor(obj) else hasattr(obj, "__cuda_array_interface__")
 
 
 def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
     """A view of a tensor, or of any object that has `__cuda_array_interface__`, which it keeps alive."""
-    if dlpack.is_tensor(obj):
-        current = dlpack.library_stream(obj)
+    if tensors.is_tensor(obj):
+        current = tensors.library_stream(obj)
         is_side_stream = current is not None and int(current) != 0
-        view = dlpack.view_of(obj, dlpack.NO_STREAM, current if is_side_stream else None)
+        view = dlpack.view_of(obj, tensors.NO_STREAM, current if is_side_stream else None)
         if current:
             _order_with_exporter(view, current, wait=sync and is_side_stream)
         return view
@@ -132,9 +127,6 @@ def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
 
 def device_view(value: object) -> DeviceNDArray | None:
     """`value` as a device array, without waiting for it; None if it is on the host."""
-    from cuda_jit.arrays.ndarray import DeviceNDArray
-    from cuda_jit.arrays.record import DeviceRecord
-
     if isinstance(value, DeviceNDArray):
         return value
     if isinstance(value, DeviceRecord):
@@ -144,7 +136,7 @@ def device_view(value: object) -> DeviceNDArray | None:
     if is_cuda_array(value):
         return as_cuda_array(value, sync=False)
     locate = getattr(value, "__dlpack_device__", None)
-    return dlpack.from_dlpack(value) if locate and locate()[0] == dlpack.CUDA else None
+    return dlpack.from_dlpack(value) if locate and locate()[0] == tensors.CUDA else None
 
 
 def retain_until_done(stream: object, *owners: object) -> None:

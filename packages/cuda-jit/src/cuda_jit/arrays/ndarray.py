@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -13,14 +13,12 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from cuda_dispatch import Array, current_pool
 from cuda_driver import Context, Memory, Stream, current_recording, refuse_in_capture
 from cuda_jit import runtime
-from cuda_jit.arrays import dlpack, interface, pickling, transfer
+from cuda_jit.arrays import tensors, transfer
 from cuda_jit.arrays.layout import Layout, as_dtype, as_order, as_shape
 from cuda_jit.arrays.transfer import Region
 
 if TYPE_CHECKING:
     import ctypes
-
-    from cuda_jit.arrays.ipc import IpcArrayHandle
 
 
 class _ForeignStream(Protocol):
@@ -28,6 +26,29 @@ class _ForeignStream(Protocol):
 
 
 StreamLike = Stream | _ForeignStream | int | None
+
+
+class SharedArray(Protocol):
+    """What `get_ipc_handle` gives."""
+
+    def open(self) -> DeviceNDArray: ...
+
+    def close(self) -> None: ...
+
+    def __enter__(self) -> DeviceNDArray: ...
+
+    def __exit__(self, *error: object) -> None: ...
+
+
+class Conversions(NamedTuple):
+    """Between an array and its other forms. The module of each form makes arrays, and so imports this one."""
+
+    device_view: Callable[[object], DeviceNDArray | None]
+    to_interface: Callable[[DeviceNDArray], dict[str, Any]]
+    to_dlpack: Callable[..., object]
+    to_ipc_handle: Callable[[DeviceNDArray], SharedArray]
+    to_record: Callable[[DeviceNDArray], object]
+    to_pickle: Callable[[np.ndarray | np.void], tuple[object, ...]]
 
 
 class DeviceNDArray(Array):
@@ -38,6 +59,7 @@ class DeviceNDArray(Array):
     """
 
     __cuda_memory__ = __cuda_ndarray__ = True
+    _conversions: ClassVar[Conversions]  # the package's __init__ sets it
     # An array that the native pool makes has these, and runs no `__init__`.
     stream: Stream | int = 0
     _base: Memory | None = None
@@ -76,7 +98,7 @@ class DeviceNDArray(Array):
         """Order all work on this array and its views with `exporter`, in both directions."""
         if exporter is not None and self.size:
             self._exporter = exporter
-            self.mark_foreign(int(exporter) or dlpack.LEGACY_STREAM, False)
+            self.mark_foreign(int(exporter) or tensors.LEGACY_STREAM, False)
 
     @functools.cached_property
     def _layout(self) -> Layout:
@@ -105,7 +127,7 @@ class DeviceNDArray(Array):
     @property
     def context(self) -> Context:
         """The context of the array's device."""
-        return self._base.context if self._base else runtime.context_of(self.device_id)
+        return cast(Context, self._base.context) if self._base else runtime.context_of(self.device_id)
 
     @property
     def itemsize(self) -> int:
@@ -162,10 +184,7 @@ class DeviceNDArray(Array):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        stream = self.stream
-        if not stream and self._exporter and int(self._exporter) > dlpack.LEGACY_STREAM:
-            stream = self._exporter
-        return interface.describe(self.pointer, self._layout, self.dtype, self.readonly, stream)
+        return self._conversions.to_interface(self)
 
     def __dlpack__(
         self,
@@ -175,10 +194,10 @@ class DeviceNDArray(Array):
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        return dlpack.export(self, stream, max_version, dl_device, copy)
+        return self._conversions.to_dlpack(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return dlpack.device_of(self)
+        return (tensors.CPU, 0) if self.context.device.is_cpu else (tensors.CUDA, self.device_id)
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -190,7 +209,7 @@ class DeviceNDArray(Array):
         return bool(self.copy_to_host()) if self.size == 1 else len(self) > 0
 
     def __contains__(self, value: object) -> bool:
-        view = interface.device_view(value)
+        view = self._conversions.device_view(value)
         return (value if view is None else view.copy_to_host()) in self.copy_to_host()
 
     def __iter__(self) -> Iterator[Any]:
@@ -200,13 +219,11 @@ class DeviceNDArray(Array):
         return f"<DeviceNDArray of shape {self.shape} and dtype {self.dtype} on device {self.device_id}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickling.reduce(self.copy_to_host())
+        return self._conversions.to_pickle(self.copy_to_host())
 
-    def get_ipc_handle(self) -> IpcArrayHandle:
+    def get_ipc_handle(self) -> SharedArray:
         """A picklable handle with which another process can open this array, while it lives here."""
-        from cuda_jit.arrays.ipc import IpcArrayHandle
-
-        return IpcArrayHandle(self)
+        return self._conversions.to_ipc_handle(self)
 
     # Views
 
@@ -271,11 +288,7 @@ class DeviceNDArray(Array):
             return view
         if view.dtype.names is None:
             return view.copy_to_host()[()]
-        from cuda_jit.arrays.record import DeviceRecord
-
-        record = DeviceRecord(view.dtype, view.stream, view.gpu_data, readonly=view.readonly)
-        record.array._follow(self._exporter)
-        return record
+        return self._conversions.to_record(view)
 
     __getitem__ = getitem
 
@@ -284,14 +297,14 @@ class DeviceNDArray(Array):
     def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
         """`self[key] = value`, for a host or device value, with NumPy's casting and broadcasting."""
         target = self._select(key, stream)
-        source = interface.device_view(value)
+        source = self._conversions.device_view(value)
         if source is not None and source.dtype == target.dtype:
             target._receive(source._view(source._layout.broadcast_to(target.shape)), stream)
             return
         if source is not None:
             value = source.copy_to_host(stream=source.stream or target.stream)
             source._queue(source.stream or target.stream).synchronize()
-        value = dlpack.host_array(value) if dlpack.is_tensor(value) else value
+        value = tensors.host_array(value) if tensors.is_tensor(value) else value
         # A graph keeps the value as it is now, whether or not it needs converting.
         host = np.array(value, target.dtype, copy=True if current_recording() else None)
         layout = Layout.of(host).broadcast_to(target.shape)
@@ -305,9 +318,9 @@ class DeviceNDArray(Array):
             pool = current_pool()
             if pool and pool.copy(self, ary, True):
                 return
-        source = interface.device_view(ary)
+        source = self._conversions.device_view(ary)
         if source is None:
-            host = self._matching(dlpack.host_array(ary))
+            host = self._matching(tensors.host_array(ary))
             self._check_capturable(host)
             self._receive(host, stream)
         else:

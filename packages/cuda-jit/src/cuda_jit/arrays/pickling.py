@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from cuda_jit.arrays.creation import to_device
+
 VERSION = 1
 
 
@@ -16,8 +18,6 @@ def reduce(host: np.ndarray | np.void) -> tuple[Any, ...]:
 
 
 def restore(version: int, *state: Any) -> Any:
-    from cuda_jit.arrays.creation import to_device
-
     if version != VERSION:
         raise pickle.UnpicklingError(
             f"This device array was pickled in format {version}; this cuda-jit reads format {VERSION}"

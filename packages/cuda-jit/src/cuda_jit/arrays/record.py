@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from cuda_driver import Memory
-from cuda_jit.arrays import pickling
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
 
 _FROM_ARRAY = {
@@ -33,7 +32,7 @@ class DeviceRecord:
         return f"<DeviceRecord of dtype {self.dtype} on device {self.device_id}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickling.reduce(self.copy_to_host()[()])
+        return self.array._conversions.to_pickle(self.copy_to_host()[()])
 
     @property
     def _numba_type_(self) -> Any:
@@ -71,3 +70,10 @@ class DeviceRecord:
 
     def _name(self, field: str | int) -> str:
         return field if isinstance(field, str) else str(self.dtype.names[field])
+
+
+def record_of(view: DeviceNDArray) -> DeviceRecord:
+    """The one item of a 0-d view."""
+    record = DeviceRecord(view.dtype, view.stream, view.gpu_data, readonly=view.readonly)
+    record.array._follow(view._exporter)
+    return record

@@ -1,10 +1,10 @@
 """Copies between any two layouts, on the host or a device, writing no byte outside the target."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from cuda_driver import Axis, Stream
+from cuda_driver import Axis, Context, Stream
 from cuda_jit.arrays.layout import Layout
 
 
@@ -91,7 +91,7 @@ def _corner(host: np.ndarray, layout: Layout) -> np.ndarray:
 
 def _scratch(layout: Layout, stream: Stream) -> tuple[object, Region]:
     low, high = layout.bounds
-    memory = stream.context.allocate(high - low)
+    memory = cast(Context, stream.context).allocate(high - low)
     return memory, Region(memory.pointer - low, layout)
 
 

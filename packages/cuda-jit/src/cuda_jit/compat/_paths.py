@@ -20,7 +20,7 @@ def _names(source: str, names: str, owner: str = "") -> list[str]:
 
 # Paths that are one existing module under another name.
 _ALIASES = {
-    "": f"{_HERE}.namespace",
+    "": "cuda_jit.cuda._drop_in",
     **{name: f"{_HERE}.{name}" for name in ("cudadrv", "libdevicefuncs", "vector_types", "vectorizers")},
     **{
         f"cudadrv.{name}": f"{_HERE}.cudadrv.{name}"

@@ -21,7 +21,7 @@ from cuda_jit.arrays.host_memory import (
     pinned_array_like,
 )
 from cuda_jit.arrays.ipc import open_ipc_array
-from cuda_jit.runtime import CpuDeviceWarning, external_stream
+from cuda_jit.runtime import CpuDeviceWarning, external_stream, set_memory_manager
 from cuda_jit.runtime.allocators import (
     BaseCUDAMemoryManager,
     CuPyMemoryManager,
@@ -30,7 +30,6 @@ from cuda_jit.runtime.allocators import (
     IpcHandle,
     MemoryPointer,
     TorchMemoryManager,
-    set_memory_manager,
 )
 from cuda_jit.runtime.device_list import (
     close,

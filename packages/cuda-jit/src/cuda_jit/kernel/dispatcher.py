@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import cuda_dispatch
@@ -130,7 +130,7 @@ class CUDADispatcher(Inspectable):
 
     def _parameters_for(
         self, launcher: Launcher, args: tuple[Any, ...], given: Signature
-    ) -> list[dict[str, Any]]:
+    ) -> Sequence[Mapping[str, object]]:
         """Host arrays that overlap are copied in a way that depends on which the kernel writes."""
         signature = self._choose(given)
         if signature not in self._kernels:

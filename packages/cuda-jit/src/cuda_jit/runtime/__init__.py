@@ -1,5 +1,6 @@
 """Devices, their contexts, streams and memory: all that a launch needs but the kernel."""
 
+from cuda_jit.runtime import lookup, selection
 from cuda_jit.runtime.selection import (
     CpuDeviceWarning,
     active_context,
@@ -11,6 +12,7 @@ from cuda_jit.runtime.selection import (
     external_stream,
     launch_context,
     select,
+    set_memory_manager,
     unselect,
 )
 
@@ -25,5 +27,8 @@ __all__ = [
     "external_stream",
     "launch_context",
     "select",
+    "set_memory_manager",
     "unselect",
 ]
+
+lookup.contexts = selection

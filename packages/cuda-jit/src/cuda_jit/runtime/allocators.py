@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cuda_driver import Context, Memory, MemoryInfo, SharedMemory
+from cuda_jit.runtime import lookup
 
 _INTERFACE_VERSION = 1
 _SETTING = "NUMBA_CUDA_MEMORY_MANAGER"
@@ -29,11 +30,9 @@ class MemoryPointer(Memory):
         owner: object = None,
         finalizer: Callable[[], object] | None = None,
     ) -> None:
-        from cuda_jit.runtime import selection
-
         address = int(getattr(pointer, "value", pointer) or 0)
-        home = context if isinstance(context, Context) else selection.current_context()
-        super().__init__(selection.context_of(home.device.id), address, size, owner=owner)
+        home = context if isinstance(context, Context) else lookup.contexts.current_context()
+        super().__init__(lookup.contexts.context_of(home.device.id), address, size, owner=owner)
         if finalizer is not None:
             weakref.finalize(self, finalizer)
 
@@ -181,14 +180,9 @@ def chosen() -> Manager | None:
         except (ImportError, AttributeError) as error:
             allowed = f"{', '.join(_NAMED)} or a module that has _numba_memory_manager"
             raise ValueError(f"{_SETTING} is {name!r}; it must be {allowed}: {error}") from error
-        _chosen[:] = [_checked(kind)]
+        choose(kind)
     return _chosen[0]
 
 
-def set_memory_manager(mm_plugin: Manager | None) -> None:
-    """Take later device arrays from this class of manager, or with None from the built-in pool."""
-    from cuda_jit.runtime import selection
-
-    _chosen[:] = [_checked(mm_plugin)]
-    for context in list(selection._contexts.values()):
-        context._change_manager()
+def choose(kind: Manager | None) -> None:
+    _chosen[:] = [_checked(kind)]

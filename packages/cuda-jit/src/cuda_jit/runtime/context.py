@@ -14,7 +14,7 @@ import cuda_driver
 from cuda_codegen.embedding import CompileLock
 from cuda_driver import Function, Memory, MemoryInfo, MemoryKind, Module, Stream
 from cuda_jit import settings
-from cuda_jit.runtime import allocators
+from cuda_jit.runtime import allocators, lookup
 from cuda_jit.runtime.allocators import BaseCUDAMemoryManager
 from cuda_jit.runtime.pool import MemoryPool
 
@@ -43,9 +43,7 @@ class Context(cuda_driver.Context):
             self.deallocations.max_bytes = int(ratio * device.memory_info().total)
 
     def _current_device(self) -> cuda_driver.Device:
-        from cuda_jit.runtime import selection
-
-        return selection.current_context().device
+        return lookup.contexts.current_context().device
 
     def _release_finished(self) -> None:
         super()._release_finished()
@@ -104,12 +102,10 @@ class Context(cuda_driver.Context):
 
     def enable_peer_access(self, peer_context: "Context | SupportsInt", flags: int = 0) -> None:
         """Let launches on this device take the arrays of another context, or of the one with this handle."""
-        from cuda_jit.runtime import selection
-
         if flags:
             raise ValueError(f"flags is reserved and must be 0, not {flags}")
         handle = peer_context.handle if isinstance(peer_context, Context) else int(peer_context)
-        if (peer := selection.context_with_handle(handle)) is None:
+        if (peer := lookup.contexts.context_with_handle(handle)) is None:
             raise ValueError(f"{handle:#x} is not the handle of a context from cuda.current_context()")
         if not self.device.can_access_peer(peer.device.id):
             raise cuda_driver.CudaDriverError(f"{self.device!r} cannot have {peer.device!r} as a peer")

@@ -10,15 +10,12 @@ from __future__ import annotations
 import functools
 import math
 import threading
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cuda_dispatch import Array, Pool
-from cuda_driver import Deallocations
-
-if TYPE_CHECKING:
-    from cuda_jit.runtime.context import Context
+from cuda_driver import Context, Deallocations
 
 _LEGACY_STREAM = 1
 _FENCE_BLOCKS, _FENCE_BYTES = 32, 16 << 20  # either is worth an event

@@ -9,6 +9,7 @@ import cuda_driver
 from cuda_codegen.embedding import CompileLock
 from cuda_driver import CudaSupportError, Device, NoGpuError, Stream
 from cuda_jit import settings
+from cuda_jit.runtime import allocators
 from cuda_jit.runtime.context import Context
 
 
@@ -122,3 +123,10 @@ def as_stream(value: object) -> Stream:
 def external_stream(ptr: int) -> Stream:
     """Wrap the handle of a stream that another library owns and keeps alive."""
     return current_context().external_stream(ptr)
+
+
+def set_memory_manager(mm_plugin: allocators.Manager | None) -> None:
+    """Take later device arrays from this class of manager, or with None from the built-in pool."""
+    allocators.choose(mm_plugin)
+    for context in list(_contexts.values()):
+        context._change_manager()

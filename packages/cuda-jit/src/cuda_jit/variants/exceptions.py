@@ -22,7 +22,7 @@ class ErrorRecord:
         code, *position = self.array.copy_to_host().tolist()
         if not code:
             return
-        raised = program.exceptions[str(code)]
+        raised: dict[str, Any] = program.exceptions[str(code)]
         place = f'In function "{raised["function"]}", file {raised["file"]}, line {raised["line"]}'
         where = f"{place}, tid={position[:3]} ctaid={position[3:]}"
         first, *rest = raised["args"] or [None]

@@ -13,7 +13,7 @@ from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.compat.cudadrv import drvapi
 from cuda_jit.compat.cudadrv.error import CudaAPIError, CudaDriverError, CudaSupportError, LinkerError
 from cuda_jit.compat.cudadrv.linker import Linker
-from cuda_jit.runtime import device_list
+from cuda_jit.runtime import device_list, set_memory_manager
 from cuda_jit.runtime.allocators import (
     BaseCUDAMemoryManager,
     GetIpcHandleMixin,
@@ -21,7 +21,6 @@ from cuda_jit.runtime.allocators import (
     IpcHandle,
     MemoryPointer,
     NumbaCUDAMemoryManager,
-    set_memory_manager,
 )
 from cuda_jit.runtime.context import Context
 from cuda_jit.runtime.device_list import SelectableDevice as Device

@@ -6,16 +6,14 @@ import ctypes
 import functools
 import threading
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cuda_driver import callbacks, capture, strided
 from cuda_driver.binding import bindings, call, check, driver_function
+from cuda_driver.context import Context
 from cuda_driver.device import Axis, Device, MemoryInfo, MemoryKind, ResourceKind
 from cuda_driver.errors import INVALID_VALUE, NOT_READY, CudaDriverError, NoGpuError
+from cuda_driver.gpu import callbacks, capture, strided
 from cuda_driver.module import Module
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
 
 _PORTABLE_AND_MAPPED = 1 | 2
 _WRITE_COMBINED = 4

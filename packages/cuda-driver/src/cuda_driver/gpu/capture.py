@@ -5,13 +5,10 @@ from __future__ import annotations
 import contextlib
 import ctypes
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cuda_driver import foreign
-from cuda_driver.binding import bindings
-
-if TYPE_CHECKING:
-    from cuda_driver.gpu import Gpu
+from cuda_driver.binding import Caller, bindings
 
 _LEGACY_STREAM = 1
 _IMPLICIT_CAPTURE = 906  # what the legacy stream answers while a stream that it waits for is capturing
@@ -48,7 +45,7 @@ def relaxed(function: Callable[..., Any], *arguments: object) -> Any:
             exchange(previous)
 
 
-def build_graph(gpu: Gpu, stream: int, queue_work: Callable[[], None]) -> int:
+def build_graph(gpu: Caller, stream: int, queue_work: Callable[[], None]) -> int:
     gpu.call("cuStreamBeginCapture", stream, _relaxed_mode())
     try:
         queue_work()
@@ -64,7 +61,7 @@ def build_graph(gpu: Gpu, stream: int, queue_work: Callable[[], None]) -> int:
         gpu.attempt("cuGraphDestroy", graph)
 
 
-def is_underway(gpu: Gpu) -> bool:
+def is_underway(gpu: Caller) -> bool:
     """The driver can only be asked about one stream, so this asks about those that captures use."""
     for stream in (_LEGACY_STREAM, *foreign.likely_captured()):
         code, status = gpu.attempt("cuStreamIsCapturing", stream)
@@ -73,11 +70,11 @@ def is_underway(gpu: Gpu) -> bool:
     return False
 
 
-def is_captured(gpu: Gpu, stream: int) -> bool:
+def is_captured(gpu: Caller, stream: int) -> bool:
     return stream > _LEGACY_STREAM and bool(int(gpu.call("cuStreamIsCapturing", stream)))
 
 
-def give_to_graph(gpu: Gpu, stream: int, owners: object) -> bool:
+def give_to_graph(gpu: Caller, stream: int, owners: object) -> bool:
     if not is_captured(gpu, stream):
         return False
     release_from_graphs()

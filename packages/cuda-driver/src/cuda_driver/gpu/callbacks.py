@@ -7,14 +7,11 @@ import contextlib
 import ctypes
 import itertools
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from cuda_driver.binding import Caller
 from cuda_driver.errors import CudaDriverError
 
-if TYPE_CHECKING:
-    from cuda_driver.gpu import Gpu
-
-_waiting: dict[int, tuple[Gpu, Callable[[int], None]]] = {}
+_waiting: dict[int, tuple[Caller, Callable[[int], None]]] = {}
 _tickets = itertools.count(1)
 
 
@@ -26,7 +23,7 @@ def _deliver(stream: int | None, status: int, ticket: int) -> None:
         del _waiting[ticket]
 
 
-def enqueue(gpu: Gpu, stream: int, callback: Callable[[int], None]) -> None:
+def enqueue(gpu: Caller, stream: int, callback: Callable[[int], None]) -> None:
     ticket = next(_tickets)
     _waiting[ticket] = gpu, callback
     try:

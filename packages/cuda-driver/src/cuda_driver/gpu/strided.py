@@ -9,13 +9,10 @@ import ctypes
 import functools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from cuda_driver.context import Context
 from cuda_driver.device import Axis
-
-if TYPE_CHECKING:
-    from cuda_driver.context import Context
-    from cuda_driver.module import Function
+from cuda_driver.module import Function
 
 _MAX_AXES = 64  # with no extent of 1, more would overflow the element count
 _THREADS = 256
