@@ -4,7 +4,7 @@ A datum is a tree whose leaves, its `parts`, are values of the IR. Joins, loops 
 they work for every kind without knowing any.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cuda_codegen.ir.types import Type
@@ -48,6 +48,11 @@ class Kind:
         """What it becomes as an argument or a result of a device function."""
         return self.general
 
+    @property
+    def shown(self) -> "Kind":
+        """What users and extensions see."""
+        return self.general
+
 
 class Datum:
     @property
@@ -66,21 +71,29 @@ class Datum:
         return None
 
 
+# Joins that give a kind which neither of the two knows of. They are asked first.
+SPECIAL_JOINS: list[Callable[[Kind, Kind], Kind | None]] = []
+
+
 def join(first: Kind, second: Kind) -> Kind:
     if first == second:
         return first
-    joined = first.join(second) or second.join(first)
+    special = next(filter(None, (find(first, second) for find in SPECIAL_JOINS)), None)
+    joined = special or first.join(second) or second.join(first)
     if joined is None:
         raise KindError(f"a variable cannot hold both {first} and {second}")
     return joined
 
 
-def convert(code: Code, datum: Datum, kind: Kind) -> Datum:
+def try_convert(code: Code, datum: Datum, kind: Kind) -> Datum | None:
     if datum.kind == kind:
         return datum
     found = datum.converted(kind)
-    if found is None:
-        found = kind.accept(code, datum)
+    return kind.accept(code, datum) if found is None else found
+
+
+def convert(code: Code, datum: Datum, kind: Kind) -> Datum:
+    found = try_convert(code, datum, kind)
     if found is None:
         raise KindError(f"cannot convert {datum.kind} to {kind}")
     return found
@@ -99,10 +112,15 @@ class Static(Kind, Datum):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Static):
             return False
-        return self.value is other.value or (isinstance(self.value, str) and self.value == other.value)
+        return self._key == other._key
 
     def __hash__(self) -> int:
-        return hash(self.value) if isinstance(self.value, str) else id(self.value)
+        return hash(self._key)
+
+    @property
+    def _key(self) -> object:
+        """Text and kinds are told by their value, and all else by its identity."""
+        return self.value if isinstance(self.value, str | bytes | Kind) else id(self.value)
 
     def __str__(self) -> str:
         return "none" if self.value is None else repr(self.value)
@@ -161,6 +179,10 @@ class TupleKind(Kind):
     @property
     def passed(self) -> Kind:
         return TupleKind(tuple(item.passed for item in self.items), self.named)
+
+    @property
+    def shown(self) -> Kind:
+        return TupleKind(tuple(item.shown for item in self.items), self.named)
 
 
 class Tuple(Datum):

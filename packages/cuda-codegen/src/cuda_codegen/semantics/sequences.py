@@ -93,7 +93,7 @@ def choose(code: Code, condition: Num, chosen: Datum, other: Datum) -> Datum:
 
 class _TupleItems(Items):
     def __init__(self, code: Code, whole: Tuple) -> None:
-        if len({item.kind.general for item in whole.items}) != 1:
+        if len({item.kind.shown for item in whole.items}) != 1:
             raise KindError(f"the items of {whole.kind} differ in type, so only a constant can choose one")
         kind = whole.items[0].kind.general
         for item in whole.items:
