@@ -99,7 +99,7 @@ class _LineTables:
 class _FunctionParser:
     def __init__(self, header: re.Match[str], pure: set[str], tables: _LineTables) -> None:
         result, name, listed, tail = header.groups()
-        typed = [leading_type(piece) for piece in split_list(_ATTRIBUTES.sub("", listed))]
+        typed = [leading_type(piece) for piece in split_list(listed)]
         parameters = {text: Parameter(kind, f"p{text[1:]}") for kind, text in typed}
         self._values: dict[str, Value] = dict(parameters)
         self._blocks: dict[str, Block] = {}
@@ -251,5 +251,6 @@ def parse(text: str, entry: str) -> Module:
     pure = {header[2] for header in declared if header and header[4].strip() in pure_groups}
     tables, functions = _LineTables("".join(metadata)), []
     for line, body in re.findall(r"^(define [^\n]*)\n(.*?)^\}", code, re.MULTILINE | re.DOTALL):
-        functions.append(_FunctionParser(cast(re.Match[str], _HEADER.match(line)), pure, tables).parse(body))
+        header = cast(re.Match[str], _HEADER.match(_ATTRIBUTES.sub("", line)))
+        functions.append(_FunctionParser(header, pure, tables).parse(body))
     return Module(entry, functions, definitions=re.findall(r"^@.*", code, re.MULTILINE))
