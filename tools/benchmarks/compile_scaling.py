@@ -5,6 +5,7 @@ Each kernel is compiled in a process of its own, after a small one that takes th
 
 import argparse
 import functools
+import linecache
 import multiprocessing
 import resource
 from collections.abc import Callable
@@ -34,6 +35,20 @@ def branching(lines: int) -> str:
     return f"{_START}{''.join(map(piece, range(lines // 5)))}    out[i] = a + b\n"
 
 
+def hashing(lines: int) -> str:
+    def piece(n: int) -> str:
+        return f"    h = (h * 31 + {n}) % 1000003\n    h ^= (h >> 7) + (i << {n % 13})\n"
+
+    return f"{_START}    h = i\n{''.join(map(piece, range(lines // 2)))}    out[i] = h\n"
+
+
+def loops(lines: int) -> str:
+    def piece(n: int) -> str:
+        return f"    for j in range(i, x.size, {n + 2}):\n        a = a * b + x[j]\n"
+
+    return f"{_START}{''.join(map(piece, range(lines // 2)))}    out[i] = a\n"
+
+
 def tree(functions: int, fan: int = 2) -> str:
     def function(n: int) -> str:
         children = range(fan * n + 1, min(fan * (n + 1) + 1, functions))
@@ -44,8 +59,7 @@ def tree(functions: int, fan: int = 2) -> str:
 
 
 SHAPES: dict[str, tuple[Callable[[int], str], tuple[int, ...]]] = {
-    "straight": (straight, (200, 2000)),
-    "branching": (branching, (200, 2000)),
+    **{shape.__name__: (shape, (500, 5000)) for shape in (straight, branching, hashing, loops)},
     "tree": (tree, (10, 100)),
     "chain": (functools.partial(tree, fan=1), (10, 100)),
 }
@@ -54,8 +68,10 @@ SHAPES: dict[str, tuple[Callable[[int], str], tuple[int, ...]]] = {
 def _compile(text: str, target: str) -> None:
     from cuda_codegen import language
 
+    file = f"<generated {len(text)}>"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
     scope: dict[str, Any] = {"__name__": "generated", "cuda": language, "Source": Source}
-    exec(text, scope)
+    exec(compile(text, file, "exec"), scope)
     program = Source(scope["kernel"]).lower_kernel((_ARRAY, _ARRAY))
     with timing.stage("optimiser"):
         build(program, target, usual_facts(program))

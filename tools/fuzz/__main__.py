@@ -7,7 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from .case import Case, Failure
+from .case import Case, Checks, Failure
 from .faults import FAULTS
 from .generate import generate
 from .shrink import shrink
@@ -24,6 +24,7 @@ def _arguments() -> argparse.Namespace:
     add("stop", type=int, nargs="?", help="the seed after the last; without it, one kernel")
     add("--jobs", type=int, default=1, help="the number of processes")
     add("--seconds", type=float, default=math.inf, help="start no kernel after this time")
+    add("--front-end", choices=("both", "own", "numba"), default="both", help="both must give the same bits")
     add("--assemble", type=int, default=0, metavar="N", help="compile every Nth for --architecture too")
     add("--architecture", default="sm_90")
     add("--shrink", type=float, default=0, metavar="SECONDS", help="shrink each failure for up to this time")
@@ -55,7 +56,8 @@ class _Run:
     def _check(self, worker: Worker, seed: int) -> None:
         options = self._options
         target = options.architecture if options.assemble and seed % options.assemble == 0 else None
-        verdict = worker.check(seed, target)
+        checks = Checks(options.front_end, target)
+        verdict = worker.check(seed, checks)
         self._verdicts.append(verdict)
         if len(self._verdicts) % _PROGRESS_EVERY == 0:
             print(f"{len(self._verdicts)} checked", flush=True)
@@ -63,15 +65,15 @@ class _Run:
             self.failed.append(seed)
             print(f"seed {seed}: {failure.kind}: {failure.detail}", flush=True)
             if options.shrink:
-                self._shrink(worker, seed, target, failure)
+                self._shrink(worker, seed, checks, failure)
 
-    def _shrink(self, worker: Worker, seed: int, target: str | None, failure: Failure) -> None:
+    def _shrink(self, worker: Worker, seed: int, checks: Checks, failure: Failure) -> None:
         def fails(case: Case) -> bool:
-            found = worker.check(case, target).failure
+            found = worker.check(case, checks).failure
             return found is not None and found.kind == failure.kind
 
         small = shrink(generate(seed), fails, self._options.shrink)
-        print(f"seed {seed}, shrunk:\n{small}\n# {worker.check(small, target).failure}", flush=True)
+        print(f"seed {seed}, shrunk:\n{small}\n# {worker.check(small, checks).failure}", flush=True)
 
     def report(self) -> None:
         print(f"{'topic':16} kernels  failed")

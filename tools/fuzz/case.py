@@ -75,6 +75,13 @@ class Case:
         return "\n".join(lines)
 
 
+class Checks(NamedTuple):
+    """What a case is put through."""
+
+    front_end: str = "both"  # or "own", or "numba"
+    assemble_for: str | None = None  # an architecture for which libNVVM and ptxas compile each variant too
+
+
 class Failure(NamedTuple):
     kind: str  # what a shrunken case must also show
     detail: str

@@ -3,9 +3,11 @@
 import cmath
 import linecache
 import math
+import os
 import zlib
 from collections.abc import Callable
 from typing import cast
+from unittest import mock
 
 import numpy as np
 
@@ -16,11 +18,11 @@ from cuda_jit import cuda, runtime
 from cuda_jit.kernel.dispatcher import CUDADispatcher
 
 from . import reference
-from .case import TYPES, Case, Failure, Launch, View
+from .case import TYPES, Case, Checks, Failure, Launch, View
 
 Memory = dict[str, bytes]
 _ALIGNMENT = 16  # of each buffer
-_VARIANTS = ("general", "first", "hot")
+_NUMBAS = "Numba's"  # the first variant, by way of the other front end
 
 
 def merge_small_launches() -> None:
@@ -80,43 +82,56 @@ def _difference(expected: dict[str, reference.Buffer], results: dict[str, Memory
             if mismatch := buffer.mismatch(found):
                 return Failure("wrong result", f"{variant} variant: {name}{mismatch}")
             if buffer.comparable(found) != buffer.comparable(results["general"][name]):
-                return Failure(
-                    "variants differ", f"the general and {variant} variants round {name} differently"
-                )
+                kind = "front ends differ" if variant == _NUMBAS else "variants differ"
+                return Failure(kind, f"the general and {variant} variants round {name} differently")
     return None
 
 
+def _program(kernel: CUDADispatcher, arena: _Arena, front_end: str) -> cuda_codegen.Program:
+    """Our front end is held to take the kernel: a decline is an error."""
+    with mock.patch.dict(os.environ, CUDA_JIT_FRONTEND=front_end):
+        (compiled,) = cuda.jit(kernel.py_func).specialize(*arena.arguments).overloads.values()
+    return cast(cuda_codegen.Program, compiled.program)
+
+
 def _variants(
-    kernel: CUDADispatcher, launcher: Launcher, arena: _Arena, assemble_for: str | None
+    kernel: CUDADispatcher, launcher: Launcher, arena: _Arena, checks: Checks
 ) -> dict[str, Overload]:
     """An overload for each variant, with the facts of this arena's launch."""
     context = runtime.launch_context()
     device = context.device
-    (compiled,) = kernel.specialize(*arena.arguments).overloads.values()
-    program = compiled.program
-    overloads = {variant: Overload(program.parameters, program.cooperative, device) for variant in _VARIANTS}
-    seen = {name: (n, n) for name, n in overloads["general"].measure(launcher, arena.arguments).items()}
+    program = _program(kernel, arena, "numba" if checks.front_end == "numba" else "own")
+    measures = Overload(program.parameters, program.cooperative, device).measure(launcher, arena.arguments)
+    seen = {name: (value, value) for name, value in measures.items()}
+    wanted: dict[str, tuple[cuda_codegen.Program, cuda_codegen.Facts]] = {
+        "general": (program, {}),
+        "first": (program, cuda_codegen.first_facts(program, seen)),
+        "hot": (program, cuda_codegen.hot_facts(program, seen)),
+    }
+    if checks.front_end == "both":
+        other = _program(kernel, arena, "numba")
+        wanted[_NUMBAS] = other, cuda_codegen.first_facts(other, seen)
     target = cuda_codegen.HOST if device.is_cpu else cuda_codegen.architecture(device.compute_capability)
-    all_facts = [{}, cuda_codegen.first_facts(program, seen), cuda_codegen.hot_facts(program, seen)]
-    for overload, facts in zip(overloads.values(), all_facts, strict=True):
+    overloads = {}
+    for variant, (program, facts) in wanted.items():
         artifact = cuda_codegen.build(program, target, facts)
         function = context.load_module(artifact.image).get_function(program.entry)
-        overload.add_variant(function, facts, grid_x=artifact.manifest["grid_x"])
-        if assemble_for:
-            cuda_codegen.build(program, assemble_for, facts)
+        overloads[variant] = Overload(program.parameters, program.cooperative, device)
+        overloads[variant].add_variant(function, facts, grid_x=artifact.manifest["grid_x"])
+        if checks.assemble_for:
+            cuda_codegen.build(program, checks.assemble_for, facts)
     return overloads
 
 
 def compare(
     case: Case,
     expected: list[reference.Outcome],
-    assemble_for: str | None,
+    checks: Checks,
     before_launching: Callable[[], None],
 ) -> Failure | None:
-    """With `assemble_for`, also has libNVVM and ptxas compile each variant for that architecture."""
     kernel, arenas = define(case), [_Arena(launch) for launch in case.launches]
     launcher = kernel[case.launches[0].grid, case.launches[0].block]
-    overloads = _variants(kernel, launcher, arenas[0], assemble_for)
+    overloads = _variants(kernel, launcher, arenas[0], checks)
     before_launching()
     for number, (arena, outcome) in enumerate(zip(arenas, expected, strict=True)):
         results = arena.run(overloads, launcher)

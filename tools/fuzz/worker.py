@@ -8,11 +8,12 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from . import faults, reference
-from .case import Case, Failure
+from .case import Case, Checks, Failure
 from .compare import compare, merge_small_launches
 from .generate import generate_with_outcomes
 
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
+_USUAL = Checks()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
@@ -35,7 +36,7 @@ class _Launching(NamedTuple):
     topics: frozenset[str]
 
 
-def _judge(connection: Connection, case_or_seed: Case | int, assemble_for: str | None) -> Verdict:
+def _judge(connection: Connection, case_or_seed: Case | int, checks: Checks) -> Verdict:
     if isinstance(case_or_seed, Case):
         case = case_or_seed
         expected = [reference.run(case, launch) for launch in case.launches]
@@ -49,7 +50,7 @@ def _judge(connection: Connection, case_or_seed: Case | int, assemble_for: str |
         connection.send(_Launching(case.topics))
 
     try:
-        return Verdict(compare(case, expected, assemble_for, before_launching), case.topics)
+        return Verdict(compare(case, expected, checks, before_launching), case.topics)
     except Exception as error:
         # After an error in a launch, a GPU's context fails every call.
         return Verdict(Failure(type(error).__name__, str(error)), case.topics, spoils_process=launched)
@@ -75,12 +76,12 @@ class _Process:
         theirs.close()
         self.served = 0
 
-    def check(self, case: Case | int, assemble_for: str | None, patience: Patience) -> Verdict:
+    def check(self, case: Case | int, checks: Checks, patience: Patience) -> Verdict:
         self.served += 1
         stage, seconds = "compile", patience.compile
         topics: frozenset[str] = frozenset()
         try:
-            self._connection.send((case, assemble_for))
+            self._connection.send((case, checks))
             while self._connection.poll(seconds):
                 message: Verdict | _Launching = self._connection.recv()
                 if isinstance(message, Verdict):
@@ -105,11 +106,11 @@ class Worker:
         self._fault, self._patience = fault, patience
         self._process: _Process | None = None
 
-    def check(self, case: Case | int, assemble_for: str | None = None) -> Verdict:
+    def check(self, case: Case | int, checks: Checks = _USUAL) -> Verdict:
         """`case` may be a seed."""
         if self._process is None:
             self._process = _Process(self._fault)
-        verdict = self._process.check(case, assemble_for, self._patience)
+        verdict = self._process.check(case, checks, self._patience)
         if verdict.spoils_process or self._process.served == _CASES_PER_PROCESS:
             self.close()
         return verdict
