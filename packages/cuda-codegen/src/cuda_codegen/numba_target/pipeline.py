@@ -15,6 +15,7 @@ from numba.core.compiler_machinery import AnalysisPass, LoweringPass, register_p
 
 from cuda_codegen.backends.gpu import nvvm
 from cuda_codegen.numba_target import alignment, binding, marking, numba_settings, own_methods
+from cuda_codegen.numba_target.adapter.origins import with_origins
 from cuda_codegen.numba_target.debugging import DebugLower, FullDebugInfo
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target, load_library
 from cuda_codegen.numba_target.inference import FoldShapes, TypeInference
@@ -115,7 +116,7 @@ class Lowering(LoweringPass):
             abi_tags=(),
         )
         with context.push_code_library(state.library):
-            kind = marking.lowering_class(DebugLower if has_variables else Lower)
+            kind = with_origins(marking.lowering_class(DebugLower if has_variables else Lower))
             lower = kind(context, state.library, state.fndesc, state.func_ir, metadata=state.metadata)
             lower.lower()
         alignment.assume_no_alignment(lower.function, state.typemap)

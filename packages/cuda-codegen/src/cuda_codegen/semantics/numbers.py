@@ -7,7 +7,7 @@ kernel language's own.
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from cuda_codegen.ir.ops import Code as OpCode
 from cuda_codegen.ir.ops import Member, Slot
@@ -121,10 +121,7 @@ class ComplexKind(Number):
         return Complex(Num(code, next(parts)), Num(code, next(parts)))
 
     def accept(self, code: Code, datum: Datum) -> Datum | None:
-        if isinstance(datum, Num):
-            value = cast(datum, self.part)
-            return Complex(value, value.like(0))
-        return datum.to(self.part.stored) if isinstance(datum, Complex) else None
+        return as_complex(datum, self) if isinstance(datum, Num | Complex) else None
 
     def from_stored(self, code: Code, value: Value) -> "Complex":
         return self.assemble(code, (code.member(value, index) for index in range(2)))
@@ -179,6 +176,10 @@ def float_for(*data: Datum) -> Real:
     return found.part if isinstance(found, ComplexKind) else found
 
 
+def complex_for(*data: Datum) -> ComplexKind:
+    return ComplexKind(float_for(*data))
+
+
 def _arithmetic(
     of_floats: OpCode | None, signed: OpCode | None, unsigned: OpCode | None = None, swap: bool = False
 ) -> Callable[["Num", "Num | float"], "Num"]:
@@ -210,11 +211,22 @@ def _comparison(relation: str) -> Callable[["Num", "Num | float"], "Num"]:
     return apply
 
 
+class Origin(NamedTuple):
+    """What the source shows of a number, through variables and casts to floats, but through no arithmetic.
+
+    It chooses among formulas that round differently, so it must not depend on what a front end folds.
+    """
+
+    constant: float | None = None
+    widened: bool = False  # it is a float64 that was cast from a float32
+
+
 class Num(Datum):
     """A float, an integer or a truth value. The other operand has the same type, or is a Python number."""
 
     known: float | None = None  # what Python makes of it, if the function's own constants settle that
     is_written = False  # as a constant, and not computed from some
+    origin = Origin()
 
     def __init__(self, code: Code, value: Value, signed: bool = True) -> None:
         kind = value.type
@@ -325,6 +337,8 @@ def written(code: Code, value: float) -> Num:
         kind = INT64 if value < 2**63 else UINT64
     found = number(code, kind, value)
     found.known, found.is_written = value, True
+    if kind != BOOL:
+        found.origin = Origin(value)
     return found
 
 
@@ -339,6 +353,14 @@ def cast(value: Num, kind: Number) -> Num:
         name = f"truncate_{'s' if kind.signed else 'u'}{bits}_f{value.bits}"
         value = Num(value.code, value.code.primitive(name, Int(bits), value.ir))
     return value.to(kind.stored, kind.signed)
+
+
+def cast_with_origin(value: Num, kind: Real) -> Num:
+    """A cast such as `float32(0.5)`, after which the number still counts as it was written."""
+    found = cast(value, kind)
+    widened = kind == FLOAT64 and (value.kind == FLOAT32 or value.origin.widened)
+    found.origin = Origin(value.origin.constant, widened)
+    return found
 
 
 def where(condition: Num, chosen: Num | float, other: Num | float) -> Num:
@@ -379,8 +401,9 @@ def unless(rare: Num, usual: Sequence[_D], otherwise: Callable[[], Sequence[_D]]
     )
 
 
-def loop(start: Sequence[Num], more: Callable[..., Num], step: Callable[..., Sequence[Num]]) -> list[Num]:
-    """Replaces the state by `step(*state)` while `more(*state)` holds."""
+def loop(start: Sequence[_D], more: Callable[..., Num], step: Callable[..., Sequence[_D]]) -> list[_D]:
+    """Replaces the state, which begins with a Num, by `step(*state)` while `more(*state)` holds."""
+    assert isinstance(start[0], Num)
     code = start[0].code
     state = functools.partial(_like, code, start)
     return state(
@@ -463,3 +486,10 @@ class Complex(Datum):
     @property
     def isfinite(self) -> Num:
         return self.real.isfinite & self.imag.isfinite
+
+
+def as_complex(value: Num | Complex, kind: ComplexKind) -> Complex:
+    if isinstance(value, Complex):
+        return value.to(kind.part.stored)
+    real = cast(value, kind.part)
+    return Complex(real, real.like(0))

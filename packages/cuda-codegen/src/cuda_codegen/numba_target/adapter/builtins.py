@@ -1,27 +1,30 @@
-"""Makes a rule of each builtin. To type a call it runs the builtin, and to lower one it runs it again."""
+"""Makes a rule of each builtin. To type a call it runs the builtin, and to lower one it replays that."""
 
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from llvmlite import ir
 from numba.core import errors, types, typing
 from numba.core.base import BaseContext
+from numba.core.typing import templates
 
 from cuda_codegen import semantics
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Location, Op
 from cuda_codegen.ir.types import VOID
-from cuda_codegen.ir.values import Parameter
-from cuda_codegen.numba_target import registry
+from cuda_codegen.ir.values import Parameter, Value
+from cuda_codegen.numba_target import registry, typing_context
 from cuda_codegen.numba_target.adapter.kinds import Unknown, kind_of, numba_type, parts_of, value_of
-from cuda_codegen.numba_target.adapter.replay import replay
+from cuda_codegen.numba_target.adapter.origins import origin_of
+from cuda_codegen.numba_target.adapter.replay import our_type, replay
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.passes.flatten import flatten
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind, KindError, NeedsConstant
-from cuda_codegen.semantics.numbers import Complex, Num
-from cuda_codegen.semantics.registry import BUILTINS, NUMBA_HAS, Attribute, Method, try_apply
+from cuda_codegen.semantics.data import Datum, Kind, KindError, NeedsConstant, Static, Tuple
+from cuda_codegen.semantics.numbers import Complex, Num, Origin
+from cuda_codegen.semantics.registry import BUILTINS, CALL, NUMBA_HAS, Attribute, Method, try_apply
 
 # The classes of Numba's types for the data that have methods. Other files of this folder add theirs.
 OWNERS: dict[type[Datum], tuple[type[types.Type], ...]] = {
@@ -30,41 +33,114 @@ OWNERS: dict[type[Datum], tuple[type[types.Type], ...]] = {
     Complex: (types.Complex,),
 }
 _NOWHERE = Location("", 0, "")
+_REMEMBERED_CALLS = 2048
 
 
-def _run(code: Code, key: Hashable, kinds: Sequence[Kind]) -> tuple[list[Parameter], Datum | None]:
-    parameters = [Parameter(part, "") for kind in kinds for part in kind.part_types()]
-    remaining = iter(parameters)
-    arguments = [kind.assemble(code, remaining) for kind in kinds]
-    return parameters, try_apply(code, key, arguments, without=NUMBA_HAS)
+class _Called(NamedTuple):
+    """The key of a call of an object that the builtins of `CALL` know."""
+
+    callee: object
 
 
-def _emit(
-    key: Hashable,
-    kinds: Sequence[Kind],
-    context: BaseContext,
-    builder: ir.IRBuilder,
-    _: typing.Signature,
-    values: Sequence[ir.Value],
-) -> ir.Value:
+class _Settings(NamedTuple):
+    """All that a builtin's operations depend on, besides its arguments' kinds and the library."""
+
+    fastmath: bool
+    debug: bool
+    origins: tuple[Origin, ...]
+
+
+class _Trace(NamedTuple):
+    function: Function  # flat
+    result: Kind
+
+
+def _own_code(context: BaseContext, builder: ir.IRBuilder) -> Code:
+    """For the statement that Numba is lowering. What it needs goes to that function's library."""
     library = context.active_code_library
     place = Location(library.location.filename, library.location.line, library.name.rpartition(".")[2])
     code = Code(place, bool(context.fastmath), context.error_model.raise_on_fp_zero_division)
     code.needs, code.checks = library.needs, getattr(builder, "checks", None)
-    parameters, result = _run(code, key, kinds)
-    assert result is not None
-    code.append(Op("return", VOID, result.parts()))
+    return code
+
+
+def _flat(code: Code, parameters: list[Parameter], results: Sequence[Value]) -> Function:
+    code.append(Op("return", VOID, results))
     function = Function("builtin", VOID, parameters, [code.block], structured=True)
     flatten(Module(function.name, [function]))
-    parts = [
-        part
-        for pair in zip(kinds, values, strict=True)
-        for part in parts_of(pair[0], context, builder, pair[1])
-    ]
-    results = replay(
-        function, builder, parts, functools.partial(context.call_conv._return_errcode_raw, builder)
+    return function
+
+
+def _replay(
+    function: Function, context: BaseContext, builder: ir.IRBuilder, parts: Sequence[ir.Value]
+) -> list[ir.Value]:
+    return replay(
+        function, builder, parts, lambda status: context.call_conv._return_errcode_raw(builder, status)
     )
-    return value_of(result.kind.general, context, builder, iter(results))
+
+
+def write(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    parts: Sequence[ir.Value],
+    body: Callable[[Code, Sequence[Parameter]], Sequence[Value]],
+) -> list[ir.Value]:
+    """Writes what `body` does with these parts into the function that Numba is lowering."""
+    code = _own_code(context, builder)
+    parameters = [Parameter(our_type(part.type), "") for part in parts]
+    return _replay(_flat(code, parameters, body(code, parameters)), context, builder, parts)
+
+
+class _Use:
+    """A builtin with arguments of given kinds. It keeps the traces that any function can replay."""
+
+    def __init__(self, key: Hashable, kinds: Sequence[Kind]) -> None:
+        self._key, self._kinds = key, kinds
+        self._shared: dict[_Settings, _Trace | None] = {}  # None where it needs something of the library
+
+    def _trace(self, code: Code, origins: Sequence[Origin]) -> _Trace | None:
+        parameters = [Parameter(part, "") for kind in self._kinds for part in kind.part_types()]
+        remaining = iter(parameters)
+        key, arguments = self._key, [kind.assemble(code, remaining) for kind in self._kinds]
+        for argument, origin in zip(arguments, origins, strict=True):
+            if isinstance(argument, Num) and not argument.is_written:
+                argument.origin = origin
+        if isinstance(key, _Called):
+            key, arguments = CALL, [Static(key.callee), Tuple(arguments), Tuple(())]
+        result = try_apply(code, key, arguments, without=NUMBA_HAS)
+        return (
+            None if result is None else _Trace(_flat(code, parameters, result.parts()), result.kind.general)
+        )
+
+    def _trace_alone(self, settings: _Settings) -> _Trace | None:
+        code = Code(_NOWHERE, settings.fastmath, settings.debug)
+        trace = self._trace(code, settings.origins)
+        self._shared[settings] = None if any(vars(code.needs).values()) else trace
+        return trace
+
+    def result(self) -> Kind | None:
+        """None if no builtin takes these kinds."""
+        trace = self._trace_alone(_Settings(False, False, (Origin(),) * len(self._kinds)))
+        return trace.result if trace else None
+
+    def emit(
+        self, context: BaseContext, builder: ir.IRBuilder, _: typing.Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
+        origins, trace = tuple(map(origin_of, values)), None
+        if getattr(builder, "checks", None) is None:  # checked code names each statement
+            settings = _Settings(
+                bool(context.fastmath), context.error_model.raise_on_fp_zero_division, origins
+            )
+            if settings not in self._shared:
+                self._trace_alone(settings)
+            trace = self._shared[settings]
+        trace = trace or self._trace(_own_code(context, builder), origins)
+        assert trace
+        pairs = zip(self._kinds, values, strict=True)
+        parts = [part for kind, value in pairs for part in parts_of(kind, context, builder, value)]
+        return value_of(
+            trace.result, context, builder, iter(_replay(trace.function, context, builder, parts))
+        )
 
 
 def _present(given: types.Type) -> types.Type:
@@ -72,21 +148,45 @@ def _present(given: types.Type) -> types.Type:
     return given.type if isinstance(given, types.Optional) else given
 
 
-def call_of(key: Hashable, *given: types.Type) -> Call | None:
-    """None leaves the call to Numba's own definitions."""
-    arguments = tuple(map(_present, given))
+def _as_number(given: types.Type) -> types.Type:
+    return given.dtype if isinstance(given, types.IntEnumMember) else given
+
+
+def _call_with(key: Hashable, arguments: tuple[types.Type, ...]) -> Call | None:
     try:
-        kinds = [kind_of(each) for each in arguments]
-        _, result = _run(Code(_NOWHERE), key, kinds)
-        if result is None:
-            return None
-        return Call(numba_type(result.kind.general), arguments, functools.partial(_emit, key, kinds))
+        use = _Use(key, [kind_of(each) for each in arguments])
+        result = use.result()
+        return None if result is None else Call(numba_type(result), arguments, use.emit)
     except Unknown:
         return None
     except NeedsConstant as error:
         raise errors.RequireLiteralValue(str(error)) from None
     except KindError as error:
         raise errors.TypingError(str(error)) from None
+
+
+_remembered_call = functools.lru_cache(_REMEMBERED_CALLS)(_call_with)
+
+
+def _holds_function(given: types.Type) -> bool:
+    if isinstance(given, types.BaseTuple):
+        return any(map(_holds_function, given))
+    return isinstance(given, types.Dispatcher)
+
+
+def call_of(key: Hashable, *given: types.Type) -> Call | None:
+    """None leaves the call to Numba's own definitions."""
+    arguments = tuple([_as_number(_present(each)) for each in given])
+    if any(map(_holds_function, arguments)):  # to remember it would keep a user's function alive
+        return _call_with(key, arguments)
+    return _remembered_call(key, arguments)
+
+
+@functools.cache
+def type_of_called(callee: Callable[..., object]) -> types.Type:
+    """For `registry.VALUE_TYPES`: the type of an object that the builtins of `CALL` know."""
+    registry.rule(callee)(functools.partial(call_of, _Called(callee)))
+    return typing_context.Function(templates.make_concrete_template(callee.__name__, callee, []))
 
 
 def _attribute(given: types.Type, name: str) -> Call | None:

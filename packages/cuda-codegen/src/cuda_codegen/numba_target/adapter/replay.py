@@ -24,6 +24,13 @@ def llvm_type(kind: Type) -> ir.Type:
     return ir.ArrayType(llvm_type(kind.element), kind.count) if isinstance(kind, Row) else _PLAIN[kind]
 
 
+def our_type(kind: ir.Type) -> Type:
+    """Of a number or a pointer."""
+    if isinstance(kind, ir.IntType):
+        return Int(kind.width)
+    return PTR if kind.is_pointer else next(ours for ours, theirs in _PLAIN.items() if theirs == kind)
+
+
 class _Replay:
     def __init__(self, builder: ir.IRBuilder, values: dict[Value, ir.Value]) -> None:
         self._builder, self.values = builder, values
@@ -72,11 +79,19 @@ class _Replay:
             case Access("store", [value, _]):
                 return builder.store(operands[0], self._pointing_to(value.type, operands[1]), op.alignment)
             case Slot():
-                slot = builder.alloca(llvm_type(op.element))  # which the lowering moves to the entry block
-                slot.align = op.alignment
-                return builder.bitcast(slot, kind)
+                return builder.bitcast(self._slot(op), kind)
         assert isinstance(op, Call), f"a builtin cannot use {op.code}"
         return builder.call(self._declared(op), operands)
+
+    def _slot(self, op: Slot) -> ir.Value:
+        """In the entry block. Elsewhere it would grow the stack each time it is reached."""
+        builder = self._builder
+        current = builder.block
+        builder.position_at_start(builder.function.entry_basic_block)
+        slot = builder.alloca(llvm_type(op.element))
+        slot.align = op.alignment
+        builder.position_at_end(current)
+        return slot
 
     def _declared(self, call: Call) -> ir.Function:
         callee, module = call.callee, self._builder.module
@@ -96,7 +111,7 @@ def replay(
 ) -> list[ir.Value]:
     """Gives the operands of its one `return`, and leaves the builder there. `raise_` gets a status."""
     writer = _Replay(builder, dict(zip(function.parameters, arguments, strict=True)))
-    order = Flow(function).order
+    order = function.blocks if len(function.blocks) == 1 else Flow(function).order
     blocks = {order[0]: builder.block} | {block: builder.append_basic_block() for block in order[1:]}
     results: list[ir.Value] = []
     end = None

@@ -1,0 +1,1 @@
+"""Floats and complex numbers: their operators, `math`, `cmath`, libdevice and NumPy's ufuncs."""

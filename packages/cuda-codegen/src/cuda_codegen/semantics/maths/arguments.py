@@ -1,0 +1,17 @@
+"""Converts the arguments of a mathematical function to the types that its formula takes."""
+
+from cuda_codegen.ir.types import I64
+from cuda_codegen.semantics.numbers import Complex, Num, cast_with_origin, float_for
+
+Scalar = Num | Complex
+
+
+def as_floats(*values: Num) -> list[Num]:
+    """In their common type."""
+    kind = float_for(*values)
+    return [cast_with_origin(value, kind) for value in values]
+
+
+def in_64_bits(value: Num) -> Num:
+    """Of the integers, only a uint64 stays unsigned."""
+    return value.to(I64, signed=value.signed or value.bits < 64)
