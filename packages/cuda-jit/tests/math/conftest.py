@@ -1,4 +1,6 @@
 import cmath
+import itertools
+import linecache
 import math
 
 import numpy as np
@@ -8,6 +10,15 @@ from cuda_codegen.language import libdevice
 from cuda_jit import cuda
 
 NAMES = {"math": math, "cmath": cmath, "np": np, "libdevice": libdevice, "cuda": cuda}
+_numbers = itertools.count()
+
+
+def _function(text):
+    """With its source, so that either front end can take it."""
+    file, scope = f"<expressions {next(_numbers)}>", dict(NAMES)
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    exec(compile(text, file, "exec"), scope)
+    return scope.popitem()[1]
 
 
 def _kernel(expressions, names, **options):
@@ -18,9 +29,7 @@ def _kernel(expressions, names, **options):
         *(f"        {name} = {name}s[i]" for name in names),
         *(f"        out[{row}, i] = {text}" for row, text in enumerate(expressions)),
     ]
-    scope = dict(NAMES)
-    exec("\n".join(lines), scope)
-    return cuda.jit(**options)(scope["kernel"])
+    return cuda.jit(**options)(_function("\n".join(lines)))
 
 
 @pytest.fixture
@@ -43,9 +52,8 @@ def result_types():
     """The type of each expression of x and y, by name."""
 
     def run(expressions, *kinds):
-        scope = dict(NAMES)
-        exec(f"def function({', '.join('xy'[: len(kinds)])}): return ({', '.join(expressions)},)", scope)
-        _, result = cuda.compile_ptx(scope["function"], f"({', '.join(kinds)},)", device=True)
+        text = f"def function({', '.join('xy'[: len(kinds)])}): return ({', '.join(expressions)},)"
+        _, result = cuda.compile_ptx(_function(text), f"({', '.join(kinds)},)", device=True)
         return dict(zip(expressions, map(str, result), strict=True))
 
     return run

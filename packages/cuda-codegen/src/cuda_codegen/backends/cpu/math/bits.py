@@ -1,17 +1,16 @@
 """libdevice's integer functions, tests and bit casts, for the CPU device."""
 
 import functools
+import operator
 from collections.abc import Callable
-from typing import Any
 
-from llvmlite import ir
-
-from cuda_codegen.numba_target.lowering.emit import F32, I1, I16, I32, I64, call
-from cuda_codegen.numba_target.lowering.expression import Num, libm, where
+from cuda_codegen.ir.types import F16, F32, I16, I32, I64, Int
+from cuda_codegen.ir.values import FALSE, Value
+from cuda_codegen.semantics.numbers import Num, libm, where
 
 
-def _intrinsic(name: str, n: Num, *flags: ir.Value) -> Num:
-    return n.like(call(n.builder, f"llvm.{name}.{n.ir.type}", n.ir.type, n.ir, *flags))
+def _intrinsic(name: str, n: Num, *flags: Value) -> Num:
+    return n.like(n.code.call(f"llvm.{name}.{n.ir.type}", n.ir.type, n.ir, *flags))
 
 
 def _unsigned(formula: Callable[..., Num]) -> Callable[..., Num]:
@@ -19,7 +18,7 @@ def _unsigned(formula: Callable[..., Num]) -> Callable[..., Num]:
 
 
 def _doubled(n: Num) -> Num:
-    return n.to(ir.IntType(2 * n.bits), n.signed)
+    return n.to(Int(2 * n.bits), n.signed)
 
 
 def _high_product(a: Num, b: Num) -> Num:
@@ -33,15 +32,15 @@ def _joined(high: Num, low: Num) -> Num:
 def _byte_perm(low: Num, high: Num, selector: Num) -> Num:
     both = _joined(high, low)
     picked = ((both >> ((selector >> 4 * n & 7) * 8).to(I64) & 255) << 8 * n for n in range(4))
-    return functools.reduce(lambda a, b: a | b, picked)
+    return functools.reduce(operator.or_, picked)
 
 
 def _to_half(x: Num) -> Num:
-    return Num(x.builder, x.builder.bitcast(x.builder.fptrunc(x.ir, ir.HalfType()), I16))
+    return Num(x.code, x.code.cast("bitcast", x.code.cast("fptrunc", x.ir, F16), I16))
 
 
 def _from_half(n: Num) -> Num:
-    return Num(n.builder, n.builder.fpext(n.builder.bitcast(n.ir, ir.HalfType()), F32))
+    return Num(n.code, n.code.cast("fpext", n.code.cast("bitcast", n.ir, F16), F32))
 
 
 # Each has a twin for unsigned integers, named with a leading u.
@@ -58,8 +57,8 @@ _OTHERS: dict[str, Callable[..., Num]] = {
     "abs llabs": abs,
     "brev brevll": functools.partial(_intrinsic, "bitreverse"),
     "popc popcll": functools.partial(_intrinsic, "ctpop"),
-    "clz clzll": lambda n: _intrinsic("ctlz", n, I1(0)),
-    "ffs ffsll": lambda n: where(n == 0, 0, _intrinsic("cttz", n, I1(0)) + 1),
+    "clz clzll": lambda n: _intrinsic("ctlz", n, FALSE),
+    "ffs ffsll": lambda n: where(n == 0, 0, _intrinsic("cttz", n, FALSE) + 1),
     "byte_perm": _byte_perm,
     "isnanf isnand": lambda x: x.isnan,
     "isinff isinfd": lambda x: x.isinf,
@@ -74,7 +73,7 @@ _OTHERS: dict[str, Callable[..., Num]] = {
     "saturatef": lambda x: where(x > 0, libm("fmin", x, 1.0), 0.0),
 }
 
-FORMULAS: dict[str, Callable[..., Any]] = {
+FORMULAS: dict[str, Callable[..., Num]] = {
     **{name: formula for names, formula in (_SIGNED | _OTHERS).items() for name in names.split()},
     **{f"u{name}": _unsigned(formula) for names, formula in _SIGNED.items() for name in names.split()},
 }

@@ -1,58 +1,74 @@
-"""libdevice's functions on the CPU device."""
+"""Defines a function of libdevice for the CPU device: by a formula, an intrinsic or the C library."""
 
 import ctypes
 import functools
-import re
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from llvmlite import ir
+from collections.abc import Sequence
 
 from cuda_codegen.backends.cpu.math import bits, rounding, special
+from cuda_codegen.backends.llvm import Metadata, Writer
 from cuda_codegen.errors import HostCodeError
+from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.ops import Call, Location, Op
 from cuda_codegen.ir.primitives import Declaration
 from cuda_codegen.ir.primitives.table import argument_name
+from cuda_codegen.ir.types import F32, F64, I16, I32, I64, PTR, VOID, Type, alignment_of
+from cuda_codegen.ir.values import Parameter, Value, undefined
 from cuda_codegen.language.libdevice_table import PROTOTYPES, Prototype
-from cuda_codegen.numba_target.lowering.emit import F32, F64, I16, I32, I64, VOID, call
-from cuda_codegen.numba_target.lowering.expression import Num
+from cuda_codegen.passes.flatten import flatten
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.numbers import Num
 
-_TYPES = {"float32": F32, "float64": F64, "int16": I16, "int32": I32, "int64": I64, None: VOID}
+_TYPES: dict[str | None, Type] = {
+    "float32": F32, "float64": F64, "int16": I16, "int32": I32, "int64": I64, None: VOID,
+}  # fmt: skip
 # These are exact, so LLVM may fold and vectorise them.
 _INTRINSICS = {
     **{name: name for name in ("ceil", "copysign", "fabs", "floor", "fma", "round", "sqrt", "trunc")},
     **{"rint": "roundeven", "nearbyint": "roundeven", "fmin": "minimumnum", "fmax": "maximumnum"},
 }
-# A formula gets the arguments, and gives the result and then the outputs. Its float32 twin may share it.
-_FORMULAS: dict[str, Callable[..., Any]] = bits.FORMULAS | rounding.FORMULAS | special.FORMULAS
+# A function's float32 twin may share its formula.
+_FORMULAS: dict[str, special.Formula] = {**bits.FORMULAS, **rounding.FORMULAS, **special.FORMULAS}
 
 
-class _Builder(ir.IRBuilder):
+class _Expander(Code):
     """Expands each call of libdevice in place, so that formulas can use one another."""
 
-    def call(self, function: ir.Function, args: Sequence[ir.Value]) -> ir.Value:
-        if not function.name.startswith("__nv_"):
-            return super().call(function, args)
-        name = function.name.removeprefix("__nv_").removeprefix("fast_")
+    def call(self, name: str, result: Type, *arguments: Value, pure: bool = False) -> Value:
+        if not name.startswith("__nv_"):
+            return super().call(name, result, *arguments, pure=pure)
+        name = name.removeprefix("__nv_").removeprefix("fast_")
         name = name if name in PROTOTYPES else f"fast_{name}"
-        prototype = PROTOTYPES[name]
         twin = name[:-1] if name.endswith("f") and name[:-1] in PROTOTYPES else name
         if formula := _FORMULAS.get(name) or _FORMULAS.get(twin):
-            return self._expand(formula, prototype, args)
-        result = _TYPES[prototype.result]
+            return self._expand(formula, PROTOTYPES[name], arguments)
         if twin in _INTRINSICS:
-            return call(self, f"llvm.{_INTRINSICS[twin]}.{result.intrinsic_name}", result, *args)
+            suffix = "f32" if result is F32 else "f64"
+            return super().call(f"llvm.{_INTRINSICS[twin]}.{suffix}", result, *arguments)
         if not hasattr(ctypes.CDLL(None), name):
             raise HostCodeError(f"the kernel needs {name}, which this machine's C library lacks")
-        return call(self, name, result, *args)
+        return super().call(name, result, *arguments, pure=not PROTOTYPES[name].outputs)
 
-    def _expand(self, formula: Callable[..., Any], prototype: Prototype, args: Sequence[ir.Value]) -> Any:
+    def _expand(self, formula: special.Formula, prototype: Prototype, arguments: Sequence[Value]) -> Value:
         count = len(prototype.arguments)
-        found = formula(*(Num(self, arg) for arg in args[:count]))
-        results = list(found) if prototype.outputs else [found]
-        returned = results.pop(0).to(_TYPES[prototype.result]).ir if prototype.result else None
-        for value, kind, pointer in zip(results, prototype.outputs, args[count:], strict=True):
-            self.store(value.to(_TYPES[kind]).ir, pointer)
+        found = formula(*(Num(self, argument) for argument in arguments[:count]))
+        results = [found] if isinstance(found, Num) else list(found)
+        returned = results.pop(0).to(_TYPES[prototype.result]).ir if prototype.result else undefined(VOID)
+        for value, kind, pointer in zip(results, prototype.outputs, arguments[count:], strict=True):
+            self.store(value.to(_TYPES[kind]).ir, pointer, alignment_of(_TYPES[kind]))
         return returned
+
+
+class _BodyWriter(Writer):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function, Metadata())
+        self.names |= {parameter: parameter.name for parameter in function.parameters}
+
+    def call(self, op: Call) -> str:
+        text = f"call {op.type} @{op.callee.name}({self.operands(op)})"
+        if op.callee.name.startswith("llvm."):
+            return text
+        # LLVM would fold a constant in other arithmetic than the library's, and only some variants have it.
+        return f"{text} nobuiltin nounwind willreturn{' readnone' if op.callee.pure else ''}"
 
 
 @functools.cache
@@ -62,22 +78,16 @@ def definition(declaration: Declaration) -> str:
     if not prototype:
         raise HostCodeError(f"the kernel calls {declaration.name}, which the CPU device does not have")
     result = _TYPES[prototype.result]
-    kinds = [_TYPES[kind] for kind in prototype.arguments]
-    expected = (str(result), *map(str, kinds), *["ptr"] * len(prototype.outputs))
-    if expected != (declaration.result, *declaration.arguments):
-        raise HostCodeError(f"{declaration.name} is {expected[0]}({', '.join(expected[1:])}) in libdevice")
-    pointers = [_TYPES[kind].as_pointer() for kind in prototype.outputs]
-    function = ir.Function(ir.Module(), ir.FunctionType(result, kinds + pointers), "body")
-    for index, arg in enumerate(function.args):
-        arg.name = argument_name(index)[1:]
-    builder = _Builder(function.append_basic_block("entry"))
-    value = call(builder, declaration.name, result, *function.args)
-    builder.ret(value) if prototype.result else builder.ret_void()
-    body = str(function).replace('"', "").partition("entry:\n")[2].rpartition("}")[0]
-    # LLVM would fold a constant in other arithmetic than the library's, and only some variants have it.
-    return re.sub(r"call .* @(?!llvm\.).*\)", _opaque, body)
+    kinds = [_TYPES[kind] for kind in prototype.arguments] + [PTR] * len(prototype.outputs)
+    spelled = tuple(kind.text for kind in kinds)
+    if (result.text, spelled) != (declaration.result, declaration.arguments):
+        raise HostCodeError(f"{declaration.name} is {result}({', '.join(spelled)}) in libdevice")
 
-
-def _opaque(found: re.Match[str]) -> str:
-    writes = "*" in found[0] or "ptr " in found[0]
-    return f"{found[0]} nobuiltin nounwind willreturn{'' if writes else ' readnone'}"
+    parameters = [Parameter(kind, argument_name(index)) for index, kind in enumerate(kinds)]
+    code = _Expander(Location("", 0, declaration.name))
+    value = code.call(declaration.name, result, *parameters)
+    code.append(Op("return", VOID, [] if result is VOID else [value]))
+    function = Function(declaration.name, result, parameters, [code.block], structured=True)
+    flatten(Module(function.name, [function]))
+    writer = _BodyWriter(function)
+    return "\n".join([f"br label %{writer.labels[function.blocks[0]]}", *writer.body()])

@@ -7,12 +7,10 @@ asks. Setting the processor's mode instead would reach whatever LLVM schedules n
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from llvmlite import ir
-
-from cuda_codegen.numba_target.lowering.emit import F32, F64, I32, I64, call
-from cuda_codegen.numba_target.lowering.expression import Num, libm, where
+from cuda_codegen.ir.types import F32, F64, I32, I64, Float, Int
+from cuda_codegen.semantics.numbers import Num, libm, where
 
 
 class _Rounded(NamedTuple):
@@ -73,7 +71,7 @@ def _narrow(x: Num) -> _Rounded:
     return _Rounded(nearest, x > nearest.to(F64), x < nearest.to(F64))
 
 
-def _from_integer(kind: ir.Type, signed: bool, n: Num) -> _Rounded:
+def _from_integer(kind: Float, signed: bool, n: Num) -> _Rounded:
     n = n.to(n.ir.type, signed).to(I64, signed)
     nearest, low = n.to(kind), n & 0xFFFFFFFF
     error = (n - low).to(F64) - nearest.to(F64) + low.to(F64)
@@ -93,11 +91,11 @@ def _directed(operation: Callable[..., _Rounded], mode: str, *numbers: Num) -> N
     return where(step, libm("nextafter", nearest, towards), kept)
 
 
-def _to_integer(kind: ir.Type, signed: bool, rounding: str, x: Num) -> Num:
+def _to_integer(kind: Int, signed: bool, rounding: str, x: Num) -> Num:
     """Saturates, and gives for a NaN what PTX defines."""
-    name = f"llvm.fpto{'us'[signed]}i.sat.{kind}.f{x.bits}"
-    saturated = Num(x.builder, call(x.builder, name, kind, libm(rounding, x).ir))
-    return where(x.isnan, -(2 ** (kind.width - 1)) if 64 in (x.bits, kind.width) else 0, saturated)
+    name = f"llvm.{'fptosi' if signed else 'fptoui'}.sat.{kind}.f{x.bits}"
+    saturated = Num(x.code, x.code.call(name, kind, libm(rounding, x).ir))
+    return where(x.isnan, -(2 ** (kind.bits - 1)) if 64 in (x.bits, kind.bits) else 0, saturated)
 
 
 _INTEGERS = {"int": (I32, True), "uint": (I32, False), "ll": (I64, True), "ull": (I64, False)}
@@ -119,7 +117,7 @@ _OPERATIONS: dict[str, Callable[..., _Rounded]] = {
 }
 _MODES = {"rn": "rint", "rz": "trunc", "ru": "ceil", "rd": "floor"}
 
-FORMULAS: dict[str, Callable[..., Any]] = {
+FORMULAS: dict[str, Callable[..., Num]] = {
     **{
         f"{name}_{mode}": functools.partial(_directed, operation, mode)
         for names, operation in _OPERATIONS.items()

@@ -2,12 +2,13 @@
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from cuda_codegen.numba_target.lowering.emit import F64
-from cuda_codegen.numba_target.lowering.expression import Num, libm, loop, unless, where
-from cuda_codegen.numba_target.lowering.real_formulas import repeated_product
+from cuda_codegen.ir.types import F64
+from cuda_codegen.semantics.maths.real_formulas import repeated_product
+from cuda_codegen.semantics.numbers import Num, libm, loop, unless, where
+
+Formula = Callable[..., Num | Sequence[Num]]  # gives the result, and then any outputs
 
 _HALF_ROOT_PI = math.sqrt(math.pi) / 2
 _ROOT_HALF, _ROOT_HALF_REST = math.sqrt(0.5), -4.833646656726457e-17
@@ -85,11 +86,11 @@ def _powi(x: Num, n: Num) -> Num:
     return where(n < 0, 1 / product, product)
 
 
-def _in_double(formula: Callable[..., Any]) -> Callable[..., Any]:
+def _in_double(formula: Formula) -> Formula:
     return lambda *numbers: formula(*(x.to(F64) for x in numbers))
 
 
-_IN_DOUBLE: dict[str, Callable[..., Any]] = {
+_IN_DOUBLE: dict[str, Formula] = {
     "sinpi": lambda x: _sincospi(x)[0],
     "cospi": lambda x: _sincospi(x)[1],
     "sincospi": _sincospi,
@@ -107,7 +108,7 @@ _IN_DOUBLE: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("rhypot", "rnorm3d", "rnorm4d"), lambda *numbers: 1 / _norm(*numbers)),
 }
 
-FORMULAS: dict[str, Callable[..., Any]] = {
+FORMULAS: dict[str, Formula] = {
     **{name: _in_double(formula) for name, formula in _IN_DOUBLE.items()},
     "rsqrt": lambda x: 1 / libm("sqrt", x),
     "sincos": lambda x: (libm("sin", x), libm("cos", x)),
