@@ -1,5 +1,6 @@
 """Compiles Python functions to PTX, cubins and host code. Importing this imports no compiler."""
 
+from cuda_codegen._moved import MOVED
 from cuda_codegen.analysis.intervals import Facts
 from cuda_codegen.backends.gpu.nvvm import architecture
 from cuda_codegen.backends.gpu.ptxas import disassemble
@@ -31,6 +32,7 @@ from cuda_codegen.pipeline.saving import save_kernel
 from cuda_codegen.pipeline.standalone import compile, compile_all, compile_ptx, link
 from cuda_codegen.source.function import Source, source_of
 from cuda_codegen.support import services
+from cuda_codegen.support.moved import serve_old_paths
 from cuda_codegen.variants.artifact import HOST, Artifact
 from cuda_codegen.variants.facts import first_facts, hot_facts, shape_measures, usual_facts
 from cuda_codegen.variants.program import Program
@@ -80,3 +82,4 @@ __all__ = [
 # Lower stages reach the ones above them only through protocols.
 services.numba_target = numba_services
 registration.register()
+serve_old_paths(__name__, MOVED)

@@ -26,6 +26,7 @@ from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import CompileLock, forks_held
 from cuda_codegen.support.interrupts import held as interrupts_held
+from cuda_codegen.support.moved import old_module_spec
 from cuda_codegen.support.timing import record as stage_times
 from cuda_codegen.support.timing import stage as timed_stage
 
@@ -48,6 +49,7 @@ __all__ = [
     "linkables",
     "llvm_modules",
     "lto_ptx_text",
+    "old_module_spec",
     "register_decorator",
     "stage_times",
     "steady_numba_settings",
