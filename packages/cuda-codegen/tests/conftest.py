@@ -1,10 +1,13 @@
 """These tests need only cuda-codegen. Those that use an optional tool skip without it."""
 
+import os
 import re
 
 import pytest
 
 import cuda_codegen
+
+os.environ["CUDA_JIT_VERIFY"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -84,3 +84,43 @@ def test_minimum_of_two_arguments_keeps_its_high_bits():
     kernel[1, 1](out := np.zeros(5, np.int64), -70_000, 8)
     assert out[:2].tolist() == [0, -70_000 * 2**33]
     assert not re.search(r"selp.b64\s+(%rd\d+),.*\n\s*cvt.s64.s32\s+%rd\d+, \1;", ptx_of(kernel))
+
+
+@pytest.mark.parametrize("start", [-(2**31), 0])
+@pytest.mark.parametrize("limit", [16, 2**40])
+def test_loop_that_counts_down_to_a_negation_runs_to_its_end(jit, start, limit):
+    """ptxas takes `n` for the bound `-n` when it unrolls the inner loop, in 32 bits and in 64."""
+
+    def count(out, n, skipped):
+        total = 0
+        for i in range(start, start + skipped.size):
+            k = 0
+            while k > -min(n, limit):
+                k -= 1
+                if skipped[i - start]:
+                    continue
+                total += k
+        out[0] = total
+
+    skipped, expected = np.arange(1025) % 7 == 0, np.zeros(1, np.int64)
+    count(expected, 21, skipped)
+    jit(count)[1, 1](out := np.zeros(1, np.int64), 21, skipped)
+    assert out[0] == expected[0]
+
+
+LARGE = np.arange(200_000.0).reshape(2, -1)
+
+
+@pytest.mark.parametrize("space", ["shared", "local"])
+def test_reversed_views_of_a_table_of_over_a_megabyte(jit, space):
+    allocate = getattr(cuda, space).array
+
+    def gather(out, positions):
+        staged = allocate(2, np.float64)
+        i = cuda.threadIdx.x
+        staged[i] = LARGE[::-1, ::-1][positions[i] % 2, positions[i]]
+        out[i] = staged[i] + LARGE[1][::-1][positions[i]]
+
+    positions = np.array([0, 99_999])
+    jit(gather)[1, 2](out := np.zeros(2), positions)
+    assert out.tolist() == (LARGE[::-1, ::-1][positions % 2, positions] + LARGE[1][::-1][positions]).tolist()

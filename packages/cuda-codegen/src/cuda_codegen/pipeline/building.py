@@ -10,6 +10,7 @@ from cuda_codegen.linking import linkable
 from cuda_codegen.linking.linkable import LTOIR, CUSource, LinkableCode, PTXSource, uses_lto
 from cuda_codegen.options import OptionData
 from cuda_codegen.support import interrupts, timing
+from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.support.forking import forks_held
 from cuda_codegen.variants.artifact import FORMAT_VERSION, HOST, Artifact
 from cuda_codegen.variants.program import Program
@@ -24,6 +25,7 @@ class ForNvvm(NamedTuple):
     grid_x: int = 0
 
 
+@collector_paused()
 def _variant(
     program: Program, facts: Facts, on_cpu: bool = False, lto: bool = False, pure: Collection[str] = ()
 ) -> "Unit":

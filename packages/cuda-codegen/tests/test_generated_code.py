@@ -1,0 +1,101 @@
+"""What the passes must leave in the PTX, through either front end."""
+
+import re
+
+import numpy as np
+import pytest
+
+import cuda_codegen
+from cuda_codegen import language as cuda
+from cuda_codegen.backends.gpu.workarounds.negations import without_negated_bounds
+
+FLOATS = ("array", np.dtype(np.float32), 1, "C", False, True)
+INTEGERS = ("array", np.dtype(np.int32), 1, "C", False, True)
+
+
+@pytest.fixture(params=["own", "numba"], autouse=True)
+def front_end(request, monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_FRONTEND", request.param)
+
+
+def ptx_of(function, *args, facts=None, **options):
+    program = cuda_codegen.Source(function, cuda_codegen.Options(**options)).lower_kernel(args)
+    return cuda_codegen.ptx_text(program, "sm_90", cuda_codegen.usual_facts(program) | (facts or {}))
+
+
+def saxpy(out, x):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = x[i] * x[i] + out[i]
+
+
+def test_a_product_is_fused_with_its_sum():
+    ptx = ptx_of(saxpy, FLOATS, FLOATS)
+    assert "fma.rn.f32" in ptx
+    assert "mul.rn.f32" not in ptx
+
+
+def test_a_known_block_bounds_the_threads():
+    block = {"blockDim.x": (32, 32), "blockDim.y": (4, 4), "blockDim.z": (1, 1)}
+    assert ".maxntid 128" in ptx_of(saxpy, FLOATS, FLOATS, facts=block)
+    assert ".maxntid" not in ptx_of(saxpy, FLOATS, FLOATS)
+
+
+def test_usual_facts_give_32_bit_indices_and_a_read_only_load():
+    ptx = ptx_of(saxpy, FLOATS, FLOATS)
+    assert "ld.global.nc.f32" in ptx
+    assert not re.search(r"setp\.\w+\.s64", ptx)
+
+
+def test_both_halves_of_a_test_bound_an_index():
+    def kernel(out, at):
+        i = at[cuda.grid(1)]
+        if i >= 0 and i < out.size:
+            out[i] = 1
+
+    assert "min.u32" not in ptx_of(kernel, FLOATS, INTEGERS)  # which would wrap a negative index
+
+
+def test_a_product_of_constants_is_rounded_before_it_is_added():
+    def kernel(x):
+        x[0] = np.float32(0.1) * np.float32(0.3) + x[1]
+
+    product = (np.float32(0.1) * np.float32(0.3)).view(np.uint32)
+    assert re.search(rf"add\.rn\.f32.*0f{product:08X}", ptx_of(kernel, FLOATS))
+
+
+def test_line_tables_name_the_lines_of_a_kernel_and_its_callee():
+    def double(x):
+        return x + x
+
+    callee = cuda_codegen.Source(double, cuda_codegen.Options(lineinfo=True))
+
+    def kernel(x):
+        x[0] = callee(x[1])
+
+    lines = set(map(int, re.findall(r"\.loc\s+\d+ (\d+)", ptx_of(kernel, FLOATS, lineinfo=True))))
+    assert {double.__code__.co_firstlineno + 1, kernel.__code__.co_firstlineno + 1} <= lines
+
+
+def countdown(out, limit):
+    total = 0
+    for k in range(0, -limit[0], -1):
+        total += out[k + 100] * k
+    out[0] = total
+
+
+def compared_negations(ptx):
+    negated = re.findall(r"neg\.s\d+\s+(%\w+),", ptx)
+    return [name for name in negated if re.search(rf"setp\.[gl][te]\..*{name}\b", ptx)]
+
+
+def test_no_loop_counts_down_to_a_negation():
+    assert not compared_negations(ptx_of(countdown, INTEGERS, INTEGERS))
+    standalone, _ = cuda_codegen.compile_ptx(countdown, "void(i4[::1], i4[::1])", cc=(9, 0))
+    assert not compared_negations(standalone)
+
+
+def test_only_a_negation_that_is_compared_is_rewritten():
+    ptx = b"\tneg.s32 \t%r3, %r2;\n\tneg.s64 \t%rd3, %rd2;\n\tmov.u32 \t%r4, %r3;\n\tsetp.gt.s32 \t%p1, %r5, %r4;\n"
+    rewritten = b"\tadd.s32 \t%r3, %r2, -1;\n\tnot.b32 \t%r3, %r3;"
+    assert without_negated_bounds(ptx) == ptx.replace(b"\tneg.s32 \t%r3, %r2;", rewritten)
