@@ -27,6 +27,7 @@ from cuda_codegen.linking.linkable import (
 from cuda_codegen.numba_target import registration
 from cuda_codegen.numba_target import services as numba_services
 from cuda_codegen.options import Options
+from cuda_codegen.pipeline import compiler
 from cuda_codegen.pipeline.building import build, llvm_text, ptx_text
 from cuda_codegen.pipeline.saving import save_kernel
 from cuda_codegen.pipeline.standalone import compile, compile_all, compile_ptx, link
@@ -81,5 +82,6 @@ __all__ = [
 
 # Lower stages reach the ones above them only through protocols.
 services.numba_target = numba_services
+Source.compiler = compiler
 registration.register()
 serve_old_paths(__name__, MOVED)

@@ -1,71 +1,93 @@
 """Compiles a function once for the kinds of its arguments, and the calls in it."""
 
+import ast
 import functools
 import inspect
-import itertools
 import types
-from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple, Protocol, cast
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
+from cuda_codegen.frontend import inlining
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.expressions import Expressions
+from cuda_codegen.frontend.fallback import Fallback
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.liveness import Liveness, body_of
 from cuda_codegen.frontend.marks import Marks
+from cuda_codegen.frontend.signatures import Declared, shown
 from cuda_codegen.frontend.statements import Statements
+from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
 from cuda_codegen.ir.module import Function, result_type
 from cuda_codegen.ir.ops import Call, Location, Op, Slot
-from cuda_codegen.ir.types import PTR, VOID, Struct, View
-from cuda_codegen.ir.values import Parameter, Value
-from cuda_codegen.semantics.code import Code, Needs
+from cuda_codegen.ir.types import PTR, VOID, View
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST, constant, element_named_by
-from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, NeedsConstant, Static, Tuple, convert
+from cuda_codegen.semantics.data import (
+    NONE,
+    Datum,
+    Kind,
+    KindError,
+    NeedsConstant,
+    Static,
+    Tuple,
+    TupleKind,
+    convert,
+)
 from cuda_codegen.semantics.registry import BUILTINS, CALL, apply, bound, try_apply
 from cuda_codegen.source.function import Source
+from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import Definition, NoSource, definition_of
 
-_numbers = itertools.count()
+__all__ = ["CallKinds", "Fallback", "Translation", "Translator", "call_translation", "parameter_names"]
 
 
-class Translation(NamedTuple):
-    """A function of the IR, and all that it calls. Other kernels share it, so nothing may change it."""
+class CallKinds(NamedTuple):
+    """A call as it was written. Numba compiles the same if a user asks about the callee's overloads."""
 
-    function: Function
-    arguments: Sequence[Kind]
-    result: Kind
-    needs: Needs  # its own
-    callees: Sequence["Translation"] = ()
-
-    def closure(self) -> list["Translation"]:
-        """Itself first."""
-        found, seen = [self], {self.function}
-        for translation in found:
-            for callee in translation.callees:
-                if callee.function not in seen:
-                    seen.add(callee.function)
-                    found.append(callee)
-        return found
+    positional: tuple[Kind, ...]
+    keywords: tuple[tuple[str, Kind], ...]
 
 
-class Fallback(Protocol):
-    """What only Numba can say. Each method may raise Declined."""
+class _TooLarge(Exception):
+    """`inline=True` has added too much to a function."""
 
-    def kind_of(self, given: object) -> Kind:
-        """For one of Numba's types, or for a description of an argument that holds one."""
 
-    def redefines(self, function: object) -> bool:
-        """Whether an extension has its own definition of a builtin, or of a function that has a body."""
+@dataclass
+class _Unit:
+    """One function of the IR while it is written, with all that is inlined into it."""
 
-    def signature_for(self, source: Source, arguments: Sequence[Kind]) -> tuple[Sequence[Kind], Kind | None]:
-        """Of the function's declared signatures, the kinds of the arguments and the result of the best."""
+    code: Code
+    has_lines: bool
+    declared: Kind | None  # its result
+    room: int  # for the statements of functions whose inlining is optional; 0 calls them
+    callees: list[Translation] = field(default_factory=list)
 
-    def translate(
-        self, function: object, arguments: Sequence[Kind], keywords: Sequence[str], code: Code
-    ) -> Translation:
-        """A flat function that calls an `@overload`, an `@intrinsic` or a function with no source.
 
-        The last arguments go by these keywords. `code` has the caller's settings.
-        """
+class _CallFrame(Frame):
+    """Shares the constants of a `caller` that it is inlined into. Declines a builtin that is redefined."""
+
+    def __init__(
+        self,
+        function: types.FunctionType,
+        unit: _Unit,
+        arguments: dict[str, Datum],
+        caller: Frame | None,
+        fallback: Fallback,
+    ) -> None:
+        super().__init__(function, unit.code, arguments, unit.has_lines)
+        self._fallback = fallback
+        if caller:
+            self._constants, self._arguments = caller._constants, caller._arguments
+
+    def apply(
+        self, key: Hashable, arguments: Sequence[Datum], node: ast.AST, subject: ast.expr | None = None
+    ) -> Datum:
+        result = super().apply(key, arguments, node, subject)
+        if self._fallback.has_extensions:
+            self._fallback.refuse_redefined(key, arguments, {})
+        return result
 
 
 def _takes_local_array(value: Value, seen: set[Value]) -> bool:
@@ -86,6 +108,31 @@ def _syntax(source: Source) -> tuple[Definition, Liveness]:
     return cast(tuple[Definition, Liveness], snapshot.derived["syntax"])
 
 
+def _has_source(source: Source) -> bool:
+    try:
+        _syntax(source)
+    except NoSource:
+        return False
+    return True
+
+
+def _size(source: Source) -> int:
+    """About as many statements as Numba's front end makes of the function."""
+    nodes = ast.walk(_syntax(source)[0])
+    return sum(
+        1 for node in nodes if isinstance(node, ast.stmt | ast.expr) and not isinstance(node, ast.Name)
+    )
+
+
+def _snapshots_in(kinds: Sequence[Kind]) -> Iterator[Snapshot]:
+    """Of the functions that are passed as arguments. One that is captured again has a new snapshot."""
+    for kind in kinds:
+        if isinstance(kind, TupleKind):
+            yield from _snapshots_in(kind.items)
+        elif isinstance(kind, Static) and isinstance(kind.value, Source):
+            yield kind.value.snapshot
+
+
 def parameter_names(function: types.FunctionType) -> list[str]:
     """In the order of the signature, which has `*args` ahead of the keyword-only ones."""
     code = function.__code__
@@ -103,45 +150,56 @@ class Translator:
         self._active: list[Source] = []
 
     def translate(self, source: Source, arguments: Sequence[Kind], result: Kind | None = None) -> Translation:
-        key, known = (tuple(arguments), result, self._check), source.snapshot.derived
+        key, known = (
+            (tuple(arguments), result, self._check, *_snapshots_in(arguments)),
+            source.snapshot.derived,
+        )
         if key not in known:
-            known.setdefault(key, self._translate(source, arguments, result))
+            try:
+                made = self._translate(source, arguments, result, inlining.MOST_OPTIONAL_STATEMENTS)
+            except _TooLarge:
+                made = self._translate(source, arguments, result, room=0)
+            known.setdefault(key, made)
+            source.settle()
         return cast(Translation, known[key])
 
-    def _translate(self, source: Source, kinds: Sequence[Kind], declared: Kind | None) -> Translation:
+    def translate_declared(self, source: Source, signature: Declared) -> Translation:
+        """Its result has a type that users see, even if that is inferred."""
+        found = self.translate(source, *signature)
+        if shown(found.result) != found.result:
+            return self.translate(source, signature.arguments, shown(found.result))
+        return found
+
+    def _translate(
+        self, source: Source, kinds: Sequence[Kind], declared: Kind | None, room: int
+    ) -> Translation:
         options, own = source.options, source.function.__code__
         code = Code(
             Location(own.co_filename, own.co_firstlineno, own.co_name), options.fastmath, options.debug
         )
         code.checks = Marks(code) if self._check else None
-        code.needs.links += options.link
-        parts = [part for kind in kinds for part in kind.part_types()]
-        parameters = [Parameter(part, f"p{number}") for number, part in enumerate(parts)]
-        remaining, callees = iter(parameters), list[Translation]()
         start = code.place if options.debug or options.lineinfo else None
-        found = self._body(
-            source, code, [kind.assemble(code, remaining) for kind in kinds], callees, bool(start)
-        )
+        unit, parameters = _Unit(code, bool(start), declared, room), parameters_for(kinds)
+        remaining = iter(parameters)
+        found = self._body(source, unit, [kind.assemble(code, remaining) for kind in kinds])
         kind = declared or (NONE if found is None else found.kind.passed)
         if found is not None:
             returned = convert(code, found, kind).parts()
             if any(_takes_local_array(part, set()) for part in returned):
                 raise Declined("it returns a local array", code.place)
             code.append(Op("return", VOID, returned))
-        name = f"{source.function.__qualname__}#{next(_numbers)}"
+        name = unique_name(source.function.__qualname__)
         function = Function(name, result_type(kind.part_types()), parameters, [code.block], True, start)
+        # A loop that was written again, for wider kinds, has left its first callees behind.
+        called = {call.callee.name for call in function.calls()} if unit.callees else set()
+        callees = [callee for callee in unit.callees if callee.function.name in called]
         return Translation(function, kinds, kind, code.needs, callees)
 
     def _body(
-        self,
-        source: Source,
-        code: Code,
-        arguments: Sequence[Datum],
-        callees: list[Translation],
-        has_lines: bool,
+        self, source: Source, unit: _Unit, arguments: Sequence[Datum], caller: Frame | None = None
     ) -> Datum | None:
-        """Writes the function's body, and gives its result."""
-        function = source.snapshot.function
+        """Writes the function's body, and gives its result. It is inlined if it has a `caller`."""
+        function, code = source.snapshot.function, unit.code
         if source in self._active:
             raise Declined(f"{function.__name__} calls itself", code.place)
         if source.options.pipeline_class or source.locals:
@@ -152,10 +210,13 @@ class Translator:
         if len(names) != len(arguments):
             raise Declined(f"{function.__name__} has {len(names)} parameters, not {len(arguments)}")
         definition, liveness = _syntax(source)
-        frame = Frame(function, code, dict(zip(names, arguments, strict=True)), has_lines)
-        expressions = Expressions(frame, functools.partial(self._call, code, callees, has_lines))
+        code.needs.links += source.options.link
+        frame = _CallFrame(function, unit, dict(zip(names, arguments, strict=True)), caller, self._fallback)
+        expressions = Expressions(frame, functools.partial(self._call, unit, frame))
         self._active.append(source)
         try:
+            if self._fallback.has_extensions:
+                self._fallback.refuse_retyped(source.snapshot.values.values())
             return Statements(frame, expressions, liveness).function_body(body_of(definition))
         except NeedsConstant:
             raise
@@ -166,91 +227,102 @@ class Translator:
 
     def _call(
         self,
-        code: Code,
-        callees: list[Translation],
-        has_lines: bool,
+        unit: _Unit,
+        frame: Frame,
         callee: Datum,
         arguments: Sequence[Datum],
         keywords: Mapping[str, Datum],
     ) -> Datum:
         if not isinstance(callee, Static):
             raise KindError(f"{callee.kind} cannot be called")
-        function = callee.value
-        if self._fallback.redefines(function.function if isinstance(function, Source) else function):
-            raise Declined(f"an extension redefines {callee}", code.place)
+        function, code = callee.value, unit.code
         if isinstance(function, Source) and _has_source(function):
-            arguments = _by_position(code, function.snapshot.function, arguments, keywords)
-            if function.targetoptions["inline"] == "always":
-                return self._inline(code, callees, has_lines, function, arguments)
-            translation = self._of_source(function, [argument.kind for argument in arguments])
-        elif (found := _call_builtin(code, callee, arguments, keywords)) is not None:
+            return self._call_source(unit, frame, function, arguments, keywords)
+        if (found := _call_builtin(code, callee, arguments, keywords)) is not None:
+            if self._fallback.has_extensions:
+                self._fallback.refuse_redefined(function, arguments, keywords)
             return found
-        else:
-            arguments = [*arguments, *keywords.values()]
-            translation = self._fallback.translate(
-                function, [each.kind for each in arguments], list(keywords), code
-            )
-        callees.append(translation)
+        arguments = [*arguments, *keywords.values()]
+        translation = self._fallback.translate(function, _kinds(arguments), list(keywords), code)
+        unit.callees.append(translation)
         return call_translation(code, translation, arguments)
 
-    def _inline(
-        self,
-        code: Code,
-        callees: list[Translation],
-        has_lines: bool,
-        source: Source,
-        arguments: Sequence[Datum],
+    def _call_source(
+        self, unit: _Unit, frame: Frame, source: Source, given: Sequence[Datum], keywords: Mapping[str, Datum]
     ) -> Datum:
-        """Before anything has a type: each call gets its own shared arrays, and may return a local one."""
-        place, location = code.place, code.location
-        code.needs.links += source.options.link
-        found = self._body(source, code, arguments, callees, has_lines)
-        code.place, code.location = place, location
-        if found is None:
-            raise Declined(f"{source.function.__name__} never returns", place)
-        return found
+        arguments, omitted = _by_position(source.snapshot.function, given, keywords, frame.constant)
+        if self._inlines(unit, source):
+            place, location = unit.code.place, unit.code.location
+            found = self._body(source, unit, arguments, caller=frame)
+            unit.code.place, unit.code.location = place, location
+            if found is None:
+                raise Declined(f"{source.function.__name__} never returns", place)
+            return found
+        translation = self._of_source(source, _kinds(arguments), omitted)
+        named = tuple(zip(keywords, _kinds(list(keywords.values())), strict=True))
+        source.snapshot.unlisted[CallKinds(_kinds(given), named)] = None
+        unit.callees.append(translation)
+        return call_translation(unit.code, translation, arguments)
 
-    def _of_source(self, source: Source, kinds: Sequence[Kind]) -> Translation:
+    @staticmethod
+    def _inlines(unit: _Unit, source: Source) -> bool:
         if callable(source.options.inline):
             raise Declined(f"a function decides whether to inline {source.function.__name__}")
+        if inlining.is_required(source):
+            return True
+        if not (unit.room and inlining.is_optional(source, unit.code.fastmath)):
+            return False
+        unit.room -= _size(source)
+        if unit.room <= 0:
+            raise _TooLarge
+        return True
+
+    def _of_source(self, source: Source, kinds: Sequence[Kind], omitted: Sequence[int]) -> Translation:
         if source.fixed_signatures is not None:
-            return self.translate(source, *self._fallback.signature_for(source, kinds))
-        general = [kind.passed for kind in kinds]
+            return self.translate_declared(source, self._fallback.signature_for(source, kinds))
+        # Calls with different constants share code, unless that needs their values. A default is a constant.
+        general = tuple(kind if index in omitted else kind.passed for index, kind in enumerate(kinds))
+        is_declared = source.declared_returns and not omitted
+        result = self._fallback.declared_result(source, general) if is_declared else None
         try:
-            return self.translate(source, general)
-        except NeedsConstant:  # calls with different constants share code, unless that needs their values
-            if general == list(kinds):
+            return self.translate(source, general, result)
+        except NeedsConstant:
+            if general == tuple(kinds):
                 raise
         return self.translate(source, kinds)
 
 
-def _has_source(source: Source) -> bool:
-    try:
-        _syntax(source)
-    except NoSource:
-        return False
-    return True
+def _kinds(data: Sequence[Datum]) -> tuple[Kind, ...]:
+    return tuple([datum.kind for datum in data])
 
 
 def _by_position(
-    code: Code, function: types.FunctionType, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
-) -> Sequence[Datum]:
-    """One datum for each parameter."""
-    own = function.__code__
-    if not keywords and len(arguments) == own.co_argcount == len(parameter_names(function)):
-        return arguments
+    function: types.FunctionType,
+    arguments: Sequence[Datum],
+    keywords: Mapping[str, Datum],
+    default: Callable[[object], Datum],
+) -> tuple[Sequence[Datum], Sequence[int]]:
+    """One datum for each parameter, and the positions of those that are defaults."""
+    if not keywords and len(arguments) == function.__code__.co_argcount == len(parameter_names(function)):
+        return arguments, ()
     signature = inspect.signature(function, follow_wrapped=False)
     try:
         given = signature.bind(*arguments, **keywords).arguments
     except TypeError as error:
         raise KindError(f"{function.__name__}(): {error}") from None
     found: list[Datum] = []
+    omitted = []
     for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            raise KindError(f"{function.__name__}() has a ** parameter")
         if parameter.kind is parameter.VAR_POSITIONAL:
             found.append(Tuple(given.get(name, ())))
+        elif name in given:
+            found.append(given[name])
         else:
-            found.append(given[name] if name in given else constant(parameter.default, code))
-    return found
+            omitted.append(len(found))
+            found.append(default(parameter.default))
+    return found, omitted
 
 
 def _call_builtin(
@@ -266,14 +338,3 @@ def _call_builtin(
         return apply(code, CAST, callee, *arguments)
     named = [Tuple([Static(name), datum]) for name, datum in keywords.items()]
     return try_apply(code, CALL, [callee, Tuple(arguments), Tuple(named)])
-
-
-def call_translation(code: Code, callee: Translation, arguments: Sequence[Datum]) -> Datum:
-    converted = [convert(code, *pair) for pair in zip(arguments, callee.arguments, strict=True)]
-    call = code.append(
-        Call(callee.function.as_callee, [part for datum in converted for part in datum.parts()])
-    )
-    results: list[Value] = [call]
-    if isinstance(call.type, Struct):
-        results = [code.member(call, index) for index in range(len(call.type.members))]
-    return callee.result.assemble(code, iter(results))

@@ -103,6 +103,10 @@ def _inner(public: "Dispatcher") -> "Dispatcher":
     return own["inner"]
 
 
+def compile_for_caller(public: "Dispatcher", args: Types) -> "Compiled":
+    return _inner(public).compile(args)
+
+
 def call(
     context: typing.BaseContext, kind: types.Dispatcher, args: Types, kws: dict[str, types.Type]
 ) -> typing.Signature | None:

@@ -1,7 +1,7 @@
 """A function as a callee: compiles it once for each signature that callers need."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from numba.core import errors, ir, types, typing, utils
@@ -14,6 +14,8 @@ from cuda_codegen.numba_target.lowering import records
 from cuda_codegen.numba_target.pipeline import Compiled, CUDACompiler, compile_function
 from cuda_codegen.options import Options
 from cuda_codegen.source.function import LiveSource, Source
+
+Types = tuple[types.Type, ...]
 
 
 class Dispatcher:
@@ -107,8 +109,7 @@ class Dispatcher:
             ) as error:  # the caller looks for the constants among its own variables
                 raise error.bind_fold_arguments(self._fold_variables) from error
         else:
-            fixed = (parse_signature(s) if isinstance(s, str) else s for s in self.source.fixed_signatures)
-            signatures = [self._compile_fixed(args, *signature).signature for signature in fixed]
+            signatures = [self.compile(*signature).signature for signature in self.declared_for(args)]
             literal = cuda_target.typing_context.resolve_value_type
             args = tuple(literal(kind.value) if isinstance(kind, types.Omitted) else kind for kind in args)
         name = self.source.function.__name__
@@ -119,15 +120,15 @@ class Dispatcher:
         bound.apply_defaults()
         return tuple(bound.arguments.values())
 
-    def _compile_fixed(
-        self, given: Sequence[types.Type], declared: Sequence[types.Type], return_type: types.Type | None
-    ) -> Compiled:
-        """A signature serves unaligned arrays and records too, which get code of their own."""
-        pairs = itertools.zip_longest(declared, given[: len(declared)])
-        args = tuple(records.as_aligned_as(kind, other) for kind, other in pairs)
-        if args != tuple(declared) and isinstance(return_type, types.Array | types.Record):
-            return_type = records.unaligned(return_type)  # it may be a view of that argument
-        return self.compile(args, return_type)
+    def declared_for(self, given: Sequence[types.Type]) -> Iterator[tuple[Types, types.Type | None]]:
+        """Each fixed signature. One serves unaligned arrays and records too, which get code of their own."""
+        for signature in self.source.fixed_signatures or ():
+            declared, result = parse_signature(signature) if isinstance(signature, str) else signature
+            pairs = itertools.zip_longest(declared, given[: len(declared)])
+            args = tuple(records.as_aligned_as(kind, other) for kind, other in pairs)
+            if args != tuple(declared) and isinstance(result, types.Array | types.Record):
+                result = records.unaligned(result)  # it may be a view of that argument
+            yield args, result
 
     def _compile_for_call(self, args: tuple[Any, ...]) -> Compiled:
         """Calls with different constants share code, unless the function needs the constant's value."""

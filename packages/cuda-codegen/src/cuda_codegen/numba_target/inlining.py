@@ -19,7 +19,7 @@ from typing import NamedTuple, TypeVar
 
 from numba.core import analysis, errors, ir, ir_utils
 
-from cuda_codegen.language import local, shared
+from cuda_codegen.frontend import inlining as rules
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.numba_target import closures
 from cuda_codegen.numba_target.constants import Constants
@@ -33,7 +33,6 @@ from cuda_codegen.source.function import Source, source_of
 
 T = TypeVar("T")
 
-MOST_OPTIONAL_STATEMENTS = 2000  # that `inline=True` may add to one function
 _MOST_NESTED = 16  # a function that is inlined within itself more often than this is recursive
 _INERT = ("build_tuple", "getattr", "make_function")
 
@@ -71,16 +70,6 @@ def _reduce_from(function: Callable[[T, T], T], values: Iterable[T], initial: T)
     for value in values:
         total = function(total, value)
     return total
-
-
-def _is_recursive(source: Source) -> bool:
-    return any(source in each.snapshot.callees for each in source.reachable())
-
-
-def _makes_arrays(source: Source) -> bool:
-    inlined = source.reachable(lambda callee: callee.options.inline != "never")
-    captured = (value for each in inlined for value in each.snapshot.values.values())
-    return any(value is local.array or value is shared.array for value in captured)
 
 
 def _is_inert(assignment: ir.Assign) -> bool:
@@ -155,7 +144,7 @@ class Inliner:
         if source is None:
             return None
         is_required = self._is_required(source, call)
-        if not (is_required or self._is_wanted(source)) or _is_recursive(source):
+        if not (is_required or self._is_wanted(source)) or rules.is_recursive(source):
             return None
         if callers.count(source.py_func.__code__) > _MOST_NESTED:
             return None
@@ -163,23 +152,17 @@ class Inliner:
 
     def _is_required(self, source: Source, call: ir.Expr) -> bool:
         choice = source.options.inline
-        if choice == "always" or (
-            callable(choice) and choice(call, self._ir, translate_function(source.py_func))
-        ):
+        if rules.is_required(source):
             return True
-        if source.fixed_signatures is not None or source.locals:  # only a call converts to declared types
+        if callable(choice) and choice(call, self._ir, translate_function(source.py_func)):
+            return True
+        if rules.declares_types(source):
             return False
-        if choice is True and _makes_arrays(source):
-            return True
         given = filter(None, map(self._inner_function, (*call.args, *dict(call.kws).values())))
         return not all(closures.stands_alone(self._ir, made) for made in given)
 
     def _is_wanted(self, source: Source) -> bool:
-        options = source.options
-        if options.inline is not True or not self._inlining.takes_optional:
-            return False
-        has_own_rules = options.fastmath != self._fastmath or options.pipeline_class
-        return source.fixed_signatures is None and not has_own_rules
+        return self._inlining.takes_optional and rules.is_optional(source, self._fastmath)
 
     def _arguments(self, callee: _Callee, call: ir.Expr) -> list[ir.AbstractRHS] | None:
         """The value of each parameter. None leaves it to typing to explain a call that does not fit."""
@@ -273,7 +256,7 @@ class Inliner:
         self._inlining.links += [code for code in callee.links if code not in self._inlining.links]
         if callee.is_optional:
             self._inlining.optional_statements += sum(len(block.body) for block in body)
-        if self._inlining.optional_statements > MOST_OPTIONAL_STATEMENTS:
+        if self._inlining.optional_statements > rules.MOST_OPTIONAL_STATEMENTS:
             raise errors.UnsupportedError(
                 "inlining makes this function too large"
             )  # so it is compiled with calls

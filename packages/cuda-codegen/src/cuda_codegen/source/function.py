@@ -5,21 +5,35 @@ import contextvars
 import gc
 import sys
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, Protocol
 
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.options import Options
+from cuda_codegen.source.signatures import Described
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support import interrupts
 from cuda_codegen.support.boundary import user_facing
+from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.variants.program import Program
 
-_FRAMES_PER_CALL = 30
+_FRAMES_PER_CALL = 60  # enough for a call within several loops and branches
 _FROZEN_BY_PYTHON = 1000  # with more frozen objects than this, the program itself has called `gc.freeze`
 
 # The sources that the innermost attempt has settled. Not all are in snapshots: some are arguments.
 _settled_now: contextvars.ContextVar[list["Source"]] = contextvars.ContextVar("settled")
+
+
+class Compiler(Protocol):
+    """The stages above this one. pipeline/compiler.py describes each function."""
+
+    def lower_kernel(self, source: "Source", args: Sequence[object]) -> Program: ...
+
+    def declare(self, source: "Source", signature: object) -> Described: ...
+
+    def dispatcher_of(self, source: "Source") -> NumbaObject: ...
+
+    def list_overloads(self, source: "Source") -> None: ...
 
 
 class Source:
@@ -27,6 +41,8 @@ class Source:
 
     Objects that stand for one in kernels, such as cuda-jit's dispatchers, offer it as `__cuda_source__`.
     """
+
+    compiler: ClassVar[Compiler]  # the package's __init__ sets it
 
     def __init__(self, function: Callable[..., Any], options: Options | None = None) -> None:
         self.function = function
@@ -86,7 +102,7 @@ class Source:
         """Drops the snapshot, and all typed code that was made from it."""
         vars(self).pop("_snapshot", None)
         self._settled = False
-        if self.overloads:
+        if self.compiled and self.compiled.overloads:
             self.compiled = None
         while self._callers:
             self._callers.pop()._forget()
@@ -122,14 +138,14 @@ class Source:
         # A callee is compiled from within its caller's compile.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(sources) + 500))
         # The compiler makes many objects and little garbage, so that collections would only cost time.
-        collecting, first = gc.isenabled(), "cuda_codegen.numba_target.dispatcher" not in sys.modules
+        collecting, modules = gc.isenabled(), len(sys.modules)
         gc.disable()
         try:
             with self.attempt(), interrupts.held():
                 yield
                 self.settle()
         finally:
-            if first and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
+            if len(sys.modules) > modules and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
                 gc.freeze()  # these two put the imported modules in the oldest generation, unexamined
                 gc.unfreeze()
             if collecting:
@@ -140,43 +156,50 @@ class Source:
         """What Numba's inliner asks of a callee."""
         return {"inline": "always" if self.options.inline is True else self.options.inline}
 
-    @property
-    def overloads(self) -> dict[tuple[Any, ...], Any]:
-        """What has been compiled, by the Numba types of the arguments."""
-        return dict(self.compiled.overloads) if self.compiled else {}
-
     # These import the compiler.
 
     @property
-    def numba_type(self) -> Any:
-        """The function's type as a value in a kernel."""
-        from cuda_codegen.numba_target.dispatcher import dispatcher_of
+    def overloads(self) -> dict[tuple[NumbaObject, ...], NumbaObject]:
+        """What has been compiled as a callee, by the Numba types of the arguments."""
+        self._list_overloads()
+        return dict(self.compiled.overloads) if self.compiled else {}
 
-        return dispatcher_of(self).numba_type
+    def _list_overloads(self) -> None:
+        if "_snapshot" in vars(self) and self.snapshot.unlisted:
+            with self._compiling():
+                Source.compiler.list_overloads(self)
+
+    @property
+    def numba_type(self) -> NumbaObject:
+        """The function's type as a value in a kernel."""
+        return Source.compiler.dispatcher_of(self).numba_type
 
     _numba_type_ = numba_type
 
     @user_facing
-    def compile(self, args: tuple[Any, ...], return_type: Any = None) -> Any:
-        """Compiles the function as a callee, for these Numba types."""
+    def compile(self, args: tuple[NumbaObject, ...], return_type: NumbaObject = None) -> NumbaObject:
+        """Has Numba compile the function as a callee, for these of its types."""
+        self._list_overloads()
         with self._compiling():
-            from cuda_codegen.numba_target.dispatcher import dispatcher_of
-
-            compiled = dispatcher_of(self).compile(args, return_type)
+            compiled = Source.compiler.dispatcher_of(self).compile(args, return_type)
         if return_type is not None:
             self.declared_returns.setdefault(args, self.overloads[args].signature.return_type)
         return compiled
 
     @user_facing
-    def lower_kernel(self, args: tuple[Any, ...]) -> Program:
+    def declare(self, signature: object) -> Described:
+        """Compiles the function as a callee, if possible without Numba. Gives its result's type too."""
+        with self._compiling():
+            return Source.compiler.declare(self, signature)
+
+    @user_facing
+    def lower_kernel(self, args: Sequence[object]) -> Program:
         """Compiles the function as a kernel, as far as is the same for every device and variant.
 
         `args` are Numba's types, or the tuples that cuda_dispatch.types describes.
         """
         with self._compiling():
-            from cuda_codegen.pipeline.compiler import lower_kernel
-
-            return lower_kernel(self, args)
+            return Source.compiler.lower_kernel(self, args)
 
 
 class LiveSource(Source):

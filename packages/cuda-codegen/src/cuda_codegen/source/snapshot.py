@@ -72,6 +72,8 @@ class Snapshot:
         self.callees: list[Any] = []
         self.doubts: list[str] = []  # why `values` may not be all that the compiler will read
         self.derived: dict[Hashable, object] = {}  # what our front end has made of it
+        # The signatures and calls that our front end has compiled, and that the overloads do not list yet.
+        self.unlisted: dict[Hashable, None] = {}
         self._source_of = source_of
         code = given.__code__
         of_globals, of_cells = Reads(), Reads()
@@ -96,6 +98,8 @@ class Snapshot:
             self._capture(f"default {index}", value) for index, value in enumerate(given.__defaults__ or ())
         )
         self.function = types.FunctionType(code, scope, given.__name__, defaults or None, tuple(cells))
+        with contextlib.suppress(NameError):  # from Python 3.14 on, this is what evaluates them
+            self.function.__annotations__ = dict(given.__annotations__)
         self.function.__qualname__ = given.__qualname__
         self.function.__kwdefaults__ = {
             name: self._capture(f"default {name}", value)

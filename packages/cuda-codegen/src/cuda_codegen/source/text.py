@@ -7,11 +7,15 @@ counts only if compiling it gives the function's own code.
 import __future__
 
 import ast
+import contextlib
 import functools
 import linecache
+import re
 import types
 import warnings
+import weakref
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 Definition = ast.FunctionDef | ast.Lambda
 _FUTURE = __future__.annotations.compiler_flag
@@ -19,10 +23,36 @@ _COMPARED = (
     "co_code", "co_names", "co_varnames", "co_freevars", "co_cellvars",
     "co_argcount", "co_posonlyargcount", "co_kwonlyargcount",
 )  # fmt: skip
+_FILE = "<source of a kernel>"
+_OWN_WARNINGS = "ignore", None, Warning, re.compile(re.escape(_FILE)), 0
 
 
 class NoSource(Exception):
     """Says why."""
+
+
+class Excerpt(NamedTuple):
+    """The text of one function, for where there is no file that holds it."""
+
+    text: str
+    line: int
+    imported: Sequence[str]  # the names in it that Python knew to be imported
+
+
+_excerpts: dict[int, Excerpt] = {}  # by the id of the code
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Python gave its warnings when it compiled the file. `catch_warnings` would hide other threads' too."""
+    filters = warnings.filters
+    assert isinstance(filters, list)
+    filters.insert(0, _OWN_WARNINGS)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):  # another thread has reset the filters
+            filters.remove(_OWN_WARNINGS)
 
 
 def _same_constant(first: object, second: object) -> bool:
@@ -34,6 +64,7 @@ def _same_constant(first: object, second: object) -> bool:
 def _same_code(first: types.CodeType, second: types.CodeType) -> bool:
     return (
         all(getattr(first, name) == getattr(second, name) for name in _COMPARED)
+        and list(first.co_lines()) == list(second.co_lines())  # reports and line tables name them
         and len(first.co_consts) == len(second.co_consts)
         and all(map(_same_constant, first.co_consts, second.co_consts))
     )
@@ -49,8 +80,9 @@ def _outside_functions(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
 
 class _File:
     def __init__(self, text: str) -> None:
-        with warnings.catch_warnings(action="ignore"):  # Python gave them when it compiled the file
-            self._tree = ast.parse(text)
+        self.text = text
+        with _quietly():
+            self._tree = ast.parse(text, _FILE)
         statements = _outside_functions(self._tree.body)
         imports = (node for node in statements if isinstance(node, ast.Import | ast.ImportFrom))
         self.imported = {
@@ -80,7 +112,7 @@ _parsed = functools.lru_cache(maxsize=16)(_File)
 
 
 def _compiles_to(node: Definition, code: types.CodeType, imported: Sequence[str]) -> bool:
-    """Python compiles a method call on an imported name differently, and free variables need an outer function."""
+    """Python compiles a method call on an imported name differently. Free variables need a function."""
     head = "".join(f"import {name}\n" for name in imported)
     module = ast.parse(f"{head}def outer({', '.join(code.co_freevars)}): pass")
     outer = module.body[-1]
@@ -88,33 +120,84 @@ def _compiles_to(node: Definition, code: types.CodeType, imported: Sequence[str]
     outer.body = [node if isinstance(node, ast.FunctionDef) else ast.copy_location(ast.Expr(node), node)]
     if isinstance(node, ast.FunctionDef) and node.name not in code.co_freevars:
         outer.body.insert(0, ast.copy_location(ast.Global([node.name]), node))
-    with warnings.catch_warnings(action="ignore"):
-        compiled = compile(module, code.co_filename, "exec", code.co_flags & _FUTURE, dont_inherit=True)
+    with _quietly():
+        compiled = compile(module, _FILE, "exec", code.co_flags & _FUTURE, dont_inherit=True)
     (inner,) = (each for each in compiled.co_consts if isinstance(each, types.CodeType))
     return any(isinstance(each, types.CodeType) and _same_code(each, code) for each in inner.co_consts)
 
 
-def text_of(function: types.FunctionType) -> str:
-    """The whole file or notebook cell that holds it; empty if that is unknown."""
-    return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
+class _Found(NamedTuple):
+    node: Definition
+    file: _File
+    imported: Sequence[str]
 
 
-def definition_of(function: types.FunctionType) -> Definition:
+def _search(function: types.FunctionType) -> _Found:
     code = function.__code__
     for is_retry in (False, True):
         if is_retry:  # the lines may be from before a reload
             linecache.checkcache(code.co_filename)
-        if not (text := text_of(function)):
+        if not (text := "".join(linecache.getlines(code.co_filename, function.__globals__))):
             raise NoSource("it has no source")
         try:
             file = _parsed(text)
-            imported = sorted(file.imported.intersection(code.co_names + code.co_freevars))
+            names = sorted(file.imported.intersection(code.co_names + code.co_freevars))
             for node in file.definitions(code):
                 # A notebook compiles each statement of a cell by itself, and so sees no import.
-                if _compiles_to(node, code, imported) or (imported and _compiles_to(node, code, ())):
-                    return node
+                for imported in (names, []) if names else ([],):
+                    if _compiles_to(node, code, imported):
+                        return _Found(node, file, imported)
         except (SyntaxError, ValueError):
             continue
-        except (RecursionError, MemoryError):
-            raise NoSource("Python cannot parse its source again: it nests too deeply") from None
     raise NoSource("its source is not what Python compiled")
+
+
+def _read(excerpt: Excerpt, code: types.CodeType) -> Definition:
+    text = f"({excerpt.text})" if code.co_name == "<lambda>" else excerpt.text
+    with _quietly():
+        (statement,) = ast.parse("\n" * (excerpt.line - 1) + text, _FILE).body
+    node = statement.value if isinstance(statement, ast.Expr) else statement
+    if isinstance(node, ast.FunctionDef) and code.co_firstlineno < node.lineno:
+        # The code's first line is that of its first decorator.
+        node.decorator_list = [ast.Constant(None, lineno=code.co_firstlineno, col_offset=0)]
+    if not (isinstance(node, Definition) and _compiles_to(node, code, excerpt.imported)):
+        raise NoSource("its source is not what Python compiled")
+    return node
+
+
+@contextlib.contextmanager
+def _within_pythons_limits() -> Iterator[None]:
+    try:
+        yield
+    except (RecursionError, MemoryError):
+        raise NoSource("Python cannot parse its source again: it nests too deeply") from None
+
+
+@_within_pythons_limits()
+def definition_of(function: types.FunctionType) -> Definition:
+    code = function.__code__
+    return _read(_excerpts[id(code)], code) if id(code) in _excerpts else _search(function).node
+
+
+def excerpt_of(function: types.FunctionType) -> Excerpt | None:
+    """What another process needs to find the definition. None if this one cannot find it either."""
+    if known := _excerpts.get(id(function.__code__)):
+        return known
+    with contextlib.suppress(NoSource), _within_pythons_limits():
+        node, file, imported = _search(function)
+        return Excerpt(ast.get_source_segment(file.text, node) or "", node.lineno, imported)
+    return None
+
+
+def attach_excerpt(code: types.CodeType, excerpt: Excerpt) -> None:
+    _excerpts[id(code)] = excerpt
+    weakref.finalize(code, _excerpts.pop, id(code), None)
+
+
+def function_from(text: str, file_name: str, scope: dict[str, object]) -> types.FunctionType:
+    """Runs one `def` in `scope`, as `exec` would, and keeps its text for the compiler."""
+    defined: dict[str, types.FunctionType] = {}
+    exec(compile(text, file_name, "exec", dont_inherit=True), scope, defined)
+    (function,) = defined.values()
+    attach_excerpt(function.__code__, Excerpt(text, 1, ()))
+    return function

@@ -1,0 +1,140 @@
+"""A kernel goes to Numba's front end if an extension changes what it uses, and only then."""
+
+import json
+
+import pytest
+
+START = """
+import collections, json, math, operator, re
+from numba import extending, njit, types
+from cuda_codegen.extending import lowering_registry, register_rewrite
+
+def report(function):
+    kernel, out = cuda.jit(function), np.zeros(3)
+    kernel[1, 1](out)
+    print(json.dumps([out[0], re.search("front end: (.*)", kernel.explain())[1]]))
+"""
+
+
+@pytest.fixture
+def reports(run_script):
+    return lambda text: [json.loads(line) for line in run_script(START + text).splitlines()]
+
+
+def test_an_extension_for_its_own_types_changes_nothing(reports):
+    assert reports("""
+class Interval(types.Type):
+    pass
+
+extending.register_model(Interval)(extending.models.OpaqueModel)
+extending.lower_cast(Interval, types.Float)(lambda *args: None)
+extending.lower_builtin(operator.getitem, Interval, types.Integer)(lambda *args: None)
+extending.overload_attribute(Interval, "size")(lambda interval: None)
+extending.overload_method(types.Array, "width")(lambda array: None)
+
+@extending.overload(operator.add)
+def add(a, b):
+    if isinstance(a, Interval):
+        return lambda a, b: a
+
+@extending.overload(len, target="cpu")
+def length(a):
+    return lambda a: 0
+
+def kernel(out):
+    out[0] = out[1] + out.size + len(out)
+
+report(kernel)
+""") == [[6, "own"]]
+
+
+def test_a_redefinition_takes_only_the_kernels_that_use_it(reports):
+    found = reports("""
+@extending.overload(len, target="cuda")
+def length(items):
+    if isinstance(items, types.BaseTuple):
+        return lambda items: 42
+
+@lowering_registry.lower_getattr(types.Array, "ndim")
+def ndim(context, builder, kind, value):
+    return context.get_constant(types.intp, 7)
+
+Point = collections.namedtuple("Point", "x y")
+ORIGIN = Point(1, 2)
+extending.typeof_impl.register(Point)(lambda value, context: types.NamedUniTuple(types.float32, 2, Point))
+
+def of_tuple(out):
+    out[0] = len((out[1], out[2]))
+
+def of_array(out):
+    out[0] = len(out)
+
+def attribute(out):
+    out[0] = (out, out)[0].ndim
+
+def captured(out):
+    out[0] = ORIGIN.y
+
+for kernel in of_tuple, of_array, attribute, captured:
+    report(kernel)
+""")
+    assert [result for result, _ in found] == [42, 3, 7, 2]
+    assert found[0][1].endswith("__main__ redefines len")
+    assert found[1][1] == "own"
+    assert found[2][1].endswith("__main__ redefines ndim")
+    assert found[3][1].endswith("__main__ gives Point a type of its own")
+
+
+def test_a_rewrite_takes_every_kernel_from_then_on(reports):
+    before, after = reports("""
+from numba.core import ir, rewrites
+
+def kernel(out):
+    out[0] = 1.5
+
+report(kernel)
+
+@register_rewrite("before-inference")
+class Doubling(rewrites.Rewrite):
+    def match(self, func_ir, block, typemap, calltypes):
+        self.block = block
+        self.found = [each for each in block.find_insts(ir.Assign) if getattr(each.value, "value", 0) == 1.5]
+        return self.found
+
+    def apply(self):
+        self.found[0].value = ir.Const(3.0, self.block.loc)
+        return self.block
+
+report(kernel)
+""")
+    assert before == [1.5, "own"]
+    assert after[0] == 3 and "__main__ extends Numba" in after[1]
+
+
+def test_a_cast_takes_every_kernel(reports):
+    ((result, front_end),) = reports("""
+@lowering_registry.lower_cast(types.Boolean, types.Float)
+def cast(context, builder, source, target, value):
+    return context.get_constant(target, 9)
+
+def kernel(out):
+    out[0] = out[1] == 0
+
+report(kernel)
+""")
+    assert result == 9 and front_end.startswith("Numba's")
+
+
+@pytest.mark.parametrize("front_end", ["own", "numba"])
+def test_the_body_of_a_jitted_function_wins_over_an_overload(run_script, front_end):
+    text = """
+jitted, device = njit(lambda: 1), cuda.jit(lambda: 10, device=True)
+for function in jitted, jitted.py_func, device, device.py_func:
+    extending.overload(function)(lambda: lambda: 100)
+
+def kernel(out):
+    out[0] = jitted() + device()
+
+report(kernel)
+"""
+    assert json.loads(run_script(START + text, CUDA_JIT_FRONTEND=front_end))[0] == 11
