@@ -3,11 +3,10 @@
 import argparse
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 from cuda_codegen.backends.gpu import ptxas
 from cuda_codegen.errors import LinkerError, NvvmError, ToolchainError
@@ -54,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _function(file: Path, name: str) -> Any:
+def _function(file: Path, name: str) -> Callable[..., object]:
     loader = SourceFileLoader(file.stem, str(file.resolve()))
     module = ModuleType(file.stem)
     module.__file__ = loader.path
@@ -63,11 +62,12 @@ def _function(file: Path, name: str) -> Any:
     loader.exec_module(module)
     if not hasattr(module, name):
         raise ValueError(f"{file} defines no {name!r}")
-    return getattr(module, name)
+    function: Callable[..., object] = getattr(module, name)
+    return function
 
 
 class _Job:
-    def __init__(self, function: Any, given: argparse.Namespace, options: Options) -> None:
+    def __init__(self, function: Callable[..., object], given: argparse.Namespace, options: Options) -> None:
         from cuda_codegen.numba_target.argument_types import parse_signature
 
         source = standalone.source_with(function, options)

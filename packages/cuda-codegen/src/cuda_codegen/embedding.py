@@ -27,6 +27,7 @@ from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import CompileLock, forks_held
 from cuda_codegen.support.interrupts import held as interrupts_held
 from cuda_codegen.support.moved import old_module_spec
+from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.support.timing import record as stage_times
 from cuda_codegen.support.timing import stage as timed_stage
 
@@ -61,19 +62,19 @@ __all__ = [
 ]
 
 
-def register_decorator(jit: Callable[..., Any]) -> None:
+def register_decorator(jit: Callable[..., object]) -> None:
     """Makes `jit` the decorator that Numba finds for the target."""
     registration.decorators.append(jit)
 
 
-def compile_llvm(modules: Sequence[str], cc: Any, options: Options) -> bytes:
+def compile_llvm(modules: Sequence[str], cc: object, options: Options) -> bytes:
     """The PTX of modules of NVVM IR."""
     return nvvm.compile_modules(modules, target_of(cc), options.as_data(), fuse=True)
 
 
 def llvm_modules(
     source: Source, signature: object, device: bool, abi: str, symbol: str | None
-) -> tuple[list[str], Any]:
+) -> tuple[list[str], NumbaObject]:
     """The modules that `compile` gives to libNVVM, and Numba's return type."""
     from cuda_codegen.numba_target.kernels import lower_standalone
 
@@ -82,6 +83,6 @@ def llvm_modules(
     return lowered.as_lowered(), compiled.signature.return_type
 
 
-def compile_source(source: Source, args: tuple[Any, ...], cc: Any, output: str) -> Any:
+def compile_source(source: Source, args: tuple[NumbaObject, ...], cc: object, output: str) -> Any:
     """What `compile` gives for a kernel, but from the options and captured values that `source` holds."""
     return code_of(Standalone(source, args, False, "numba", None), target_of(cc), output)

@@ -10,7 +10,7 @@ import numpy as np
 from cuda_dispatch import current_pool
 from cuda_jit import runtime
 from cuda_jit.arrays import interface, tensors
-from cuda_jit.arrays.layout import Layout, Shape, as_dtype, as_order, as_shape
+from cuda_jit.arrays.layout import Layout, Shape, ShapeLike, as_dtype, as_order, as_shape
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
 from cuda_jit.arrays.record import DeviceRecord
 
@@ -18,7 +18,7 @@ _MAX_RANK = 64
 _plain_dtypes: dict[object, np.dtype[Any]] = {}  # by what the caller wrote
 
 
-def plan(shape: Any, dtype: Any, strides: Any, order: str) -> tuple[Layout, np.dtype[Any]]:
+def plan(shape: ShapeLike, dtype: object, strides: Any, order: str) -> tuple[Layout, np.dtype[Any]]:
     """The layout and dtype that the arguments of an array constructor ask for."""
     dtype, extents = as_dtype(dtype), as_shape(shape)
     extents, dtype = extents + dtype.shape, dtype.base
@@ -30,7 +30,7 @@ def plan(shape: Any, dtype: Any, strides: Any, order: str) -> tuple[Layout, np.d
     return Layout(extents, steps, dtype.itemsize), dtype
 
 
-def plan_like(ary: Any) -> tuple[Shape, np.dtype[Any], None, str]:
+def plan_like(ary: object) -> tuple[Shape, np.dtype[Any], None, str]:
     """The shape, dtype, strides and order of a contiguous array like `ary`."""
     model = interface.device_view(ary)
     like = tensors.host_array(ary) if model is None else model
@@ -40,7 +40,11 @@ def plan_like(ary: Any) -> tuple[Shape, np.dtype[Any], None, str]:
 
 
 def device_array(
-    shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C", stream: StreamLike = 0
+    shape: ShapeLike,
+    dtype: object = np.float64,
+    strides: Any = None,
+    order: str = "C",
+    stream: StreamLike = 0,
 ) -> DeviceNDArray:
     """An uninitialised array on the current device, like `numpy.empty`."""
     array: DeviceNDArray | None = None
@@ -73,12 +77,12 @@ def _allocate(layout: Layout, dtype: np.dtype[Any]) -> DeviceNDArray:
     return DeviceNDArray(shape, layout.strides, dtype) if array is None else array
 
 
-def device_array_like(ary: Any, stream: StreamLike = 0) -> DeviceNDArray:
+def device_array_like(ary: object, stream: StreamLike = 0) -> DeviceNDArray:
     """An uninitialised contiguous array with the shape, dtype and order of a host or device array."""
     return device_array(*plan_like(ary), stream=stream)
 
 
-def to_device(obj: Any, stream: StreamLike = 0, copy: bool = True, to: Any = None) -> Any:
+def to_device(obj: object, stream: StreamLike = 0, copy: bool = True, to: Any = None) -> Any:
     """Copy an array or record to the current device: to new memory, or to the device array `to`.
 
     With `copy=False` the memory is only allocated. What is already on a device is not copied.

@@ -1,7 +1,5 @@
 """Device arrays to and from DLPack."""
 
-from typing import Any
-
 import numpy as np
 
 import cuda_dispatch
@@ -13,7 +11,7 @@ from cuda_jit.arrays.tensors import CPU, CUDA, LEGACY_STREAM, NO_STREAM, consume
 from cuda_jit.runtime.allocators import MemoryPointer
 
 
-def view_of(value: Any, ready_on: int, stream: Stream | None) -> DeviceNDArray:
+def view_of(value: object, ready_on: int, stream: Stream | None) -> DeviceNDArray:
     context = runtime.launch_context()
     view, owner = consume(value, ready_on)
     if view.device_id == OUT_OF_REACH:
@@ -25,7 +23,7 @@ def view_of(value: Any, ready_on: int, stream: Stream | None) -> DeviceNDArray:
     return DeviceNDArray(view.shape, view.strides, view.dtype, stream, memory, readonly=readonly)
 
 
-def from_dlpack(obj: Any, stream: StreamLike = 0) -> DeviceNDArray:
+def from_dlpack(obj: object, stream: StreamLike = 0) -> DeviceNDArray:
     """A view of any object that has `__dlpack__`, which it keeps alive.
 
     The data is ready on `stream`, which becomes the view's own. With no stream, this waits for it.

@@ -40,7 +40,7 @@ def describe(array: DeviceNDArray) -> dict[str, Any]:
     return description
 
 
-def _dtype_named(typestr: Any) -> np.dtype[Any]:
+def _dtype_named(typestr: object) -> np.dtype[Any]:
     if isinstance(typestr, str) and typestr in _NUMBERS:
         return _NUMBERS[typestr]
     with contextlib.suppress(SyntaxError):  # NumPy parses some strings as Python
@@ -110,7 +110,7 @@ def is_cuda_array(obj: object) -> bool:
     return bool(tensor.is_cuda) if tensors.is_tensor(obj) else hasattr(obj, "__cuda_array_interface__")
 
 
-def as_cuda_array(obj: Any, sync: bool = True) -> DeviceNDArray:
+def as_cuda_array(obj: object, sync: bool = True) -> DeviceNDArray:
     """A view of a tensor, or of any object that has `__cuda_array_interface__`, which it keeps alive."""
     if tensors.is_tensor(obj):
         current = tensors.library_stream(obj)

@@ -3,11 +3,12 @@
 import operator
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
 Shape = tuple[int, ...]
+ShapeLike = SupportsIndex | Iterable[SupportsIndex]  # or strides, as users write them
 
 
 def as_shape(shape: Any) -> Shape:

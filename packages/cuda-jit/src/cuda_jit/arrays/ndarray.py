@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import DTypeLike
 
 from cuda_dispatch import Array, current_pool
 from cuda_driver import Context, Memory, Stream, current_recording, refuse_in_capture
 from cuda_jit import runtime
 from cuda_jit.arrays import tensors, transfer
-from cuda_jit.arrays.layout import Layout, as_dtype, as_order, as_shape
+from cuda_jit.arrays.layout import Layout, ShapeLike, as_dtype, as_order, as_shape
 from cuda_jit.arrays.transfer import Region
 
 if TYPE_CHECKING:
@@ -67,9 +68,9 @@ class DeviceNDArray(Array):
 
     def __init__(
         self,
-        shape: Any,
+        shape: ShapeLike,
         strides: Any,
-        dtype: Any,
+        dtype: object,
         stream: StreamLike = 0,
         gpu_data: Memory | None = None,
         *,
@@ -113,7 +114,7 @@ class DeviceNDArray(Array):
         return self._base or Memory(self.context, self.pointer, self.nbytes, owner=self)
 
     def _view(
-        self, layout: Layout, offset: int = 0, dtype: Any = None, stream: StreamLike = 0
+        self, layout: Layout, offset: int = 0, dtype: np.dtype[Any] | None = None, stream: StreamLike = 0
     ) -> DeviceNDArray:
         view = DeviceNDArray.__new__(DeviceNDArray)
         dtype = self.dtype if dtype is None else dtype
@@ -218,7 +219,7 @@ class DeviceNDArray(Array):
     def __repr__(self) -> str:
         return f"<DeviceNDArray of shape {self.shape} and dtype {self.dtype} on device {self.device_id}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return self._conversions.to_pickle(self.copy_to_host())
 
     def get_ipc_handle(self) -> SharedArray:
@@ -254,7 +255,7 @@ class DeviceNDArray(Array):
         kept = (position for position in range(self.ndim) if position not in dropped)
         return self._view(self._layout.permute(kept), stream=stream)
 
-    def view(self, dtype: Any) -> DeviceNDArray:
+    def view(self, dtype: object) -> DeviceNDArray:
         """The same bytes as another dtype."""
         dtype = as_dtype(dtype)
         return self._view(self._layout.resize_items(dtype.itemsize), dtype=dtype)
@@ -270,7 +271,7 @@ class DeviceNDArray(Array):
         letter = as_order(order, "CFA")
         return letter if letter != "A" else "F" if self.layout == "F" else "C"
 
-    def _select(self, key: Any, stream: StreamLike) -> DeviceNDArray:
+    def _select(self, key: object, stream: StreamLike) -> DeviceNDArray:
         if not isinstance(key, str):
             offset, layout = self._layout.select(key)
             return self._view(layout, offset, stream=stream)
@@ -281,7 +282,7 @@ class DeviceNDArray(Array):
         layout = Layout(self.shape + inner.shape, self.strides + inner.strides, inner.itemsize)
         return self._view(layout, offset, field.base, stream)
 
-    def getitem(self, key: Any, stream: StreamLike = 0) -> Any:
+    def getitem(self, key: object, stream: StreamLike = 0) -> Any:
         """`self[key]`: a view, or for a single item its value on the host (a view, for a record)."""
         view = self._select(key, stream)
         if view.ndim or any(item is ... for item in (key if isinstance(key, tuple) else (key,))):
@@ -294,7 +295,7 @@ class DeviceNDArray(Array):
 
     # Copies
 
-    def setitem(self, key: Any, value: Any, stream: StreamLike = 0) -> None:
+    def setitem(self, key: object, value: object, stream: StreamLike = 0) -> None:
         """`self[key] = value`, for a host or device value, with NumPy's casting and broadcasting."""
         target = self._select(key, stream)
         source = self._conversions.device_view(value)
@@ -312,7 +313,7 @@ class DeviceNDArray(Array):
 
     __setitem__ = setitem
 
-    def copy_to_device(self, ary: Any, stream: StreamLike = 0) -> None:
+    def copy_to_device(self, ary: object, stream: StreamLike = 0) -> None:
         """Overwrite this array with a host or device array of the same dtype and shape."""
         if type(ary) is np.ndarray and not (stream or self.stream):
             pool = current_pool()
@@ -327,7 +328,7 @@ class DeviceNDArray(Array):
             self._check_matches(source)
             self.squeeze()._receive(source.squeeze(), stream)
 
-    def copy_to_host(self, ary: Any = None, stream: StreamLike = 0) -> Any:
+    def copy_to_host(self, ary: np.ndarray | None = None, stream: StreamLike = 0) -> Any:
         """Copy to `ary`, of the same dtype and shape, or else to a new NumPy array. Gives that array."""
         if not (stream or self.stream) and (pool := current_pool()):
             host = (
@@ -354,7 +355,7 @@ class DeviceNDArray(Array):
         queue.conclude(not (stream or (self.stream and ary is not None)), self, host)
         return result
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("A device array cannot become a NumPy array without a copy")
         return np.asarray(self.copy_to_host(), dtype)
@@ -369,7 +370,7 @@ class DeviceNDArray(Array):
         result._receive(self, stream)
         return result
 
-    def transpose(self, axes: Any = None) -> DeviceNDArray:
+    def transpose(self, axes: Sequence[int] | None = None) -> DeviceNDArray:
         """A C-contiguous copy with the axes reversed, or in the given order; the array if none moves."""
         identity = tuple(range(self.ndim))
         order = (

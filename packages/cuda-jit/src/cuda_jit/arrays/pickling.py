@@ -13,11 +13,11 @@ from cuda_jit.arrays.creation import to_device
 VERSION = 1
 
 
-def reduce(host: np.ndarray | np.void) -> tuple[Any, ...]:
+def reduce(host: np.ndarray | np.void) -> tuple[object, ...]:
     return restore, (VERSION, host)
 
 
-def restore(version: int, *state: Any) -> Any:
+def restore(version: int, *state: Any) -> object:
     if version != VERSION:
         raise pickle.UnpicklingError(
             f"This device array was pickled in format {version}; this cuda-jit reads format {VERSION}"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from cuda_driver import Memory
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
@@ -19,7 +20,7 @@ class DeviceRecord:
     __cuda_memory__ = __cuda_ndarray__ = True
 
     def __init__(
-        self, dtype: Any, stream: StreamLike = 0, gpu_data: Memory | None = None, *, readonly: bool = False
+        self, dtype: object, stream: StreamLike = 0, gpu_data: Memory | None = None, *, readonly: bool = False
     ) -> None:
         self.array = DeviceNDArray((), (), dtype, stream, gpu_data, readonly=readonly)
 
@@ -31,7 +32,7 @@ class DeviceRecord:
     def __repr__(self) -> str:
         return f"<DeviceRecord of dtype {self.dtype} on device {self.device_id}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return self.array._conversions.to_pickle(self.copy_to_host()[()])
 
     @property
@@ -42,18 +43,18 @@ class DeviceRecord:
         """`self[field]`: a scalar's value on the host, or a view of a nested array or record."""
         return self.array.getitem(self._name(field), stream)
 
-    def setitem(self, field: str | int, value: Any, stream: StreamLike = 0) -> None:
+    def setitem(self, field: str | int, value: object, stream: StreamLike = 0) -> None:
         """`self[field] = value`."""
         self.array.setitem(self._name(field), value, stream)
 
     __getitem__ = getitem
     __setitem__ = setitem
 
-    def copy_to_device(self, ary: Any, stream: StreamLike = 0) -> None:
+    def copy_to_device(self, ary: object, stream: StreamLike = 0) -> None:
         """Overwrite this record with one of the same dtype."""
         self.array.copy_to_device(ary, stream)
 
-    def copy_to_host(self, ary: Any = None, stream: StreamLike = 0) -> Any:
+    def copy_to_host(self, ary: np.ndarray | np.void | None = None, stream: StreamLike = 0) -> Any:
         """Copy to a NumPy record, or else to a new 0-d array."""
         if not isinstance(ary, np.void):
             return self.array.copy_to_host(ary, stream)
@@ -65,7 +66,7 @@ class DeviceRecord:
             ary[name] = staged[name]
         return ary
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return self.array.__array__(dtype, copy)
 
     def _name(self, field: str | int) -> str:

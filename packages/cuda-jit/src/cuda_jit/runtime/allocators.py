@@ -57,7 +57,7 @@ class IpcHandle:
 class BaseCUDAMemoryManager(abc.ABC):
     """An allocator of device memory. Each context has one instance."""
 
-    def __init__(self, *args: Any, context: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, context: Any, **kwargs: object) -> None:
         self.context = context
 
     @property
@@ -93,7 +93,7 @@ class BaseCUDAMemoryManager(abc.ABC):
 class HostOnlyCUDAMemoryManager(BaseCUDAMemoryManager):
     """The usual base class: pinned and managed memory come from the context."""
 
-    def __init__(self, *args: Any, context: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: object, context: Any, **kwargs: object) -> None:
         super().__init__(*args, context=context, **kwargs)
         # For subclasses, to keep their buffers alive. Arrays outlive a reset here, so nothing clears it.
         self.allocations: dict[int, object] = {}
