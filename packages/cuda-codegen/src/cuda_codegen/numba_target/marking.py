@@ -11,14 +11,12 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba.core import ir, types
 
-from cuda_codegen.language import local, shared, sync
+from cuda_codegen.language import local, shared
 from cuda_codegen.numba_target.lowering import arrays
 from cuda_codegen.numba_target.lowering.emit import I64, VOID, primitive
 from cuda_codegen.semantics.code import site_number
 
 _SPACES = {shared.array: "shared", local.array: "local"}
-_FENCES: tuple[object, ...] = sync.threadfence, sync.threadfence_block, sync.threadfence_system
-_WAITS: dict[object, str] = {**dict.fromkeys(_FENCES, "fence"), sync.nanosleep: "sleep"}
 _ARRAYS = (types.Array, types.Record, types.CPointer, types.NumpyFlatType)
 _SUFFIXES = {"getitem": "[...]", "static_getitem": "[...]", "call": "(...)"}
 _IMPLEMENTATIONS = ("numba.", "cuda_codegen.")  # whose exceptions are reported at the line that calls them
@@ -115,8 +113,6 @@ class Statement:
             itemsize = arrays.itemsize_of(self._lower.context, signature.return_type.dtype)
             subject = self._inst.target
             details = {"space": self._space, "shape": [n.literal_value for n in shape], "itemsize": itemsize}
-        elif wait := next((name for stub, name in _WAITS.items() if stub is self._callee), None):
-            details = {"wait": wait}
         iterator = self._first(types.IteratorType)
         iterates = iterator and not isinstance(self._lower.typeof(iterator.name), types.RangeIteratorType)
         if subject or self._call or iterates:

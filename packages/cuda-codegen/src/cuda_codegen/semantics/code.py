@@ -60,6 +60,7 @@ class Needs:
         self.sites: dict[int, Site] = {}  # of checked code
         self.notes: list[str] = []  # what makes the code slower than it need be
         self.cooperative = False
+        self.local_bytes = 0  # of its own local arrays: the limit is for each function
 
     def add(self, other: "Needs") -> None:
         self.memory |= other.memory

@@ -9,9 +9,9 @@ from numba.core import cgutils, errors, types
 from numba.core.base import BaseContext
 
 from cuda_codegen.numba_target import refined
+from cuda_codegen.numba_target.adapter.threads import Dim3
 from cuda_codegen.numba_target.lowering import unsigned
 from cuda_codegen.numba_target.lowering.emit import BYTES, F64, I8, I64, VOID, call, primitive
-from cuda_codegen.numba_target.lowering.indexing import Dim3
 from cuda_codegen.numba_target.lowering.memory import constant_bytes
 from cuda_codegen.numba_target.registry import Call, rule
 

@@ -10,7 +10,6 @@ from numba.core import cgutils, errors, types
 from cuda_codegen.language import warp
 from cuda_codegen.numba_target.lowering.emit import I32, I64, primitive
 from cuda_codegen.numba_target.lowering.indexing import read_register
-from cuda_codegen.numba_target.lowering.sync import statement
 from cuda_codegen.numba_target.registry import Call, rule
 
 MASK = types.int32
@@ -108,7 +107,13 @@ def _lanemask_lt() -> Call:
     return Call(types.uint32, (), emit)
 
 
-rule(warp.syncwarp)(lambda mask: statement("warp_sync", MASK))
+rule(warp.syncwarp)(
+    lambda mask: Call(
+        types.none,
+        (MASK,),
+        lambda _, builder, __, args: primitive(builder, "warp_sync", ir.VoidType(), *args) and None,
+    )
+)
 for _mode, _name in {
     "idx": "shfl_sync",
     "up": "shfl_up_sync",
