@@ -9,10 +9,16 @@ from cuda_codegen.ir.flow import Flow
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import ARITHMETIC, CASTS, Access, Call, Compare, Jump, Member, Offset, Op, Phi, Slot
 from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.types import F32, F64, PTR, VOID, Int, Row, Struct, Type
+from cuda_codegen.ir.types import F16, F32, F64, PTR, VOID, Int, Row, Struct, Type, Vector
 from cuda_codegen.ir.values import FloatConstant, IntConstant, Value, is_undefined
 
-_PLAIN = {F32: ir.FloatType(), F64: ir.DoubleType(), VOID: ir.VoidType(), PTR: ir.IntType(8).as_pointer()}
+_PLAIN = {
+    F16: ir.HalfType(),
+    F32: ir.FloatType(),
+    F64: ir.DoubleType(),
+    VOID: ir.VoidType(),
+    PTR: ir.IntType(8).as_pointer(),
+}
 
 
 @functools.cache
@@ -20,14 +26,24 @@ def llvm_type(kind: Type) -> ir.Type:
     if isinstance(kind, Int):
         return ir.IntType(kind.bits)
     if isinstance(kind, Struct):
-        return ir.LiteralStructType([llvm_type(member) for member in kind.members])
-    return ir.ArrayType(llvm_type(kind.element), kind.count) if isinstance(kind, Row) else _PLAIN[kind]
+        members = [llvm_type(member) for member in kind.members]
+        return ir.LiteralStructType(members, packed=kind.text.startswith("<"))
+    if isinstance(kind, Row):
+        return ir.ArrayType(llvm_type(kind.element), kind.count)
+    if isinstance(kind, Vector):
+        return ir.VectorType(llvm_type(kind.element), kind.count)
+    return _PLAIN[kind]
 
 
 def our_type(kind: ir.Type) -> Type:
-    """Of a number or a pointer."""
     if isinstance(kind, ir.IntType):
         return Int(kind.width)
+    if isinstance(kind, ir.BaseStructType):
+        return Struct([our_type(member) for member in kind.elements], kind.packed)
+    if isinstance(kind, ir.ArrayType):
+        return Row(our_type(kind.element), kind.count)
+    if isinstance(kind, ir.VectorType):
+        return Vector(our_type(kind.element), kind.count)
     return PTR if kind.is_pointer else next(ours for ours, theirs in _PLAIN.items() if theirs == kind)
 
 
