@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import linecache
 import math
 import textwrap
 
@@ -30,6 +31,13 @@ def sink(n, x): return x - 1 if n == 0 else sink(n - 1, x) - 1
 """
 
 
+def execute(text, scope):
+    """Keeps the text where our front end finds it."""
+    file = f"<unsigned {hash(text)}>"
+    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
+    exec(compile(text, file, "exec"), scope)
+
+
 def build(cases, jit):
     """A function that leaves the `r` of each case in a column of `out`."""
     text = "def function(rows, out):\n  for i in range(len(rows)):\n"
@@ -42,8 +50,8 @@ def build(cases, jit):
     scope["literal_unroll"] = literal_unroll if jit else tuple
     scope["selp"] = cuda.selp if jit else lambda test, x, y: x if test else y
     for line in HELPERS.strip().splitlines():
-        exec(("@cuda.jit(device=True)\n" if jit else "") + line, scope)
-    exec(text, scope)
+        execute(("@cuda.jit(device=True)\n" if jit else "") + line, scope)
+    execute(text, scope)
     return scope["function"]
 
 
@@ -352,7 +360,7 @@ def test_shapes_have_the_values_that_the_kernel_computes():
     lines = (
         f"    out[{i}] = cuda.local.array({shape}, 'u1').size, {shape}\n" for i, shape in enumerate(shapes)
     )
-    exec("def function(out):\n" + "".join(lines), scope)
+    execute("def function(out):\n" + "".join(lines), scope)
     out = np.zeros((len(shapes), 2), np.int64)
     cuda.jit(scope["function"])[1, 1](out)
     assert out.tolist() == [[size, size] for size in shapes.values()]

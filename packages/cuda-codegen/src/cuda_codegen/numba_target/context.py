@@ -14,7 +14,7 @@ from numba.core.runtime.context import NRTContext
 from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
 from cuda_codegen.numba_target import registry
-from cuda_codegen.numba_target.lowering import half, indexing, memory
+from cuda_codegen.numba_target.lowering import indexing, memory
 from cuda_codegen.numba_target.lowering.allocation import NO_ALLOCATOR
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.numba_target.typing_context import apply_rules
@@ -77,6 +77,11 @@ def _takes_location(implementation: Any) -> bool:
     return "loc" in inspect.signature(implementation).parameters
 
 
+def _is_on_integers(key: object, signature: typing.Signature) -> bool:
+    """Whether one of Numba's templates has typed the call. Its own lowering may leave overflow undefined."""
+    return inspect.isbuiltin(key) and all(isinstance(kind, types.Integer) for kind in signature.args)
+
+
 class TargetContext(base.BaseContext):
     strict_alignment = False
     enable_boundscheck = False
@@ -119,7 +124,9 @@ class TargetContext(base.BaseContext):
         sig = sig.as_function()
         key = fn.get_impl_key(sig) if isinstance(fn, types.Callable) else fn
         untyped = key is fn or isinstance(fn, types.BoundFunction)
-        if untyped and (ruled := apply_rules(self.typing_context, key, sig.args, {})):
+        if (untyped or _is_on_integers(key, sig)) and (
+            ruled := apply_rules(self.typing_context, key, sig.args, {})
+        ):
             return self._call_with_casts(sig, *ruled)  # Numba's own lowerings ask by function, untyped
         if isinstance(key, Call):
             implementation = key.emit
@@ -169,8 +176,6 @@ class TargetContext(base.BaseContext):
         for converts, convert in registry.CONVERSIONS:
             if converts(fromty, toty):
                 return convert(self, builder, val, fromty, toty)
-        if half.converts(fromty, toty):
-            return half.convert(self, builder, val, fromty, toty)
         if fromty != toty and (found := _find(self._overrides._casts, (fromty, toty))):
             return found(self, builder, fromty, toty, val)
         return super().cast(builder, val, fromty, toty)

@@ -4,41 +4,21 @@ Only our own type inference asks here. An extension that asks the typing context
 """
 
 import dataclasses
-import math
 import operator
 from collections.abc import Callable, Sequence
 
 import numpy as np
 from numba.core import types, typing
 
-from cuda_codegen.language import selp
 from cuda_codegen.numba_target import refined, registry
-from cuda_codegen.numba_target.lowering import ranges, unsigned
+from cuda_codegen.numba_target.adapter.builtins import call_of
 from cuda_codegen.numba_target.refined import Refined
 from cuda_codegen.numba_target.registry import Call, Emit
-from cuda_codegen.semantics import integer_types
-from cuda_codegen.semantics.integer_types import IntegerType
+from cuda_codegen.semantics import ranges, unsigned, unsigned_calls
+from cuda_codegen.semantics.registry import Direct
 
 Types = tuple[types.Type, ...]
 
-_BINARY = ("add", "sub", "mul", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
-_OPERATORS: dict[object, str] = {
-    **{getattr(operator, f"__{prefix}{name}__"): name for name in _BINARY for prefix in ("", "i")},
-    **{getattr(operator, name): name for name in ("neg", "pos", "invert", *integer_types.COMPARISONS)},
-}
-_FUNCTIONS: dict[object, str] = {
-    **_OPERATORS,
-    **{abs: "abs", divmod: "divmod", int: "int", max: "max", min: "min", pow: "pow", selp: "select"},
-}
-# These keep NumPy's types, unless an operand may be negative.
-_ON_DIFFERENCES: dict[object, str] = {
-    np.add: "add", np.subtract: "sub", np.multiply: "mul", np.floor_divide: "floordiv", np.remainder: "mod",
-    np.power: "pow", np.right_shift: "rshift", np.left_shift: "lshift", np.divmod: "divmod",
-    np.less: "lt", np.less_equal: "le", np.greater: "gt", np.greater_equal: "ge", np.equal: "eq",
-    np.not_equal: "ne", np.negative: "neg", np.absolute: "abs", np.minimum: "min", np.maximum: "max",
-    np.fmin: "min", np.fmax: "max", np.where: "select", np.clip: "clip", np.sign: "sign", round: "int",
-}  # fmt: skip
-_TAKE_A_COUNT = (operator.pow, operator.ipow, pow, round, math.ldexp, np.ldexp, np.round, np.around)
 _HOLD_ITEMS = (enumerate, zip, operator.getitem, operator.add, operator.iadd)
 _ORDINARY = types.Number | types.Boolean | types.NoneType | types.SliceType | types.EllipsisType
 
@@ -66,37 +46,34 @@ def of_operator(
 ) -> Redirected | None:
     """None if Numba's signature is the right one."""
     kinds = [_present(kind) for kind in kinds]
-    if function not in _OPERATORS or not all(map(refined.is_integer, kinds)):
+    if function not in unsigned.OPERATORS or not all(map(refined.is_integer, kinds)):
         return None
     described = [refined.describe(kind) for kind in kinds]
     if all(kind.signed and kind.is_plain for kind in described):
         return None
     operands = [dataclasses.replace(kind, constant=n) for kind, n in zip(described, constants(), strict=True)]
-    return _signature(unsigned.operation(_OPERATORS[function], operands, tuple(kinds)))
+    key = Direct(unsigned.operate, (unsigned.OPERATORS[function], tuple(operands)))
+    return _signature(call_of(key, *map(types.unliteral, kinds)))
 
 
-def _builtin(function: object, args: Types) -> Call | None:
-    in_tuple = function in (min, max) and len(args) == 1 and isinstance(args[0], types.BaseTuple)
-    kinds = tuple(args[0]) if in_tuple else tuple(map(_present, args))
-    if not kinds or not all(map(refined.is_integer, kinds)):
+def _on_integers(function: object, args: Types) -> Call | None:
+    args = tuple(map(_present, args))
+    in_tuple = len(args) == 1 and isinstance(args[0], types.BaseTuple)
+    if not unsigned.takes(function) or not all(map(refined.is_integer, args[0] if in_tuple else args)):
         return None
-    operands: list[IntegerType] = [refined.describe(kind) for kind in kinds]
-    name = _FUNCTIONS.get(function)
-    if any(kind.negative and kind.shows_sign for kind in operands) or (
-        function is round and operands[0].tracked
+    return call_of(Direct(unsigned.call, (function,)), *args)
+
+
+def _range(context: typing.BaseContext, callee: types.Type, args: Types) -> typing.Signature | None:
+    """Numba would take a negative argument of an unsigned range to be a huge one."""
+    usual = context.resolve_function_type(callee, args, {})
+    if (
+        usual
+        and usual.return_type == types.unsigned_range_state64_type
+        and all(map(refined.is_integer, args))
     ):
-        name = name or _ON_DIFFERENCES.get(function)
-    call = name and unsigned.operation(name, operands, kinds)
-    if not call or not in_tuple:
-        return call or None
-    emit = call.emit
-    return Call(
-        call.result,
-        (types.Tuple(call.arguments),),
-        lambda context, builder, signature, values: emit(
-            context, builder, signature, [builder.extract_value(values[0], i) for i in range(len(kinds))]
-        ),
-    )
+        return _signature(call_of(Direct(ranges.range_of), *args))
+    return usual
 
 
 def _is_builtin(callee: object, args: Types) -> bool:
@@ -111,9 +88,11 @@ def _with_signs(callee: object, args: Types, result: types.Type) -> Types:
     """Types for a builtin's arguments that keep their signs. It gives `result` for the shown types."""
     function = getattr(callee, "typing_key", callee)
     takes_index = not isinstance(function, np.ufunc) and function is not operator.contains
-    real = (
-        result if isinstance(callee, types.NumberClass) and isinstance(result, types.Float) else types.float64
-    )
+    fills = isinstance(callee, types.BoundFunction) and function == (types.Array, "fill")
+    if fills:
+        result = callee.this.dtype
+    is_cast = fills or isinstance(callee, types.NumberClass)
+    real = result if is_cast and isinstance(result, types.Float) else types.float64
 
     def number(leaf: Refined) -> types.Type:
         if leaf.description.shows_sign and not leaf.description.tracked:
@@ -124,11 +103,17 @@ def _with_signs(callee: object, args: Types, result: types.Type) -> Types:
 
     def argument(position: int, kind: types.Type) -> types.Type:
         is_index = takes_index and position > 0 and type(args[position - 1]) in refined.INDEXED
-        if is_index or (position == 1 and function in _TAKE_A_COUNT):
+        if is_index or (position == 1 and function in unsigned_calls.TAKE_A_COUNT):
             return refined.as_index(kind)
         return refined.replaced(kind, number)
 
     return tuple(argument(*pair) for pair in enumerate(args))
+
+
+def _holds_difference(args: Types) -> bool:
+    """Whether any has a value that no plain integer type holds: it may be negative, or past 2**63."""
+    leaves = (leaf for kind in args for leaf in refined.leaves(kind) if isinstance(leaf, Refined))
+    return any(leaf.description.tracked and leaf.description.shows_sign for leaf in leaves)
 
 
 def _holds_no_uint64(container: types.Type) -> bool:
@@ -145,10 +130,8 @@ def of_call(
     """The signature of any call but one of our own functions."""
     function = getattr(callee, "typing_key", callee)
     if function is range and not kws:
-        return _signature(ranges.unsigned_range(context, args)) or context.resolve_function_type(
-            callee, args, kws
-        )
-    if isinstance(callee, types.Function) and not kws and (call := _builtin(function, args)):
+        return _range(context, callee, args)
+    if isinstance(callee, types.Function) and not kws and (call := _on_integers(function, args)):
         return _signature(call)
     if not refined.holds_refined(*args, *kws.values()):
         return context.resolve_function_type(callee, args, kws)
@@ -169,4 +152,7 @@ def of_call(
     signature = context.resolve_function_type(callee, args, kws)
     if signature is None or not _is_builtin(callee, args):
         return signature
+    needs_flags = isinstance(callee, types.Function) and not kws and _holds_difference(args)
+    if needs_flags and (call := call_of(Direct(unsigned_calls.with_plain_arguments, (function,)), *args)):
+        return _signature(call)
     return context.resolve_function_type(callee, _with_signs(callee, args, signature.return_type), kws)

@@ -14,7 +14,7 @@ from numba.core.typing import enumdecl, npydecl, templates
 
 from cuda_codegen.numba_target import refined, registry
 from cuda_codegen.numba_target.captured import captured_type, captured_view
-from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16, promoted
+from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.source.function import source_of
 
@@ -283,10 +283,18 @@ class TypingContext(typing.BaseContext):
                 fromty, toty = (types.float16 if kind == bfloat16 else kind for kind in (fromty, toty))
         return super().can_convert(fromty, toty)
 
+    def _beside_bfloat16(self, other: types.Type) -> types.Type:
+        """NumPy does not know it. It joins as float16 does, and only float32 holds both of those."""
+        if other == types.float16:
+            return types.float32
+        joined = super().unify_pairs(types.float16, other)
+        return bfloat16 if joined == types.float16 else joined
+
     def unify_pairs(self, first: Any, second: Any) -> Any:
         first, second = refined.shown(first), refined.shown(second)
-        if bfloat16 in (first, second) and (common := promoted(first, second)):
-            return common
+        for brain, other in ((first, second), (second, first)):
+            if brain == bfloat16 != other and isinstance(other, types.Number | types.Boolean):
+                return self._beside_bfloat16(other)
         # Numba makes float64 of a uint64 and a signed integer, which rounds silently.
         for wide, other in ((first, second), (second, first)):
             if wide == types.uint64 and isinstance(other, types.Integer) and other.signed:

@@ -1,15 +1,18 @@
-"""Python's operators and conversions on plain numbers, with the types of numba.cuda."""
+"""Python's operators and conversions on plain numbers, with the types of numba.cuda.
+
+unsigned.py goes ahead of these where a result is small or tracked. Extensions get these types even there.
+"""
 
 import operator
 from collections.abc import Callable, Hashable
 
 from cuda_codegen.ir.types import I64, Int
-from cuda_codegen.semantics import integer_types
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Static, Tuple, convert
-from cuda_codegen.semantics.integer_types import IntegerType
+from cuda_codegen.semantics.integer_types import COMPARISONS
 from cuda_codegen.semantics.numbers import (
     BOOL,
+    FLOAT32,
     FLOAT64,
     INT8,
     INT64,
@@ -17,6 +20,7 @@ from cuda_codegen.semantics.numbers import (
     ComplexKind,
     Num,
     cast,
+    cast_with_origin,
     check_divisor,
     float_for,
     inexact_for_operator,
@@ -26,7 +30,6 @@ from cuda_codegen.semantics.numbers import (
 from cuda_codegen.semantics.registry import builtin
 
 Scalar = Num | Complex
-COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 
 
 def spellings(name: str) -> tuple[Hashable, Hashable]:
@@ -36,22 +39,17 @@ def spellings(name: str) -> tuple[Hashable, Hashable]:
 
 def is_integer(*data: Datum) -> bool:
     """Whether all are integers or bools."""
-    return all([isinstance(datum, Num) and not datum.is_float for datum in data])
+    return all(isinstance(datum, Num) and not datum.is_float for datum in data)
 
 
-def rules_of(value: Num) -> IntegerType:
-    """Its type for integer_types.py, with any value that the function's constants give it."""
-    if value.bits == 1:
-        return IntegerType(8, signed=True)
-    return IntegerType(value.bits, value.signed, constant=value.known if type(value.known) is int else None)
+def _widens_to_signed(*operands: Num) -> bool:
+    return any(operand.signed or operand.bits == 1 for operand in operands)
 
 
-def _in_64_bits(name: str, *operands: Num) -> list[Num] | None:
-    """The operands in the type of the result. None if that is small or tracked."""
-    if all([operand.signed for operand in operands]):
-        return [operand.to(I64) for operand in operands]
-    result = integer_types.result(name, *map(rules_of, operands))
-    return [operand.to(I64, result.signed) for operand in operands] if result.is_plain else None
+def _in_64_bits(*operands: Num) -> list[Num]:
+    """The operands in the type of the result."""
+    signed = _widens_to_signed(*operands)
+    return [operand.to(I64, signed) for operand in operands]
 
 
 def _inexact(code: Code, *operands: Scalar) -> list[Scalar]:
@@ -63,10 +61,9 @@ def _define_arithmetic(name: str) -> None:
     compute: Callable[[Scalar, Scalar], Scalar] = getattr(operator, name)
 
     @builtin(*spellings(name))
-    def arithmetic(code: Code, a: Scalar, b: Scalar) -> Scalar | None:
+    def arithmetic(code: Code, a: Scalar, b: Scalar) -> Scalar:
         if isinstance(a, Num) and isinstance(b, Num) and not (a.is_float or b.is_float):
-            integers = _in_64_bits(name, a, b)
-            return compute(*integers) if integers else None
+            return compute(*_in_64_bits(a, b))
         return compute(*_inexact(code, a, b))
 
 
@@ -77,18 +74,16 @@ def _define_bitwise(name: str) -> None:
     def bitwise(code: Code, a: Num, b: Num) -> Num | None:
         if a.bits == b.bits == 1:
             return compute(a, b)
-        integers = is_integer(a, b) and _in_64_bits(name, a, b)
-        return compute(*integers) if integers else None
+        return compute(*_in_64_bits(a, b)) if is_integer(a, b) else None
 
 
 def _define_shift(name: str) -> None:
     @builtin(*spellings(name))
     def shift(code: Code, value: Num, by: Num) -> Num | None:
         """As in NumPy, a count that is negative or past the width shifts every bit out."""
-        integers = is_integer(value, by) and _in_64_bits(name, value, by)
-        if not integers:
+        if not is_integer(value, by):
             return None
-        value, count = integers[0], integers[1].to(I64, signed=False)
+        value, count = value.to(I64, _widens_to_signed(value)), by.to(I64, signed=False)
         within = count <= 63
         if name == "rshift" and value.signed:
             return value >> where(within, count, 63)
@@ -108,8 +103,8 @@ def divide_integers(part: str, top: Num, bottom: Num) -> Num:
         return divide(part, top, bottom, "s" if top.signed else "u")
     # A uint64 need not fit an int64, so this divides the magnitudes and then rounds down.
     negative = (top if top.signed else bottom) < 0
-    magnitudes = [abs(each) if each.signed else each for each in (top, bottom)]
-    quotient, left = (divide(wanted, *magnitudes, "u").to(I64) for wanted in ("quotient", "remainder"))  # type: ignore[call-arg]
+    a, b = (abs(each) if each.signed else each for each in (top, bottom))
+    quotient, left = (divide(wanted, a, b, "u").to(I64) for wanted in ("quotient", "remainder"))
     inexact = negative & (left != 0)
     if part == "quotient":
         return where(negative, -inexact.to(I64) - quotient, quotient)
@@ -121,24 +116,21 @@ def _with_own_sign(value: Num) -> Num:
     return value.to(I64, signed=value.signed or value.bits < 64)
 
 
+def _divide(part: str, a: Num, b: Num) -> Num:
+    if _widens_to_signed(a, b):
+        return divide_integers(part, _with_own_sign(a), _with_own_sign(b)).to(I64)
+    return divide_integers(part, *_in_64_bits(a, b))
+
+
 def _define_division(name: str, part: str) -> None:
     @builtin(*spellings(name))
     def division(code: Code, a: Num, b: Num) -> Num | None:
-        integers = is_integer(a, b) and _in_64_bits(name, a, b)
-        if not integers:
-            return None
-        if not integers[0].signed:
-            return divide_integers(part, *integers)
-        return divide_integers(part, _with_own_sign(a), _with_own_sign(b)).to(I64)
+        return _divide(part, a, b) if is_integer(a, b) else None
 
 
 @builtin(divmod)
 def _divmod(code: Code, a: Num, b: Num) -> Tuple | None:
-    if not is_integer(a, b):
-        return None
-    signed = a.signed or b.signed or a.bits == b.bits == 1
-    top, bottom = (_with_own_sign(each) if signed else each.to(I64, signed=False) for each in (a, b))
-    return Tuple([divide_integers(part, top, bottom).to(I64, signed) for part in ("quotient", "remainder")])
+    return Tuple([_divide("quotient", a, b), _divide("remainder", a, b)]) if is_integer(a, b) else None
 
 
 def compare_integers(name: str, a: Num, b: Num) -> Num:
@@ -185,20 +177,26 @@ _define_division("floordiv", "quotient")
 _define_division("mod", "remainder")
 
 
-def _define_unary(name: str) -> None:
-    @builtin(getattr(operator, name))
-    def unary(code: Code, value: Scalar) -> Scalar | None:
-        if isinstance(value, Complex) or value.is_float:
-            return {"neg": -value, "pos": value}.get(name)
-        if value.bits == 1:
-            return {"neg": -value.to(I64), "pos": value.to(I64), "invert": ~value}[name]
-        if not value.signed:  # the result is small or tracked
-            return None
-        return {"neg": -value, "pos": value, "invert": ~value}[name].to(I64)  # at its own width, as in NumPy
+@builtin(operator.neg)
+def _negative(code: Code, value: Scalar) -> Scalar:
+    """An integer is negated at its own width, as in NumPy."""
+    if isinstance(value, Complex) or value.is_float:
+        return -value
+    return -value.to(I64) if value.bits == 1 else (-value).to(I64, value.signed)
 
 
-for _name in ("neg", "pos", "invert"):
-    _define_unary(_name)
+@builtin(operator.pos)
+def _positive(code: Code, value: Scalar) -> Scalar:
+    if isinstance(value, Complex) or value.is_float:
+        return value
+    return value.to(I64, _widens_to_signed(value))
+
+
+@builtin(operator.invert)
+def _invert(code: Code, value: Num) -> Num | None:
+    if value.is_float:
+        return None
+    return ~value if value.bits == 1 else (~value).to(I64, value.signed)
 
 
 @builtin(abs)
@@ -219,15 +217,13 @@ def _not(code: Code, value: Scalar) -> Num:
 
 
 @builtin(int)
-def _int(code: Code, value: Num) -> Num | None:
-    if value.is_float or value.bits == 1:
-        return cast(value, INT64)
-    return value.like(value.ir) if value.signed else None
+def _int(code: Code, value: Num) -> Num:
+    return cast(value, INT64) if value.is_float or value.bits == 1 else value.like(value.ir)
 
 
 @builtin(float, numba_has_it=True)
 def _float(code: Code, value: Num) -> Num:
-    return value.like(value.ir) if value.is_float else cast(value, FLOAT64)
+    return cast_with_origin(value, FLOAT32 if value.kind == FLOAT32 else FLOAT64)
 
 
 @builtin(complex, numba_has_it=True)

@@ -34,6 +34,13 @@ class Method(NamedTuple):
     is_method: bool = True  # so that it differs from the attribute's key
 
 
+class Direct(NamedTuple):
+    """The key of `builtin(*settings, code, *arguments)`, which no Python function stands for."""
+
+    builtin: Builtin
+    settings: tuple[Hashable, ...] = ()
+
+
 class _Entry:
     def __init__(self, function: Builtin) -> None:
         self.function = function
@@ -59,17 +66,24 @@ BUILTINS: dict[Hashable, list[_Entry]] = defaultdict(list)
 CALL = "call"
 # Numba has its own of these, and needs none of ours.
 NUMBA_HAS: set[Builtin] = set()
-# Each may turn a call that no builtin takes into one that some builtin does, as by widening a float16.
+# Each may turn a call that no builtin takes into one that some builtin does.
 ADAPTATIONS: list[Adaptation] = []
+# The same, but ahead of the builtins, which then need not know of a kind: a float16 is widened for them.
+INTERCEPTIONS: list[Adaptation] = []
+# What `bound` does, by the class of a function that takes keywords and has no stub, such as a ufunc.
+BINDERS: dict[type, Callable[[Hashable, Sequence[Datum], Mapping[str, Datum]], Sequence[Datum]]] = {}
 
 
-def builtin(*keys: Hashable, numba_has_it: bool = False) -> Callable[[_B], _B]:
-    """A key is the Python function, an `Attribute` or a `Method`. Operators are those of `operator`."""
+def builtin(*keys: Hashable, numba_has_it: bool = False, first: bool = False) -> Callable[[_B], _B]:
+    """A key is the Python function, an `Attribute` or a `Method`. Operators are those of `operator`.
+
+    With `first`, it is a special case of a builtin that has been defined already.
+    """
 
     def register(function: _B) -> _B:
         entry = _Entry(function)
         for key in keys:
-            BUILTINS[key].append(entry)
+            BUILTINS[key].insert(0 if first else len(BUILTINS[key]), entry)
         if numba_has_it:
             NUMBA_HAS.add(function)
         return function
@@ -82,6 +96,16 @@ def adaptation(function: _A) -> _A:
     return function
 
 
+def interception(numba_has_it: bool = False) -> Callable[[_A], _A]:
+    def register(function: _A) -> _A:
+        INTERCEPTIONS.append(function)
+        if numba_has_it:
+            NUMBA_HAS.add(function)
+        return function
+
+    return register
+
+
 def bound(
     key: Hashable,
     arguments: Sequence[Datum],
@@ -89,6 +113,8 @@ def bound(
     default: Callable[[object], Datum],
 ) -> Sequence[Datum]:
     """The arguments in the order of a stub's parameters. Other builtins take theirs by position only."""
+    if keywords and type(key) in BINDERS:
+        return BINDERS[type(key)](key, arguments, keywords)
     if not inspect.isfunction(key):
         if keywords:
             raise KindError(f"{getattr(key, '__name__', key)}() takes no keywords in a kernel")
@@ -112,6 +138,11 @@ def try_apply(
     code: Code, key: Hashable, arguments: Sequence[Datum], without: Container[Builtin] = ()
 ) -> Datum | None:
     """None if no builtin takes these arguments."""
+    if isinstance(key, Direct):
+        return key.builtin(*key.settings, code, *arguments)
+    for intercept in INTERCEPTIONS:
+        if intercept not in without and (result := intercept(code, key, arguments)) is not None:
+            return result
     for entry in BUILTINS.get(key, ()):
         if entry.takes(arguments) and entry.function not in without:
             result = entry.function(code, *arguments)

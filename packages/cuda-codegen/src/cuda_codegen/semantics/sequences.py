@@ -8,7 +8,7 @@ from cuda_codegen.ir.types import I64, Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, convert, join
-from cuda_codegen.semantics.numbers import INT32, INT64, UINT64, Integer, Num, cast, number, where
+from cuda_codegen.semantics.numbers import INT64, Integer, Num, cast, number, where
 from cuda_codegen.semantics.operators import is_integer
 from cuda_codegen.semantics.registry import builtin
 
@@ -68,21 +68,6 @@ class Range(Items):
 
     def item(self, code: Code, position: Num) -> Datum:
         return self.counted(code, self.start + self.step * position.to(self.start.ir.type, self.start.signed))
-
-
-@builtin(range, numba_has_it=True)
-def _range(code: Code, *given: Num) -> Range | None:
-    if not 1 <= len(given) <= 3 or not is_integer(*given):
-        return None
-    # A uint32 beside a signed integer needs 64 bits. What counts in unsigned integers is in unsigned.py.
-    if not any(each.signed for each in given) or UINT64 in [each.kind for each in given]:
-        return None
-    is_short = all(each.bits < 32 or each.kind == INT32 for each in given)
-    counter = INT32 if is_short else INT64
-    bounds = [cast(each, counter) for each in given]
-    if len(bounds) == 1:
-        bounds.insert(0, number(code, counter, 0))
-    return Range(bounds[0], bounds[1], bounds[2] if len(bounds) == 3 else number(code, counter, 1))
 
 
 def choose(code: Code, condition: Num, chosen: Datum, other: Datum) -> Datum:

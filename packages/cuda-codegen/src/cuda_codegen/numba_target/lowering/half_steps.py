@@ -7,7 +7,6 @@ from llvmlite import ir
 from numba.core import types
 from numba.core.base import BaseContext
 
-from cuda_codegen.numba_target.lowering import half
 from cuda_codegen.numba_target.lowering.expression import Num, where
 
 _SIGN, _NAN = -0x8000, 0x7FFF
@@ -39,7 +38,7 @@ def apply(
     name: str, context: BaseContext, builder: ir.IRBuilder, kind: types.Type, values: Sequence[ir.Value]
 ) -> ir.Value:
     def widen(bits: Num) -> Num:
-        return Num(builder, half.convert(context, builder, bits.ir, kind, types.float32))
+        return Num(builder, context.cast(builder, bits.ir, kind, types.float32))
 
     found = FORMULAS[name](kind, widen, *(Num(builder, value) for value in values))
-    return half.convert(context, builder, found.ir, types.float32, kind) if found.is_float else found.ir
+    return context.cast(builder, found.ir, types.float32, kind) if found.is_float else found.ir
