@@ -78,15 +78,20 @@ def test_line_tables_name_the_lines_of_a_kernel_and_its_callee():
 
 
 def countdown(out, limit):
-    total = 0
-    for k in range(0, -limit[0], -1):
-        total += out[k + 100] * k
-    out[0] = total
+    for i in range(out.size):
+        k = 0
+        while k > -min(limit[0], 16):
+            k -= 1
+            if limit[i]:
+                continue
+            out[0] += k
 
 
 def compared_negations(ptx):
     negated = re.findall(r"neg\.s\d+\s+(%\w+),", ptx)
-    return [name for name in negated if re.search(rf"setp\.[gl][te]\..*{name}\b", ptx)]
+    return [
+        name for name in negated if re.search(rf"setp\.[gl][te]\..*(%\w+, %\w+, {name}|{name}, %\w+);", ptx)
+    ]
 
 
 def test_no_loop_counts_down_to_a_negation():
@@ -96,6 +101,7 @@ def test_no_loop_counts_down_to_a_negation():
 
 
 def test_only_a_negation_that_is_compared_is_rewritten():
-    ptx = b"\tneg.s32 \t%r3, %r2;\n\tneg.s64 \t%rd3, %rd2;\n\tmov.u32 \t%r4, %r3;\n\tsetp.gt.s32 \t%p1, %r5, %r4;\n"
+    ptx = b"\tneg.s32 \t%r3, %r2;\n\tneg.s64 \t%rd3, %rd2;\n"
+    ptx += b"\tmov.u32 \t%r4, %r3;\n\tsetp.gt.s32 \t%p1, %r5, %r4;\n"
     rewritten = b"\tadd.s32 \t%r3, %r2, -1;\n\tnot.b32 \t%r3, %r3;"
     assert without_negated_bounds(ptx) == ptx.replace(b"\tneg.s32 \t%r3, %r2;", rewritten)

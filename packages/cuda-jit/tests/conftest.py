@@ -8,6 +8,7 @@ import textwrap
 
 import pytest
 
+from cuda_codegen import ToolchainError
 from cuda_jit import runtime
 
 _cache = tempfile.TemporaryDirectory()
@@ -24,6 +25,16 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and runtime.devices()[0].is_cpu:
         pytest.skip("needs a GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except (ToolchainError, AssertionError) as error:  # the second is from a script
+        if "nvdisasm has not been found" in str(error):
+            pytest.skip("needs nvdisasm")
+        raise
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ from cuda_codegen.support.forking import CompileLock, forks_held
 from cuda_codegen.support.interrupts import held as interrupts_held
 from cuda_codegen.support.moved import old_module_spec
 from cuda_codegen.support.services import NumbaObject
+from cuda_codegen.support.settings import overriding_settings
 from cuda_codegen.support.timing import record as stage_times
 from cuda_codegen.support.timing import stage as timed_stage
 
@@ -51,6 +52,7 @@ __all__ = [
     "llvm_modules",
     "lto_ptx_text",
     "old_module_spec",
+    "overriding_settings",
     "register_decorator",
     "stage_times",
     "steady_numba_settings",

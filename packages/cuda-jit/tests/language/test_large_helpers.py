@@ -73,7 +73,7 @@ def test_waiting_on_an_atomic_through_a_helper_that_is_not_inlined(spins_inside)
     assert stays_a_call(kernel)
 
 
-@pytest.mark.filterwarnings("ignore:debug=True with opt=True")
+@pytest.mark.filterwarnings("ignore:.*debug=True with opt=True")
 def test_exception_passes_through_helpers_that_are_not_inlined():
     @cuda.jit(device=True)
     def pair(a, x):

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
-from cuda_codegen.errors import ToolchainError
-
 MODULE = """
 from cuda_jit import cuda
 
@@ -37,10 +35,7 @@ def test_names_and_paths_that_are_not_ascii(tmp_path, options):
     assert "`données` has 1 dimension" in str(caught.value)
     assert f'File "{path}", line 14, in échec\n    données[0, 0] = 1' in str(caught.value)
     assert kernel.get_regs_per_thread(kernel.signatures[0]) > 0  # ptxas took it
-    try:
-        assert "EXIT" in kernel.inspect_sass(kernel.signatures[0])
-    except ToolchainError:
-        pytest.skip("needs nvdisasm")
+    assert "EXIT" in kernel.inspect_sass(kernel.signatures[0])
 
 
 def test_printed_strings(run_script):

@@ -233,7 +233,7 @@ class Ranges:
 def _meets_integers(op: Op) -> bool:
     if isinstance(op, Phi):
         return False
-    return isinstance(op.type, Int) or any([isinstance(operand.type, Int) for operand in op.operands])
+    return isinstance(op.type, Int) or any(isinstance(operand.type, Int) for operand in op.operands)
 
 
 def _widened(before: Interval, found: Interval, whole: Interval) -> Interval:

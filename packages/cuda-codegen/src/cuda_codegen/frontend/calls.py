@@ -217,7 +217,8 @@ class Translator:
         try:
             if self._fallback.has_extensions:
                 self._fallback.refuse_retyped(source.snapshot.values.values())
-            return Statements(frame, expressions, liveness).function_body(body_of(definition))
+            declared = None if caller else unit.declared
+            return Statements(frame, expressions, liveness, declared).function_body(body_of(definition))
         except NeedsConstant:
             raise
         except KindError as error:

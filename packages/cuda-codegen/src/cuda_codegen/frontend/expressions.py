@@ -44,9 +44,9 @@ class _Literal:
 
 def _in_python(function: Operator, *values: complex) -> complex | None:
     """None where Python raises an exception, or would take long."""
-    if function in (operator.pow, operator.lshift, pow) and all(isinstance(value, int) for value in values):
-        if abs(values[1]) > _MOST_BITS:
-            return None
+    grows = function in (operator.pow, operator.lshift, pow)
+    if grows and all(isinstance(value, int) for value in values) and abs(values[1]) > _MOST_BITS:
+        return None
     with contextlib.suppress(ArithmeticError, TypeError, ValueError):
         result = function(*values)
         return result if isinstance(result, int | float | complex) else None
@@ -138,11 +138,11 @@ class Expressions:
     ) -> Datum:
         """`key` is `function`, or its form in place."""
         result = self._frame.apply(key, operands, node, subject)
-        if isinstance(result, Num) and result.bits == 64 and result.kind == FLOAT64:
-            if any(operand.kind == FLOAT32 for operand in operands):
-                place = self._code.place
-                note = "float32 is widened to float64 here; cast the other operand to float32"
-                self._code.needs.notes.append(f"{place.file}:{place.line}: {note}")
+        is_double = isinstance(result, Num) and result.bits == 64 and result.kind == FLOAT64
+        if is_double and any(operand.kind == FLOAT32 for operand in operands):
+            place = self._code.place
+            note = "float32 is widened to float64 here; cast the other operand to float32"
+            self._code.needs.notes.append(f"{place.file}:{place.line}: {note}")
         return self._with_known_value(result, function, operands)
 
     @staticmethod
@@ -209,8 +209,8 @@ class Expressions:
             case ast.UnaryOp(ast.Not(), operand):
                 holds = self.test(operand)
                 return not holds if isinstance(holds, bool) else self._code.arithmetic("xor", holds, TRUE)
-            case ast.BoolOp(connective, [first, *others]):
-                holds = self.test(first)
+            case ast.BoolOp(connective, [leading, *others]):
+                holds = self.test(leading)
                 for other in others:
                     holds = self._test_unless(holds, isinstance(connective, ast.Or), other)
                 return holds
@@ -245,7 +245,7 @@ class Expressions:
             if not hasattr(owner.value, name):
                 raise Declined(f"{owner.value.__name__} has no attribute {name}", self._code.place)
             return constant(getattr(owner.value, name), self._code)
-        key = Attribute(type(owner), name)
+        key: Hashable = Attribute(type(owner), name)
         if key not in BUILTINS:
             return self._frame.apply(getattr, [owner, Static(name)], node, node.value)
         found = self._frame.apply(key, [owner], node)
@@ -255,8 +255,9 @@ class Expressions:
         method, receiver = None, []
         if isinstance(node.func, ast.Attribute):
             owner = self.value(node.func.value)
-            if Method(type(owner), node.func.attr) in BUILTINS:
-                method, receiver = Method(type(owner), node.func.attr), [owner]
+            key: Hashable = Method(type(owner), node.func.attr)
+            if key in BUILTINS:
+                method, receiver = key, [owner]
             callee = Static(method) if method else self.attribute(owner, node.func.attr, node.func)
         else:
             callee = self.value(node.func)

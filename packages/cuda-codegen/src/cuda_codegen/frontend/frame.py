@@ -35,7 +35,7 @@ class Frame:
         self._cells = dict(zip(own.co_freevars, function.__closure__ or (), strict=True))
         self._place = Location(own.co_filename, 0, own.co_name, code.location)
         self._marks = code.checks if isinstance(code.checks, Marks) else None
-        # Numba drops a branch that these settle before it gives variables their types. So must we, and no other.
+        # Numba drops a branch that these settle before it types variables. So must we, and no other.
         self._constants: dict[int, tuple[Datum, object]] = {}  # by identity, with their Python values
         self._arguments = list(arguments.values())
 

@@ -45,7 +45,7 @@ def assembled(code: Code, kinds: Mapping[str, Kind], parts: Iterable[Value]) -> 
 
 
 def meet(code: Code, construct: Construct, ways: Sequence[Way], names: Sequence[str]) -> Variables:
-    """Ends each way with a break out of `construct`, which is the last operation so far. There is some way."""
+    """Ends each way, of which there is at least one, with a break out of `construct`, the last operation."""
     first = ways[0].variables
     kinds = kinds_of(
         [name for name in names if any(way.variables.get(name) is not first.get(name) for way in ways)], ways

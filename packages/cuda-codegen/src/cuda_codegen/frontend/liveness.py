@@ -51,8 +51,9 @@ class Liveness:
     def _read_and_written(self, root: ast.AST) -> tuple[_Names, _Names]:
         """By an expression or a simple statement."""
         if root not in self._names:
-            read, written, deepest = set(), set(), 0
-            pending = [(root, 0)]
+            read: set[str] = set()
+            written: set[str] = set()
+            pending, deepest = [(root, 0)], 0
             while pending:
                 node, depth = pending.pop()
                 if isinstance(node, ast.Name):

@@ -38,7 +38,7 @@ class Parameters:
     def add_array(
         self, name: str, ndim: int, layout: str, itemsize: int, writable: bool, as_numba: bool = False
     ) -> list[Parameter]:
-        """Gives the address, the shape and the strides. `as_numba` puts the fields that Numba documents first."""
+        """Gives the address, shape and strides. With `as_numba`, the fields that Numba documents lead."""
         unused = [f"{name}.{field}" for field in _NUMBAS_FIELDS] if as_numba else []
         sizes = [f"{name}.{part}.{axis}" for part in ("shape", "strides") for axis in range(ndim)]
         inputs = dict.fromkeys(unused, I64) | {f"{name}.data": PTR} | dict.fromkeys(sizes, I64)

@@ -1,4 +1,4 @@
-"""Writes statements as regions. After a `return`, `break`, `continue` or `raise`, the current block has ended."""
+"""Writes statements as regions. A `return`, `break`, `continue` or `raise` ends the current block."""
 
 import ast
 import operator
@@ -13,7 +13,7 @@ from cuda_codegen.frontend.liveness import Liveness, arms
 from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi
 from cuda_codegen.ir.types import I64, VOID
 from cuda_codegen.ir.values import TRUE, integer
-from cuda_codegen.semantics.data import NONE, Datum, Kind, Static, join
+from cuda_codegen.semantics.data import NONE, Datum, Kind, Static, convert, join
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.sequences import Items, Range, items_of, unpack
 
@@ -27,8 +27,11 @@ class _Loop:
 
 
 class Statements:
-    def __init__(self, frame: Frame, expressions: Expressions, liveness: Liveness) -> None:
+    def __init__(
+        self, frame: Frame, expressions: Expressions, liveness: Liveness, declared: Kind | None = None
+    ) -> None:
         self._frame, self._code, self._expressions, self._liveness = frame, frame.code, expressions, liveness
+        self._declared = declared  # the result's kind
         self._loops: list[_Loop] = []
         self._returns: list[Way] = []
         self._loop_kinds: dict[ast.stmt, dict[str, Kind]] = {}  # so that a nest does not start anew each time
@@ -38,8 +41,13 @@ class Statements:
         scope = self._code.append(Construct("scope", 1))
         with self._code.inside(scope.regions[0]):
             if self._run(statements):
-                self._returns.append(Way(self._code.block, {RESULT: NONE}))
+                self._return(NONE)
         return self._frame.variables[RESULT] if self._meet(scope, self._returns, [RESULT]) else None
+
+    def _return(self, result: Datum) -> None:
+        if self._declared:  # before the results are joined, which could round one
+            result = convert(self._code, result, self._declared)
+        self._returns.append(Way(self._code.block, {RESULT: result}))
 
     def _here(self) -> Way:
         return Way(self._code.block, self._frame.variables)
@@ -87,7 +95,7 @@ class Statements:
             case ast.Expr(expression):
                 value(expression)
             case ast.Return(result):
-                self._returns.append(Way(self._code.block, {RESULT: value(result) if result else NONE}))
+                self._return(value(result) if result else NONE)
                 return False
             case ast.Break():
                 self._loops[-1].breaks.append(self._here())
@@ -202,10 +210,11 @@ class Statements:
             first = parts_along(code, entry, kinds)
             loop = code.append(counted.copy(counted.operands) if counted else Construct("while", 1))
             loop.regions = [Block() for _ in loop.regions]
-            phis = loop.regions[0].ops = [Phi(value.type, [value], [entry.block]) for value in first]
+            phis = [Phi(value.type, [value], [entry.block]) for value in first]
+            loop.regions[0].ops += phis
             exits = _Loop()
             self._loops.append(exits)
-            ends = self._write_loop(node, loop, items, entry, kinds, list(phis))
+            ends = self._write_loop(node, loop, items, entry, kinds, phis)
             self._loops.pop()
             wider = kinds | kinds_of(names, exits.continues)
             wider = {name: join(kinds.get(name, kind), kind) for name, kind in wider.items()}

@@ -58,4 +58,4 @@ def _remove_from_regions(function: Function) -> None:
                 if isinstance(value, Op):
                     pending.append(value)
     for block in function.all_blocks():
-        block.ops = [op for op in block.ops if op in live or op is block.ops[-1] and isinstance(op, Exit)]
+        block.ops = [op for op in block.ops if op in live or (op is block.ops[-1] and isinstance(op, Exit))]

@@ -142,8 +142,10 @@ class _Inliner:
         builder, results = Builder(), _results(self._module.functions[call.callee.name])
         builder.location = call.location
         new = builder.append(Call(call.callee._replace(result=result_type([I32, *results])), call.operands))
-        members = [builder.member(new, index) for index in range(len(results) + 1)] if results else [new]
-        self._returned.update(dict.fromkeys([new, *members], []))  # which marks them as done
+        members: list[Value] = (
+            [builder.member(new, index) for index in range(len(results) + 1)] if results else [new]
+        )
+        self._returned.update({value: [] for value in (new, *members)})  # which marks them as done
         status, *values = members
         with builder.when(builder.compare("ne", status, _NO_ERROR)):
             builder.append(Op("raise", VOID, [status]))

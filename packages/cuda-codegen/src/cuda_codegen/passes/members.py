@@ -51,7 +51,8 @@ def forward_members(function: Function) -> None:
             if isinstance(op, Phi):
                 homes[op] = segment.block
             elif isinstance(op, Member) and op.code == "extractvalue":
-                if found := members.find(op.operands[0], op.path, op.type):
+                found = members.find(op.operands[0], op.path, op.type)
+                if found:
                     members.same[op] = found
     for (whole, _), phi in members.new_phis.items():
         homes[whole].ops.insert(0, phi)

@@ -54,7 +54,7 @@ def narrow(module: Module, launch: Launch) -> None:
 
 
 def fits(*ranges: Interval | None) -> bool:
-    return all([each and within(each, INT32) for each in ranges])
+    return all(each and within(each, INT32) for each in ranges)
 
 
 def _cannot_overflow(code: str, kind: object, known: Known) -> bool:
@@ -297,7 +297,7 @@ class _Narrower:
         return self._emit(value.code, a, b, in_range=True)
 
     def _divide(self, old: Op, op: Op, part: str, sign: str, known: Known) -> bool:
-        """Writes `//` or `%` by a divisor that is not negative. Returns False to leave it to the primitive."""
+        """Writes `//` or `%` by a divisor that is not negative. False leaves it to the primitive."""
         top, bottom = known
         assert top and bottom
         if bottom[0] < 0 or bottom == (0, 0) or (sign == "u" and top[0] < 0):

@@ -67,7 +67,8 @@ def program_by_numba(source: Source, lowered: "Lowered", reason: str) -> Program
         raise DeclinedError(
             f"{settings.FRONT_END}=own, but our front end declines {source.function.__name__}: {reason}"
         )
-    return program_of(source, lowered, f"Numba's, because ours declined: {reason}")
+    why = reason if _asked_for() == "numba" else f"ours declined: {reason}"
+    return program_of(source, lowered, f"Numba's, because {why}")
 
 
 def lower_kernel(source: Source, args: Sequence[object]) -> Program:

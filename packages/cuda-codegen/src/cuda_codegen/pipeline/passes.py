@@ -65,7 +65,8 @@ def _on_functions(rewrite: Callable[[Function], None]) -> Callable[[Unit], None]
 
 
 def _merge_blocks(unit: Unit) -> None:
-    assert (general := unit.general)
+    general = unit.general
+    assert general
 
     def narrowed(launch: Launch) -> Module:
         other = replace(unit, module=general.copy(), launch=launch)

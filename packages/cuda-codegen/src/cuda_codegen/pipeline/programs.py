@@ -23,7 +23,7 @@ MAX_STATIC_SHARED_BYTES = 48 * 1024
 
 
 def _name_alike_in_every_process(module: Module) -> None:
-    """Numbers the arrays and the callees in the order of their use, and drops the arrays that dead code had."""
+    """Numbers the arrays and callees in the order of their use, and drops the arrays of dead code."""
     calls = [op for op in module.ops() if isinstance(op, Call)]
     arrays = dict.fromkeys(call.callee.name for call in calls if call.callee.is_memory)
     names = {old: f"{MEMORY_PREFIX}{number}" for number, old in enumerate(arrays)}
@@ -66,7 +66,10 @@ def _why_no_facts(source: Source, program: Program) -> str:
     if source.options.debug or program.modules:
         return "debug=True, opt=False or an intrinsic's own LLVM IR keeps launch facts from being used"
     if source.with_callbacks[program.signature]:
-        return "linked code with callbacks keeps launch facts from being used: each variant would copy its variables"
+        return (
+            "linked code with callbacks keeps launch facts from being used: "
+            "each variant would copy its variables"
+        )
     return ""
 
 

@@ -1,4 +1,4 @@
-"""The meaning of the kernel language: its kinds of data, and each builtin once. Nothing here imports Numba."""
+"""The kernel language's meaning: its kinds of data, and each builtin once. Nothing here imports Numba."""
 
 import functools
 import importlib

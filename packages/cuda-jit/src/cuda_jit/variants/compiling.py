@@ -7,7 +7,13 @@ from typing import Any
 
 import cuda_codegen
 from cuda_codegen import HOST, Artifact, Facts, Program, Source
-from cuda_codegen.embedding import DEFAULT_ARCHITECTURE, dumped_stages, stage_times, timed_stage
+from cuda_codegen.embedding import (
+    DEFAULT_ARCHITECTURE,
+    dumped_stages,
+    overriding_settings,
+    stage_times,
+    timed_stage,
+)
 from cuda_dispatch import Signature
 from cuda_jit import settings
 from cuda_jit.cache.describe import Uncertain
@@ -34,6 +40,8 @@ class Compilation:
                 self.cache_note = f"not cached: turned off by {'CUDA_JIT_CACHE' if cache else 'cache=False'}"
             elif self._dumps:
                 self.cache_note = "not cached: Numba's settings ask for a dump"
+            elif overriding := overriding_settings():
+                self.cache_note = f"not cached: {overriding[0]} is set"
             else:
                 with self._caching():
                     self._entries = Entries(Store.configured(), source, signature)

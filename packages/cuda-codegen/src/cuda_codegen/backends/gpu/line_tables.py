@@ -15,8 +15,9 @@ class LineTables:
         self._inlined: dict[tuple[str, str], str] = {}
         self._locations: dict[tuple[Location, str], str] = {}
         self._unit = metadata.add(
-            f'distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: {self._file(file)}, producer: "cuda-jit", '
-            f"isOptimized: {self._optimized}, runtimeVersion: 0, emissionKind: DebugDirectivesOnly)"
+            f"distinct !DICompileUnit(language: DW_LANG_C_plus_plus, file: {self._file(file)}, "
+            f'producer: "cuda-jit", isOptimized: {self._optimized}, runtimeVersion: 0, '
+            "emissionKind: DebugDirectivesOnly)"
         )
         self._signature = metadata.add("!DISubroutineType(types: !{})")
         versions = [
@@ -39,9 +40,9 @@ class LineTables:
     def function(self, start: Location, symbol: str) -> str:
         file = self._file(start.file)
         return self._metadata.add(
-            f"distinct !DISubprogram(name: {quoted(start.function)}, linkageName: {quoted(symbol)}, scope: {file}, "
-            f"file: {file}, line: {start.line}, type: {self._signature}, scopeLine: {start.line}, "
-            f"isDefinition: true, isOptimized: {self._optimized}, unit: {self._unit})"
+            f"distinct !DISubprogram(name: {quoted(start.function)}, linkageName: {quoted(symbol)}, "
+            f"scope: {file}, file: {file}, line: {start.line}, type: {self._signature}, "
+            f"scopeLine: {start.line}, isDefinition: true, isOptimized: {self._optimized}, unit: {self._unit})"
         )
 
     def location(self, place: Location, function: str) -> str:

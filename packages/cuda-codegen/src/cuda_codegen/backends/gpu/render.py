@@ -177,7 +177,7 @@ def _primitive(declaration: Declaration, linkage: str) -> tuple[str, dict[str, s
 def definitions(
     declared: Iterable[Declaration], memory: Mapping[str, Memory], linkage: str, known: Iterable[str] = ()
 ) -> str:
-    """Defines the primitives among `declared` and the arrays, and declares what they call, but for `known`."""
+    """Defines the arrays and the primitives in `declared`, and declares their callees, but for `known`."""
     primitives = [_primitive(declaration, linkage) for declaration in declared if family_of(declaration.name)]
     called = {name: line for _, lines in primitives for name, line in lines.items()}
     needed = [line for name, line in called.items() if name not in known]
