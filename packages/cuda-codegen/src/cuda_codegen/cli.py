@@ -68,10 +68,9 @@ def _function(file: Path, name: str) -> Callable[..., object]:
 
 class _Job:
     def __init__(self, function: Callable[..., object], given: argparse.Namespace, options: Options) -> None:
-        from cuda_codegen.numba_target.argument_types import parse_signature
-
-        source = standalone.source_with(function, options)
-        returns = str(source.compile(*parse_signature(given.signature)).signature.return_type) != "none"
+        self._source = source = standalone.source_with(function, options)
+        self._signature = given.signature
+        returns = source.result_for(given.signature) != ("none",)
         self._device = returns or given.device or given.abi == "c"
         symbol = None if given.name is None else checked_symbol(given.name)
         self._unit = standalone.Standalone(source, given.signature, self._device, given.abi or "c", symbol)
@@ -84,7 +83,7 @@ class _Job:
     def stage(self, name: str) -> str | bytes:
         match name:
             case "typed":
-                return str(self._unit.compiled.type_annotation)
+                return str(self._source.compile(*services.parse_signature(self._signature)).type_annotation)
             case "llvm":
                 return "\n".join(self._unit.for_nvvm(self._target).modules)
             case "sass":

@@ -132,6 +132,7 @@ def test_a_fault_of_the_compiler_is_short_too(monkeypatch):
     def kernel(array):
         array[0] = 1
 
+    monkeypatch.setenv("CUDA_JIT_FRONTEND", "numba")
     monkeypatch.setattr(Lower, "lower_setitem", {}.pop)
     lines = report(launch(kernel))
     assert lines[0].startswith("the compiler failed here with TypeError")

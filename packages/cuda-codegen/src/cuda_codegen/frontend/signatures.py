@@ -54,12 +54,12 @@ def dtype_of(kind: Kind) -> np.dtype[np.generic] | None:
     return _NUMBERS.get(str(kind))
 
 
-def description_of(result: Kind) -> Description:
-    if result == NONE:
+def description_of(kind: Kind) -> Description | None:
+    """For a number or None."""
+    if kind == NONE:
         return ("none",)
-    if (dtype := dtype_of(result)) is None:
-        raise KindError(f"it returns {result}, and declares no result")
-    return "scalar", dtype
+    dtype = dtype_of(kind)
+    return None if dtype is None else ("scalar", dtype)
 
 
 def _of_numbers(given: np.dtype[np.generic], wanted: np.dtype[np.generic]) -> Conversion:

@@ -10,9 +10,8 @@ from cuda_codegen.frontend.calls import CallKinds
 from cuda_codegen.frontend.signatures import Declared
 from cuda_codegen.numba_target import refined
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
-from cuda_codegen.numba_target.argument_types import to_numba
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target
-from cuda_codegen.numba_target.dispatcher import dispatcher_of
+from cuda_codegen.numba_target.dispatcher import dispatcher_of, read_signature
 from cuda_codegen.semantics.data import Kind, KindError, Static
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.source.function import Source
@@ -62,9 +61,7 @@ def list_overloads(source: Source) -> None:
         # What only our front end can compile has no overload.
         with contextlib.suppress(KindError, errors.NumbaError), target_extension.target_override(NAME):
             if isinstance(request, Described):
-                source.compile(
-                    tuple(map(to_numba, request.arguments)), request.result and to_numba(request.result)
-                )
+                source.compile(*read_signature(request))
             elif isinstance(request, CallKinds):
                 keywords = {name: shown_type(kind) for name, kind in request.keywords}
                 dispatcher_of(source).get_call_template(tuple(map(shown_type, request.positional)), keywords)

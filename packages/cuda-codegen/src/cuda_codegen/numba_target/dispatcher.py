@@ -8,14 +8,22 @@ from numba.core import errors, ir, types, typing, utils
 from numba.core.compiler_lock import global_compiler_lock
 
 from cuda_codegen.numba_target import binding
-from cuda_codegen.numba_target.argument_types import parse_signature
+from cuda_codegen.numba_target.argument_types import parse_signature, to_numba
 from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.lowering import records
 from cuda_codegen.numba_target.pipeline import Compiled, CUDACompiler, compile_function
 from cuda_codegen.options import Options
 from cuda_codegen.source.function import LiveSource, Source
+from cuda_codegen.source.signatures import Described
 
 Types = tuple[types.Type, ...]
+
+
+def read_signature(signature: object) -> tuple[Types, types.Type | None]:
+    """The types of the arguments, and of the result if it is declared."""
+    if isinstance(signature, Described):
+        return tuple(map(to_numba, signature.arguments)), signature.result and to_numba(signature.result)
+    return parse_signature(signature)
 
 
 class Dispatcher:
@@ -123,7 +131,9 @@ class Dispatcher:
     def declared_for(self, given: Sequence[types.Type]) -> Iterator[tuple[Types, types.Type | None]]:
         """Each fixed signature. One serves unaligned arrays and records too, which get code of their own."""
         for signature in self.source.fixed_signatures or ():
-            declared, result = parse_signature(signature) if isinstance(signature, str) else signature
+            declared, result = (
+                read_signature(signature) if isinstance(signature, str | Described) else signature
+            )
             pairs = itertools.zip_longest(declared, given[: len(declared)])
             args = tuple(records.as_aligned_as(kind, other) for kind, other in pairs)
             if args != tuple(declared) and isinstance(result, types.Array | types.Record):

@@ -14,6 +14,7 @@ from cuda_codegen.numba_target.descriptor import NAME
 from cuda_codegen.numba_target.library import Library
 from cuda_codegen.numba_target.modules import direct_modules
 from cuda_codegen.numba_target.pipeline import Compiled
+from cuda_codegen.numba_target.symbols import mangle
 from cuda_codegen.numba_target.wrapper import Wrapper, c_wrapper
 from cuda_codegen.semantics.code import Needs
 from cuda_codegen.source.function import Source
@@ -62,20 +63,27 @@ def lower_kernel(source: Source, args: Sequence[types.Type]) -> Lowered:
     return _lowered(compiled, wrapper.library, wrapper.entry, wrapper.entry, wrapper)
 
 
+def standalone_symbol(source: Source, args: Sequence[types.Type], abi: str | None) -> str:
+    """The name of a function for other programs. A kernel has no `abi`."""
+    function = source.function
+    if abi == "c":
+        return checked_symbol(function.__name__.strip("<>"))
+    prefix = "" if abi else "cudapy."
+    return mangle(f"{prefix}{function.__module__ or '<dynamic>'}.{function.__qualname__}", args)
+
+
 @global_compiler_lock
 def lower_standalone(
     source: Source, signature: object, device: bool, abi: str, symbol: str | None
 ) -> tuple[Lowered, Compiled]:
     """A kernel or a device function for other programs."""
     compiled = _compiled(source, *parse_signature(signature))
+    symbol = symbol or standalone_symbol(source, compiled.fndesc.argtypes, abi if device else None)
     if not device:
         if (returned := compiled.signature.return_type) != types.none:
             raise TypeError(f"CUDA kernel must have void return type, not {returned}")
         wrapper = Wrapper(compiled, source.options, standalone=True, symbol=symbol)
-        return _lowered(compiled, wrapper.library, wrapper.entry, wrapper.entry, wrapper), compiled
+        return _lowered(compiled, wrapper.library, symbol, symbol, wrapper), compiled
     if abi == "c":
-        symbol = symbol or checked_symbol(source.function.__name__.strip("<>"))
         return _lowered(compiled, c_wrapper(compiled, symbol, source.options), symbol, symbol), compiled
-    return _lowered(
-        compiled, compiled.library, compiled.fndesc.mangled_name, symbol or compiled.symbol
-    ), compiled
+    return _lowered(compiled, compiled.library, compiled.fndesc.mangled_name, symbol), compiled

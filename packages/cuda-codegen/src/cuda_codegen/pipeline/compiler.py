@@ -3,13 +3,12 @@
 Importing this imports neither front end.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from cuda_codegen.errors import DeclinedError
 from cuda_codegen.source.function import Source
-from cuda_codegen.source.signatures import Described, read_plain
+from cuda_codegen.source.signatures import Description, read_plain
 from cuda_codegen.support import settings, timing
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.services import NumbaObject
@@ -18,6 +17,7 @@ from cuda_codegen.variants.program import Program
 if TYPE_CHECKING:
     from cuda_codegen.frontend.lowered import Lowered
     from cuda_codegen.pipeline.fallback import AskNumba
+    from cuda_codegen.semantics.data import Kind
 
 T = TypeVar("T")
 _FRONT_ENDS = ("auto", "own", "numba")
@@ -32,7 +32,7 @@ def _asked_for() -> str:
     return names.pop()
 
 
-def by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
+def _by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
     """What our front end makes in the attempt, or why it does not."""
     if _asked_for() == "numba":
         return f"{settings.FRONT_END} asks for it"
@@ -51,7 +51,7 @@ def by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
         return str(reason)
 
 
-def program_by_ours(source: Source, lowered: "Lowered") -> Program:
+def _program_by_ours(source: Source, lowered: "Lowered") -> Program:
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
 
@@ -59,7 +59,7 @@ def program_by_ours(source: Source, lowered: "Lowered") -> Program:
     return program_of(source, lowered, f"own, and Numba's for {', '.join(callees)}" if callees else "own")
 
 
-def program_by_numba(source: Source, lowered: "Lowered", reason: str) -> Program:
+def _program_by_numba(source: Source, lowered: "Lowered", reason: str) -> Program:
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
 
@@ -77,45 +77,88 @@ def lower_kernel(source: Source, args: Sequence[object]) -> Program:
             from cuda_codegen.frontend import kernels
         return kernels.lower_kernel(source, args, fallback)
 
-    found = by_ours(attempt)
+    found = _by_ours(attempt)
     if not isinstance(found, str):
-        return program_by_ours(source, found)
+        return _program_by_ours(source, found)
     with timing.stage("imports"):
         from cuda_codegen.numba_target import kernels
         from cuda_codegen.numba_target.argument_types import to_numba
 
     kinds = [to_numba(given) if type(given) is tuple else given for given in args]
     # An error is explained here, from the typed code, which the failure then drops.
-    return program_by_numba(source, user_facing(kernels.lower_kernel)(source, kinds), found)
+    return _program_by_numba(source, user_facing(kernels.lower_kernel)(source, kinds), found)
 
 
-def _declare_plain(source: Source, signature: Described, fallback: "AskNumba") -> Described:
-    from cuda_codegen.frontend import signatures
-    from cuda_codegen.frontend.calls import Translator
+def lower_standalone(
+    source: Source, signature: object, device: bool, abi: str, symbol: str | None
+) -> tuple[Program, NumbaObject]:
+    """A kernel or a device function for other programs, and Numba's type for its result."""
+    from cuda_codegen.frontend import standalone
+    from cuda_codegen.frontend.signatures import Declared
+    from cuda_codegen.numba_target import kernels
+    from cuda_codegen.numba_target.argument_types import parse_signature
+    from cuda_codegen.numba_target.calls_from_ours import shown_type
 
-    translator = Translator(fallback, source.options.check)
-    translation = translator.translate_declared(source, signatures.declared_by(signature))
-    result = signature.result or signatures.description_of(translation.result)
-    source.snapshot.unlisted[signature] = None
-    return signature._replace(result=result)
+    args, result = parse_signature(signature)
+    convention = abi if device else None
+
+    def attempt(fallback: "AskNumba") -> "tuple[Lowered, NumbaObject]":
+        declared = Declared(tuple(map(fallback.kind_of, args)), result and fallback.kind_of(result))
+        name = symbol or kernels.standalone_symbol(source, args, convention)
+        lowered, kind = standalone.lower_standalone(source, declared, convention, name, fallback)
+        return lowered, shown_type(kind)
+
+    with source.compiling():
+        found = _by_ours(attempt)
+        if not isinstance(found, str):
+            return _program_by_ours(source, found[0]), found[1]
+        lowered, compiled = user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
+        return _program_by_numba(source, lowered, found), compiled.signature.return_type
 
 
-def declare(source: Source, signature: object) -> Described:
-    """Compiles a device function for a signature, so that a mistake in it shows at once."""
+def _declare_by_ours(source: Source, signature: object) -> "Kind | None":
+    """Gives the kind of the result. None leaves the function to Numba."""
     plain = read_plain(signature)
-    if plain and isinstance(found := by_ours(functools.partial(_declare_plain, source, plain)), Described):
-        return found
-    from cuda_codegen.numba_target import argument_types
+    if plain is None:
+        return None
 
-    if isinstance(signature, Described):
-        args = tuple(map(argument_types.to_numba, signature.arguments))
-        result = signature.result and argument_types.to_numba(signature.result)
-    else:
-        args, result = argument_types.parse_signature(signature)
-    *arguments, returned = map(
-        argument_types.from_numba, (*args, source.compile(args, result).signature.return_type)
-    )
-    return Described(tuple(arguments), returned)
+    def attempt(fallback: "AskNumba") -> "Kind":
+        from cuda_codegen.frontend.calls import Translator
+        from cuda_codegen.frontend.signatures import declared_by
+
+        result = (
+            Translator(fallback, source.options.check).translate_declared(source, declared_by(plain)).result
+        )
+        source.snapshot.unlisted[plain] = None
+        return result
+
+    found = _by_ours(attempt)
+    return None if isinstance(found, str) else found
+
+
+def _declare_by_numba(source: Source, signature: object) -> NumbaObject:
+    """Gives the type of the result."""
+    from cuda_codegen.numba_target.dispatcher import read_signature
+
+    return source.compile(*read_signature(signature)).signature.return_type
+
+
+def declare(source: Source, signature: object) -> None:
+    """Compiles a device function for a signature."""
+    if _declare_by_ours(source, signature) is None:
+        _declare_by_numba(source, signature)
+
+
+def result_for(source: Source, signature: object) -> Description:
+    """The same, and describes its result."""
+    from cuda_codegen.frontend.signatures import description_of
+
+    kind = _declare_by_ours(source, signature)
+    if kind is not None and (description := description_of(kind)):
+        return description
+    from cuda_codegen.numba_target.argument_types import from_numba
+
+    return from_numba(_declare_by_numba(source, signature))
 
 
 def dispatcher_of(source: Source) -> NumbaObject:

@@ -109,6 +109,7 @@ def save_kernel(
     A decorated kernel keeps its decorator's options, unless `options`, such as `fastmath=True`, are given.
     `cuda_dispatch.load_kernel` loads the file, and needs no compiler.
     """
+    from cuda_codegen.frontend.calls import parameter_names
     from cuda_codegen.numba_target.argument_types import from_numba, parse_signature
 
     source = None if options else source_of(kernel)
@@ -123,7 +124,7 @@ def save_kernel(
     program = source.lower_kernel(args)
     if any(_is_on_device(value) for each in source.reachable() for value in each.snapshot.values.values()):
         raise ValueError("the kernel captures a device array, whose address no other process has: pass it")
-    names = source.compile(args).fndesc.args
+    names = parameter_names(source.snapshot.function)
     arguments = [{"name": n, **_type_data(n, from_numba(kind))} for n, kind in zip(names, args, strict=True)]
     choices = {"usual": usual_facts(program), "general": {}}
     images, files = [], {}

@@ -3,19 +3,16 @@
 import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cuda_codegen.backends.gpu import nvvm, ptxas
 from cuda_codegen.language.foreign import checked_abi, checked_symbol
 from cuda_codegen.linking.linkable import CUSource, LinkableCode, linkables, uses_lto
 from cuda_codegen.options import Options
-from cuda_codegen.pipeline import building
+from cuda_codegen.pipeline import building, compiler
 from cuda_codegen.source.function import Source, source_of
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import forks_held
-
-if TYPE_CHECKING:
-    from cuda_codegen.numba_target.pipeline import Compiled
 
 DEFAULT_ARCHITECTURE = "sm_75"
 OUTPUTS = ("ptx", "cubin", "ltoir")
@@ -39,12 +36,8 @@ class Standalone:
     """A kernel or a device function for other programs. It assumes no launch fact."""
 
     def __init__(self, source: Source, signature: object, device: bool, abi: str, symbol: str | None) -> None:
-        from cuda_codegen.numba_target.kernels import lower_standalone
-        from cuda_codegen.pipeline.programs import program_of
-
-        self.lowered, compiled = lower_standalone(source, signature, device, abi, symbol)
-        self.compiled: Compiled = compiled
-        self.program, self.is_kernel = program_of(source, self.lowered, "Numba's"), not device
+        self.program, self.return_type = compiler.lower_standalone(source, signature, device, abi, symbol)
+        self.is_kernel = not device
         self.options, self.links = self.program.options, building.links_of(self.program)
 
     def for_nvvm(self, target: str, lto: bool = False) -> building.ForNvvm:
@@ -132,7 +125,7 @@ def compile(
         lto=lto,
         pipeline_class=pipeline_class,
     )
-    return code_of(unit, target, kind), unit.compiled.signature.return_type
+    return code_of(unit, target, kind), unit.return_type
 
 
 @user_facing
@@ -169,7 +162,7 @@ def compile_all(
         data = linker.compiled(code, target, unit.options, lto=kind == "ltoir").data
         return data.decode() if kind == "ptx" else data
 
-    return [code_of(unit, target, kind), *map(linkable, unit.links)], unit.compiled.signature.return_type
+    return [code_of(unit, target, kind), *map(linkable, unit.links)], unit.return_type
 
 
 @user_facing

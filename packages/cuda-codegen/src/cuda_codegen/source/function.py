@@ -10,10 +10,11 @@ from typing import Any, ClassVar, Protocol
 
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.options import Options
-from cuda_codegen.source.signatures import Described
+from cuda_codegen.source.signatures import Description
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support import interrupts
 from cuda_codegen.support.boundary import user_facing
+from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.variants.program import Program
 
@@ -29,7 +30,9 @@ class Compiler(Protocol):
 
     def lower_kernel(self, source: "Source", args: Sequence[object]) -> Program: ...
 
-    def declare(self, source: "Source", signature: object) -> Described: ...
+    def declare(self, source: "Source", signature: object) -> None: ...
+
+    def result_for(self, source: "Source", signature: object) -> Description: ...
 
     def dispatcher_of(self, source: "Source") -> NumbaObject: ...
 
@@ -47,7 +50,7 @@ class Source:
     def __init__(self, function: Callable[..., Any], options: Options | None = None) -> None:
         self.function = function
         self.options = options or Options()
-        # Calls convert to these. Each is (args, return type), or a string that says the same.
+        # Calls convert to these. Each is (args, return type), or what `read_plain` or Numba reads.
         self.fixed_signatures: tuple[Any, ...] | None = None
         self.declared_returns: dict[tuple[Any, ...], Any] = {}  # by the args that `compile` was given
         self.locals: dict[str, Any] = {}  # the declared types of variables
@@ -133,23 +136,21 @@ class Source:
         return source
 
     @contextlib.contextmanager
-    def _compiling(self) -> Iterator[None]:
+    def compiling(self) -> Iterator[None]:
+        """Around any compile of the function."""
         sources = self.reachable()
         # A callee is compiled from within its caller's compile.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(sources) + 500))
-        # The compiler makes many objects and little garbage, so that collections would only cost time.
-        collecting, modules = gc.isenabled(), len(sys.modules)
-        gc.disable()
-        try:
-            with self.attempt(), interrupts.held():
-                yield
-                self.settle()
-        finally:
-            if len(sys.modules) > modules and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
-                gc.freeze()  # these two put the imported modules in the oldest generation, unexamined
-                gc.unfreeze()
-            if collecting:
-                gc.enable()
+        modules = len(sys.modules)
+        with collector_paused():
+            try:
+                with self.attempt(), interrupts.held():
+                    yield
+                    self.settle()
+            finally:
+                if len(sys.modules) > modules and gc.get_freeze_count() < _FROZEN_BY_PYTHON:
+                    gc.freeze()  # these two put the imported modules in the oldest generation, unexamined
+                    gc.unfreeze()
 
     @property
     def targetoptions(self) -> dict[str, Any]:
@@ -166,7 +167,7 @@ class Source:
 
     def _list_overloads(self) -> None:
         if "_snapshot" in vars(self) and self.snapshot.unlisted:
-            with self._compiling():
+            with self.compiling():
                 Source.compiler.list_overloads(self)
 
     @property
@@ -180,17 +181,23 @@ class Source:
     def compile(self, args: tuple[NumbaObject, ...], return_type: NumbaObject = None) -> NumbaObject:
         """Has Numba compile the function as a callee, for these of its types."""
         self._list_overloads()
-        with self._compiling():
+        with self.compiling():
             compiled = Source.compiler.dispatcher_of(self).compile(args, return_type)
         if return_type is not None:
             self.declared_returns.setdefault(args, self.overloads[args].signature.return_type)
         return compiled
 
     @user_facing
-    def declare(self, signature: object) -> Described:
-        """Compiles the function as a callee, if possible without Numba. Gives its result's type too."""
-        with self._compiling():
-            return Source.compiler.declare(self, signature)
+    def declare(self, signature: object) -> None:
+        """Compiles the function as a callee, if possible without Numba, so that a mistake shows at once."""
+        with self.compiling():
+            Source.compiler.declare(self, signature)
+
+    @user_facing
+    def result_for(self, signature: object) -> Description:
+        """The same, and gives the type of the result."""
+        with self.compiling():
+            return Source.compiler.result_for(self, signature)
 
     @user_facing
     def lower_kernel(self, args: Sequence[object]) -> Program:
@@ -198,7 +205,7 @@ class Source:
 
         `args` are Numba's types, or the tuples that cuda_dispatch.types describes.
         """
-        with self._compiling():
+        with self.compiling():
             return Source.compiler.lower_kernel(self, args)
 
 
