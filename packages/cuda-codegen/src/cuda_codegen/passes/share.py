@@ -16,7 +16,7 @@ _SHARED = INTEGER_ARITHMETIC | {"icmp", "select", "sext", "zext", "trunc", "call
 def share_integers(function: Function) -> None:
     same: dict[Value, Value] = {}
     available: dict[tuple[object, ...], Value] = {}  # what the blocks that dominate this one compute
-    sizes = []
+    sizes: list[int] = []
     for block, entering in Flow(function).scopes():
         if not entering:
             for _ in range(len(available) - sizes.pop()):

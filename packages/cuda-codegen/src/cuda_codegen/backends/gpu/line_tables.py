@@ -42,7 +42,8 @@ class LineTables:
         return self._metadata.add(
             f"distinct !DISubprogram(name: {quoted(start.function)}, linkageName: {quoted(symbol)}, "
             f"scope: {file}, file: {file}, line: {start.line}, type: {self._signature}, "
-            f"scopeLine: {start.line}, isDefinition: true, isOptimized: {self._optimized}, unit: {self._unit})"
+            f"scopeLine: {start.line}, isDefinition: true, isOptimized: {self._optimized}, "
+            f"unit: {self._unit})"
         )
 
     def location(self, place: Location, function: str) -> str:
