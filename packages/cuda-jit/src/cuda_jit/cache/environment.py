@@ -62,6 +62,11 @@ def installation() -> str:
 
 def require_own_code_unchanged() -> None:
     """After an upgrade, a process that is still running holds a mixture of two versions."""
+    _require_unchanged_at(len(sys.modules))  # only an import can bring in the new one
+
+
+@functools.cache
+def _require_unchanged_at(module_count: int) -> None:
     if any(_IMPORTED < os.stat(path).st_ctime_ns <= time.time_ns() for path in _own_files()):
         raise Uncertain("cuda-jit's own files have changed since this process imported them")
 
