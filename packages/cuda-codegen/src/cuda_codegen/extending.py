@@ -8,12 +8,12 @@ from cuda_codegen.language.foreign import ExternalFunction
 from cuda_codegen.language.libdevice_table import PROTOTYPES as LIBDEVICE_PROTOTYPES
 from cuda_codegen.language.vectors import VECTORS
 from cuda_codegen.numba_target import registry
+from cuda_codegen.numba_target.adapter.memory import allocate
 from cuda_codegen.numba_target.adapter.threads import Dim3, GridGroup
 from cuda_codegen.numba_target.argument_types import from_numba, parse_signature, to_numba
 from cuda_codegen.numba_target.descriptor import CUDAJit, Descriptor, cuda_target
 from cuda_codegen.numba_target.dispatcher import Dispatcher
 from cuda_codegen.numba_target.half_types import bfloat16
-from cuda_codegen.numba_target.lowering.memory import allocate
 from cuda_codegen.numba_target.pipeline import CUDACompiler
 from cuda_codegen.numba_target.rewrites import register_rewrite
 

@@ -12,6 +12,8 @@ from cuda_codegen.ir.types import I8, I32, I64, VOID
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array, ArrayKind
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.containers.enums import EnumKind, Member
+from cuda_codegen.semantics.containers.records import RecordKind
 from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple, TupleKind
 from cuda_codegen.semantics.numbers import BOOL, Boolean, Number
 from cuda_codegen.semantics.threads import read_register
@@ -85,3 +87,14 @@ def _array(kind: ArrayKind, entry: Entry, name: str) -> Datum:
     layout = kind.ndim, kind.layout, kind.element.size
     data, *sizes = entry.parameters.add_array(name, *layout, not kind.readonly, as_numba=entry.standalone)
     return Array(entry.code, kind, data, sizes[: kind.ndim], sizes[kind.ndim :])
+
+
+@unpack.register
+def _record(kind: RecordKind, entry: Entry, name: str) -> Datum:
+    """By address, as an array of no dimensions."""
+    return kind.assemble(entry.code, iter(entry.parameters.add_array(name, 0, "C", kind.size, writable=True)))
+
+
+@unpack.register
+def _member(kind: EnumKind, entry: Entry, name: str) -> Datum:
+    return Member(entry.code, kind, unpack(kind.value, entry, name))

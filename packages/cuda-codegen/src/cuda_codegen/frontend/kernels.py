@@ -1,5 +1,6 @@
 """From a Python function to a kernel's structured IR."""
 
+import enum
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ from cuda_codegen.ir.ops import Location
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.code import Needs
 from cuda_codegen.semantics.constants import element_of
+from cuda_codegen.semantics.containers.enums import enum_kind
+from cuda_codegen.semantics.containers.named_tuples import require_plain
 from cuda_codegen.semantics.data import NONE, Kind, KindError, TupleKind
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.text import NoSource
@@ -26,7 +29,10 @@ def _kind_of(given: object, fallback: Fallback) -> Kind:
         case ("scalar", np.dtype() as dtype):
             return element_of(dtype)
         case ("array", np.dtype() as dtype, ndim, layout, readonly, aligned):
-            return ArrayKind(element_of(dtype), ndim, layout[0], readonly, aligned)
+            array = ArrayKind(element_of(dtype), ndim, layout[0], readonly)
+            return array if aligned else array.misplaced
+        case ("enum", enum.EnumType() as cls):
+            return enum_kind(cls)
         case ("tuple", cls, items):
             return TupleKind(tuple(_kind_of(item, fallback) for item in items), None if cls is tuple else cls)
         case ("none",):
@@ -42,6 +48,7 @@ def lower_kernel(source: Source, args: Sequence[object], fallback: Fallback) -> 
     semantics.load()
     try:
         kinds = [_kind_of(given, fallback) for given in args]
+        require_plain(TupleKind(tuple(kinds)))
         kernel = Translator(fallback, options.check).translate(source, kinds)
     except (KindError, NoSource) as reason:
         raise Declined(str(reason)) from reason

@@ -7,7 +7,7 @@ from llvmlite import ir as llvm
 from numba.core import errors, ir, types
 
 # A type's name holds the names of all that is within it, be it a tuple, an iterator or a bound method.
-# Records are left out: they are copied as bytes, and lowering/records.py reads their fields.
+# Records are left out: they are copied as bytes, and our builtins read their fields.
 _UNALIGNED = re.compile(r"unaligned array\((?!Record)")
 
 

@@ -2,35 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-from numba.core import errors, sigutils, types, typing
-from numba.np import numpy_support
+from numba.core import sigutils, types, typing
 
-from cuda_codegen import language
 from cuda_codegen.language._stub import TypeName
+from cuda_codegen.numba_target.adapter import records
 from cuda_codegen.numba_target.descriptor import cuda_target
-from cuda_codegen.numba_target.half_types import bfloat16, is_bfloat16
-from cuda_codegen.numba_target.lowering import records
-
-
-def _has_boolean_axes(dtype: np.dtype[Any]) -> bool:
-    if dtype.shape and dtype.base == np.bool_:
-        return True
-    return any(_has_boolean_axes(field[0]) for field in (dtype.base.fields or {}).values())
-
-
-def dtype_type(dtype: np.dtype[Any]) -> Any:
-    if _has_boolean_axes(dtype):
-        raise errors.TypingError(f"a record's field cannot be an array of bool, as in {dtype}: make it uint8")
-    try:
-        return bfloat16 if is_bfloat16(dtype) else numpy_support.from_dtype(dtype)
-    except errors.NumbaNotImplementedError:
-        raise errors.TypingError(f"a kernel cannot take values of dtype {dtype}") from None
-
-
-def dtype_of(kind: Any) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = language.bfloat16.dtype if kind == bfloat16 else numpy_support.as_dtype(kind)
-    return dtype
+from cuda_codegen.numba_target.dtypes import dtype_of, dtype_type
+from cuda_codegen.numba_target.half_types import bfloat16
 
 
 def to_numba(given: tuple[Any, ...]) -> Any:

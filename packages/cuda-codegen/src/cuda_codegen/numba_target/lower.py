@@ -1,23 +1,25 @@
 """Typed Numba IR to LLVM IR."""
 
 import itertools
-import operator
 import re
-from typing import Any
 
 from llvmlite.ir import Value
-from numba.core import debuginfo, errors, ir, ir_utils, lowering, types
+from numba.core import debuginfo, errors, ir, ir_utils, lowering, types, typing
 
 from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target.adapter.allocation import CONTAINERS
+from cuda_codegen.numba_target.adapter.arrays import shifting
 from cuda_codegen.numba_target.integer_calls import Redirected
 from cuda_codegen.numba_target.library import Library
-from cuda_codegen.numba_target.lowering import slices
-from cuda_codegen.numba_target.lowering.allocation import CONTAINERS, NO_ALLOCATOR
-from cuda_codegen.numba_target.typing_context import apply_rules
+from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
+from cuda_codegen.semantics.data import KindError
 
 # What Numba's lowerings for the CPU call and no device has: its C helpers, Python, and some of LLVM.
 _ALLOCATOR = re.compile(r"NRT_|numba_(list|dict|set)_")
 _HOST_ONLY = re.compile(r"numba_|_?Py[A-Z_]|llvm\.(sin|cos|tan|exp\d*|log\d*|powi?|[su]m(in|ax)|abs)\.")
+# The expressions that give a view of their operand, if they give an array at all.
+_DERIVATIONS = ("getitem", "static_getitem", "getattr", "getiter", "iternext", "pair_first")
+_VIEWED = types.Array | types.Record
 
 
 def _require_on_device(name: str) -> None:
@@ -35,14 +37,14 @@ def _is_own_attribute(owner: types.Type, name: str) -> bool:
 class LineTables(debuginfo.DIBuilder):
     """Source lines without variables, which leaves the optimiser free."""
 
-    def mark_variable(self, *args: Any, **kwargs: Any) -> None:
+    def mark_variable(self, *args: object, **kwargs: object) -> None:
         pass
 
 
 class Lower(lowering.Lower):
     library: Library
 
-    def lower_inst(self, inst: Any) -> None:
+    def lower_inst(self, inst: ir.Stmt) -> None:
         self.library.location = inst.loc
         if isinstance(inst, ir.Assign) and isinstance(inst.value, ir.Expr):
             self._note_float64(inst)
@@ -57,6 +59,8 @@ class Lower(lowering.Lower):
             if error.loc is None:
                 raise errors.TypingError(error.msg, loc=inst.loc) from None
             raise
+        except KindError as error:
+            raise errors.TypingError(str(error), loc=inst.loc) from None
         except (NotImplementedError, errors.NumbaNotImplementedError, ImportError) as error:
             makes_array = isinstance(inst, ir.Assign) and isinstance(
                 self.typeof(inst.target.name), types.Array
@@ -96,21 +100,32 @@ class Lower(lowering.Lower):
         kind = self.context.typing_context.resolve_getattr(owner, expr.attr)
         return self.context.cast(self.builder, value, kind, resty)
 
-    def lower_setitem(self, target_var: Any, index_var: Any, value_var: Any, signature: Any) -> Any:
+    def lower_setitem(
+        self, target_var: ir.Var, index_var: ir.Var, value_var: ir.Var, signature: typing.Signature
+    ) -> Value | None:
         variables = target_var, index_var, value_var
-        if isinstance(signature.args[2], types.Array) and self._base(target_var) == self._base(value_var):
-            ruled = apply_rules(self.context.typing_context, operator.setitem, signature.args, {})
-            if ruled and ruled[1].emit is slices.set_slice:
-                args = [self._cast_var(*pair) for pair in zip(variables, signature.args, strict=True)]
-                return slices.set_slice(self.context, self.builder, signature, args, may_overlap=True)
+        is_view = isinstance(signature.args[2], types.Array)
+        may_overlap = is_view and self._viewed(target_var) == self._viewed(value_var)
+        if may_overlap and (call := shifting(*signature.args)):
+            values = [self._cast_var(*pair) for pair in zip(variables, call.arguments, strict=True)]
+            return call.emit(self.context, self.builder, signature, values)
         return super().lower_setitem(*variables, signature)
 
-    def _base(self, variable: Any) -> Any:
-        """The definition of the array that a variable is a slice of, or its name if it has several."""
+    def _viewed(self, variable: ir.Var) -> object:
+        """The array that a variable views. semantics/containers/assignment.py finds the same from the IR."""
         definition = ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
-        if getattr(definition, "op", None) in ("getitem", "static_getitem"):
-            return self._base(definition.value)
-        return variable.unversioned_name if definition is None else id(definition)
+        match definition:
+            case None:  # it has several
+                return variable.unversioned_name
+            case ir.Global() | ir.FreeVar():
+                return id(definition.value)
+            case ir.Expr(op="getattr") if not isinstance(self.typeof(definition.value.name), _VIEWED):
+                return self._viewed(definition.value), definition.attr
+            case ir.Expr(op=op) if op in _DERIVATIONS:
+                return self._viewed(definition.value)
+            case ir.Expr(op="call") if isinstance(self.typeof(definition.func.name), types.BoundFunction):
+                return self._viewed(definition.func)
+        return id(definition)
 
     def post_lower(self) -> None:
         """Moves every slot to the entry block. Elsewhere it would grow the stack each time it is reached."""
@@ -125,7 +140,7 @@ class Lower(lowering.Lower):
     def debug_print(self, msg: str) -> None:
         """Numba's tracing prints through the C library."""
 
-    def _note_float64(self, assign: Any) -> None:
+    def _note_float64(self, assign: ir.Assign) -> None:
         if (
             assign.value.op not in ("binop", "inplace_binop")
             or self.typeof(assign.target.name) != types.float64

@@ -1,6 +1,6 @@
 """The entry point of a kernel: unpacks the parameters, calls the device function, records an exception."""
 
-from typing import Any
+from collections.abc import Callable
 
 from llvmlite import ir
 from numba.core import cgutils, debuginfo, types
@@ -9,10 +9,11 @@ from numba.core.datamodel import models
 from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir.syntax import parse_type
 from cuda_codegen.numba_target import symbols
+from cuda_codegen.numba_target.adapter.kinds import array_kind, value_of
 from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.library import Library
 from cuda_codegen.numba_target.lower import LineTables
-from cuda_codegen.numba_target.lowering import arrays, indexing
+from cuda_codegen.numba_target.lowering import indexing
 from cuda_codegen.numba_target.lowering.emit import BYTES, F32, F64, I8, I16, I32, I64, VOID, primitive
 from cuda_codegen.numba_target.pipeline import Compiled
 from cuda_codegen.options import Options
@@ -79,7 +80,7 @@ class Wrapper:
     def _add(self, name: str, dtype: str, part: ir.Type) -> None:
         self.parameters.add_number(name, dtype, parse_type(str(part)))
 
-    def _unpack(self, name: str, kind: Any) -> Any:
+    def _unpack(self, name: str, kind: types.Type) -> Callable[[], ir.Value]:
         """Adds the parameters that carry one argument, and returns a function that builds its value."""
         context = self._context
         model = context.data_model_manager[kind]
@@ -110,28 +111,22 @@ class Wrapper:
         builders = [self._unpack(f"{name}[{index}]", member) for index, member in enumerate(members)]
         return lambda: self._aggregate(kind, [build() for build in builders])
 
-    def _unpack_array(self, name: str, kind: Any) -> Any:
+    def _unpack_array(self, name: str, kind: types.Type) -> Callable[[], ir.Value]:
         is_record = isinstance(kind, types.Record)  # passed by address, as an array of no dimensions
         array = types.Array(kind, 0, "C") if is_record else kind
-        itemsize = arrays.itemsize_of(self._context, array.dtype)
-        shape, strides = (
-            [f"{name}.{part}.{axis}" for axis in range(array.ndim)] for part in ("shape", "strides")
-        )
+        held = array_kind(array)
         as_numba = self._standalone and not is_record
-        self.parameters.add_array(name, array.ndim, array.layout, itemsize, array.mutable, as_numba)
+        parameters = self.parameters.add_array(
+            name, array.ndim, array.layout, held.element.size, array.mutable, as_numba
+        )
 
-        def build() -> Any:
-            data = self._values[f"{name}.data"]
-            if is_record:
-                return self._builder.bitcast(data, self._context.get_value_type(kind))
-            extents, steps = ([self._values[item] for item in names] for names in (shape, strides))
-            return arrays.make(
-                self._context, self._builder, kind, data, extents, steps if kind.layout == "A" else None
-            )
+        def build() -> ir.Value:
+            parts = (self._values[parameter.name] for parameter in parameters)
+            return value_of(held.element if is_record else held, self._context, self._builder, parts)
 
         return build
 
-    def _aggregate(self, kind: Any, values: list[Any]) -> Any:
+    def _aggregate(self, kind: types.Type, values: list[ir.Value]) -> ir.Value:
         return self._context.make_tuple(self._builder, kind, values)
 
 

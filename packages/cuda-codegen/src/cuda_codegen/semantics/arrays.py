@@ -2,18 +2,21 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar, cast
 
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I64, PTR, VOID, Layout, Type, View
-from cuda_codegen.ir.values import FALSE, Value, integer
+from cuda_codegen.ir.values import FALSE, IntConstant, Value, integer
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Tuple, convert
+from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Static, Tuple, convert, try_convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import INT64, Num, number, where
+from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.semantics.registry import Attribute, builtin
 from cuda_codegen.semantics.sequences import Items
+
+_D = TypeVar("_D", bound=Datum)
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,15 @@ class ArrayKind(Kind):
     layout: Layout
     readonly: bool = False
     aligned: bool = True
+
+    def __post_init__(self) -> None:
+        if self.element.is_packed:
+            object.__setattr__(self, "aligned", False)
+
+    @property
+    def misplaced(self) -> "ArrayKind":
+        """The same, at any address."""
+        return replace(self, element=self.element.misplaced, aligned=False)
 
     def __str__(self) -> str:
         words = ["array"]
@@ -64,6 +76,8 @@ class ArrayKind(Kind):
 
 class Array(Items):
     """`strides` count bytes, and matter only for the layout "A"."""
+
+    is_captured = False  # then its sizes are constants of the function
 
     def __init__(
         self, code: Code, kind: ArrayKind, data: Value, shape: Sequence[Value], strides: Sequence[Value] = ()
@@ -117,19 +131,64 @@ class Array(Items):
         strides = self.strides(code)[taken:] if rest.layout == "A" else ()
         return Array(code, rest, self.address(code, positions), self.shape[taken:], strides)
 
-    def write(self, code: Code, positions: Sequence[Value], value: Datum) -> None:
+    def require_writable(self) -> None:
         if self._kind.readonly:
             raise KindError(f"Cannot modify readonly array of type: {self._kind}")
+
+    def write(self, code: Code, positions: Sequence[Value], value: Datum) -> None:
+        self.require_writable()
         element = self._kind.element
         element.write(code, self.view, positions, convert(code, value, element))
 
     def length(self, code: Code) -> Num:
         if not self.shape:
             raise KindError("an array of no dimensions has no length")
-        return Num(code, self.shape[0])
+        return self.measure(code, self.shape[0])
+
+    def measure(self, code: Code, value: Value) -> Num:
+        """One of its sizes, as the program sees it."""
+        found = Num(code, value)
+        if self.is_captured and isinstance(value, IntConstant):
+            found.known = value.value
+        return found
 
     def item(self, code: Code, position: Num) -> Datum:
         return self.at(code, [position.ir])
+
+
+def fold_positions(
+    code: Code,
+    shape: Sequence[Value],
+    start: Sequence[_D],
+    step: Callable[[list[Value], Sequence[_D]], Sequence[_D]],
+    order: Layout = "C",
+) -> Sequence[_D]:
+    """Replaces the state by `step(positions, state)` at each position. The state keeps its kinds."""
+    kinds = [datum.kind.general for datum in start]
+    extents = shape[::-1] if order == "F" else shape
+
+    def state_of(parts: Sequence[Value]) -> Sequence[_D]:
+        remaining = iter(parts)
+        return [cast(_D, kind.assemble(code, remaining)) for kind in kinds]
+
+    def nest(outer: list[Value], parts: Sequence[Value]) -> Sequence[Value]:
+        if len(outer) == len(extents):
+            return Tuple(step(outer[::-1] if order == "F" else outer, state_of(parts))).parts()
+        return code.count(extents[len(outer)], parts, lambda counter, now: nest([*outer, counter], now))
+
+    return state_of(nest([], Tuple(start).parts()))
+
+
+def each_position(
+    code: Code, shape: Sequence[Value], visit: Callable[[list[Value]], object], order: Layout = "C"
+) -> None:
+    """Loops over an array's positions. The last axis runs fastest, but for the order "F"."""
+
+    def step(positions: list[Value], state: Sequence[Datum]) -> Sequence[Datum]:
+        visit(positions)
+        return state
+
+    fold_positions(code, shape, [], step, order)
 
 
 def as_index(datum: Datum) -> Num | None:
@@ -181,32 +240,40 @@ def _getitem(code: Code, array: Array, given: Datum) -> Datum | None:
 @builtin(operator.setitem)
 def _setitem(code: Code, array: Array, given: Datum, value: Datum) -> Datum | None:
     indices = integer_indices(given)
-    if indices is None or len(indices) != array.kind.ndim or isinstance(value, Array | Tuple):
+    if indices is None or len(indices) != array.kind.ndim or array.kind.readonly:
         return None
-    array.write(code, array.positions(code, indices), value)
+    stored = try_convert(code, value, array.kind.element)
+    if stored is None:
+        return None
+    array.write(code, array.positions(code, indices), stored)
     return NONE
 
 
 @builtin(Attribute(Array, "shape"), numba_has_it=True)
 def _shape(code: Code, array: Array) -> Tuple:
-    return Tuple([Num(code, extent) for extent in array.shape])
+    return Tuple([array.measure(code, extent) for extent in array.shape])
 
 
 @builtin(Attribute(Array, "strides"), numba_has_it=True)
 def _strides(code: Code, array: Array) -> Tuple:
-    return Tuple([Num(code, stride) for stride in array.strides(code)])
+    return Tuple([array.measure(code, stride) for stride in array.strides(code)])
 
 
 @builtin(Attribute(Array, "size"), numba_has_it=True)
 def _size(code: Code, array: Array) -> Num:
-    return Num(code, array.size(code))
+    return array.measure(code, array.size(code))
 
 
 @builtin(Attribute(Array, "ndim"), numba_has_it=True)
 def _ndim(code: Code, array: Array) -> Num:
-    return number(code, INT64, array.kind.ndim)
+    return array.measure(code, integer(I64, array.kind.ndim))
 
 
 @builtin(Attribute(Array, "itemsize"), numba_has_it=True)
 def _itemsize(code: Code, array: Array) -> Num:
-    return number(code, INT64, array.kind.element.size)
+    return array.measure(code, integer(I64, array.kind.element.size))
+
+
+@builtin(Attribute(Array, "dtype"), numba_has_it=True)
+def _dtype(code: Code, array: Array) -> Static:
+    return Static(array.kind.element)

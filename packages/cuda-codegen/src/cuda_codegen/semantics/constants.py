@@ -7,7 +7,7 @@ import numpy as np
 
 from cuda_codegen.semantics import numbers
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple, convert
+from cuda_codegen.semantics.data import Datum, KindError, Static, convert
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import Complex, ComplexKind, Number, number, written
 from cuda_codegen.semantics.registry import builtin
@@ -42,11 +42,29 @@ def element_named_by(value: object) -> Element | None:
     return ELEMENTS.get(getattr(value, "name", "")) if is_typed and hasattr(value, "__getitem__") else None
 
 
+def element_for(dtype: Datum) -> Element:
+    """For the argument that says what an array holds, which may be text too, or a record type of Numba's."""
+    value = dtype.value if isinstance(dtype, Static) else None
+    if isinstance(value, str):
+        try:
+            value = np.dtype(value)
+        except TypeError:
+            raise KindError(f"Invalid NumPy dtype specified: '{value}'") from None
+    elif (type(value).__module__, type(value).__name__) == ("numba.core.types.npytypes", "Record"):
+        value = getattr(value, "dtype")  # noqa: B009
+    element = element_named_by(value)
+    if element is None:
+        raise KindError(f"a dtype must be a NumPy or Numba type, not {dtype.kind}")
+    return element
+
+
 @builtin(CAST, numba_has_it=True)
 def _cast(code: Code, name: Static, value: Datum) -> Datum | None:
     element = element_named_by(name.value)
     if element is None:
         return None
+    if isinstance(value, numbers.Num) and isinstance(element, numbers.Real):
+        return numbers.cast_with_origin(value, element)
     cast = convert(code, value, element)
     return element.assemble(code, iter(cast.parts()))  # which is no longer a constant as written
 
@@ -78,6 +96,8 @@ def _numpy_number(value: np.generic, code: Code) -> Datum:
     found = number(code, kind, value.item())
     if found.is_float:
         found.known, found.is_written = value.item(), True
+    if found.signed:
+        found.origin = numbers.Origin(value.item())
     return found
 
 
@@ -92,8 +112,3 @@ def _complex(value: complex, code: Code) -> Datum:
     kind = element_of(np.asarray(value).dtype)
     assert isinstance(kind, ComplexKind)
     return Complex(number(code, kind.part, float(value.real)), number(code, kind.part, float(value.imag)))
-
-
-@constant.register(tuple)
-def _tuple(value: tuple[object, ...], code: Code) -> Datum:
-    return Tuple([constant(item, code) for item in value], type(value) if hasattr(value, "_fields") else None)

@@ -13,6 +13,12 @@ class Element(Kind):
     """By default, its one part is what memory holds."""
 
     stored: Type
+    is_packed = False  # then no array of it counts as aligned
+
+    @property
+    def misplaced(self) -> "Element":
+        """The same, in an array that may lie at any address."""
+        return self
 
     @property
     def size(self) -> int:

@@ -1,15 +1,13 @@
 """What a `for` loop can go through, and tuples."""
 
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cuda_codegen.ir.types import I64, Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, convert, join
-from cuda_codegen.semantics.numbers import INT64, Integer, Num, cast, number, where
-from cuda_codegen.semantics.operators import is_integer
+from cuda_codegen.semantics.data import Datum, Kind, KindError, Tuple, convert, join
+from cuda_codegen.semantics.numbers import INT64, Integer, Num, number, where
 from cuda_codegen.semantics.registry import builtin
 
 
@@ -22,6 +20,10 @@ class Items(Datum):
     def item(self, code: Code, position: Num) -> Datum:
         """The position is an int64 from 0 to the length."""
         raise NotImplementedError
+
+    def iterate(self, code: Code) -> "Items":
+        """What one loop goes through. The loop asks that for each of its items once, in order."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def items_of(code: Code, datum: Datum) -> Items:
         return _TupleItems(code, datum)
     if not isinstance(datum, Items):
         raise KindError(f"a loop cannot go through {datum.kind}")
-    return datum
+    return datum.iterate(code)
 
 
 def unpack(code: Code, datum: Datum, count: int) -> Sequence[Datum]:
@@ -116,24 +118,5 @@ def unpack(code: Code, datum: Datum, count: int) -> Sequence[Datum]:
 
 
 @builtin(len, numba_has_it=True)
-def _len(code: Code, whole: Tuple | Items) -> Num:
-    return number(code, INT64, len(whole.items)) if isinstance(whole, Tuple) else whole.length(code)
-
-
-@builtin(operator.getitem, numba_has_it=True)
-def _tuple_item(code: Code, whole: Tuple, index: Num) -> Datum | None:
-    count = len(whole.items)
-    if not is_integer(index):
-        return None
-    if isinstance(index.known, int) and -count <= index.known < count and index.is_written:
-        return whole.items[index.known]
-    given = cast(index, INT64)
-    position = where(given < 0, given + count, given)
-    code.raise_if((position.to(I64, signed=False) >= count).ir, IndexError, "tuple index out of range")
-    return items_of(code, whole).item(code, position)
-
-
-@builtin(getattr, numba_has_it=True)
-def _field(code: Code, whole: Tuple, name: Static) -> Datum | None:
-    fields = getattr(whole.named, "_fields", ())
-    return whole.items[fields.index(name.value)] if name.value in fields else None
+def _len(code: Code, whole: Items) -> Num:
+    return whole.length(code)

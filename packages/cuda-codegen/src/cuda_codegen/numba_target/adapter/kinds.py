@@ -1,5 +1,6 @@
 """Numba's types as our kinds, and the reverse. Other files of this folder add the kinds that they know."""
 
+import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 
@@ -7,6 +8,8 @@ from llvmlite import ir
 from numba.core import types
 from numba.core.base import BaseContext
 
+from cuda_codegen.numba_target.adapter.opaque import OpaqueKind, opaque_kind, retyped
+from cuda_codegen.numba_target.adapter.replay import llvm_type
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.constants import ELEMENTS
 from cuda_codegen.semantics.data import NONE, Kind, KindError, Static, TupleKind
@@ -95,11 +98,18 @@ def _string_kind(given: types.StringLiteral) -> Kind:
 @kind_of.register(types.NumberClass)
 @kind_of.register(types.DType)
 def _dtype_kind(given: types.Type) -> Kind:
-    return Static(kind_of(given.dtype))
+    return Static(element_kind(given.dtype))
+
+
+@kind_of.register
+def _named_type_kind(given: types.TypeRef) -> Kind:
+    return Static(element_kind(given.instance_type))
 
 
 @kind_of.register
 def _function_kind(given: types.Function) -> Kind:
+    if hasattr(given, "instance_type"):  # the name of a type, which an argument can only give as a dtype
+        return Static(element_kind(given.instance_type))
     return Static(given.typing_key)
 
 
@@ -114,6 +124,8 @@ def _dispatcher_kind(given: types.Dispatcher) -> Kind:
 def _static_type(kind: Static) -> types.Type:
     if kind.value is None:
         return types.none
+    if kind.value is Ellipsis:
+        return types.ellipsis
     if isinstance(kind.value, Element):
         return types.DType(numba_type(kind.value))
     if isinstance(kind.value, str):
@@ -165,16 +177,70 @@ def _tuple_value(
     return context.make_tuple(builder, numba_type(kind), items)
 
 
-# Arrays
+# Elements
+
+
+def element_kind(given: types.Type) -> Element:
+    """For what an array holds, which is opaque if only Numba knows it."""
+    with contextlib.suppress(Unknown):
+        if isinstance(known := kind_of(given), Element):
+            return known
+    if found := opaque_kind(given):
+        return found
+    raise Unknown(f"only Numba knows the type {given}")
+
+
+class AsElement(types.Type):
+    """Stands for a value that is to be stored, so that its kind may be an opaque one."""
+
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(dtype.name)
+
+    @property
+    def key(self) -> types.Type:
+        return self.dtype
 
 
 @kind_of.register
-def _array_kind(given: types.Array) -> Kind:
-    element = kind_of(given.dtype)
-    is_extension = not type(given).__module__.startswith(("numba.core.", "cuda_codegen."))
-    if is_extension or not isinstance(element, Element):  # a subclass may have rules of its own
-        raise Unknown(f"only Numba knows the type {given}")
-    return ArrayKind(element, given.ndim, given.layout, not given.mutable, given.aligned)
+def _stored_kind(given: AsElement) -> Kind:
+    return element_kind(given.dtype)
+
+
+@numba_type.register
+def _opaque_type(kind: OpaqueKind) -> types.Type:
+    return kind.numba_type
+
+
+@parts_of.register
+def _opaque_parts(
+    kind: OpaqueKind, context: BaseContext, builder: ir.IRBuilder, value: ir.Value
+) -> Sequence[ir.Value]:
+    data = context.data_model_manager[kind.numba_type].as_data(builder, value)
+    return [retyped(builder, data, llvm_type(kind.stored))]
+
+
+@value_of.register
+def _opaque_value(
+    kind: OpaqueKind, context: BaseContext, builder: ir.IRBuilder, parts: Iterator[ir.Value]
+) -> ir.Value:
+    model = context.data_model_manager[kind.numba_type]
+    return model.from_data(builder, retyped(builder, next(parts), model.get_data_type()))
+
+
+# Arrays
+
+
+def array_kind(given: types.Array) -> ArrayKind:
+    """For an extension's subclass too."""
+    return ArrayKind(element_kind(given.dtype), given.ndim, given.layout, not given.mutable, given.aligned)
+
+
+@kind_of.register
+def _plain_array_kind(given: types.Array) -> Kind:
+    if not type(given).__module__.startswith(("numba.core.", "cuda_codegen.")):
+        raise Unknown(f"only Numba knows the type {given}")  # a subclass may have rules of its own
+    return array_kind(given)
 
 
 @numba_type.register

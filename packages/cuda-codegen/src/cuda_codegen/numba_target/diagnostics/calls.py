@@ -14,7 +14,7 @@ from cuda_codegen.language import local, shared
 from cuda_codegen.numba_target.diagnostics import names, values, words
 from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes
-from cuda_codegen.numba_target.lowering.allocation import NO_ALLOCATOR
+from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 from cuda_codegen.support.boundary import entries
 
 

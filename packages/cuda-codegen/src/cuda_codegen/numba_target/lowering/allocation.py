@@ -1,35 +1,5 @@
-"""Refuses what would allocate memory, in words that say what to write instead."""
+"""Has moved to semantics/containers/allocation.py."""
 
-import functools
-from typing import Any
+from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 
-import numpy as np
-from numba.core import errors, types
-
-from cuda_codegen.numba_target.registry import attribute, method, rule
-
-NO_ALLOCATOR = (
-    "this needs to allocate memory, which kernels cannot do: a new array, list, set, dict or string. "
-    "Use cuda.local.array, cuda.shared.array, a tuple or an argument, and a loop for an array expression"
-)
-CONTAINERS = types.List | types.Set | types.DictType
-
-
-def _refuse(name: str, *args: Any) -> None:
-    raise errors.TypingError(f"{name}: {NO_ALLOCATOR}")
-
-
-for _name in (
-    *(f"{name}{like}" for name in ("empty", "zeros", "ones", "full") for like in ("", "_like")),
-    *("array", "arange", "linspace", "eye", "identity", "copy", "concatenate", "stack", "sort", "cumsum"),
-):
-    rule(getattr(np, _name))(functools.partial(_refuse, f"np.{_name}()"))
-for _name in ("copy", "astype", "flatten", "cumsum", "argsort", "nonzero"):
-    method(types.Array, _name)(functools.partial(_refuse, f"array.{_name}()"))
-
-
-@attribute
-def _allocator(kind: Any, name: str) -> None:
-    """Every other function of Numba's that makes an array asks its type for `_allocate`."""
-    if isinstance(kind, CONTAINERS) or (name == "_allocate" and isinstance(kind, types.TypeRef)):
-        raise errors.TypingError(NO_ALLOCATOR)
+__all__ = ["NO_ALLOCATOR"]

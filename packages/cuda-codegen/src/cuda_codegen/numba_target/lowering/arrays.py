@@ -1,15 +1,12 @@
 """Array values, and indexing with integers in the form that the optimiser narrows."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.lowering.emit import BYTES, I64, primitive
-from cuda_codegen.numba_target.registry import Call, rule
 
 _FIELDS = ("meminfo", "parent", "nitems", "itemsize", "data", "shape", "strides")  # of Numba's array model
 NSW = ("nsw",)  # an offset inside an array cannot overflow
@@ -148,54 +145,3 @@ def record_alignment(record: Any) -> int:
 def is_plain(kind: Any) -> bool:
     """Whether this is an array, and not an extension's subclass with rules of its own."""
     return type(kind) in (types.Array, types.NestedArray)
-
-
-def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    kind, index_kind = signature.args
-    return load(
-        context, builder, kind, address(builder, kind, parts(builder, kind, args[0]), index_kind, args[1])
-    )
-
-
-@rule(operator.getitem)
-def _getitem(kind: Any, given: Any) -> Call | None:
-    index = integer_indices(given)
-    if not is_plain(kind) or index is None or index_count(index) != kind.ndim:
-        return None
-    return Call(kind.dtype, (kind, index), _get)
-
-
-def _set(context: Any, builder: Any, signature: Any, args: Any) -> None:
-    kind, index_kind, _ = signature.args
-    pointer = address(builder, kind, parts(builder, kind, args[0]), index_kind, args[1])
-    store(context, builder, kind, pointer, args[2])
-
-
-def is_storable(value: Any, dtype: Any) -> bool:
-    """Whether `value` can be cast to an element. Numba decides the cases that this leaves out."""
-    if isinstance(dtype, types.CharSeq | types.UnicodeCharSeq) and isinstance(
-        value, types.StringLiteral | types.Bytes
-    ):
-        return True
-    if isinstance(value, types.Record) and isinstance(dtype, types.Record) and not dtype.aligned:
-        return bool((value.fields, value.size) == (dtype.fields, dtype.size))
-    real = types.Integer | types.Float | types.Boolean
-    if isinstance(value, real | types.IntEnumMember):
-        return isinstance(dtype, real | types.Complex)
-    return bool(value == dtype) or (isinstance(value, types.Complex) and isinstance(dtype, types.Complex))
-
-
-@rule(operator.setitem)
-def _setitem(kind: Any, given: Any, value: Any) -> Call | None:
-    index = integer_indices(given)
-    if not is_plain(kind) or not kind.mutable or index is None or index_count(index) != kind.ndim:
-        return None
-    return Call(types.none, (kind, index, kind.dtype), _set) if is_storable(value, kind.dtype) else None
-
-
-for _name, _field in {"size": "nitems", "shape": "shape", "strides": "strides"}.items():
-    registry.lowering.lower_getattr(types.Array, _name)(
-        lambda context, builder, kind, array, field=_field: builder.extract_value(
-            array, context.data_model_manager[kind].get_field_position(field)
-        )
-    )

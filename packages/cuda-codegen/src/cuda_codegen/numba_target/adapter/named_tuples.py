@@ -1,21 +1,13 @@
-"""The constructor of a named tuple, with its defaults."""
+"""Types the constructor of a named tuple, with its defaults. Numba lowers it."""
 
-import functools
 import inspect
 
 from numba.core import errors, types, typing
 from numba.core.typing import templates
 
 from cuda_codegen.numba_target.registry import Call, attribute
-
-
-def _require_plain_constructor(cls: type) -> None:
-    maker = next(base for base in cls.__mro__ if "__new__" in vars(base))
-    if "_fields" not in vars(maker) or not hasattr(maker, "_field_defaults"):
-        raise errors.TypingError(
-            f"a kernel cannot call `{maker.__name__}.__new__`: make the named tuple on the host, "
-            "or give its fields defaults in place of that method"
-        )
+from cuda_codegen.semantics.containers.named_tuples import constructor_of, given_fields
+from cuda_codegen.semantics.data import KindError
 
 
 class _Constructor(templates.AbstractTemplate):
@@ -24,12 +16,10 @@ class _Constructor(templates.AbstractTemplate):
 
     def generic(self, args: tuple[types.Type, ...], kws: dict[str, types.Type]) -> typing.Signature:
         cls = self.tuple_class
-        _require_plain_constructor(cls)
-        pysig = inspect.signature(functools.partial(cls.__new__, cls))
         try:
-            given = pysig.bind(*args, **kws).arguments
-        except TypeError as error:
-            raise errors.TypingError(f"this call does not fit `{cls.__name__}`: {error}") from None
+            pysig, given = constructor_of(cls), given_fields(cls, args, kws)
+        except KindError as error:
+            raise errors.TypingError(str(error)) from None
         kinds = [
             given[name] if name in given else self._of_default(each)
             for name, each in pysig.parameters.items()

@@ -1,0 +1,1 @@
+"""What holds other values: views of arrays, records, text, tuples and enums, and the loops over them."""
