@@ -1,4 +1,4 @@
-"""Runs each test of this folder in a process whose CUDA driver is the stand-in that `driver/` holds.
+"""Runs each test of this folder in a process whose CUDA driver is the stand-in of cuda-dispatch's tests.
 
 A process can load only one driver, so there is a worker for each machine, and all tests share it.
 A test that takes `driver` runs on every machine, or on those that its module lists as `MACHINES`.
@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+STAND_IN = HERE.parents[2] / "cuda-dispatch/tests/native/stand_in/driver.cpp"
 MACHINES = {
     "one_gpu": {"STAND_IN_GPUS": "1", "STAND_IN_VERSION": "13000"},
     "two_old_gpus": {"STAND_IN_GPUS": "2", "STAND_IN_VERSION": "12000"},
@@ -31,7 +32,7 @@ def pytest_generate_tests(metafunc):
 def stand_in_environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic"]
-    source, library = HERE / "driver/driver.cpp", folder / "libcuda.so.1"
+    source, library = STAND_IN, folder / "libcuda.so.1"
     subprocess.run([os.environ.get("CXX", "g++"), *flags, source, "-ldl", "-o", library], check=True)
     return {"LD_LIBRARY_PATH": str(folder), "CUDA_JIT_DEVICE": "gpu", "CUDA_JIT_CHECK": "0"}
 

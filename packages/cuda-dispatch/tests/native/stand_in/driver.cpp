@@ -86,6 +86,7 @@ extern "C" {
 int stand_in_last() { return model.work.size() - 1; }
 int stand_in_precedes(int first, int second) { return model.work.at(second).count(first); }
 int stand_in_is_done(int number) { return model.done.count(number); }
+int stand_in_was_done_before(int first, int second) { return model.done_when_queued.at(second).count(first); }
 int stand_in_newest_lookup(const char* name) { return newest_lookups[name]; }
 int stand_in_launched_attribute(int key) { return value_in(last_launched->attributes, key); }
 

@@ -62,6 +62,7 @@ struct Model {
   std::vector<Stream*> streams;
   std::vector<Past> work;  // what each piece of work follows
   Past done;
+  std::vector<Past> done_when_queued;
   std::map<const char*, Block> blocks;
 
   Stream* make_stream(int device, bool blocking) {
@@ -89,6 +90,7 @@ struct Model {
 
   void queue(Stream* stream) {
     work.push_back(catch_up(stream)->past);
+    done_when_queued.push_back(done);
     stream->past.insert(work.size() - 1);
   }
 
