@@ -1,53 +1,57 @@
 """A hot variant knows more constants than the first, and must still give the same bits."""
 
 import math
+import re
 
 import numpy as np
+import pytest
 
-from cuda_codegen.backends.gpu import ptxas
+from cuda_codegen.backends.gpu import ptxas, toolkit
 from cuda_codegen.backends.gpu.workarounds.approximations import is_approximate
+from cuda_codegen.errors import ToolchainError
 from cuda_codegen.language import libdevice
 from cuda_codegen.language.libdevice_table import PROTOTYPES
 from cuda_codegen.pipeline.building import build
 from cuda_jit import cuda
 
 
-def of_sizes(out, n):
-    for k in range(out.shape[0]):
-        x = np.float32(n + k) / np.float32(7)
-        out[k, 0] = math.exp2(x)
-        out[k, 1] = libdevice.rsqrtf(x)
-        out[k, 2] = math.cbrt(x)
-        out[k, 3] = math.tanh(x)
-        out[k, 4] = x**x
-        out[k, 5] = libdevice.fast_sinf(x)
-        out[k, 6] = math.sin(x)
-        out[k, 7] = math.log(n + k)
-        out[k, 8] = math.erf(n / 40)
-        out[k, 9] = x**n
+def of_size(out, n):
+    x = np.float32(n) / np.float32(7)
+    out[0] = math.exp2(x)
+    out[1] = libdevice.rsqrtf(x)
+    out[2] = math.cbrt(x)
+    out[3] = math.tanh(x)
+    out[4] = x**x
+    out[5] = libdevice.fast_sinf(x)
+    out[6] = math.sin(x)
+    out[7] = math.log(n)
+    out[8] = math.erf(n / 40)
+    out[9] = x**n
 
 
-def test_hot_and_first_variants_give_the_same_bits(monkeypatch):
+def machine_code(kernel, facts):
+    try:
+        toolkit.program("nvdisasm")
+    except ToolchainError:
+        pytest.skip("needs nvdisasm")
+    (overload,) = kernel.overloads.values()
+    return ptxas.disassemble(build(overload.program, "sm_90", facts).image)
+
+
+def test_a_constant_size_leaves_approximations_to_the_gpu(monkeypatch):
     results = []
     for setting in ("0", "always"):
         monkeypatch.setenv("CUDA_JIT_RESPECIALIZE", setting)
-        kernel, out = cuda.jit(of_sizes), cuda.device_array((4, 10))
+        kernel, out = cuda.jit(of_size), cuda.device_array(10)
         kernel[1, 1](out, 11)
         results.append(out.copy_to_host())
     assert results[0].tobytes() == results[1].tobytes()
 
-
-def test_constant_sizes_leave_approximations_to_the_gpu():
-    @cuda.jit("void(float32[::1], int64)")
-    def kernel(out, n):
-        x = np.float32(n)
-        out[0] = math.exp2(x) + libdevice.rsqrtf(x) + math.cbrt(x) + libdevice.fast_sinf(x)
-
-    (overload,) = kernel.overloads.values()
-    name = overload.program.parameters[1]["name"]
-    sass = ptxas.disassemble(build(overload.program, "sm_90", {name: (11, 11)}).image)
-    assert "I2F" not in sass
-    assert all(f"MUFU.{unit} " in sass for unit in ("EX2", "RSQ", "LG2", "SIN"))
+    # The bits may agree by luck, and always do on the CPU device. The instructions show what was folded.
+    first, hot = machine_code(kernel, {}), machine_code(kernel, {"n": (11, 11)})
+    assert "I2F.S64" in first and "I2F.S64" not in hot
+    first_units, hot_units = (set(re.findall(r"MUFU\.(\w+)", code)) for code in (first, hot))
+    assert hot_units == first_units >= {"EX2", "LG2", "RSQ", "SIN"}
 
 
 def test_only_what_could_become_constant_is_hidden(evaluate):
