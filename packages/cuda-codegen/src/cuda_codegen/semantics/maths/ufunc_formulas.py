@@ -3,66 +3,58 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from cuda_codegen.numba_target.lowering import complex_formulas, exact, real_formulas
-from cuda_codegen.numba_target.lowering.emit import I1, I8, I64, primitive
-from cuda_codegen.numba_target.lowering.expression import Complex, Num, libm, where
-from cuda_codegen.numba_target.lowering.integers import compare_mixed
+from cuda_codegen.ir.types import I8, I64
+from cuda_codegen.semantics import exact
+from cuda_codegen.semantics.data import Datum
+from cuda_codegen.semantics.maths import complex_formulas, real_formulas
+from cuda_codegen.semantics.numbers import BOOL, Complex, Num, libm, number, where
+from cuda_codegen.semantics.operators import compare_integers
 
-Formula = Callable[..., Any]
+Formula = Callable[..., Datum | Sequence[Datum]]
 
 # By the ufunc's name and NumPy's letter for the kind: b, i (unsigned too), f or c.
 FORMULAS: dict[tuple[str, str], Formula] = {}
-# Float functions that take first whether fastmath is on.
-WITH_FASTMATH: dict[str, Formula] = {
-    "divide": real_formulas.divide,
-    "power": real_formulas.power,
-    "float_power": real_formulas.power,
+_RELATIONS = {
+    "less": "lt",
+    "less_equal": "le",
+    "greater": "gt",
+    "greater_equal": "ge",
+    "equal": "eq",
+    "not_equal": "ne",
 }
-COMPARISONS = {
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-    "equal": "==",
-    "not_equal": "!=",
-}
-_OPERATORS: dict[str, Formula] = dict(
-    zip(
-        COMPARISONS.values(),
-        (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne),
-        strict=True,
-    )
-)
 
 
 def _define(names: str, kinds: str, formula: Formula) -> None:
     FORMULAS.update({(name, kind): formula for name in names.split() for kind in kinds})
 
 
-def _compare(symbol: str, a: Any, b: Any) -> Any:
-    compare = _OPERATORS[symbol]
-    if not isinstance(a, Complex):
-        if a.signed == b.signed:
-            return compare(a, b)
-        return Num(a.builder, compare_mixed(a.builder, symbol, a.signed, a.ir, b.ir), signed=False)
-    ordered = where(a.real == b.real, compare(a.imag, b.imag), compare(a.real, b.real))
-    return ordered if symbol == "!=" else ordered & ~a.imag.isnan & ~b.imag.isnan
+def _compare(relation: str, a: Num, b: Num) -> Num:
+    holds: Callable[[Num, Num], Num] = getattr(operator, relation)
+    return holds(a, b) if a.is_float else compare_integers(relation, a, b)
 
 
-def _choose(symbol: str, skips_nan: bool, a: Any, b: Any) -> Any:
-    first = _compare(symbol, a, b)
-    if isinstance(a, Complex):
-        return b.replaced(first | (b.isnan if skips_nan else a.isnan), *a)
-    return where(first | a.isnan if a.is_float else first, a, b)
+def _compare_complex(relation: str, a: Complex, b: Complex) -> Num:
+    """By the real parts, and then by the imaginary ones."""
+    ordered = where(a.real == b.real, _compare(relation, a.imag, b.imag), _compare(relation, a.real, b.real))
+    return ordered if relation == "ne" else ordered & ~a.imag.isnan & ~b.imag.isnan
+
+
+def extreme(relation: str, a: Num, b: Num) -> Num:
+    """The one that has this relation to the other, or a NaN."""
+    is_first = _compare(relation, a, b)
+    return where(is_first | a.isnan if a.is_float else is_first, a, b)
+
+
+def _complex_extreme(relation: str, a: Complex, b: Complex, skips_nan: bool = False) -> Complex:
+    return b.replaced(_compare_complex(relation, a, b) | (b.isnan if skips_nan else a.isnan), *a)
 
 
 def _floored(part: str, a: Num, b: Num) -> Num:
     """As `//` and `%` do it, in the width that they use."""
     name = f"divide_{part}_{'s' if a.signed else 'u'}_i64"
-    return a.like(primitive(a.builder, name, I64, a.to(I64).ir, b.to(I64).ir)).to(a.ir.type, a.signed)
+    return a.like(a.code.primitive(name, I64, a.to(I64).ir, b.to(I64).ir)).to(a.ir.type, a.signed)
 
 
 def _truncated_remainder(a: Num, b: Num) -> Num:
@@ -98,49 +90,34 @@ def _bit_count(n: Num) -> Num:
     return exact.bit_count(exact.from_signed(n.to(I64)) if n.signed else exact.natural(n)).to(I8)
 
 
-def _truth(value: bool) -> Formula:
-    return lambda n: Num(n.builder, I1(value), signed=False)
+def _always(holds: bool) -> Formula:
+    return lambda n: number(n.code, BOOL, holds)
 
 
-_TRIGONOMETRY = {
-    f"{a}{f}{h}": f"{a[:1]}{f}{h}" for f in ("sin", "cos", "tan") for a in ("", "arc") for h in ("", "h")
-}
-_BOTH = _TRIGONOMETRY | {
-    name: name for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt")
-}
-_REAL = {
-    name: name
-    for name in (
-        "cbrt",
-        "ceil",
-        "copysign",
-        "fabs",
-        "floor",
-        "fmax",
-        "fmin",
-        "fmod",
-        "hypot",
-        "nextafter",
-        "rint",
-        "trunc",
-    )
-}
-for _name, _symbol in (_BOTH | _REAL | {"arctan2": "atan2"}).items():
-    WITH_FASTMATH[_name] = functools.partial(real_formulas.elementary, _symbol)
-for _name, _symbol in _BOTH.items():
-    _define(_name, "c", getattr(complex_formulas, _symbol))
-for _name, _symbol in COMPARISONS.items():
-    _define(_name, "bifc", functools.partial(_compare, _symbol))
-for _name, _symbol in (("max", ">="), ("min", "<=")):
-    _define(f"{_name}imum", "bifc", functools.partial(_choose, _symbol, False))
-    _define(f"f{_name}", "bic", functools.partial(_choose, _symbol, True))
+_REAL_AND_COMPLEX = """sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh
+    exp exp2 expm1 log log2 log10 log1p sqrt"""
+_ONLY_REAL = "arctan2 cbrt ceil copysign fabs floor fmax fmin fmod hypot nextafter rint trunc"
+
+for _name in f"{_REAL_AND_COMPLEX} {_ONLY_REAL}".split():
+    _define(_name, "f", functools.partial(real_formulas.elementary, _name.replace("arc", "a")))
+for _name in _REAL_AND_COMPLEX.split():
+    _define(_name, "c", getattr(complex_formulas, _name.replace("arc", "a")))
+for _name, _relation in _RELATIONS.items():
+    _define(_name, "bif", functools.partial(_compare, _relation))
+    _define(_name, "c", functools.partial(_compare_complex, _relation))
+for _name, _relation in (("max", "ge"), ("min", "le")):
+    _define(f"{_name}imum", "bif", functools.partial(extreme, _relation))
+    _define(f"{_name}imum", "c", functools.partial(_complex_extreme, _relation))
+    _define(f"f{_name}", "bi", functools.partial(extreme, _relation))
+    _define(f"f{_name}", "c", functools.partial(_complex_extreme, _relation, skips_nan=True))
 for _name in ("isnan", "isinf", "isfinite"):
     _define(_name, "fc", operator.attrgetter(_name))
-    _define(_name, "bi", _truth(_name == "isfinite"))
+    _define(_name, "bi", _always(_name == "isfinite"))
 
 _define("add", "ifc", operator.add)
 _define("subtract", "ifc", operator.sub)
 _define("multiply", "bifc", operator.mul)
+_define("divide", "f", real_formulas.divide)
 _define("divide", "c", operator.truediv)
 _define("negative", "ifc", operator.neg)
 _define("positive", "ifc", lambda x: x)
@@ -155,6 +132,7 @@ _define("reciprocal", "c", lambda z: z.like(1) / z)
 _define("sign", "if", _sign)
 _define("sign", "c", _direction)
 _define("power", "i", real_formulas.integer_power)
+_define("power float_power", "f", real_formulas.power)
 _define("power float_power", "c", complex_formulas.power)
 
 _define("floor_divide", "i", functools.partial(_floored, "quotient"))

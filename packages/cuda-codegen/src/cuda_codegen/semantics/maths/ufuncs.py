@@ -1,0 +1,118 @@
+"""NumPy's ufuncs: on numbers, or on arrays with the outputs given, which one thread then fills."""
+
+import operator
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+
+import numpy as np
+
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.arrays import Array, each_position
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.containers.assignment import broadcast
+from cuda_codegen.semantics.data import NONE, Datum, KindError, Tuple
+from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
+from cuda_codegen.semantics.maths.ufunc_loops import Loop, find_loop
+from cuda_codegen.semantics.numbers import ComplexKind, Num
+from cuda_codegen.semantics.registry import BINDERS, builtin
+
+_IN_PLACE = {
+    operator.iadd: np.add,
+    operator.isub: np.subtract,
+    operator.imul: np.multiply,
+    operator.itruediv: np.divide,
+    operator.ifloordiv: np.floor_divide,
+    operator.imod: np.remainder,
+    operator.ipow: np.power,
+    operator.iand: np.bitwise_and,
+    operator.ior: np.bitwise_or,
+    operator.ixor: np.bitwise_xor,
+    operator.ilshift: np.left_shift,
+    operator.irshift: np.right_shift,
+}
+_MISFIT = "operands could not be broadcast to the shape of the output"
+
+
+def _checked_outputs(loop: Loop, inputs: Sequence[Datum], outputs: Sequence[Datum]) -> list[Array]:
+    name, arrays = f"np.{loop.name}", []
+    most_axes = max((each.kind.ndim for each in (*inputs, *outputs) if isinstance(each, Array)), default=0)
+    for output, result in zip(outputs, loop.outputs, strict=True):
+        if not isinstance(output, Array) or output.kind.readonly:
+            raise KindError(f"the output of {name} must be a writable array, not {output.kind}")
+        if output.kind.ndim < most_axes:
+            raise KindError(f"the output of {name} has fewer dimensions than another argument")
+        if isinstance(result, ComplexKind) and not isinstance(output.kind.element, ComplexKind):
+            raise KindError(f"{name} cannot write {result} to an array of {output.kind.element}")
+        arrays.append(output)
+    return arrays
+
+
+def _reader(code: Code, given: Datum, shape: Sequence[Value]) -> Callable[[Sequence[Value]], Datum]:
+    return broadcast(code, given, shape, _MISFIT) if isinstance(given, Array) else lambda positions: given
+
+
+def _fill(code: Code, loop: Loop, inputs: Sequence[Datum], outputs: Sequence[Array]) -> None:
+    """Broadcasts the inputs to the shape of the outputs."""
+    shape = outputs[0].shape
+    readers = [_reader(code, given, shape) for given in inputs]
+    for output in outputs[1:]:
+        for extent, wanted in zip(output.shape, shape, strict=True):
+            code.raise_if((Num(code, extent) != Num(code, wanted)).ir, ValueError, _MISFIT)
+
+    def compute_one(positions: Sequence[Value]) -> None:
+        results = loop.apply(code, [read(positions) for read in readers])
+        for output, result in zip(outputs, results, strict=True):
+            output.write(code, positions, result)
+
+    each_position(code, shape, compute_one)
+
+
+def _call(code: Code, ufunc: np.ufunc, arguments: Sequence[Datum]) -> Datum:
+    name, inputs, results = f"np.{ufunc.__name__}", arguments[: ufunc.nin], arguments[ufunc.nin :]
+    if len(arguments) not in (ufunc.nin, ufunc.nargs):
+        raise KindError(f"{name} takes {ufunc.nin} or {ufunc.nargs} arguments, not {len(arguments)}")
+    loop = find_loop(ufunc, [each.kind.element if isinstance(each, Array) else each.kind for each in inputs])
+    if results:
+        _fill(code, loop, inputs, _checked_outputs(loop, inputs, results))
+    elif any(isinstance(each, Array) for each in inputs):
+        raise KindError(f"a kernel cannot allocate the result of {name}: pass an output array")
+    else:
+        results = loop.apply(code, inputs)
+    return Tuple(results) if ufunc.nout > 1 else results[0]
+
+
+def _define(ufunc: np.ufunc) -> None:
+    @builtin(ufunc)
+    def call(code: Code, *arguments: Datum) -> Datum:
+        return _call(code, ufunc, arguments)
+
+
+def _define_in_place(function: Hashable, ufunc: np.ufunc) -> None:
+    @builtin(function)
+    def in_place(code: Code, target: Array, other: Datum) -> Datum:
+        return _call(code, ufunc, [target, other, target])
+
+
+for _name in dict.fromkeys(name for name, _ in FORMULAS):
+    _define(getattr(np, _name))
+for _function, _ufunc in _IN_PLACE.items():
+    _define_in_place(_function, _ufunc)
+
+
+def check_keywords(ufunc: np.ufunc, input_count: int, keywords: Collection[str]) -> None:
+    name = f"np.{ufunc.__name__}"
+    if others := sorted(set(keywords) - {"out"}):
+        raise KindError(f"{name} takes no keyword but out= in a kernel, and was given {others[0]}=")
+    if input_count != ufunc.nin:
+        raise KindError(f"{name} takes {ufunc.nin} arguments before out=, not {input_count}")
+
+
+def _by_position(ufunc: Hashable, inputs: Sequence[Datum], keywords: Mapping[str, Datum]) -> list[Datum]:
+    """`out=` is an array, a tuple of them or None."""
+    assert isinstance(ufunc, np.ufunc)
+    check_keywords(ufunc, len(inputs), keywords)
+    out = keywords["out"]
+    outputs = out.items if isinstance(out, Tuple) else [out]
+    return [*inputs, *(output for output in outputs if output.kind != NONE)]
+
+
+BINDERS[np.ufunc] = _by_position
