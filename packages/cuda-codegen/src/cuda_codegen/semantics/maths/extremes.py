@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Tuple, join
+from cuda_codegen.semantics.data import Datum, Tuple
 from cuda_codegen.semantics.numbers import INT64, UINT64, Integer, Num, Number, cast, libm, where
 from cuda_codegen.semantics.operators import compare_integers
 from cuda_codegen.semantics.registry import builtin, try_apply
@@ -15,7 +15,7 @@ def _common_kind(name: str, a: Num, b: Num) -> Number:
         if unsigned.general == UINT64 and isinstance(other, Integer) and other.signed:
             # No integer type holds both, but the answer always fits one of the two.
             return INT64 if name == "min" and other.rules.is_signed_number else UINT64
-    kind = join(a.kind.general, b.kind.general)
+    kind = a.kind.general.join(b.kind.general)  # a plain one, unlike that of a variable
     assert isinstance(kind, Number)
     return kind
 
