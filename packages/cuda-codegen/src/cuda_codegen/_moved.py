@@ -14,7 +14,7 @@ MOVED = {
     "linkable": "linking.linkable",
     "lowering.indexing": "extending",
     "lowering.sync": "extending",
-    "lowering.vectors": "numba_target.lowering.vectors",
+    "lowering.vectors": "numba_target.adapter.vectors",
     "numba_settings": "numba_target.numba_settings",
     "optimizer.ir": "variants.released",
     "primitives.table": "variants.released",

@@ -110,7 +110,7 @@ def pool():
 
 @pytest.fixture
 def pooled(pool):
-    """Gives an array over a new block of the pool, and a view of its memory that the pool knows nothing of."""
+    """Gives an array over a new block of the pool, and a NumPy view of the same memory."""
 
     def make(size):
         block = np.zeros(pool.size_class(size), np.uint8)

@@ -1,4 +1,4 @@
-"""Under CUDA_JIT_CHECK=1, says which operation is running, so that a report can name its line and its array."""
+"""In checked code, says which operation is running, so that a report can name its line and its array."""
 
 import ast
 

@@ -1,4 +1,4 @@
-"""Lowers a function with checks of its indices, and marks that say which statement is running.
+"""Lowers a function with marks that say which statement is running, as frontend/marks.py does for ours.
 
 A site is what a report says of a statement. Its number is the same in every function and process.
 """
@@ -6,18 +6,16 @@ A site is what a report says of a statement. Its number is the same in every fun
 import contextlib
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from types import UnionType
 
 from llvmlite import ir as llvm
 from numba.core import ir, types
+from numba.core.lowering import Lower
 
-from cuda_codegen.language import local, shared
-from cuda_codegen.numba_target.lowering import arrays
 from cuda_codegen.numba_target.lowering.emit import I64, VOID, primitive
-from cuda_codegen.semantics.code import site_number
+from cuda_codegen.semantics.code import Site, site_number
 
-_SPACES = {shared.array: "shared", local.array: "local"}
-_ARRAYS = (types.Array, types.Record, types.CPointer, types.NumpyFlatType)
+_ARRAYS = types.Array | types.Record | types.CPointer | types.NumpyFlatType
 _SUFFIXES = {"getitem": "[...]", "static_getitem": "[...]", "call": "(...)"}
 _IMPLEMENTATIONS = ("numba.", "cuda_codegen.")  # whose exceptions are reported at the line that calls them
 _checking: list[bool] = []  # for each function that is being compiled, under the compiler's lock
@@ -40,12 +38,11 @@ def lowering_class(plain: type) -> type:
 @functools.cache
 def _with_marks(plain: type) -> type:
     class Marking(plain):
-        def lower_inst(self, inst: Any) -> None:
+        def lower_inst(self, inst: ir.Stmt) -> None:
             self.builder.checks = statement = Statement(self, inst)
             first_block, known = self.builder.block, len(self.function.blocks)
-            statement.before()
+            statement.mark()
             super().lower_inst(inst)
-            statement.after()
             statement.report_exceptions([first_block, *self.function.blocks[known:]])
 
     return Marking
@@ -54,17 +51,16 @@ def _with_marks(plain: type) -> type:
 class Statement:
     """While it is lowered, it is the builder's `checks`."""
 
-    def __init__(self, lower: Any, inst: Any) -> None:
+    def __init__(self, lower: Lower, inst: ir.Stmt) -> None:
         self._lower, self._inst = lower, inst
         value = inst.value if isinstance(inst, ir.Assign) else None
-        self._call = value if isinstance(value, ir.Expr) and value.op == "call" else None
-        self._callee = self._call and getattr(lower.typeof(self._call.func.name), "typing_key", None)
+        self._is_call = isinstance(value, ir.Expr) and value.op == "call"
         if isinstance(inst, ir.SetItem | ir.StaticSetItem | ir.SetAttr):
             self._operands = [inst.target]
         else:
             self._operands = value.list_vars() if isinstance(value, ir.Expr) else []
 
-    def _name_of(self, variable: Any, seen: frozenset[str] = frozenset()) -> str | None:
+    def _name_of(self, variable: ir.Var, seen: frozenset[str] = frozenset()) -> str | None:
         """The expression for an array, as nearly as the bytecode tells."""
         if not variable.is_temp:
             return str(variable.unversioned_name.partition(".")[0])
@@ -72,7 +68,7 @@ class Statement:
         names = {self._describe(definition, seen | {variable.name}) for definition in definitions}
         return " or ".join(sorted(name for name in names if name)) or None
 
-    def _describe(self, definition: Any, seen: frozenset[str]) -> str | None:
+    def _describe(self, definition: ir.AbstractRHS, seen: frozenset[str]) -> str | None:
         if isinstance(definition, ir.Var):
             return self._name_of(definition, seen)
         if isinstance(definition, ir.Global | ir.FreeVar | ir.Arg):
@@ -82,9 +78,9 @@ class Statement:
         base = suffix and self._name_of(definition.func if op == "call" else definition.value, seen)
         return base and f"{base}{suffix}"
 
-    def _site(self, subject: Any, **details: Any) -> int:
+    def _site(self, subject: ir.Var | None, **details: object) -> int:
         library, place = self._lower.library, self._inst.loc
-        site = {"function": library.name.rpartition(".")[2], "file": place.filename, "line": place.line}
+        site: Site = {"function": library.name.rpartition(".")[2], "file": place.filename, "line": place.line}
         site |= {"array": subject and self._name_of(subject), **details}
         number = site_number(site)
         library.needs.sites[number] = site
@@ -96,34 +92,14 @@ class Statement:
     def raising(self, status: int) -> None:
         """The statement reports that, wherever the exception came from."""
 
-    def _first(self, kinds: Any) -> Any:
+    def _first(self, kinds: type | UnionType) -> ir.Var | None:
         return next((v for v in self._operands if isinstance(self._lower.typeof(v.name), kinds)), None)
 
-    @property
-    def _space(self) -> str | None:
-        return next((space for stub, space in _SPACES.items() if stub is self._callee), None)
-
-    def before(self) -> None:
-        subject, details = self._first(_ARRAYS), {}
-        if self._space:
-            signature = self._lower.fndesc.calltypes[self._call]
-            shape = (
-                signature.args[0] if isinstance(signature.args[0], types.BaseTuple) else signature.args[:1]
-            )
-            itemsize = arrays.itemsize_of(self._lower.context, signature.return_type.dtype)
-            subject = self._inst.target
-            details = {"space": self._space, "shape": [n.literal_value for n in shape], "itemsize": itemsize}
-        iterator = self._first(types.IteratorType)
+    def mark(self) -> None:
+        subject, iterator = self._first(_ARRAYS), self._first(types.IteratorType)
         iterates = iterator and not isinstance(self._lower.typeof(iterator.name), types.RangeIteratorType)
-        if subject or self._call or iterates:
-            primitive(self._lower.builder, "check_at", VOID, I64(self._site(subject, **details)))
-
-    def after(self) -> None:
-        if self._space:
-            lower, name = self._lower, self._inst.target.name
-            array = lower.context.make_helper(lower.builder, lower.typeof(name), lower.loadvar(name))
-            size = lower.builder.mul(array.nitems, array.itemsize)
-            primitive(lower.builder, f"check_{self._space}", VOID, array.data, size)
+        if subject or self._is_call or iterates:
+            primitive(self._lower.builder, "check_at", VOID, I64(self._site(subject)))
 
     def report_exceptions(self, blocks: Sequence[llvm.Block]) -> None:
         """Unless the statement is a `return`, it leaves the function only with the code of an exception."""
@@ -136,25 +112,3 @@ class Statement:
                 with builder.goto_block(block):
                     code = builder.sext(block.terminator.return_value, I64)
                     primitive(builder, "check_index_2", VOID, I64(self._site(None, raises=True)), code)
-
-    def require_within(
-        self, given: Sequence[tuple[Any, llvm.Value] | None], shape: Sequence[llvm.Value]
-    ) -> None:
-        """`given` has the type and value of the index of each leading axis, or None where that is sliced."""
-        builder, outside = self._lower.builder, llvm.IntType(1)(0)
-        for item, extent in zip(given, shape, strict=False):
-            if item:
-                kind, index = item
-                negative = builder.icmp_signed("<", index, I64(0))
-                position = (
-                    builder.select(negative, builder.add(index, extent), index) if kind.signed else index
-                )
-                outside = builder.or_(outside, builder.icmp_unsigned(">=", position, extent))
-        axes = [item and ("signed" if item[0].signed else "unsigned") for item in given]
-        words = [
-            I64(self._site(self._first(_ARRAYS), axes=axes, ndim=len(shape))),
-            *(item[1] for item in given if item),
-            *shape,
-        ]
-        with builder.if_then(outside, likely=False):
-            primitive(builder, f"check_index_{len(words)}", VOID, *words)
