@@ -114,7 +114,8 @@ def test_checked_and_unchecked_code_share_no_cache_entry(run_script, tmp_path):
             kernel[1, 1](np.zeros((2, 2)))
         except IndexError as error:
             print(str(error).split("line ")[1].split(",")[0], end=" ")
-        print("numba" in sys.modules, "cuda_jit_fault" in "".join(kernel.inspect_asm().values()))
+        compiled = "cuda_codegen.semantics" in sys.modules
+        print(compiled, "cuda_jit_fault" in "".join(kernel.inspect_asm().values()))
     """
     runs = [(script, "0"), (script, " On"), (script, "1"), (script, "off"), ("\n" + script, "1")]
     printed = [

@@ -9,6 +9,7 @@ import pytest
 from numba import extending, types
 from numba.core.errors import TypingError
 
+from cuda_codegen.source.text import function_from
 from cuda_jit import cuda
 
 Pair = collections.namedtuple("Pair", "x y", defaults=[2])
@@ -45,8 +46,7 @@ def with_own(name, value=lambda self, *others: iter((0, 0))):
 
 def kernel_of(statement, **names):
     scope = {"__name__": __name__, "operator": operator, **names}
-    exec(f"def kernel(a, b, out):\n    {statement}", scope)
-    return cuda.jit(scope["kernel"])
+    return cuda.jit(function_from(f"def kernel(a, b, out):\n    {statement}", "<statement>", scope))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from numba import from_dtype, types
 from numba.core.errors import TypingError
 
+from cuda_codegen.source.text import function_from
 from cuda_jit import cuda
 
 INNER = np.dtype([("x", "f8"), ("n", "i4")], align=True)
@@ -24,8 +25,9 @@ PACKED = np.dtype(
 )
 
 
-@pytest.fixture(autouse=True)
-def checked(monkeypatch):
+@pytest.fixture(autouse=True, params=["auto", "numba"])
+def checked(request, monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_FRONTEND", request.param)
     monkeypatch.setenv("CUDA_JIT_CHECK", "1")
 
 
@@ -58,10 +60,9 @@ def compare(statements):
     device["first_of"] = cuda.jit("float64(float64[:])", device=True)(first_of)
     device["x_of"] = cuda.jit(types.float64(from_dtype(INNER)), device=True)(x_of)
     exec(text, python)
-    exec(text, device)
     expected, got = ((records(), np.zeros(2, INNER), np.zeros(len(lines), complex)) for _ in range(2))
     python["function"](*expected)
-    cuda.jit(device["function"])[1, 1](*got)
+    cuda.jit(function_from(text, "<statements>", device))[1, 1](*got)
     np.testing.assert_allclose(got[2], expected[2])
     np.testing.assert_array_equal(got[0], expected[0])
     np.testing.assert_array_equal(got[1], expected[1])
@@ -83,11 +84,18 @@ def test_iteration():
             "for v in x.flat: out[0] += v",
             "for v in m.flat: out[1] += v",
             "for (i, j), v in np.ndenumerate(m): out[2] += i * v",
-            "for v in np.nditer(x): out[3] += v.item() + v[()]",
-            "for a, b in np.nditer((x, n)): out[4] += a[()] * b[()]",
-            "for a, (i, b) in zip(x, enumerate(n)): out[5] += a * b",
-            "for row in m: out[6] += row.max()",
+            "for a, (i, b) in zip(x, enumerate(n)): out[3] += a * b",
+            "for row in m: out[4] += row.max()",
             "E(x[1:2].item())",
+        ]
+    )
+
+
+def test_iteration_that_only_numba_has():
+    compare(
+        [
+            "for v in np.nditer(x): out[0] += v.item() + v[()]",
+            "for a, b in np.nditer((x, n)): out[1] += a[()] * b[()]",
             "E(max(x))",
             "E(sum(n))",
         ]
@@ -100,14 +108,12 @@ def test_ufuncs_and_stores():
 
 def test_views():
     views = "m.T[1]", "m.reshape(6)", "m.ravel()", "r['z'].imag", "r['inner']['x']", "r['m'][:, 1, ::-1][2]"
-    views += (
-        "x.view(np.int64)",
-        "r[0]['raw'].view(np.uint32)",
-        "np.asarray(x)",
-        "np.flip(x)",
-        "np.transpose(m)[0]",
-    )
+    views += "x.view(np.int64)", "r[0]['raw'].view(np.uint32)"
     compare([f"E({view}[1])" for view in views])
+
+
+def test_views_that_only_numba_has():
+    compare([f"E({view}[1])" for view in ("np.asarray(x)", "np.flip(x)", "np.transpose(m)[0]")])
 
 
 def test_signatures_variables_and_copies():
