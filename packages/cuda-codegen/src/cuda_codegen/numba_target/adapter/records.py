@@ -14,7 +14,6 @@ from cuda_codegen.numba_target.adapter.arrays import storing
 from cuda_codegen.numba_target.adapter.builtins import call_of, write
 from cuda_codegen.numba_target.adapter.kinds import (
     BYTES,
-    Unknown,
     element_kind,
     kind_of,
     numba_type,
@@ -44,17 +43,18 @@ def misplaced(record: types.Record) -> Misplaced:
 
 @kind_of.register
 def _record_kind(given: types.Record) -> RecordKind:
-    if type(given) not in (types.Record, Misplaced):
-        raise Unknown(f"only Numba knows the type {given}")
+    extension = None if type(given) in (types.Record, Misplaced) else given
     fields = []
     for name, (held, offset, alignment, title) in given.fields.items():
         element, shape = (held.dtype, held.shape) if isinstance(held, types.NestedArray) else (held, ())
         fields.append(Field(name, element_kind(element), shape, offset, alignment, title))
-    return RecordKind(tuple(fields), given.size, not given.aligned, isinstance(given, Misplaced))
+    return RecordKind(tuple(fields), given.size, not given.aligned, isinstance(given, Misplaced), extension)
 
 
 @numba_type.register
 def _record_type(kind: RecordKind) -> types.Type:
+    if kind.extension is not None:
+        return kind.extension
     fields = []
     for name, element, shape, offset, alignment, title in kind.fields:
         held = types.NestedArray(numba_type(element), shape) if shape else numba_type(element)

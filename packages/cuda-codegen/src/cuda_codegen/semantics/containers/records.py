@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ class RecordKind(Element):
     itemsize: int
     is_packed: bool = False
     is_misplaced: bool = False
+    extension: Hashable = None  # its type, if an extension has a class of records of its own
 
     def __str__(self) -> str:
         return f"Record({','.join(map(str, self.fields))};{self.itemsize};{not self.is_packed})"
@@ -65,11 +66,11 @@ class RecordKind(Element):
     def alignment(self) -> int:
         if self.is_packed:
             return 1
-        return min(8, max((field.element.alignment for field in self.fields), default=1))
+        return math.gcd(8, self.itemsize, max((field.element.alignment for field in self.fields), default=1))
 
     @property
     def misplaced(self) -> "RecordKind":
-        return replace(self, is_packed=True, is_misplaced=True)
+        return replace(self, is_packed=True, is_misplaced=True, extension=None)
 
     def part_types(self) -> Sequence[Type]:
         return (PTR,)
@@ -129,7 +130,8 @@ def _record_of(dtype: np.dtype[np.generic]) -> RecordKind | None:
         return None
     fields = []
     for name, (whole, offset, *title) in dtype.fields.items():
-        held, shape = whole, ()
+        held = whole
+        shape: tuple[int, ...] = ()
         while held.shape:
             held, shape = held.base, shape + held.shape
         if shape and held == np.bool_:

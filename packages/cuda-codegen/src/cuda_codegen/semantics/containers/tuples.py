@@ -8,7 +8,7 @@ from cuda_codegen.ir.types import I64
 from cuda_codegen.semantics.arrays import as_index
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.slices import Slice
-from cuda_codegen.semantics.data import Datum, Tuple
+from cuda_codegen.semantics.data import Datum, KindError, Tuple
 from cuda_codegen.semantics.numbers import BOOL, INT64, Num, number, where
 from cuda_codegen.semantics.registry import apply, builtin
 from cuda_codegen.semantics.sequences import items_of
@@ -29,12 +29,9 @@ def _item(code: Code, whole: Tuple, given: Datum) -> Datum | None:
     count = len(whole.items)
     if isinstance(given, Slice):
         return Tuple(whole.items[given.written]) if given.written and given.written.step != 0 else None
-    if (
-        isinstance(given, Num)
-        and given.is_written
-        and isinstance(given.known, int)
-        and -count <= given.known < count
-    ):
+    if isinstance(given, Num) and given.is_written and isinstance(given.known, int):
+        if not -count <= given.known < count:
+            raise KindError("tuple index out of range")
         return whole.items[given.known]
     index = as_index(given)
     if index is None:
