@@ -27,5 +27,5 @@ def test_a_join_settles_and_loses_nothing():
 
 
 def test_the_rules_need_no_numba():
-    check = "import sys, cuda_codegen.semantics.folding; sys.exit('numba' in sys.modules)"
+    check = "import sys, cuda_codegen.semantics as s; s.load(); sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

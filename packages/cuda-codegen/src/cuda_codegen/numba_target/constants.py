@@ -1,14 +1,19 @@
 """The values of a function's variables that constants alone determine."""
 
 import contextlib
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sized
+from typing import SupportsIndex
 
 from numba.core import ir, ir_utils
 
+from cuda_codegen.ir.ops import Location
+from cuda_codegen.semantics import known, python_values, registry
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.data import Datum, KindError, Tuple
+
 _UNKNOWN = object()
-_FOLDED_FUNCTIONS = (abs, divmod, int, len, max, min, pow, round, math.ceil, math.floor, math.log2, math.sqrt)
-_FAILURES = AttributeError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError
+_FAILURES = AttributeError, ArithmeticError, LookupError, TypeError, ValueError, RecursionError, KindError
 
 
 class Constants:
@@ -47,6 +52,40 @@ class Constants:
                 return self._apply(definition.immutable_fn, self(definition.lhs), self(definition.rhs))
             case ir.Expr(op="call", vararg=None) if not definition.kws:
                 callee = self(definition.func)
-                if any(callee is known for known in _FOLDED_FUNCTIONS):
+                if any(callee is each for each in python_values.KEEP_CONSTANTS):
                     return self._apply(callee, *map(self, definition.args))
         return _UNKNOWN
+
+
+class Shapes(Constants):
+    """By the kernel's own arithmetic, in which narrow NumPy constants widen. What it computes is a datum."""
+
+    def __init__(self, func_ir: ir.FunctionIR) -> None:
+        super().__init__(func_ir, self._in_kernel)
+        self._code = Code(Location("", 0, ""))  # which nothing runs
+
+    def extents(self, variable: ir.Var) -> tuple[int, ...]:
+        """Raises GuardException for a variable that is no constant shape."""
+        given = self(variable)
+        extents = [self._integer(extent) for extent in (given if isinstance(given, tuple) else [given])]
+        ir_utils.require(None not in extents)
+        return tuple(extent for extent in extents if extent is not None)
+
+    @staticmethod
+    def _integer(value: object) -> int | None:
+        if isinstance(value, Datum):
+            return known.integer_of(value)
+        return int(value) if isinstance(value, SupportsIndex) and not isinstance(value, Sized) else None
+
+    def _datum(self, value: object) -> Datum:
+        if isinstance(value, tuple):
+            return Tuple([self._datum(item) for item in value])
+        return value if isinstance(value, Datum) else python_values.noted(constant(value, self._code), value)
+
+    def _in_kernel(self, function: Callable[..., object], *given: object) -> object:
+        if function is len:  # of a captured array too, which need not be copied for that
+            return function(*given)
+        operands = [self._datum(value) for value in given]
+        result = registry.apply(self._code, function, *operands)
+        result = python_values.with_known_value(self._code, result, function, operands)
+        return result.items if isinstance(result, Tuple) else result

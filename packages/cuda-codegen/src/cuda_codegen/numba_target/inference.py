@@ -2,18 +2,18 @@
 
 import functools
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numba.core import errors, ir, ir_utils, typeinfer, types, typing
+from numba.core.compiler import StateDict
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from cuda_codegen.language import local, shared
 from cuda_codegen.numba_target import callees, integer_calls, refined
-from cuda_codegen.numba_target.constants import Constants
+from cuda_codegen.numba_target.constants import Constants, Shapes
 from cuda_codegen.numba_target.diagnostics.constraints import Constraints
-from cuda_codegen.semantics import folding, integer_types
+from cuda_codegen.semantics import ranges
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -25,8 +25,8 @@ class FoldShapes(FunctionPass):
     def __init__(self) -> None:
         super().__init__()
 
-    def run_pass(self, state: Any) -> bool:
-        constants = Constants(state.func_ir, folding.apply)
+    def run_pass(self, state: StateDict) -> bool:
+        constants = Shapes(state.func_ir)
         for block in state.func_ir.blocks.values():
             calls = [s for s in block.find_insts(ir.Assign) if getattr(s.value, "op", None) == "call"]
             for statement in calls:
@@ -34,18 +34,14 @@ class FoldShapes(FunctionPass):
         return True
 
     @staticmethod
-    def _fold(func_ir: Any, constants: Constants, block: Any, statement: Any) -> None:
+    def _fold(func_ir: ir.FunctionIR, constants: Shapes, block: ir.Block, statement: ir.Assign) -> None:
         call = statement.value
         callee = constants(call.func)
         ir_utils.require(callee is shared.array or callee is local.array)
         keywords = dict(call.kws)
         ir_utils.require(call.args or "shape" in keywords)
-        given = constants(call.args[0] if call.args else keywords["shape"])
-        extents = given if isinstance(given, tuple) else (given,)
-        ir_utils.require(
-            all(hasattr(extent, "__index__") and not hasattr(extent, "__len__") for extent in extents)
-        )
-        shape = ir.Global("shape", tuple(map(int, extents)), call.loc)
+        extents = constants.extents(call.args[0] if call.args else keywords["shape"])
+        shape = ir.Global("shape", extents, call.loc)
         variable = block.scope.make_temp(call.loc)
         block.body.insert(
             next(i for i, s in enumerate(block.body) if s is statement), ir.Assign(shape, variable, call.loc)
@@ -75,8 +71,7 @@ class _LoopItem(typeinfer.PairFirstConstraint):
 
     def __call__(self, inferer: "_Inferer") -> None:
         if inferer.typevars[self.iterator.name].type == types.unsigned_range_iter64_type:
-            item = integer_types.loop_variable(*[integer_types.UINT64] * 3)
-            inferer.add_type(self.target, refined.numba_type(item), loc=self.loc)
+            inferer.add_type(self.target, refined.Refined(ranges.UNSIGNED_ITEM), loc=self.loc)
         else:
             super().__call__(inferer)
 
@@ -155,8 +150,8 @@ class _Inferer(typeinfer.TypeInferer):
         return types.unliteral(clone._unify_return_types(kinds)) if kinds else None
 
 
-def _refuse_returning_local_arrays(func_ir: Any, typemap: Any) -> None:
-    def holds_memory(kind: Any) -> bool:
+def _refuse_returning_local_arrays(func_ir: ir.FunctionIR, typemap: Mapping[str, types.Type]) -> None:
+    def holds_memory(kind: types.Type | None) -> bool:
         if isinstance(kind, types.BaseTuple):
             return any(map(holds_memory, kind))
         if isinstance(kind, types.Optional | types.BoundFunction):
@@ -193,7 +188,7 @@ class TypeInference(FunctionPass):
     def __init__(self) -> None:
         super().__init__()
 
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: StateDict) -> bool:
         func_ir = state.func_ir
         warnings = errors.WarningsFixer(errors.NumbaWarning)
         inferer = _Inferer(
