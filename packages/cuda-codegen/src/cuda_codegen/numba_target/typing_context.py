@@ -114,6 +114,10 @@ class Function(types.Function):
             return super().get_call_type(context, args, kws)
         except ImportError as error:  # of BLAS, which would not help
             raise errors.TypingError(f"{self} needs a library that kernels cannot call") from error
+        except TypeError as error:  # one of Numba's templates has asked NumPy for the dtype
+            if not any(getattr(kind, "dtype", kind) == bfloat16 for kind in args):
+                raise
+            raise errors.TypingError(f"{self} does not take ({', '.join(map(str, args))})") from error
         finally:
             self._resolving.remove(key)
 

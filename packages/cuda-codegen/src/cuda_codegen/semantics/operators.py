@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable
 
 from cuda_codegen.ir.types import I64, Int
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.constants import CAST, element_named_by
 from cuda_codegen.semantics.data import Datum, Static, Tuple, convert
 from cuda_codegen.semantics.integer_types import COMPARISONS
 from cuda_codegen.semantics.numbers import (
@@ -17,12 +18,12 @@ from cuda_codegen.semantics.numbers import (
     INT8,
     INT64,
     Complex,
-    ComplexKind,
+    COMPLEX128,
+    as_complex,
     Num,
     cast,
     cast_with_origin,
     check_divisor,
-    float_for,
     inexact_for_operator,
     number,
     where,
@@ -211,6 +212,11 @@ def _truth(code: Code, value: Scalar) -> Num:
     return ~value.is_zero if isinstance(value, Complex) else cast(value, BOOL)
 
 
+@builtin(CAST, numba_has_it=True, first=True)
+def _complex_as_bool(code: Code, name: Static, value: Complex) -> Num | None:
+    return _truth(code, value) if element_named_by(name.value) == BOOL else None
+
+
 @builtin(operator.not_)
 def _not(code: Code, value: Scalar) -> Num:
     return ~_truth(code, value)
@@ -221,20 +227,18 @@ def _int(code: Code, value: Num) -> Num:
     return cast(value, INT64) if value.is_float or value.bits == 1 else value.like(value.ir)
 
 
-@builtin(float, numba_has_it=True)
+@builtin(float)
 def _float(code: Code, value: Num) -> Num:
     return cast_with_origin(value, FLOAT32 if value.kind == FLOAT32 else FLOAT64)
 
 
-@builtin(complex, numba_has_it=True)
+@builtin(complex)
 def _complex(code: Code, real: Scalar, imag: Num | None = None) -> Complex | None:
+    """Only float32 parts make a complex64."""
     if isinstance(real, Complex):
-        return None if imag is not None else real
-    parts = [real] if imag is None else [real, imag]
-    kind = ComplexKind(float_for(*parts) if all(part.is_float for part in parts) else FLOAT64)
-    return Complex(
-        cast(real, kind.part), number(code, kind.part, 0) if imag is None else cast(imag, kind.part)
-    )
+        return as_complex(real, COMPLEX128) if imag is None else None
+    part = FLOAT32 if all(each.kind == FLOAT32 for each in (real, imag) if each is not None) else FLOAT64
+    return Complex(cast(real, part), number(code, part, 0) if imag is None else cast(imag, part))
 
 
 def _define_identity(holds: Callable[[object, object], bool]) -> None:

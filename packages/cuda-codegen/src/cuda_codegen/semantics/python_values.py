@@ -4,6 +4,7 @@ It is no value of the kernel's: Python's integers never wrap. known.py has those
 """
 
 import contextlib
+import enum
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -35,7 +36,9 @@ def _value_of(datum: Datum) -> object:
     if isinstance(datum, Tuple):
         items = [_value_of(item) for item in datum.items]
         return None if any(item is None for item in items) else tuple(items)
-    return datum.value if isinstance(datum, Static) else datum.known
+    if isinstance(datum, Static):  # an attribute's name, or the owner of an enum's members
+        return datum.value if isinstance(datum.value, str | enum.EnumType) else None
+    return datum.known
 
 
 def noted(datum: Datum, value: object) -> Datum:

@@ -1,7 +1,5 @@
 """float16 and bfloat16 between Numba and semantics/. Numba would hold a float16 as LLVM's `half`."""
 
-import functools
-
 from llvmlite import ir
 from numba.core import errors, types
 from numba.core.base import BaseContext
@@ -10,7 +8,7 @@ from numba.core.datamodel import DataModelManager, models
 from cuda_codegen.language import half
 from cuda_codegen.language.half_functions import HalfFunction
 from cuda_codegen.numba_target import registry
-from cuda_codegen.numba_target.adapter.builtins import call_of, type_of_called, write
+from cuda_codegen.numba_target.adapter.builtins import type_of_called, write
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
 from cuda_codegen.numba_target.half_types import HALVES, BrainFloat, bfloat16
 from cuda_codegen.numba_target.registry import Call
@@ -44,14 +42,6 @@ def _half_type(kind: HalfKind) -> types.Type:
 @registry.lowering.lower_constant(bfloat16)
 def _constant(context: BaseContext, builder: ir.IRBuilder, kind: types.Float, value: float) -> ir.Value:
     return _BITS((BFLOAT16 if kind == bfloat16 else FLOAT16).bits_of(value))
-
-
-def _on_halves(function: type, *given: types.Type) -> Call | None:
-    return None if HALVES.keys().isdisjoint(given) else call_of(function, *given)
-
-
-for _function in (float, complex):  # Numba has these for other numbers
-    registry.rule(_function)(functools.partial(_on_halves, _function))
 
 
 @registry.rule(HalfFunction("atomic_add", "float16", "float16"))
