@@ -86,7 +86,9 @@ def described(kind):
 
 
 def assert_alike(numbas, ours, cases):
-    found = [(tuple(map(described, case)), described(numbas(*case)), described(ours(*case))) for case in cases]
+    found = [
+        (tuple(map(described, case)), described(numbas(*case)), described(ours(*case))) for case in cases
+    ]
     assert any(result is not None for _, result, _ in found)
     assert [(case, first, second) for case, first, second in found if first != second] == []
 

@@ -14,10 +14,11 @@ from numba.core.runtime.context import NRTContext
 from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
 from cuda_codegen.numba_target import registry
-from cuda_codegen.numba_target.lowering import indexing, memory
-from cuda_codegen.numba_target.lowering.allocation import NO_ALLOCATOR
+from cuda_codegen.numba_target.adapter import memory
+from cuda_codegen.numba_target.lowering import indexing
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.numba_target.typing_context import apply_rules
+from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 from cuda_codegen.source.function import source_of
 
 

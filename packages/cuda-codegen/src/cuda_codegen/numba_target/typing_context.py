@@ -13,9 +13,10 @@ from numba.core.typeconv import Conversion
 from numba.core.typing import enumdecl, npydecl, templates
 
 from cuda_codegen.numba_target import refined, registry
-from cuda_codegen.numba_target.captured import captured_type, captured_view
+from cuda_codegen.numba_target.captured import captured_type
 from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16
 from cuda_codegen.numba_target.registry import Call
+from cuda_codegen.semantics.memory import captured_view
 from cuda_codegen.source.function import source_of
 
 _NAMESPACES = ("atomic", "const", "local", "shared")  # whose functions have names that others share

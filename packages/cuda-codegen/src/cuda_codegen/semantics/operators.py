@@ -13,14 +13,14 @@ from cuda_codegen.semantics.data import Datum, Static, Tuple, convert
 from cuda_codegen.semantics.integer_types import COMPARISONS
 from cuda_codegen.semantics.numbers import (
     BOOL,
+    COMPLEX128,
     FLOAT32,
     FLOAT64,
     INT8,
     INT64,
     Complex,
-    COMPLEX128,
-    as_complex,
     Num,
+    as_complex,
     cast,
     cast_with_origin,
     check_divisor,
