@@ -1,6 +1,7 @@
 """Unsigned integers against Python's exact ones. Each kernel checks many expressions."""
 
 import collections
+import enum
 import itertools
 import linecache
 import math
@@ -14,6 +15,8 @@ from numba.extending import intrinsic, overload, register_jitable
 from cuda_jit import cuda
 
 Pair = collections.namedtuple("Pair", "first second")
+Size = enum.IntEnum("Size", {"ODD": 3})
+CONSTANTS = {"BITS": 64, "TABLE": np.array([1, 2, 3]), "SIZES": (1, 2), "NARROW": np.uint8(3), "Size": Size}
 MASK = 2**64 - 1
 LARGE = [2**63, 2**63 + 12345, 0xDEADBEEFCAFEF00D, MASK - 1, MASK]
 
@@ -46,7 +49,7 @@ def build(cases, jit):
         text += textwrap.indent(
             f"a, b, c = rows[i][0], rows[i][1], rows[i][2]\n{body}\nout[i, {column}] = r\n", "    "
         )
-    scope = {"__name__": __name__, "cuda": cuda, "np": np, "math": math, "Pair": Pair, "BITS": 64}
+    scope = {"__name__": __name__, "cuda": cuda, "np": np, "math": math, "Pair": Pair, **CONSTANTS}
     scope["literal_unroll"] = literal_unroll if jit else tuple
     scope["selp"] = cuda.selp if jit else lambda test, x, y: x if test else y
     for line in HELPERS.strip().splitlines():
@@ -228,6 +231,20 @@ def test_hashes_wrap_at_64_bits_and_stay_unsigned():
     assert_exact([case.replace("W(", "(") for case in HASHES], rows, "u8", np.uint64, in_python=wrapped)
 
 
+def test_whatever_python_makes_an_integer_of_is_a_constant():
+    """Beside a constant the product stays a uint64, and beside any other int64 its shift would be signed."""
+    threes = [
+        "len(TABLE)",
+        "TABLE.size",
+        "TABLE.shape[0]",
+        "int(TABLE[2])",
+        "len(SIZES) + 1",
+        "Size.ODD.value",
+    ]
+    threes += ["divmod(BITS, 61)[1]", "int(NARROW)", "int(math.ceil(BITS / 30))"]
+    assert_exact([f"a * ({three}) >> 1" for three in threes], [(2**62, 0, 0)], "u8", np.uint64)
+
+
 def test_results_of_array_methods_can_go_negative():
     @cuda.jit
     def kernel(x, out):
@@ -343,7 +360,7 @@ def test_bit_count_and_bit_length(dtype):
 
 def test_shapes_have_the_values_that_the_kernel_computes():
     scope = {"__name__": __name__, "cuda": cuda, "T": np.uint8(16), "N": np.int8(100), "F": np.float32(0.1)}
-    scope |= {"ON": np.True_, "SIZES": (np.uint16(300), np.uint16(2))}
+    scope |= {"ON": np.True_, "H": np.float16(2.5), "math": math, "SIZES": (np.uint16(300), np.uint16(2))}
     shapes = {
         "T * T + T": 272,
         "N + N": 200,
@@ -356,6 +373,11 @@ def test_shapes_have_the_values_that_the_kernel_computes():
         "max(T, 300)": 300,
         "divmod(T * T, 3)[0]": 85,
         "int(F * 1e9) - 10**8": 1,
+        "2 ** math.ceil(math.log2(N))": 128,
+        "math.ceil(N / 32) * 32 + 1": 129,
+        "T ** (ON + ON) % 100": 56,
+        "round(math.sqrt(N) // 3 + 7.5 % 2)": 4,
+        "int(H * H) + (-N // 7) % 5": 6,
     }
     lines = (
         f"    out[{i}] = cuda.local.array({shape}, 'u1').size, {shape}\n" for i, shape in enumerate(shapes)

@@ -84,12 +84,15 @@ def _is_builtin(callee: object, args: Types) -> bool:
     return ours and all(isinstance(leaf, _ORDINARY) or type(leaf) in refined.INDEXED for leaf in leaves)
 
 
-def _with_signs(callee: object, args: Types, result: types.Type) -> Types:
+def _with_signs(callee: types.Type, args: Types, result: types.Type) -> Types:
     """Types for a builtin's arguments that keep their signs. It gives `result` for the shown types."""
     function = getattr(callee, "typing_key", callee)
     takes_index = not isinstance(function, np.ufunc) and function is not operator.contains
-    is_float_cast = isinstance(callee, types.NumberClass) and isinstance(result, types.Float)
-    real = result if is_float_cast else types.float64
+    fills = function == (types.Array, "fill")
+    if fills:
+        result = callee.this.dtype
+    is_cast = fills or isinstance(callee, types.NumberClass)
+    real = result if is_cast and isinstance(result, types.Float) else types.float64
 
     def number(leaf: Refined) -> types.Type:
         if leaf.description.shows_sign and not leaf.description.tracked:

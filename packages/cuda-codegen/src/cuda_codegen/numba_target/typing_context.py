@@ -169,14 +169,6 @@ def _holds_functions_or_views(value: Any) -> bool:
     )
 
 
-def _as_stored(value: types.Type, target: types.Type) -> types.Type:
-    """A difference keeps its sign on the way into floats, alone or in a tuple."""
-    element = getattr(target, "dtype", None)
-    if type(target) in refined.INDEXED and isinstance(element, types.Float | types.Complex):
-        return refined.replaced(value, lambda leaf: element)
-    return refined.shown(value)
-
-
 class TypingContext(typing.BaseContext):
     _refreshing, _installed_rules = False, 0
 
@@ -242,9 +234,21 @@ class TypingContext(typing.BaseContext):
             kws = kws and {name: refined.shown(kind) for name, kind in dict(kws).items()}
         return super().resolve_function_type(func, args, kws)
 
+    def _as_stored(self, value: types.Type, target: types.Type, key: object) -> types.Type:
+        """A difference keeps its sign on the way into floats, alone or in a tuple."""
+        if not refined.holds_refined(value):
+            return value
+        field = self._by_constant_key("static_getitem", target, key)
+        place = field.return_type if field else target
+        element = place.dtype if type(place) in refined.INDEXED else place
+        if isinstance(element, types.Float | types.Complex):
+            return refined.replaced(value, lambda leaf: element)
+        return refined.shown(value)
+
     def resolve_setitem(self, target: types.Type, index: types.Type, value: types.Type) -> Any:
+        value = self._as_stored(value, target, getattr(index, "literal_value", None))
         index = refined.as_index(index) if type(target) in refined.INDEXED else refined.shown(index)
-        return super().resolve_setitem(refined.shown(target), index, _as_stored(value, target))
+        return super().resolve_setitem(refined.shown(target), index, value)
 
     def resolve_getattr(self, typ: Any, attr: str) -> Any:
         if call := registry.attribute_call(typ, attr):
@@ -273,7 +277,7 @@ class TypingContext(typing.BaseContext):
         return ours or super().resolve_static_getitem(value, index)
 
     def resolve_static_setitem(self, target: Any, index: Any, value: Any) -> Any:
-        value = _as_stored(value, target)
+        value = self._as_stored(value, target, index)
         ours = self._by_constant_key("static_setitem", target, index, value)
         return ours or super().resolve_static_setitem(target, index, value)
 

@@ -137,13 +137,16 @@ class _Evaluation:
 
 
 def integer_of(datum: Datum) -> int | None:
-    """None if it is no integer or bool, or if constants alone do not settle it."""
-    whole = datum if isinstance(datum, Num) else datum.as_index()
-    if not isinstance(whole, Num) or whole.is_float:
+    """None if it is no integer or bool, or if constants alone do not settle it.
+
+    A float counts where Python would have an integer, as it has for `math.ceil(N / 32)`.
+    """
+    number = datum if isinstance(datum, Num) else datum.as_index()
+    if not isinstance(number, Num) or (number.is_float and not isinstance(number.known, int | np.integer)):
         return None
     try:
         with np.errstate(all="raise"):
-            found = _Evaluation({}).of(whole.ir)
+            found = _Evaluation({}).of(number.ir)
+        return int(found.value) if number.signed else _unsigned(found)
     except (_NotConstant, ArithmeticError, ValueError, RecursionError):
         return None
-    return int(found.value) if whole.signed else _unsigned(found)

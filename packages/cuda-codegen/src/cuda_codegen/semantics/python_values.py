@@ -18,6 +18,7 @@ from cuda_codegen.semantics.refined import Refined
 
 # A call of one of these on constants gives a constant, as an operator does.
 KEEP_CONSTANTS = (abs, divmod, int, len, max, min, pow, round, math.ceil, math.floor, math.log2, math.sqrt)
+_FAILURES = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 _MOST_BITS = 128  # Python's own compiler folds no larger power or shift
 
 
@@ -26,9 +27,8 @@ def in_python(function: Callable[..., object], *values: object) -> object:
     match values:
         case [int(), int(count)] if function in (operator.pow, operator.lshift, pow) and count > _MOST_BITS:
             return None
-    with contextlib.suppress(ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        with np.errstate(all="ignore"):
-            return function(*values)
+    with contextlib.suppress(*_FAILURES), np.errstate(all="ignore"):
+        return function(*values)
     return None
 
 
