@@ -14,8 +14,7 @@ from numba.core.runtime.context import NRTContext
 from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
 from cuda_codegen.numba_target import registry
-from cuda_codegen.numba_target.adapter import memory
-from cuda_codegen.numba_target.lowering import indexing
+from cuda_codegen.numba_target.adapter import memory, threads
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.numba_target.typing_context import apply_rules
 from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
@@ -183,7 +182,7 @@ class TargetContext(base.BaseContext):
 
     def get_constant_generic(self, builder: Any, ty: Any, val: Any) -> Any:
         if type(val) is Register:
-            return indexing.read_register(builder, val.register)
+            return threads.read(self, builder, ty, val)
         if isinstance(ty, types.Dispatcher):  # which function it is, is all in the type
             return self.get_dummy_value()
         if found := _find(self._overrides._get_constants, (ty,)):

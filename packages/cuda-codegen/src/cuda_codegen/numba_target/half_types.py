@@ -18,7 +18,7 @@ class BrainFloat(types.Float):
 
 
 bfloat16 = BrainFloat()
-HALVES = {types.float16: "f16", bfloat16: "bf16"}  # with their names in PTX
+HALVES = frozenset({types.float16, bfloat16})
 
 
 def is_bfloat16(dtype: np.dtype[np.generic]) -> bool:

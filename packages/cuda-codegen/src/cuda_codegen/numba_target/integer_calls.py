@@ -72,7 +72,7 @@ def _range(context: typing.BaseContext, callee: types.Type, args: Types) -> typi
         and usual.return_type == types.unsigned_range_state64_type
         and all(map(refined.is_integer, args))
     ):
-        return _signature(call_of(Direct(ranges.range_of), *args))
+        return _signature(call_of(Direct(ranges.mostly_unsigned), *args))
     return usual
 
 

@@ -80,7 +80,8 @@ def _unbound_method(code: Code, owner: Static, name: Static) -> Static | None:
 
 @builtin(bits.selp)
 def _select(code: Code, predicate: Datum, first: Num | Complex | Half, second: Num | Complex | Half) -> Datum:
-    kind, holds = join(first.kind, second.kind).shown, apply(code, operator.truth, predicate)
+    kind = first.kind.join(second.kind) or join(first.kind, second.kind).shown  # never a tracked integer
+    holds = apply(code, operator.truth, predicate)
     assert isinstance(holds, Num)
     return choose(code, holds, convert(code, first, kind), convert(code, second, kind))
 

@@ -1,7 +1,7 @@
 """The functions of `fp16` and `bf16`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from cuda_codegen.language import fp16
 from cuda_codegen.language.half_functions import ARITY, HalfFunction
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import ELEMENTS
-from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple, convert
+from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, convert
 from cuda_codegen.semantics.half_operators import as_half, native
 from cuda_codegen.semantics.halves import Half, HalfKind
 from cuda_codegen.semantics.integer_types import COMPARISONS
 from cuda_codegen.semantics.numbers import Integer, Num, cast, libm, where
-from cuda_codegen.semantics.refined import Refined
+from cuda_codegen.semantics.pointers import PointerKind
 from cuda_codegen.semantics.registry import CALL, builtin
 
 _NAN = 0x7FFF  # the one that a GPU gives, in both formats
@@ -87,25 +87,33 @@ def _to_integer(value: Half, target: Integer, rounding: str) -> Num:
     return whole.to(Int(target.bits), target.signed)
 
 
-def _is_real(datum: Datum) -> bool:
-    return isinstance(datum, Num | Half | Refined)
+def _passes_for(given: Datum, wanted: Kind) -> bool:
+    if isinstance(wanted, PointerKind):
+        return given.kind == wanted
+    return isinstance(given, Num | Half) or given.as_index() is not None
 
 
-def call(function: HalfFunction, code: Code, *given: Datum) -> Datum:
-    source, target, count = (
-        ELEMENTS[function.source],
-        ELEMENTS[function.target],
-        ARITY.get(function.operation, 1),
-    )
-    if len(given) != count or not all(map(_is_real, given)):
-        wanted, found = ", ".join([str(source)] * count), ", ".join(str(each.kind) for each in given)
-        raise KindError(f"{function.__name__} takes ({wanted}), not ({found})")
+def _require_arguments(function: HalfFunction, given: Sequence[Datum]) -> None:
+    source = ELEMENTS[function.source]
+    wanted: list[Kind] = [source] * ARITY.get(function.operation, 1)
+    if function.operation == "atomic_add":
+        wanted.insert(0, PointerKind(source))
+    if len(given) != len(wanted) or not all(map(_passes_for, given, wanted)):
+        found = ", ".join(str(each.kind) for each in given)
+        raise KindError(f"{function.__name__} takes ({', '.join(map(str, wanted))}), not ({found})")
+
+
+def _call(code: Code, function: HalfFunction, given: Sequence[Datum]) -> Datum:
+    _require_arguments(function, given)
+    source, target = ELEMENTS[function.source], ELEMENTS[function.target]
+    if function.operation == "atomic_add":
+        operands = [*given[0].parts(), *convert(code, given[1], source).parts()]
+        return source.from_stored(code, code.primitive("atomic_add_f16", I16, *operands))
     if function.operation in ARITY:
         assert isinstance(source, HalfKind)
         return _operate(function.operation, *(as_half(code, each, source) for each in given))
     value = convert(code, given[0], source)
     if function.operation == "as":
-        assert target.stored is I16
         return target.assemble(code, iter(value.parts()))
     if isinstance(value, Half) and isinstance(target, Integer):
         return _to_integer(value, target, function.rounding)
@@ -116,17 +124,16 @@ def call(function: HalfFunction, code: Code, *given: Datum) -> Datum:
 
 @builtin(CALL)
 def _call_by_table(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> Datum | None:
-    """atomicAdd takes a pointer, which only an extension can make."""
     function = callee.value
-    if not isinstance(function, HalfFunction) or function.operation == "atomic_add" or keywords.items:
+    if not isinstance(function, HalfFunction) or keywords.items:
         return None
-    return call(function, code, *arguments.items)
+    return _call(code, function, arguments.items)
 
 
 def _define_stub(stub: Callable[..., object], function: HalfFunction) -> None:
     @builtin(stub)
     def call_stub(code: Code, *given: Datum) -> Datum:
-        return call(function, code, *given)
+        return _call(code, function, given)
 
 
 for _operation in ARITY:

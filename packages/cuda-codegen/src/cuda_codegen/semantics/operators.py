@@ -131,7 +131,11 @@ def _define_division(name: str, part: str) -> None:
 
 @builtin(divmod)
 def _divmod(code: Code, a: Num, b: Num) -> Tuple | None:
-    return Tuple([_divide("quotient", a, b), _divide("remainder", a, b)]) if is_integer(a, b) else None
+    if not is_integer(a, b):
+        return None
+    if not (a.signed or b.signed or a.bits == b.bits == 1):  # here a bool adapts to an unsigned integer
+        a, b = a.to(I64, signed=False), b.to(I64, signed=False)
+    return Tuple([_divide("quotient", a, b), _divide("remainder", a, b)])
 
 
 def compare_integers(name: str, a: Num, b: Num) -> Num:

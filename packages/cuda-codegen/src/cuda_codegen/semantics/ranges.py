@@ -1,7 +1,8 @@
 """`range()`: the type that it counts in, and bounds that are unsigned or past 2**63."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeVar
 
 from cuda_codegen.ir.types import I64, Type
 from cuda_codegen.ir.values import Value
@@ -9,7 +10,6 @@ from cuda_codegen.semantics import exact, integer_types
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind
 from cuda_codegen.semantics.exact import Exact
-from cuda_codegen.semantics.integer_types import IntegerType
 from cuda_codegen.semantics.numbers import INT32, INT64, UINT64, Integer, Num, cast, number, where
 from cuda_codegen.semantics.refined import (
     AnyInteger,
@@ -22,9 +22,10 @@ from cuda_codegen.semantics.refined import (
 from cuda_codegen.semantics.registry import builtin
 from cuda_codegen.semantics.sequences import Range, RangeKind
 
-_ZERO, _ONE = (replace(integer_types.INT64, constant=value) for value in (0, 1))
-UNSIGNED_ITEM = integer_types.loop_variable(integer_types.UINT64, integer_types.UINT64, _ONE)
-EXACT_ITEM = integer_types.loop_variable(integer_types.EITHER, integer_types.UINT64, _ONE)
+_Bound = TypeVar("_Bound", bound=AnyInteger)
+
+UNSIGNED_ITEM = integer_types.loop_variable(integer_types.UINT64, integer_types.UINT64, integer_types.UINT64)
+EXACT_ITEM = integer_types.loop_variable(integer_types.EITHER, integer_types.UINT64, integer_types.UINT64)
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _counter_for(given: Sequence[Num]) -> Integer:
         for bound in given:
             if bound.signed == counter.signed and 1 < bound.bits <= counter.bits:
                 widened += bound.bits < counter.bits
-            elif counter.signed and bound.bits < counter.bits:
+            elif bound.bits == 1 or (counter.signed and bound.bits < counter.bits):
                 changed += 1
             else:
                 lossy += 1
@@ -117,9 +118,16 @@ def _counter_for(given: Sequence[Num]) -> Integer:
     return min((INT32, INT64, UINT64), key=cost)
 
 
-def _mostly_unsigned(code: Code, kinds: Sequence[IntegerType], bounds: Sequence[AnyInteger]) -> Range:
-    """A negative bound or step must not be taken for a huge one."""
-    item = integer_types.loop_variable(*kinds)
+def _all_three(code: Code, given: Sequence[_Bound], counter: Integer) -> list[_Bound | Num]:
+    """The start, the stop and the step."""
+    start = [number(code, counter, 0)] if len(given) == 1 else []
+    return [*start, *given, number(code, counter, 1)][:3]
+
+
+def mostly_unsigned(code: Code, *given: AnyInteger) -> Range:
+    """A range that Numba would count in uint64. A negative bound or step must not be taken for a huge one."""
+    bounds = _all_three(code, given, UINT64)
+    item = integer_types.loop_variable(*map(described, bounds))
     if item.negative:
         return exact_range(code, *bounds)
     start, stop, step = map(exact_of, bounds)
@@ -129,18 +137,15 @@ def _mostly_unsigned(code: Code, kinds: Sequence[IntegerType], bounds: Sequence[
 
 
 @builtin(range, numba_has_it=True)
-def range_of(code: Code, *arguments: Datum) -> Range | None:
+def _range(code: Code, *arguments: Datum) -> Range | None:
     given = [datum for datum in arguments if is_any_integer(datum)]
     if len(given) < len(arguments) or not 1 <= len(given) <= 3:
         return None
-    counter = _counter_for([bound.shown if isinstance(bound, Refined) else bound for bound in given])
-    if len(given) == 1:
-        given.insert(0, number(code, counter, 0))
-    if len(given) == 2:
-        given.append(number(code, counter, 1))
+    plain = [bound.shown if isinstance(bound, Refined) else bound for bound in given]
+    counter = _counter_for(plain)
     if counter == UINT64:
-        return _mostly_unsigned(code, [described(bound) for bound in given], given)
-    return Range(*(cast(bound.low if isinstance(bound, Refined) else bound, counter) for bound in given))
+        return mostly_unsigned(code, *given)
+    return Range(*(cast(bound, counter) for bound in _all_three(code, plain, counter)))
 
 
 @builtin(len, numba_has_it=True, first=True)

@@ -1,17 +1,16 @@
 """float16 and bfloat16 between Numba and semantics/. Numba would hold a float16 as LLVM's `half`."""
 
 from llvmlite import ir
-from numba.core import errors, types
+from numba.core import types
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager, models
 
 from cuda_codegen.language import half
 from cuda_codegen.language.half_functions import HalfFunction
 from cuda_codegen.numba_target import registry
-from cuda_codegen.numba_target.adapter.builtins import type_of_called, write
+from cuda_codegen.numba_target.adapter.builtins import type_of_called
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
 from cuda_codegen.numba_target.half_types import HALVES, BrainFloat, bfloat16
-from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.semantics.data import Kind
 from cuda_codegen.semantics.halves import BFLOAT16, FLOAT16, HalfKind
 
@@ -42,18 +41,3 @@ def _half_type(kind: HalfKind) -> types.Type:
 @registry.lowering.lower_constant(bfloat16)
 def _constant(context: BaseContext, builder: ir.IRBuilder, kind: types.Float, value: float) -> ir.Value:
     return _BITS((BFLOAT16 if kind == bfloat16 else FLOAT16).bits_of(value))
-
-
-@registry.rule(HalfFunction("atomic_add", "float16", "float16"))
-def _atomic_add(*given: types.Type) -> Call:
-    wanted = types.CPointer(types.float16), types.float16
-    if len(given) != 2 or given[0] != wanted[0]:
-        raise errors.TypingError(f"atomicAdd takes (float16*, float16), not ({', '.join(map(str, given))})")
-
-    def emit(context, builder, signature, values):
-        parts = [builder.bitcast(values[0], ir.IntType(8).as_pointer()), values[1]]
-        return write(
-            context, builder, parts, lambda code, p: [code.primitive("atomic_add_f16", p[1].type, *p)]
-        )[0]
-
-    return Call(types.float16, wanted, emit)
