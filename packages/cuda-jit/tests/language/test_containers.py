@@ -104,6 +104,7 @@ def test_enums(same_as_python):
         out[other] = side * 2 + weight.value
         out[0] = side
         out[2:] = weight == Weight.HEAVY, weight is not Weight.LIGHT, side != other, other < 2
+        out[3] += (side is weight) + 2 * (side is not weight)
 
     same_as_python(kernel, Side.RIGHT, Weight.HEAVY, np.zeros(6))
 
@@ -143,6 +144,14 @@ def test_the_first_nan_is_the_extreme(same_as_python):
     same_as_python(
         kernel, np.array([[2, np.nan, 1, np.nan], [np.nan, 1, 2, 3], [1, 4, 4, 1]]), np.zeros((3, 4))
     )
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_a_number_argument_fills_a_view(same_as_python, dtype):
+    def kernel(value, out):
+        out[1::2] = value
+
+    same_as_python(kernel, np.dtype(dtype).type(1.5), np.zeros(4, dtype))
 
 
 def test_dates_move_through_views():

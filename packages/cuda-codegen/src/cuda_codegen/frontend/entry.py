@@ -8,13 +8,14 @@ from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Construct, Location, Op, Phi
-from cuda_codegen.ir.types import I8, I32, I64, VOID
+from cuda_codegen.ir.types import I8, I16, I32, I64, VOID
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array, ArrayKind
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.enums import EnumKind, Member
 from cuda_codegen.semantics.containers.records import RecordKind
 from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple, TupleKind
+from cuda_codegen.semantics.halves import FLOAT16, HalfKind
 from cuda_codegen.semantics.numbers import BOOL, Boolean, Number
 from cuda_codegen.semantics.threads import read_register
 
@@ -80,6 +81,13 @@ def _number(kind: Number, entry: Entry, name: str) -> Datum:
 def _bool(kind: Boolean, entry: Entry, name: str) -> Datum:
     (byte,) = entry.parameters.add_number(name, "bool", I8)
     return BOOL.from_stored(entry.code, byte)
+
+
+@unpack.register
+def _half(kind: HalfKind, entry: Entry, name: str) -> Datum:
+    """NumPy has no name for bfloat16."""
+    parts = entry.parameters.add_number(name, "float16" if kind == FLOAT16 else "uint16", I16)
+    return kind.assemble(entry.code, iter(parts))
 
 
 @unpack.register

@@ -55,6 +55,8 @@ class Kind:
 
 
 class Datum:
+    known: object = None  # what Python makes of it, if the function's own constants settle that
+
     @property
     def kind(self) -> Kind:
         raise NotImplementedError

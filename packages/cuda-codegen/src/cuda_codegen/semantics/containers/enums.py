@@ -14,7 +14,7 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant, element_of
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, try_convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import COMPLEX128, FLOAT64, INT64, Number
+from cuda_codegen.semantics.numbers import BOOL, COMPLEX128, FLOAT64, INT64, Number, number
 from cuda_codegen.semantics.registry import Attribute, adaptation, apply, builtin, try_apply
 
 _SAFE_FOR_INTEGERS = (INT64, FLOAT64, COMPLEX128)
@@ -90,6 +90,16 @@ def _by_name(code: Code, owner: Static, name: Static) -> Datum | None:
 @builtin(Attribute(Member, "value"), numba_has_it=True)
 def _value(code: Code, member: Member) -> Datum:
     return member.value
+
+
+@builtin(operator.is_, numba_has_it=True)
+def _is_of_another_class(code: Code, first: Member, second: Member) -> Datum | None:
+    return number(code, BOOL, False) if first.kind != second.kind else None
+
+
+@builtin(operator.is_not, numba_has_it=True)
+def _is_not_of_another_class(code: Code, first: Member, second: Member) -> Datum | None:
+    return number(code, BOOL, True) if first.kind != second.kind else None
 
 
 @builtin(operator.eq, operator.is_, numba_has_it=True)
