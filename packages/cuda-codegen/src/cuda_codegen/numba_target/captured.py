@@ -8,9 +8,6 @@ from numpy.typing import NDArray
 
 from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.dtypes import dtype_type
-from cuda_codegen.semantics.memory import captured_view
-
-__all__ = ["captured_type", "captured_view"]
 
 
 class CapturedArray(types.Array):
