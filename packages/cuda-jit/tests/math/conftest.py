@@ -33,10 +33,12 @@ def _kernel(expressions, names, **options):
 
 
 @pytest.fixture
-def evaluate():
+def evaluate(monkeypatch):
     """The values of many expressions of x, y and z, from one kernel, which must also compile to PTX."""
 
     def run(expressions, dtype, *columns, **options):
+        if options.get("opt") is False:  # which asks for Numba's front end
+            monkeypatch.delenv("CUDA_JIT_FRONTEND", raising=False)
         kernel = _kernel(expressions, "xyz"[: len(columns)], **options)
         out = cuda.to_device(np.zeros((len(expressions), len(columns[0])), dtype))
         kernel[-(-len(columns[0]) // 64), 64](out, *map(cuda.to_device, map(np.ascontiguousarray, columns)))
@@ -51,10 +53,12 @@ def evaluate():
 def result_types():
     """The type of each expression of x and y, by name."""
 
+    def result_type(expression, kinds):
+        function = _function(f"def function({', '.join('xy'[: len(kinds)])}): return {expression}")
+        return str(cuda.compile_ptx(function, f"({', '.join(kinds)},)", device=True)[1])
+
     def run(expressions, *kinds):
-        text = f"def function({', '.join('xy'[: len(kinds)])}): return ({', '.join(expressions)},)"
-        _, result = cuda.compile_ptx(_function(text), f"({', '.join(kinds)},)", device=True)
-        return dict(zip(expressions, map(str, result), strict=True))
+        return {expression: result_type(expression, kinds) for expression in expressions}
 
     return run
 

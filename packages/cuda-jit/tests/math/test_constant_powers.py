@@ -1,4 +1,4 @@
-"""A constant exponent may spare libdevice's pow, which rounds differently. Both front ends must agree when."""
+"""A constant exponent may spare libdevice's pow, which rounds differently. The front ends must agree."""
 
 import math
 

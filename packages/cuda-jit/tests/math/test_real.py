@@ -137,6 +137,15 @@ def test_negative_integer_powers_truncate(evaluate):
     assert got["x ** -1"].tolist() == [1, -1, -1, 0, 0, -(2**63), 0]
 
 
+@pytest.mark.parametrize(("first", "second"), [("?", "u8"), ("i8", "u8"), ("u1", "i1"), ("f4", "i2")])
+def test_extremes_of_mixed_types(evaluate, first, second):
+    x, y = (np.array([0, 1, -3, 100]).astype(first), np.array([7, 0, 2, -5]).astype(second))
+    texts = ["min(x, y)", "max(x, y)", "min((y, x, 1))", "max((x,))"]
+    for text, got in evaluate(texts, float, x, y).items():
+        pairs = zip(x.tolist(), y.tolist(), strict=True)
+        assert got.tolist() == [float(eval(text, {"x": a, "y": b})) for a, b in pairs], text
+
+
 def test_integer_functions(evaluate):
     x, y = pairs([0, 1, -12, 18, 2**31 + 1, -7], [0, 5, -30, 2**20], "i8", "i8")
     for text, got in evaluate(["math.gcd(x, y)", "math.lcm(x, y, 4)", "round(x)"], np.int64, x, y).items():
@@ -158,9 +167,11 @@ def test_round_is_pythons(evaluate, assert_close, dtype, options):
 @pytest.mark.parametrize(
     "text", ["x / y", "x // y", "x % y", "divmod(x, y)[0]", "y ** -2", "abs(x / complex(y))"]
 )
-def test_debug_reports_a_zero_divisor(evaluate, text):
+@pytest.mark.parametrize("opt", [False, True])
+@pytest.mark.filterwarnings("ignore:.*debug=True")
+def test_debug_reports_a_zero_divisor(evaluate, text, opt):
     with pytest.raises(ZeroDivisionError):
-        evaluate([text], float, np.ones(1), np.zeros(1), debug=True, opt=False)
+        evaluate([text], float, np.ones(1), np.zeros(1), debug=True, opt=opt)
 
 
 def test_wrong_arguments_are_typing_errors(evaluate):

@@ -72,6 +72,13 @@ def test_mixed_arguments(evaluate, assert_close):
         assert_close(got, eval(text), 0, text)
 
 
+def test_functions_that_are_no_ufuncs_take_float16(evaluate, assert_close):
+    x, y = np.float16([[-2.5, 0.26, 1.5, 700.5, np.nan], [1, 0, -3, 2, 5]])
+    texts = ["np.round(x)", "np.clip(x, -1, y)", "np.where(y, x, 3)"]
+    for text, got in evaluate(texts, np.float16, x, y).items():
+        assert_close(got, eval(text), 0, text)
+
+
 def test_array_outputs_broadcast():
     @cuda.jit
     def kernel(table, row, column, sums, fractions, wholes, total):
@@ -92,8 +99,9 @@ def test_array_outputs_broadcast():
         np.testing.assert_array_equal(got.copy_to_host(), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*debug=True")
 def test_shapes_that_do_not_broadcast_write_nothing():
-    @cuda.jit(debug=True, opt=False)
+    @cuda.jit(debug=True, opt=True)
     def kernel(x, out):
         np.cos(x, out)
 
