@@ -2,6 +2,7 @@ import cmath
 import itertools
 import linecache
 import math
+import os
 
 import numpy as np
 import pytest
@@ -50,8 +51,10 @@ def evaluate(monkeypatch):
 
 
 @pytest.fixture
-def result_types():
+def result_types(monkeypatch):
     """The type of each expression of x and y, by name."""
+    if os.environ.get("CUDA_JIT_FRONTEND") == "own":  # which leaves a complex result to Numba's
+        monkeypatch.delenv("CUDA_JIT_FRONTEND")
 
     def result_type(expression, kinds):
         function = _function(f"def function({', '.join('xy'[: len(kinds)])}): return {expression}")

@@ -106,7 +106,8 @@ class _Use:
             if isinstance(argument, Num) and not argument.is_written:
                 argument.origin = origin
         if isinstance(key, _Called):
-            key, arguments = CALL, [Static(key.callee), Tuple(arguments), Tuple(())]
+            arguments = [Static(key.callee), Tuple(arguments), Tuple(())]
+            key = CALL
         result = try_apply(code, key, arguments, without=NUMBA_HAS)
         return (
             None if result is None else _Trace(_flat(code, parameters, result.parts()), result.kind.general)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 
 from cuda_codegen.ir.types import F64
@@ -109,9 +110,9 @@ _IN_DOUBLE: dict[str, Formula] = {
 }
 
 FORMULAS: dict[str, Formula] = {
-    **{name: _in_double(formula) for name, formula in _IN_DOUBLE.items()},
     "rsqrt": lambda x: 1 / libm("sqrt", x),
     "sincos": lambda x: (libm("sin", x), libm("cos", x)),
     "powi": _powi,
-    "fast_fdividef": lambda x, y: x / y,
+    "fast_fdividef": operator.truediv,
 }
+FORMULAS |= {name: _in_double(formula) for name, formula in _IN_DOUBLE.items()}
