@@ -15,6 +15,7 @@ from cuda_codegen.numba_target.diagnostics import names, values, words
 from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes
 from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
+from cuda_codegen.semantics.data import KindError
 from cuda_codegen.support.boundary import entries
 
 
@@ -149,6 +150,7 @@ def _refusal(site: Site, function: Any, name: str) -> Diagnosis | None:
     cause = causes(site.error)[-1]
     module = entries(cause)[-1].tb_frame.f_globals["__name__"]
     is_rule = module.startswith(("cuda_codegen.numba_target.lowering.", "cuda_codegen.numba_target.adapter."))
+    is_rule |= isinstance(cause.__context__, KindError)  # a builtin that refused only when it was lowered
     is_generic = not is_rule and module.startswith(
         ("numba.core.", "numba.cpython.", "numba.np.", "cuda_codegen.")
     )
