@@ -13,6 +13,7 @@ from numba.core.errors import TypingError
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cuda_codegen
+from cuda_codegen.source.text import function_from
 from cuda_jit import cuda
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -78,8 +79,7 @@ def applying(calls):
     for row, (_, columns) in enumerate(calls):
         lines.append(f"    out[{row}, i] = f{row}({', '.join(f'tables[{column}][i]' for column in columns)})")
     scope = {"cuda": cuda, **{f"f{row}": function for row, (function, _) in enumerate(calls)}}
-    exec("\n".join(lines), scope)
-    return scope["kernel"]
+    return function_from("\n".join(lines), "<calls>", scope)
 
 
 def results(calls, tables, dtype=float):

@@ -1,12 +1,12 @@
 """Every operator on every pair of types and of edge values, by each front end, against Python and NumPy."""
 
 import itertools
-import linecache
 import operator
 
 import numpy as np
 import pytest
 
+from cuda_codegen.source.text import function_from
 from cuda_jit import cuda
 
 INTEGERS = {
@@ -66,12 +66,9 @@ def evaluate(request, monkeypatch):
         for row, (first, second) in enumerate(pairs):
             lines.append(f"a, b, cells = {first}s[i], {second}s[j], out[i, j, {row}]")
             lines += [f"cells[{column}] = {expression}" for column, expression in enumerate(expressions)]
-        text, file = "\n    ".join(lines) + "\n", f"<{request.node.name}>"
-        linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-        scope = {"__name__": __name__, "cuda": cuda}
-        exec(compile(text, file, "exec"), scope)
+        function = function_from("\n    ".join(lines), "<pairs>", {"__name__": __name__, "cuda": cuda})
         out = np.zeros((COUNT, COUNT, len(pairs), len(expressions)), dtype)
-        cuda.jit(scope["function"])[1, (COUNT, COUNT)](out, *EDGES.values())
+        cuda.jit(function)[1, (COUNT, COUNT)](out, *EDGES.values())
         return out.transpose(2, 3, 0, 1)
 
     return evaluate

@@ -3,7 +3,6 @@
 import collections
 import enum
 import itertools
-import linecache
 import math
 import textwrap
 
@@ -12,10 +11,12 @@ import pytest
 from numba import literal_unroll, njit, types
 from numba.extending import intrinsic, overload, register_jitable
 
+from cuda_codegen.source.text import function_from
 from cuda_jit import cuda
 
 Pair = collections.namedtuple("Pair", "first second")
 Size = enum.IntEnum("Size", {"ODD": 3})
+Axis = enum.IntEnum("Axis", {"Y": 1})
 CONSTANTS = {"BITS": 64, "TABLE": np.array([1, 2, 3]), "SIZES": (1, 2), "NARROW": np.uint8(3), "Size": Size}
 MASK = 2**64 - 1
 LARGE = [2**63, 2**63 + 12345, 0xDEADBEEFCAFEF00D, MASK - 1, MASK]
@@ -34,13 +35,6 @@ def sink(n, x): return x - 1 if n == 0 else sink(n - 1, x) - 1
 """
 
 
-def execute(text, scope):
-    """Keeps the text where our front end finds it."""
-    file = f"<unsigned {hash(text)}>"
-    linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-    exec(compile(text, file, "exec"), scope)
-
-
 def build(cases, jit):
     """A function that leaves the `r` of each case in a column of `out`."""
     text = "def function(rows, out):\n  for i in range(len(rows)):\n"
@@ -53,9 +47,9 @@ def build(cases, jit):
     scope["literal_unroll"] = literal_unroll if jit else tuple
     scope["selp"] = cuda.selp if jit else lambda test, x, y: x if test else y
     for line in HELPERS.strip().splitlines():
-        execute(("@cuda.jit(device=True)\n" if jit else "") + line, scope)
-    execute(text, scope)
-    return scope["function"]
+        helper = function_from(line, "<helper>", scope)
+        scope[helper.__name__] = cuda.jit(helper, device=True) if jit else helper
+    return function_from(text, "<cases>", scope)
 
 
 def assert_exact(cases, rows, dtype, result=np.float64, in_python=None, **options):
@@ -107,17 +101,17 @@ STATEMENTS = [
     "r = a - 1 if c > 1 else b",
     "r = a + b if c > 1 else 0\nr -= c",
     "r = a if c > 5 else -1",
-    "r = None\nif c > 0:\n  r = a - 1\nr = r // 2",
     "t = (a + b, a - 4, c - 0)\nr = t[0] - 128 + t[1] // 2",
     "t = (a - 1, b - 1)\nr = t[i % 2]",
     "r = 0.0\nfor x in (a - 1, b * 2):\n  r += x",
     "r = 0.0\nfor k, x in enumerate((a - b, b + c)):\n  r += k + x // 2\n  a = a * b",
     "p = Pair(a + b, a + c)\nif c > 5:\n  p = Pair(a - b, b + c)\nr = p.first // 2 + p[1] - 300",
     *("darken(a + b)", "difference(a, b) // 2", "halved(a - b)", "halved(x=a - 4)", "before(a + b) - 20"),
-    *("both(a, b)[1] // 2", "total(a + b, c)", "first_of(Pair(a - 4, c))", "count_down(a % 5)", "sink(2, a)"),
+    *("both(a, b)[1] // 2", "total(a + b, c)", "first_of(Pair(a - 4, c))"),
     *("rows[a % 2 - 1][0]", "rows[a % 2 - 2:][0][1]"),
     "r = 0\nj = b - 1\nwhile j >= 0:\n  j -= 1\n  r += 1",
 ]
+ONLY_BY_NUMBA = ["r = None\nif c > 0:\n  r = a - 1\nr = r // 2", "count_down(a % 5)", "sink(2, a)"]
 RANGES = [
     f"r = 0.0\nfor j in range({bounds}):\n  r += j + 1000 - c"
     for bounds in (
@@ -131,6 +125,11 @@ RANGES = [
 @pytest.mark.parametrize("cases", [ANY_WIDTH, STATEMENTS, RANGES], ids=["operators", "statements", "ranges"])
 def test_differences_are_negative_where_pythons_are(cases, dtype):
     assert_exact(cases, SMALL_ROWS, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u8"])
+def test_differences_in_optional_values_and_recursion(dtype):
+    assert_exact(ONLY_BY_NUMBA, SMALL_ROWS, dtype)
 
 
 def test_differences_in_a_debug_kernel_and_an_unrolled_loop():
@@ -253,10 +252,12 @@ def test_stores_keep_the_sign_of_a_difference():
         out[a - 1, 0] = np.float16(a - 6)
         records[0].x = a - 7
         records[1]["x"] = a - 8
+        cuda.atomic.sub(out[0], Axis.Y, np.uint8(3) - np.uint8(9))
+        cuda.atomic.add(out[1], Axis.Y, a - 1)
 
     records, out = np.zeros(2, [("x", "f8")]), np.zeros((2, 3))
     kernel[1, 1](np.zeros(1, np.uint64), records, out)
-    assert (out.tolist(), records["x"].tolist()) == ([[-1, -2, -3], [-6, -4, -5]], [-7, -8])
+    assert (out.tolist(), records["x"].tolist()) == ([[-1, 4, -3], [-6, -5, -5]], [-7, -8])
 
 
 def test_calls_with_signatures_and_of_cpu_functions_and_overloads():
@@ -368,7 +369,7 @@ def test_shapes_have_the_values_that_the_kernel_computes():
     lines = (
         f"    out[{i}] = cuda.local.array({shape}, 'u1').size, {shape}\n" for i, shape in enumerate(shapes)
     )
-    execute("def function(out):\n" + "".join(lines), scope)
+    function = function_from("def function(out):\n" + "".join(lines), "<shapes>", scope)
     out = np.zeros((len(shapes), 2), np.int64)
-    cuda.jit(scope["function"])[1, 1](out)
+    cuda.jit(function)[1, 1](out)
     assert out.tolist() == [[size, size] for size in shapes.values()]

@@ -4,12 +4,17 @@ import functools
 import hashlib
 import inspect
 from collections import defaultdict
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 import llvmlite.binding as llvm
+import numpy as np
 from llvmlite import ir
 from numba.core import base, callconv, cgutils, datamodel, errors, imputils, itanium_mangler, types, typing
+from numba.core.compiler import Flags
+from numba.core.ir import Loc
 from numba.core.runtime.context import NRTContext
+from numpy.typing import NDArray
 
 from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
@@ -20,10 +25,20 @@ from cuda_codegen.numba_target.typing_context import apply_rules
 from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 from cuda_codegen.source.function import source_of
 
+if TYPE_CHECKING:
+    from cuda_codegen.numba_target.pipeline import Compiled
+
+Lowering = Callable[..., ir.Value]
+
 
 class CallConv(callconv.MinimalCallConv):
     def return_user_exc(
-        self, builder: Any, exc: Any, exc_args: Any = None, loc: Any = None, func_name: Any = None
+        self,
+        builder: ir.IRBuilder,
+        exc: type[BaseException] | None,
+        exc_args: Sequence[object] | None = None,
+        loc: Loc | None = None,
+        func_name: str | None = None,
     ) -> None:
         loc = loc or self.context.active_code_library.location
         place = (self.context.active_code_library.name.rpartition(".")[2], loc.filename, loc.line)
@@ -32,11 +47,17 @@ class CallConv(callconv.MinimalCallConv):
         )
         self._return_errcode_raw(builder, code)
 
-    def set_try_status(self, builder: Any) -> None:
+    def set_try_status(self, builder: ir.IRBuilder) -> None:
         raise errors.TypingError("kernels cannot catch exceptions: remove the try statement")
 
     def return_dynamic_user_exc(
-        self, builder: Any, exc: Any, exc_args: Any, nb_types: Any, loc: Any = None, func_name: Any = None
+        self,
+        builder: ir.IRBuilder,
+        exc: type[BaseException] | None,
+        exc_args: Sequence[object],
+        nb_types: Sequence[types.Type | None],
+        loc: Loc | None = None,
+        func_name: str | None = None,
     ) -> None:
         """Only constants reach the host: a run-time argument is shown by its type."""
         shown = tuple(
@@ -54,18 +75,20 @@ class _Overrides(base.BaseContext):
     """Holds only our lowerings, so that they win without making Numba's ambiguous."""
 
     def __init__(self) -> None:
-        self._registries: dict[Any, Any] = {}
-        tables: list[dict[Any, Any]] = [defaultdict(base.OverloadSelector) for _ in range(3)]
+        self._registries: dict[imputils.Registry, imputils.RegistryLoader] = {}
+        tables: list[dict[object, base.OverloadSelector]] = [
+            defaultdict(base.OverloadSelector) for _ in range(3)
+        ]
         self._defns, self._getattrs, self._setattrs = tables
         self._casts, self._get_constants = base.OverloadSelector(), base.OverloadSelector()
 
 
-def _find(selector: Any, key: tuple[Any, ...]) -> Any:
+def _find(selector: base.OverloadSelector, key: tuple[types.Type, ...]) -> Lowering | None:
     return _search(selector, len(selector.versions), key) if selector else None
 
 
 @functools.lru_cache(maxsize=512)  # a selector remembers only what it finds, and a miss costs more
-def _search(selector: Any, registered: int, key: tuple[Any, ...]) -> Any:
+def _search(selector: base.OverloadSelector, registered: int, key: tuple[types.Type, ...]) -> Lowering | None:
     try:
         return selector.find(key)
     except errors.NumbaNotImplementedError:
@@ -73,7 +96,7 @@ def _search(selector: Any, registered: int, key: tuple[Any, ...]) -> Any:
 
 
 @functools.cache
-def _takes_location(implementation: Any) -> bool:
+def _takes_location(implementation: Lowering) -> bool:
     return "loc" in inspect.signature(implementation).parameters
 
 
@@ -99,14 +122,21 @@ class TargetContext(base.BaseContext):
         """There is no JIT engine: each function's Library is linked when a kernel is finished."""
 
     @property
-    def target_data(self) -> Any:
+    def target_data(self) -> llvm.TargetData:
         return self._target_data
 
     @property
     def call_conv(self) -> CallConv:
         return CallConv(self)
 
-    def mangler(self, name: str, argtypes: Any, *, abi_tags: Any = (), uid: int | None = None) -> str:
+    def mangler(
+        self,
+        name: str,
+        argtypes: Sequence[types.Type],
+        *,
+        abi_tags: Sequence[str] = (),
+        uid: int | None = None,
+    ) -> str:
         return str(itanium_mangler.mangle(name, argtypes, uid=uid))
 
     def _size_and_alignment(self, kind: ir.Type) -> tuple[int, int]:
@@ -120,7 +150,7 @@ class TargetContext(base.BaseContext):
     def get_abi_alignment(self, ty: ir.Type) -> int:
         return self._size_and_alignment(ty)[1]
 
-    def get_function(self, fn: Any, sig: Any, _firstcall: bool = True) -> Any:
+    def get_function(self, fn: object, sig: typing.Signature, _firstcall: bool = True) -> Lowering:
         sig = sig.as_function()
         key = fn.get_impl_key(sig) if isinstance(fn, types.Callable) else fn
         untyped = key is fn or isinstance(fn, types.BoundFunction)
@@ -139,7 +169,7 @@ class TargetContext(base.BaseContext):
         if implementation is None:
             return super().get_function(fn, sig, _firstcall)
 
-        def call(builder: Any, args: Any, loc: Any = None) -> Any:
+        def call(builder: ir.IRBuilder, args: Sequence[ir.Value], loc: Loc | None = None) -> ir.Value:
             self.add_linking_libs(getattr(implementation, "libs", ()))
             is_numbas = not isinstance(key, Call) and not hasattr(key, "fndesc")
             wants_location = is_numbas and _takes_location(implementation)
@@ -147,8 +177,8 @@ class TargetContext(base.BaseContext):
 
         return call
 
-    def _call_with_casts(self, asked: Any, ruled: Any, rule_call: Call) -> Any:
-        def call(builder: Any, args: Any, loc: Any = None) -> Any:
+    def _call_with_casts(self, asked: typing.Signature, ruled: typing.Signature, rule_call: Call) -> Lowering:
+        def call(builder: ir.IRBuilder, args: Sequence[ir.Value], loc: Loc | None = None) -> ir.Value:
             values = [
                 self.cast(builder, *triple) for triple in zip(args, asked.args, ruled.args, strict=True)
             ]
@@ -157,7 +187,7 @@ class TargetContext(base.BaseContext):
 
         return call
 
-    def get_getattr(self, typ: Any, attr: str) -> Any:
+    def get_getattr(self, typ: types.Type, attr: str) -> Lowering:
         if call := registry.attribute_call(typ, attr):
             signature = typing.signature(call.result, typ)
             return lambda context, builder, kind, value, name: call.emit(context, builder, signature, [value])
@@ -166,13 +196,13 @@ class TargetContext(base.BaseContext):
             _find(ours.get(attr), (typ,)) or _find(ours.get(None), (typ,)) or super().get_getattr(typ, attr)
         )
 
-    def get_setattr(self, attr: str, sig: Any) -> Any:
+    def get_setattr(self, attr: str, sig: typing.Signature) -> Lowering:
         ours = self._overrides._setattrs
         if found := _find(ours.get(attr), sig.args) or _find(ours.get(None), sig.args):
             return lambda builder, args: found(self, builder, sig, args, attr)
         return super().get_setattr(attr, sig)
 
-    def cast(self, builder: Any, val: Any, fromty: Any, toty: Any) -> Any:
+    def cast(self, builder: ir.IRBuilder, val: ir.Value, fromty: types.Type, toty: types.Type) -> ir.Value:
         for converts, convert in registry.CONVERSIONS:
             if converts(fromty, toty):
                 return convert(self, builder, val, fromty, toty)
@@ -180,7 +210,7 @@ class TargetContext(base.BaseContext):
             return found(self, builder, fromty, toty, val)
         return super().cast(builder, val, fromty, toty)
 
-    def get_constant_generic(self, builder: Any, ty: Any, val: Any) -> Any:
+    def get_constant_generic(self, builder: ir.IRBuilder, ty: types.Type, val: object) -> ir.Value:
         if type(val) is Register:
             return threads.read(self, builder, ty, val)
         if isinstance(ty, types.Dispatcher):  # which function it is, is all in the type
@@ -189,13 +219,15 @@ class TargetContext(base.BaseContext):
             return found(self, builder, ty, val)
         return super().get_constant_generic(builder, ty, val)
 
-    def make_constant_array(self, builder: Any, typ: Any, ary: Any) -> Any:
+    def make_constant_array(
+        self, builder: ir.IRBuilder, typ: types.Type, ary: NDArray[np.generic]
+    ) -> ir.Value:
         return memory.constant_array(self, builder, typ, ary)
 
-    def insert_const_bytes(self, mod: Any, bytes: Any, name: Any = None) -> Any:
+    def insert_const_bytes(self, mod: ir.Module, bytes: bytes, name: str | None = None) -> ir.Value:
         return super().insert_const_bytes(mod, bytes, hashlib.sha256(bytes).hexdigest())
 
-    def insert_const_string(self, mod: Any, string: str) -> Any:
+    def insert_const_string(self, mod: ir.Module, string: str) -> ir.Value:
         return self.insert_const_bytes(mod, string.encode() + b"\0")
 
     def insert_string_const_addrspace(self, builder: ir.IRBuilder, string: str) -> ir.Value:
@@ -203,18 +235,23 @@ class TargetContext(base.BaseContext):
         return memory.constant_bytes(self, builder, string.encode() + b"\0")
 
     @property
-    def nrt(self) -> Any:
+    def nrt(self) -> NRTContext:
         return _NoAllocator(self, enabled=False)
 
-    def get_python_api(self, builder: Any) -> Any:
+    def get_python_api(self, builder: ir.IRBuilder) -> NoReturn:
         raise errors.TypingError("this needs the Python interpreter, which kernels cannot call")
 
-    def declare_env_global(self, module: Any, envname: str) -> None:
+    def declare_env_global(self, module: ir.Module, envname: str) -> None:
         """Device code has no Python environment."""
 
     def compile_subroutine(
-        self, builder: ir.IRBuilder, impl: Any, sig: Any, *args: Any, **options: Any
-    ) -> Any:
+        self,
+        builder: ir.IRBuilder,
+        impl: Callable[..., object],
+        sig: typing.Signature,
+        *args: object,
+        **options: object,
+    ) -> "Compiled":
         """Takes a device function too, which keeps its own options."""
         source = source_of(impl)
         if source is None:
@@ -224,14 +261,21 @@ class TargetContext(base.BaseContext):
         return compiled
 
     def _compile_subroutine_no_cache(
-        self, builder: Any, impl: Any, sig: Any, locals: Any = None, flags: Any = None
-    ) -> Any:
+        self,
+        builder: ir.IRBuilder,
+        impl: Callable[..., object],
+        sig: typing.Signature,
+        locals: dict[str, types.Type] | None = None,
+        flags: Flags | None = None,
+    ) -> "Compiled":
         from cuda_codegen.numba_target.pipeline import compile_function
         from cuda_codegen.options import Options
 
         return compile_function(impl, sig.args, sig.return_type, Options(), locals)
 
-    def call_unresolved(self, builder: Any, name: str, sig: Any, args: Any) -> Any:
+    def call_unresolved(
+        self, builder: ir.IRBuilder, name: str, sig: typing.Signature, args: Sequence[ir.Value]
+    ) -> ir.Value:
         self.active_code_library.unresolved.append(name)
         kind = self.call_conv.get_function_type(sig.return_type, sig.args)
         callee = cgutils.get_or_insert_function(builder.module, kind, name)

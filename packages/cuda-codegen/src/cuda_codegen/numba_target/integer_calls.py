@@ -12,15 +12,16 @@ from numba.core import types, typing
 
 from cuda_codegen.numba_target import refined, registry
 from cuda_codegen.numba_target.adapter.builtins import call_of
+from cuda_codegen.numba_target.adapter.kinds import kind_of
 from cuda_codegen.numba_target.refined import Refined
 from cuda_codegen.numba_target.registry import Call, Emit
 from cuda_codegen.semantics import ranges, unsigned, unsigned_calls
+from cuda_codegen.semantics.data import KindError
 from cuda_codegen.semantics.registry import Direct
 
 Types = tuple[types.Type, ...]
 
 _HOLD_ITEMS = (enumerate, zip, operator.getitem, operator.add, operator.iadd)
-_ORDINARY = types.Number | types.Boolean | types.NoneType | types.SliceType | types.EllipsisType
 
 
 class Redirected(typing.Signature):
@@ -76,12 +77,22 @@ def _range(context: typing.BaseContext, callee: types.Type, args: Types) -> typi
     return usual
 
 
+def _is_ordinary(kind: types.Type) -> bool:
+    """Whether it is no type of an extension's."""
+    if isinstance(kind, types.Number) or type(kind) in refined.INDEXED:
+        return True
+    try:
+        kind_of(kind)
+    except KindError:
+        return False
+    return True
+
+
 def _is_builtin(callee: object, args: Types) -> bool:
     """Whether the call is known not to reach an extension's code."""
     function = getattr(callee, "typing_key", callee)
-    ours = isinstance(callee, types.NumberClass) or function in registry.RULES or function in (float, complex)
-    leaves = (leaf for kind in args for leaf in refined.leaves(kind))
-    return ours and all(isinstance(leaf, _ORDINARY) or type(leaf) in refined.INDEXED for leaf in leaves)
+    ours = isinstance(callee, types.NumberClass) or function in registry.RULES
+    return ours and all(_is_ordinary(leaf) for kind in args for leaf in refined.leaves(kind))
 
 
 def _with_signs(callee: types.Type, args: Types, result: types.Type) -> Types:

@@ -2,8 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from llvmlite import ir
@@ -19,10 +18,15 @@ from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.semantics.memory import captured_view
 from cuda_codegen.source.function import source_of
 
+Keywords = dict[str, types.Type]
+Templates = type[templates.FunctionTemplate] | tuple[type[templates.FunctionTemplate], ...]
+
 _NAMESPACES = ("atomic", "const", "local", "shared")  # whose functions have names that others share
 
 
-def apply_rules(context: Any, function: Any, args: Any, kws: Any) -> tuple[Any, Call] | None:
+def apply_rules(
+    context: typing.BaseContext, function: object, args: Sequence[types.Type], kws: Keywords
+) -> tuple[typing.Signature, Call] | None:
     """The signature and the Call that the first rule to accept these arguments gives."""
     pysig = None
     if inspect.isfunction(function) and function in registry.RULES:
@@ -85,16 +89,18 @@ class Function(types.Function):
     Numba's own Function objects keep their latest implementation, whichever target it was for.
     """
 
-    def __init__(self, template: Any) -> None:
+    def __init__(self, template: Templates) -> None:
         super().__init__(template)
-        self._resolved: dict[Any, tuple[Any, Any]] = {}
-        self._resolving: set[Any] = set()
+        self._resolved: dict[Hashable, tuple[typing.Signature, object]] = {}
+        self._resolving: set[Hashable] = set()
 
-    def augment(self, other: Any) -> Any:
+    def augment(self, other: types.Type) -> "Function | None":
         same = isinstance(other, types.Function) and other.typing_key == self.typing_key
         return Function(self.templates + other.templates) if same else None
 
-    def _apply_rules(self, context: Any, args: Any, kws: dict[str, Any]) -> tuple[Any, Call] | None:
+    def _apply_rules(
+        self, context: typing.BaseContext, args: Sequence[types.Type], kws: Keywords
+    ) -> tuple[typing.Signature, Call] | None:
         try:
             return apply_rules(context, self.typing_key, args, kws)
         except errors.TypingError as error:  # shown with the call, as Numba shows its own refusals
@@ -107,7 +113,9 @@ class Function(types.Function):
                 f"{type(error).__name__}: {error.msg}"
             ) from None
 
-    def _ask_numba(self, context: Any, args: Any, kws: Any, key: Any) -> Any:
+    def _ask_numba(
+        self, context: typing.BaseContext, args: Sequence[types.Type], kws: Keywords, key: Hashable
+    ) -> typing.Signature:
         if key in self._resolving:  # an overload falls back on another, which only the CPU has
             raise errors.TypingError(f"{self} has no implementation for kernels")
         self._resolving.add(key)
@@ -122,7 +130,9 @@ class Function(types.Function):
         finally:
             self._resolving.remove(key)
 
-    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+    def get_call_type(
+        self, context: typing.BaseContext, args: Sequence[types.Type], kws: Keywords
+    ) -> typing.Signature:
         key = (*args, *dict(kws).items())
         if key in self._resolved:
             signature, implementation = self._resolved[key]
@@ -140,7 +150,7 @@ class Function(types.Function):
 class Constructor(Function):
     """The name of a type: it can be called, as its rules say, or given as a dtype."""
 
-    def __init__(self, stub: Any, instance_type: Any) -> None:
+    def __init__(self, stub: object, instance_type: types.Type) -> None:
         super().__init__(templates.make_concrete_template(str(stub), stub, []))
         self.instance_type = instance_type
 
@@ -150,18 +160,18 @@ registry.models.register(Constructor, models.OpaqueModel)
 
 
 @functools.cache
-def _method_template(method: tuple[type, str]) -> Any:
+def _method_template(method: tuple[type, str]) -> type[templates.AbstractTemplate]:
     class Method(templates.AbstractTemplate):
         key = method
 
-        def generic(self, args: Any, kws: Any) -> Any:
+        def generic(self, args: Sequence[types.Type], kws: Keywords) -> typing.Signature | None:
             ruled = apply_rules(self.context, method, (self.this, *args), kws)
             return ruled and typing.signature(ruled[0].return_type, *ruled[0].args[1:], recvr=self.this)
 
     return Method
 
 
-def _holds_functions_or_views(value: Any) -> bool:
+def _holds_functions_or_views(value: object) -> bool:
     return (
         any(map(_holds_functions_or_views, value))
         if isinstance(value, tuple)
@@ -190,12 +200,12 @@ class TypingContext(typing.BaseContext):
                 self.insert_global(function, Function(template))
         self._installed_rules = len(registry.RULES)
 
-    def _insert_global(self, value: Any, its_type: Any) -> None:
+    def _insert_global(self, value: object, its_type: types.Type) -> None:
         super()._insert_global(
             value, Function(its_type.templates) if type(its_type) is types.Function else its_type
         )
 
-    def resolve_value_type(self, value: Any) -> Any:
+    def resolve_value_type(self, value: object) -> types.Type:
         from cuda_codegen.numba_target.dispatcher import dispatcher_of
 
         if type(value) in registry.VALUE_TYPES:
@@ -223,12 +233,16 @@ class TypingContext(typing.BaseContext):
         )
         return super().resolve_value_type(value) if known is None else known
 
-    def _resolve_user_function_type(self, func: Any, args: Any, kws: Any, literals: Any = None) -> Any:
+    def _resolve_user_function_type(
+        self, func: object, args: Sequence[types.Type], kws: Keywords, literals: object | None = None
+    ) -> typing.Signature | None:
         if isinstance(func, Function):  # spares a search for `__call__`
             return func.get_call_type(self, args, kws)
         return super()._resolve_user_function_type(func, args, kws, literals)
 
-    def resolve_function_type(self, func: Any, args: Any, kws: Any) -> Any:
+    def resolve_function_type(
+        self, func: object, args: Sequence[types.Type], kws: Keywords
+    ) -> typing.Signature | None:
         if not isinstance(func, str):  # a name stands for a step of indexing or looping
             args = tuple(map(refined.shown, args))
             kws = kws and {name: refined.shown(kind) for name, kind in dict(kws).items()}
@@ -245,12 +259,14 @@ class TypingContext(typing.BaseContext):
             return refined.replaced(value, lambda leaf: element)
         return refined.shown(value)
 
-    def resolve_setitem(self, target: types.Type, index: types.Type, value: types.Type) -> Any:
+    def resolve_setitem(
+        self, target: types.Type, index: types.Type, value: types.Type
+    ) -> typing.Signature | None:
         value = self._as_stored(value, target, getattr(index, "literal_value", None))
         index = refined.as_index(index) if type(target) in refined.INDEXED else refined.shown(index)
         return super().resolve_setitem(refined.shown(target), index, value)
 
-    def resolve_getattr(self, typ: Any, attr: str) -> Any:
+    def resolve_getattr(self, typ: types.Type, attr: str) -> types.Type | None:
         if call := registry.attribute_call(typ, attr):
             return call.result
         for owner in type(typ).__mro__:
@@ -260,28 +276,34 @@ class TypingContext(typing.BaseContext):
             return super().resolve_getattr(typ, attr)
         return super().resolve_getattr(refined.shown(typ), attr)
 
-    def resolve_setattr(self, target: Any, attr: str, value: Any) -> Any:
+    def resolve_setattr(self, target: types.Type, attr: str, value: types.Type) -> typing.Signature | None:
         if isinstance(target, types.Record) and attr in target.fields:
             stored = self.resolve_static_setitem(target, attr, value).args[2]
             return typing.signature(types.none, target, stored)
         return super().resolve_setattr(target, attr, refined.shown(value))
 
-    def _by_constant_key(self, operation: str, container: Any, key: Any, *value: Any) -> Any:
+    def _by_constant_key(
+        self, operation: str, container: types.Type, key: Hashable, *value: types.Type
+    ) -> typing.Signature | None:
         ruled = type(key) in (str, int) and apply_rules(
             self, operation, (container, types.literal(key), *value), {}
         )
         return ruled and ruled[0]
 
-    def resolve_static_getitem(self, value: Any, index: Any) -> Any:
+    def resolve_static_getitem(
+        self, value: types.Type, index: object
+    ) -> typing.Signature | types.Type | None:
         ours = self._by_constant_key("static_getitem", value, index)
         return ours or super().resolve_static_getitem(value, index)
 
-    def resolve_static_setitem(self, target: Any, index: Any, value: Any) -> Any:
+    def resolve_static_setitem(
+        self, target: types.Type, index: object, value: types.Type
+    ) -> typing.Signature | None:
         value = self._as_stored(value, target, index)
         ours = self._by_constant_key("static_setitem", target, index, value)
         return ours or super().resolve_static_setitem(target, index, value)
 
-    def can_convert(self, fromty: Any, toty: Any) -> Any:
+    def can_convert(self, fromty: types.Type, toty: types.Type) -> Conversion | None:
         fromty, toty = refined.shown(fromty), refined.shown(toty)
         if fromty != toty and bfloat16 in (fromty, toty):  # Numba's table has only float16
             if fromty in HALVES and toty in HALVES:
@@ -299,7 +321,7 @@ class TypingContext(typing.BaseContext):
         joined = super().unify_pairs(types.float16, other)
         return bfloat16 if joined == types.float16 else joined
 
-    def unify_pairs(self, first: Any, second: Any) -> Any:
+    def unify_pairs(self, first: types.Type, second: types.Type) -> types.Type | None:
         first, second = refined.shown(first), refined.shown(second)
         for brain, other in ((first, second), (second, first)):
             if brain == bfloat16 != other and isinstance(other, types.Number | types.Boolean):

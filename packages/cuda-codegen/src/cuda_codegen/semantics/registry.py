@@ -22,14 +22,14 @@ _A = TypeVar("_A", bound=Adaptation)
 class Attribute(NamedTuple):
     """The key of `datum.name`."""
 
-    owner: type[Datum]
+    owner: type  # of the datum
     name: str
 
 
 class Method(NamedTuple):
     """The key of `datum.name(...)`. The builtin gets that datum first."""
 
-    owner: type[Datum]
+    owner: type  # of the datum
     name: str
     is_method: bool = True  # so that it differs from the attribute's key
 
