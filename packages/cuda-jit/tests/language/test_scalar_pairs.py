@@ -66,7 +66,9 @@ def evaluate(request, monkeypatch):
         for row, (first, second) in enumerate(pairs):
             lines.append(f"a, b, cells = {first}s[i], {second}s[j], out[i, j, {row}]")
             lines += [f"cells[{column}] = {expression}" for column, expression in enumerate(expressions)]
-        function = function_from("\n    ".join(lines), "<pairs>", {"__name__": __name__, "cuda": cuda})
+        function = function_from(
+            "\n    ".join(lines), "<pairs>", {"__name__": __name__, "cuda": cuda, "np": np}
+        )
         out = np.zeros((COUNT, COUNT, len(pairs), len(expressions)), dtype)
         cuda.jit(function)[1, (COUNT, COUNT)](out, *EDGES.values())
         return out.transpose(2, 3, 0, 1)
@@ -80,6 +82,19 @@ def test_integers_give_the_low_64_bits_of_pythons_result(evaluate):
         for (expression, exact), found in zip(EXACT.items(), results, strict=True):
             for (i, a), (j, b) in itertools.product(enumerate(INTEGERS[first]), enumerate(INTEGERS[second])):
                 assert int(found[i, j]) == exact(a, b) % 2**64, (expression, first, second, a, b)
+
+
+@pytest.mark.parametrize(("whole", "real"), [("uint32", "float32"), ("int64", "float64")])
+def test_a_view_has_the_same_bits(evaluate, whole, real):
+    views = [
+        f"b.view(np.{whole})",
+        f"a.view(np.{real}).view(np.{whole})",
+        "(np.uint64(a) - 1).view(np.int64)",
+    ]
+    ((of_real, of_whole, of_difference),) = evaluate([(whole, real)], views, np.int64)
+    assert of_real[0].tolist() == EDGES[real].view(whole).tolist()
+    assert of_whole[:, 0].tolist() == INTEGERS[whole]
+    assert of_difference[:, 0].tolist() == (EDGES[whole].astype(np.int64) - 1).tolist()
 
 
 def test_floats_are_rounded_in_numpys_common_type(evaluate):

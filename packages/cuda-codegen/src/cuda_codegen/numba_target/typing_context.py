@@ -15,6 +15,8 @@ from cuda_codegen.numba_target import refined, registry
 from cuda_codegen.numba_target.captured import captured_type
 from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16
 from cuda_codegen.numba_target.registry import Call
+from cuda_codegen.semantics.data import KindError
+from cuda_codegen.semantics.maths.ufuncs import check_keywords
 from cuda_codegen.semantics.memory import captured_view
 from cuda_codegen.source.function import source_of
 
@@ -53,14 +55,10 @@ def _with_out_keyword(
     """`out=` is an array, a tuple of them or None. The rules know the outputs by position."""
     if ufunc not in registry.RULES:
         return None
-    if others := sorted(kws.keys() - {"out"}):
-        raise errors.TypingError(
-            f"np.{ufunc.__name__} takes no keyword but out= in a kernel, and was given {others[0]}="
-        )
-    if len(inputs) != ufunc.nin:
-        raise errors.TypingError(
-            f"np.{ufunc.__name__} takes {ufunc.nin} arguments before out=, not {len(inputs)}"
-        )
+    try:
+        check_keywords(ufunc, len(inputs), kws)
+    except KindError as error:
+        raise errors.TypingError(str(error)) from None
     out = kws["out"]
     outputs = tuple(out) if isinstance(out, types.BaseTuple) else (out,)
     ruled = apply_rules(context, ufunc, (*inputs, *(kind for kind in outputs if kind != types.none)), {})

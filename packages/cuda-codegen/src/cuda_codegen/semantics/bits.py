@@ -1,4 +1,4 @@
-"""popc, brev, clz, ffs, selp, fma and cbrt, and the integers' `bit_count` and `bit_length`."""
+"""popc, brev, clz, ffs, selp, fma and cbrt, a number's `view`, and `bit_count` and `bit_length`."""
 
 import functools
 import operator
@@ -9,10 +9,11 @@ from cuda_codegen.ir.values import FALSE, Value
 from cuda_codegen.language import bits
 from cuda_codegen.semantics import exact
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.constants import element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, convert, join
 from cuda_codegen.semantics.exact import Exact
-from cuda_codegen.semantics.halves import Half
-from cuda_codegen.semantics.numbers import FLOAT32, Complex, Integer, Num, Number, cast, libm, where
+from cuda_codegen.semantics.halves import Half, HalfKind
+from cuda_codegen.semantics.numbers import FLOAT32, Complex, Integer, Num, Number, Real, cast, libm, where
 from cuda_codegen.semantics.refined import Refined, described, exact_of, is_any_integer
 from cuda_codegen.semantics.registry import Method, apply, builtin
 from cuda_codegen.semantics.sequences import choose
@@ -21,6 +22,7 @@ OF_MAGNITUDE: dict[str, Callable[[Exact], Num]] = {
     "bit_count": exact.bit_count,
     "bit_length": exact.bit_length,
 }
+_HAVE_BITS = Integer | Real | HalfKind
 
 
 def _intrinsic(name: str, x: Num, *rest: Value) -> Num:
@@ -76,6 +78,18 @@ def _unbound_method(code: Code, owner: Static, name: Static) -> Static | None:
     return (
         Static(getattr(int, str(name.value))) if owner.value is int and name.value in OF_MAGNITUDE else None
     )
+
+
+@builtin(*(Method(owner, "view") for owner in (Num, Half, Refined)), numba_has_it=True)
+def _view(code: Code, value: Num | Half | Refined, dtype: Static) -> Datum | None:
+    """The same bits as another number of the same size."""
+    source, target = value.kind.shown, element_named_by(dtype.value)
+    if not (isinstance(source, _HAVE_BITS) and isinstance(target, _HAVE_BITS)):
+        return None
+    if source.size != target.size:
+        raise KindError("Changing the dtype of a 0d array is only supported if the itemsize is unchanged")
+    (part,) = convert(code, value, source).parts()
+    return target.from_stored(code, code.cast("bitcast", part, target.stored))
 
 
 @builtin(bits.selp)

@@ -38,7 +38,7 @@ def _value_of(datum: Datum) -> object:
         return None if any(item is None for item in items) else tuple(items)
     if isinstance(datum, Static):  # an attribute's name, or the owner of an enum's members
         return datum.value if isinstance(datum.value, str | enum.EnumType) else None
-    return getattr(datum, "known", None)
+    return datum.known
 
 
 def noted(datum: Datum, value: object) -> Datum:
@@ -46,8 +46,8 @@ def noted(datum: Datum, value: object) -> Datum:
     if isinstance(datum, Tuple):
         for item, own in zip(datum.items, value if isinstance(value, tuple) else (), strict=False):
             noted(item, own)
-    elif not isinstance(datum, Static | Complex) and _value_of(datum) is None:
-        vars(datum)["known"] = value
+    elif not isinstance(datum, Static | Complex) and datum.known is None:
+        datum.known = value
     return datum
 
 

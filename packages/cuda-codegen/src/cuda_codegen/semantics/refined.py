@@ -51,8 +51,6 @@ class RefinedKind(Kind):
 class Refined(Datum):
     """Its parts are its low 64 bits and, if it is tracked, the two flags."""
 
-    known: object = None
-
     def __init__(self, rules: IntegerType, parts: Sequence[Num]) -> None:
         self.rules, self.low, self._parts = rules, parts[0], parts
 
