@@ -74,8 +74,10 @@ def test_ctrl_c_at_any_stage_of_a_compile_leaves_the_kernel_usable():
     assert out.copy_to_host().tolist() == [7, 9, 11]
 
 
-@pytest.mark.parametrize("module", ["cuda_codegen.numba_target.lowering.memory", "numba.core.typeinfer"])
-def test_ctrl_c_while_the_compiler_is_imported(run_script, module):
+@pytest.mark.parametrize(
+    ("front_end", "module"), [("own", "cuda_codegen.semantics.memory"), ("numba", "numba.core.typeinfer")]
+)
+def test_ctrl_c_while_the_compiler_is_imported(run_script, front_end, module):
     script = f"""
     import signal, sys
 
@@ -101,7 +103,7 @@ def test_ctrl_c_while_the_compiler_is_imported(run_script, module):
     kernel[1, 1](out)
     print(out[0])
     """
-    assert run_script(script).split() == ["interrupted", "7.0"]
+    assert run_script(script, CUDA_JIT_FRONTEND=front_end).split() == ["interrupted", "7.0"]
 
 
 @pytest.mark.parametrize("ending", ["sys.exit(3)", "raise LookupError('the end')"])

@@ -8,7 +8,7 @@ from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Construct, Location, Op, Phi
-from cuda_codegen.ir.types import I8, I16, I32, I64, VOID
+from cuda_codegen.ir.types import I8, I16, I32, I64, PTR, VOID
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array, ArrayKind
 from cuda_codegen.semantics.code import Code
@@ -17,6 +17,7 @@ from cuda_codegen.semantics.containers.records import RecordKind
 from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple, TupleKind
 from cuda_codegen.semantics.halves import FLOAT16, HalfKind
 from cuda_codegen.semantics.numbers import BOOL, Boolean, Number
+from cuda_codegen.semantics.pointers import Pointer, PointerKind
 from cuda_codegen.semantics.threads import read_register
 
 
@@ -106,3 +107,9 @@ def _record(kind: RecordKind, entry: Entry, name: str) -> Datum:
 @unpack.register
 def _member(kind: EnumKind, entry: Entry, name: str) -> Datum:
     return Member(entry.code, kind, unpack(kind.value, entry, name))
+
+
+@unpack.register
+def _pointer(kind: PointerKind, entry: Entry, name: str) -> Datum:
+    (address,) = entry.parameters.add_number(name, "uint64", I64)
+    return Pointer(kind, entry.code.cast("inttoptr", address, PTR))

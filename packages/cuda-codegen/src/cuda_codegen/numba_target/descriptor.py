@@ -3,20 +3,19 @@
 import copy
 import functools
 import importlib
-from typing import Any
 
 from numba.core import descriptors, entrypoints, target_extension
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.typing.context import CallStack
+from numba.core.typing.context import CallFrame, CallStack
 
-from cuda_codegen.numba_target import adapter, lowering, registration
+from cuda_codegen.numba_target import adapter, registration
 from cuda_codegen.numba_target.adapter import builtins
 from cuda_codegen.numba_target.context import TargetContext
 from cuda_codegen.numba_target.typing_context import TypingContext
 
 NAME = registration.NAME
 registration.register()
-CUDAJit: Any = target_extension.target_registry[NAME]
+CUDAJit = target_extension.target_registry[NAME]
 
 # Numba's implementations register themselves when they are imported.
 _NUMBA_MODULES = (
@@ -33,7 +32,7 @@ _NUMBA_LIBRARY_MODULES = (
 class _CallStack(CallStack):
     """Lets a pass's `target_override` hold in a callee too, where Numba would ask the caller's frame."""
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: int) -> CallFrame:
         frame = super().__getitem__(index)
         if (name := target_extension.current_target()) not in (NAME, "cpu"):
             frame = copy.copy(frame)
@@ -42,19 +41,18 @@ class _CallStack(CallStack):
 
 
 @functools.cache
-def _typing_context() -> Any:
+def _typing_context() -> TypingContext:
     for name in _NUMBA_MODULES:
         importlib.import_module(f"numba.{name}")
     adapter.load()
     builtins.install()
-    lowering.load()
     context = TypingContext()
     context.callstack = _CallStack()
     return context
 
 
 @functools.cache
-def _target_context() -> Any:
+def _target_context() -> TargetContext:
     return TargetContext(_typing_context(), NAME)
 
 
@@ -62,12 +60,12 @@ class Descriptor(descriptors.TargetDescriptor):
     """All instances share their contexts, so each knows the functions that another has compiled."""
 
     @property
-    def typing_context(self) -> Any:
+    def typing_context(self) -> TypingContext:
         """Numba's typing context for this target."""
         return _typing_context()
 
     @property
-    def target_context(self) -> Any:
+    def target_context(self) -> TargetContext:
         """Numba's lowering context for this target."""
         return _target_context()
 

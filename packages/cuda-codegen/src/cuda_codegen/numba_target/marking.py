@@ -12,9 +12,11 @@ from llvmlite import ir as llvm
 from numba.core import ir, types
 from numba.core.lowering import Lower
 
-from cuda_codegen.numba_target.lowering.emit import I64, VOID, primitive
+from cuda_codegen.ir.types import VOID
+from cuda_codegen.numba_target.adapter.primitives import primitive
 from cuda_codegen.semantics.code import Site, site_number
 
+_WORD = llvm.IntType(64)
 _ARRAYS = types.Array | types.Record | types.CPointer | types.NumpyFlatType
 _SUFFIXES = {"getitem": "[...]", "static_getitem": "[...]", "call": "(...)"}
 _IMPLEMENTATIONS = ("numba.", "cuda_codegen.")  # whose exceptions are reported at the line that calls them
@@ -99,7 +101,7 @@ class Statement:
         subject, iterator = self._first(_ARRAYS), self._first(types.IteratorType)
         iterates = iterator and not isinstance(self._lower.typeof(iterator.name), types.RangeIteratorType)
         if subject or self._is_call or iterates:
-            primitive(self._lower.builder, "check_at", VOID, I64(self._site(subject)))
+            primitive(self._lower.builder, "check_at", VOID, _WORD(self._site(subject)))
 
     def report_exceptions(self, blocks: Sequence[llvm.Block]) -> None:
         """Unless the statement is a `return`, it leaves the function only with the code of an exception."""
@@ -110,5 +112,5 @@ class Statement:
         for block in blocks:
             if isinstance(block.terminator, llvm.Ret):
                 with builder.goto_block(block):
-                    code = builder.sext(block.terminator.return_value, I64)
-                    primitive(builder, "check_index_2", VOID, I64(self._site(None, raises=True)), code)
+                    code = builder.sext(block.terminator.return_value, _WORD)
+                    primitive(builder, "check_index_2", VOID, _WORD(self._site(None, raises=True)), code)

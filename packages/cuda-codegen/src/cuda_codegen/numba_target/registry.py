@@ -1,37 +1,39 @@
-"""Where the files of lowering/ declare what kernels can use. All of it takes precedence over Numba's own."""
+"""Where the files of adapter/ tell Numba what kernels can use. All of it takes precedence over its own."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
-from numba.core import datamodel, imputils
-from numba.core.typing import templates
+from llvmlite import ir
+from numba.core import datamodel, imputils, types
+from numba.core.base import BaseContext
+from numba.core.typing import Signature, templates
 
-Emit = Callable[[Any, Any, Any, Any], Any]  # (context, builder, signature, values) -> value
+Emit = Callable[[BaseContext, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value | None]
 
 
 class Call(NamedTuple):
     """A rule's answer. The arguments are cast to `arguments` before `emit` sees them."""
 
-    result: Any
-    arguments: tuple[Any, ...]
+    result: types.Type
+    arguments: tuple[types.Type, ...]
     emit: Emit
 
 
 Rule = Callable[..., Call | None]
 R = TypeVar("R", bound=Rule)
 
-RULES: defaultdict[Any, list[Rule]] = defaultdict(list)
-VALUE_TYPES: dict[type, Callable[[Any], Any]] = {}  # the Numba type of a global of this Python class
+RULES: defaultdict[Hashable, list[Rule]] = defaultdict(list)
+VALUE_TYPES: dict[type, Callable[..., types.Type]] = {}  # the Numba type of a global of this Python class
 ATTRIBUTES: list[Rule] = []  # each gets a type and a name; its Call takes the value alone
 # Casts that come before all others: whether one takes a pair of types, and its lowering.
-CONVERSIONS: list[tuple[Callable[[Any, Any], bool], Callable[..., Any]]] = []
+CONVERSIONS: list[tuple[Callable[[types.Type, types.Type], bool], Callable[..., ir.Value]]] = []
 typing = templates.Registry()
 lowering = imputils.Registry("cuda_jit")
 models = datamodel.DataModelManager()
 
 
-def rule(*functions: Any, first: bool = False) -> Callable[[R], R]:
+def rule(*functions: Hashable, first: bool = False) -> Callable[[R], R]:
     """Types and lowers calls to `functions`, without the nested compile of an `@overload`.
 
     The rule gets the argument types, literals included, in the order of the stub's parameters. It
@@ -57,5 +59,5 @@ def method(owner: type, name: str) -> Callable[[R], R]:
     return rule((owner, name))
 
 
-def attribute_call(kind: Any, name: str) -> Call | None:
+def attribute_call(kind: types.Type, name: str) -> Call | None:
     return next(filter(None, (given(kind, name) for given in ATTRIBUTES)), None)

@@ -8,18 +8,18 @@ from numba.core.datamodel import models
 
 from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir.syntax import parse_type
+from cuda_codegen.ir.types import I32, I64, VOID
 from cuda_codegen.numba_target import symbols
 from cuda_codegen.numba_target.adapter.kinds import array_kind, value_of
+from cuda_codegen.numba_target.adapter.primitives import primitive
+from cuda_codegen.numba_target.adapter.replay import llvm_type
 from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.library import Library
 from cuda_codegen.numba_target.lower import LineTables
-from cuda_codegen.numba_target.lowering import indexing
-from cuda_codegen.numba_target.lowering.emit import BYTES, F32, F64, I8, I16, I32, I64, VOID, primitive
 from cuda_codegen.numba_target.pipeline import Compiled
 from cuda_codegen.options import Options
 
 _NUMBERS = types.Integer | types.Float | types.Boolean
-_LLVM_TYPES = {"ptr": BYTES} | {str(kind): kind for kind in (I8, I16, I32, I64, F32, F64)}
 # How an extension's type travels, by its LLVM type.
 _PLAIN_KINDS = {
     "i8": "int8",
@@ -64,7 +64,7 @@ class Wrapper:
         self.library = Library(self.entry)
         self.library.add_linking_library(compiled.library)
         module = self.library.module
-        inputs = {each.name: _LLVM_TYPES[each.type.text] for each in self.parameters.inputs}
+        inputs = {each.name: llvm_type(each.type) for each in self.parameters.inputs}
         function = ir.Function(module, ir.FunctionType(ir.VoidType(), inputs.values()), self.entry)
         self._builder = builder = ir.IRBuilder(function.append_basic_block())
         self._values = dict(zip(inputs, function.args, strict=True))
@@ -91,7 +91,7 @@ class Wrapper:
             self._add(name, kind.name, part)
             return lambda: self._aggregate(kind, [self._values[f"{name}.real"], self._values[f"{name}.imag"]])
         if _is_address(kind, model):
-            self._add(name, "uint64", I64)
+            self._add(name, "uint64", llvm_type(I64))
             return lambda: self._builder.inttoptr(self._values[name], model.get_value_type())
         if isinstance(kind, types.EnumMember):
             return self._unpack(name, kind.dtype)
@@ -137,7 +137,7 @@ def c_wrapper(compiled: Compiled, symbol: str, options: Options) -> Library:
     library.add_linking_library(compiled.library)
     packer = context.get_arg_packer(fndesc.argtypes)
     result = context.data_model_manager[fndesc.restype].get_return_type()
-    result = VOID if fndesc.restype == types.none else result
+    result = llvm_type(VOID) if fndesc.restype == types.none else result
     function = ir.Function(library.module, ir.FunctionType(result, packer.argument_types), symbol)
     builder = ir.IRBuilder(function.append_basic_block())
     if options.debug or options.lineinfo:
@@ -147,7 +147,7 @@ def c_wrapper(compiled: Compiled, symbol: str, options: Options) -> Library:
         packer.from_arguments(builder, function.args),
     )
     _, value = context.call_conv.call_function(builder, callee, fndesc.restype, fndesc.argtypes, args)
-    if result == VOID:
+    if result == llvm_type(VOID):
         builder.ret_void()
     else:
         builder.ret(context.get_return_value(builder, fndesc.restype, value))
@@ -166,9 +166,10 @@ def _describe(function: ir.Function, builder: ir.IRBuilder, compiled: Compiled, 
 
 
 def _record_first(builder: ir.IRBuilder, record: ir.Value, code: ir.Value) -> None:
-    before = primitive(builder, "atomic_cas_s32", I32, record, I32(0), code)
+    word = llvm_type(I32)
+    before = primitive(builder, "atomic_cas_s32", I32, record, word(0), code)
     with builder.if_then(cgutils.is_null(builder, before)):
-        words = builder.bitcast(record, I32.as_pointer())
+        words = builder.bitcast(record, word.as_pointer())
         registers = [f"{register}_{axis}" for register in ("tid", "ctaid") for axis in "xyz"]
         for index, register in enumerate(registers, 1):
-            builder.store(indexing.read_register(builder, register), builder.gep(words, [I32(index)]))
+            builder.store(primitive(builder, f"register_{register}", I32), builder.gep(words, [word(index)]))

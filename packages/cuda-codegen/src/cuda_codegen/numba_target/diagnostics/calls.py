@@ -149,7 +149,7 @@ def _refusal(site: Site, function: Any, name: str) -> Diagnosis | None:
     """One of our rules, or the user's own `@overload`, has said what it needs."""
     cause = causes(site.error)[-1]
     module = entries(cause)[-1].tb_frame.f_globals["__name__"]
-    is_rule = module.startswith(("cuda_codegen.numba_target.lowering.", "cuda_codegen.numba_target.adapter."))
+    is_rule = module.startswith("cuda_codegen.numba_target.adapter.")
     is_rule |= isinstance(cause.__context__, KindError)  # a builtin that refused only when it was lowered
     is_generic = not is_rule and module.startswith(
         ("numba.core.", "numba.cpython.", "numba.np.", "cuda_codegen.")
