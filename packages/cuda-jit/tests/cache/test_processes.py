@@ -32,7 +32,8 @@ ROOT = "@cuda.jit\ndef kernel(out):\n    out[0] = math.sqrt(out[0])\n"
 
 @pytest.mark.parametrize("decorator", ["cuda.jit", "cuda.jit('void( float64[ ::1 ] )')"])
 def test_a_hit_imports_no_numba(script, run, decorator):
-    command = script(ROOT.replace("cuda.jit", decorator) + REPORT)
+    without_source = ROOT.replace("cuda.jit", decorator)  # so that Numba compiles it
+    command = script(f"exec({without_source!r})" + REPORT)
     assert [run(command), run(command)] == [[2, STORED, True], [2, "hit", False]]
 
 
@@ -52,7 +53,7 @@ def test_a_hit_for_a_gpu_loads_no_compiler_at_all(script, run):
         print(json.dumps([image.hex(), loaded]))
     """)
     (image, loaded), second = run(command), run(command)
-    assert bytes.fromhex(image).startswith(b"\x7fELF") and {"numba", "llvmlite", "libNVVM"} <= set(loaded)
+    assert bytes.fromhex(image).startswith(b"\x7fELF") and "libNVVM" in loaded
     assert second == [image, []]
 
 
@@ -137,7 +138,7 @@ def test_numbas_settings_count_and_its_warnings_are_repeated(script, run, monkey
         given = [[each.category.__name__, str(each.message)] for each in caught]
         print(json.dumps([given, "disk cache: hit" in kernel.explain(), "numba" in sys.modules]))
     """)
-    assert run(command) == [[], False, True]
+    assert run(command) == [[], False, False]
     given, hit, _ = run(command, "assign")
     assert not hit and given[0][0] == "NumbaWarning" and "uninitialized variable x" in given[0][1]
     monkeypatch.setenv("NUMBA_ALWAYS_WARN_UNINIT_VAR", "1")
@@ -151,7 +152,7 @@ def test_our_own_code_and_installed_packages_count(script, run, tmp_path, monkey
     command = script("from cuda_jit.cache import environment\nprint(json.dumps(environment.installation()))")
     digests = [run(command)]
     assert digests == [environment.installation()]
-    with (site / "cuda_codegen/lowering/arrays.py").open("a") as file:
+    with (site / "cuda_codegen/semantics/arrays.py").open("a") as file:
         file.write("# edited\n")
     digests.append(run(command))
     (site / "nvidia_nvvm-13.0.dist-info").mkdir()

@@ -118,7 +118,7 @@ def cast(context, builder, source, target, value):
     return context.get_constant(target, 9)
 
 def kernel(out):
-    out[0] = out[1] == 0
+    out[0] = np.float64(out[1] == 0)
 
 report(kernel)
 """)

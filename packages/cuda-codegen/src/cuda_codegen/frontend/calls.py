@@ -22,6 +22,7 @@ from cuda_codegen.ir.module import Function, result_type
 from cuda_codegen.ir.ops import Call, Location, Op, Slot
 from cuda_codegen.ir.types import PTR, VOID, View
 from cuda_codegen.ir.values import Value
+from cuda_codegen.language.foreign import ExternalFunction, InlinePtx
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST, constant, element_named_by
 from cuda_codegen.semantics.data import (
@@ -35,12 +36,11 @@ from cuda_codegen.semantics.data import (
     TupleKind,
     convert,
 )
+from cuda_codegen.semantics.foreign.passing import call_declared
 from cuda_codegen.semantics.registry import BUILTINS, CALL, apply, bound, try_apply
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import Definition, NoSource, definition_of
-
-__all__ = ["CallKinds", "Fallback", "Translation", "Translator", "call_translation", "parameter_names"]
 
 
 class CallKinds(NamedTuple):
@@ -239,6 +239,9 @@ class Translator:
         function, code = callee.value, unit.code
         if isinstance(function, Source) and _has_source(function):
             return self._call_source(unit, frame, function, arguments, keywords)
+        if isinstance(function, ExternalFunction | InlinePtx) and not keywords:
+            result, *parameters = map(self._fallback.kind_of, (function.sig.return_type, *function.sig.args))
+            return call_declared(code, function, parameters, result, arguments)
         if (found := _call_builtin(code, callee, arguments, keywords)) is not None:
             if self._fallback.has_extensions:
                 self._fallback.refuse_redefined(function, arguments, keywords)
@@ -282,7 +285,7 @@ class Translator:
         if source.fixed_signatures is not None:
             return self.translate_declared(source, self._fallback.signature_for(source, kinds))
         # Calls with different constants share code, unless that needs their values. A default is a constant.
-        general = tuple(kind if index in omitted else kind.passed for index, kind in enumerate(kinds))
+        general = tuple(kind if index in omitted else _as_argument(kind) for index, kind in enumerate(kinds))
         is_declared = source.declared_returns and not omitted
         result = self._fallback.declared_result(source, general) if is_declared else None
         try:
@@ -291,6 +294,13 @@ class Translator:
             if general == tuple(kinds):
                 raise
         return self.translate(source, kinds)
+
+
+def _as_argument(kind: Kind, is_item: bool = False) -> Kind:
+    """As in Numba's front end, a constant stays one within a tuple."""
+    if isinstance(kind, TupleKind):
+        return TupleKind(tuple([_as_argument(item, is_item=True) for item in kind.items]), kind.named)
+    return kind if is_item and kind.general != kind else kind.passed
 
 
 def _kinds(data: Sequence[Datum]) -> tuple[Kind, ...]:

@@ -1,15 +1,17 @@
-"""Chooses among a device function's declared signatures of numbers and arrays, as Numba does."""
+"""The kinds that a signature names, and Numba's way to choose among a device function's signatures."""
 
-from collections.abc import Sequence
-from enum import IntEnum
+import enum
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.constants import ELEMENTS, element_of
-from cuda_codegen.semantics.data import NONE, Kind, KindError, TupleKind
-from cuda_codegen.source.signatures import Described, Description
+from cuda_codegen.semantics.containers.enums import enum_kind
+from cuda_codegen.semantics.containers.named_tuples import require_plain
+from cuda_codegen.semantics.data import NONE, Kind, TupleKind
+from cuda_codegen.source.signatures import Description
 
 _NUMBERS = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQfdFD"}  # all but float16
 
@@ -19,7 +21,7 @@ class Declared(NamedTuple):
     result: Kind | None  # None if it is to be inferred
 
 
-class Conversion(IntEnum):
+class Conversion(enum.IntEnum):
     EXACT = 0
     PROMOTE = 1
     SAFE = 2
@@ -27,19 +29,31 @@ class Conversion(IntEnum):
     IMPOSSIBLE = 4
 
 
-def _kind(described: Description) -> Kind:
-    match described:
-        case ("none",):
-            return NONE
+def kind_for(given: object, ask_numba: Callable[[object], Kind]) -> Kind:
+    """For one of the tuples that cuda_dispatch.types describes, or for one of Numba's types."""
+    match given:
         case ("scalar", np.dtype() as dtype):
             return element_of(dtype)
-        case ("array", np.dtype() as dtype, int(ndim), str(layout), bool(readonly), bool(aligned)):
-            return ArrayKind(element_of(dtype), ndim, layout[0], readonly, aligned)
-    raise KindError(f"{described} is no number or array")
+        case ("array", np.dtype() as dtype, int(ndim), str(layout), readonly, aligned):
+            array = ArrayKind(element_of(dtype), ndim, layout[0], bool(readonly))
+            return array if aligned else array.misplaced
+        case ("enum", type() as cls):
+            return enum_kind(cls)
+        case ("tuple", type() as cls, [*items]):
+            kinds = tuple(kind_for(item, ask_numba) for item in items)
+            whole = TupleKind(kinds, None if cls is tuple else cls)
+            require_plain(whole)
+            return whole
+        case ("none",):
+            return NONE
+    return ask_numba(given)
 
 
-def declared_by(signature: Described) -> Declared:
-    return Declared(tuple(map(_kind, signature.arguments)), signature.result and _kind(signature.result))
+def declared_by(
+    arguments: Sequence[object], result: object | None, ask_numba: Callable[[object], Kind]
+) -> Declared:
+    kinds = tuple(kind_for(given, ask_numba) for given in arguments)
+    return Declared(kinds, None if result is None else kind_for(result, ask_numba))
 
 
 def shown(kind: Kind) -> Kind:
@@ -63,6 +77,8 @@ def description_of(kind: Kind) -> Description | None:
 
 
 def _of_numbers(given: np.dtype[np.generic], wanted: np.dtype[np.generic]) -> Conversion:
+    if given == np.uint16 and wanted in (np.float32, np.complex64):  # Numba finds no safe way
+        return Conversion.UNSAFE
     if np.can_cast(given, wanted):
         return Conversion.PROMOTE if given.kind == wanted.kind else Conversion.SAFE
     return Conversion.IMPOSSIBLE if given.kind == "c" and wanted.kind != "c" else Conversion.UNSAFE

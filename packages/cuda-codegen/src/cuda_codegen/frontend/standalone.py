@@ -6,12 +6,13 @@ from cuda_codegen.frontend.calls import Translator, parameter_names
 from cuda_codegen.frontend.entry import Entry, unpack
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.fallback import Fallback
+from cuda_codegen.frontend.kernels import entry_for
 from cuda_codegen.frontend.linking import linked
 from cuda_codegen.frontend.lowered import Lowered
 from cuda_codegen.frontend.signatures import Declared, dtype_of
 from cuda_codegen.frontend.translation import Translation, call_translation
 from cuda_codegen.ir.module import Function, result_type
-from cuda_codegen.ir.ops import Construct, Location, Op, Phi
+from cuda_codegen.ir.ops import Construct, Op, Phi
 from cuda_codegen.ir.types import I32, PTR, VOID, alignment_of
 from cuda_codegen.ir.values import Parameter, Value, integer, zero
 from cuda_codegen.semantics.arrays import ArrayKind
@@ -65,11 +66,11 @@ def lower_standalone(
     source: Source, signature: Declared, abi: str | None, symbol: str, fallback: Fallback
 ) -> tuple[Lowered, Kind]:
     """Gives the kind of the result too. A kernel has no `abi`. Raises Declined."""
-    if not source.options.opt:
-        raise Declined("opt=False asks for Numba's code as it is lowered, with its variables")
+    if source.options.debug:
+        raise Declined("debug=True asks for the variables, which only Numba's front end describes")
+    entry = entry_for(source, standalone=True)
     callee = Translator(fallback, source.options.check).translate_declared(source, signature)
-    own, names = source.function.__code__, parameter_names(source.snapshot.function)
-    entry = Entry(Location(own.co_filename, own.co_firstlineno, source.function.__name__), standalone=True)
+    names = parameter_names(source.snapshot.function)
     if abi:
         return linked(_device_entry(entry, symbol, callee, names, abi), callee, []), callee.result
     if callee.result != NONE:

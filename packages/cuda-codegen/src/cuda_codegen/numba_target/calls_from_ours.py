@@ -10,12 +10,30 @@ from cuda_codegen.frontend.calls import CallKinds
 from cuda_codegen.frontend.signatures import Declared
 from cuda_codegen.numba_target import refined
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
+from cuda_codegen.numba_target.adapter.opaque import OpaqueKind
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target
 from cuda_codegen.numba_target.dispatcher import dispatcher_of, read_signature
-from cuda_codegen.semantics.data import Kind, KindError, Static
+from cuda_codegen.semantics.arrays import ArrayKind
+from cuda_codegen.semantics.containers.named_tuples import require_plain
+from cuda_codegen.semantics.data import Kind, KindError, Static, TupleKind
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.signatures import Described
+
+
+def own_kind(given: types.Type) -> Kind:
+    """Raises KindError for a type whose rules our front end does not have."""
+    kind = kind_of(given)
+    require_plain(kind)
+    if _holds_opaque(kind):
+        raise KindError(f"only Numba knows the type {given}")
+    return kind
+
+
+def _holds_opaque(kind: Kind) -> bool:
+    if isinstance(kind, TupleKind):
+        return any(map(_holds_opaque, kind.items))
+    return isinstance(kind.element if isinstance(kind, ArrayKind) else kind, OpaqueKind)
 
 
 def shown_type(kind: Kind) -> types.Type:
@@ -37,17 +55,17 @@ def signature_for(source: Source, arguments: Sequence[Kind]) -> Declared:
     best = cuda_target.typing_context.resolve_overload(name, cases, given, {})
     if best is None:
         raise KindError(f"no signature of {name} takes {given}")
-    return Declared(tuple(map(kind_of, best.args)), best.return_type and kind_of(best.return_type))
+    return Declared(tuple(map(own_kind, best.args)), best.return_type and own_kind(best.return_type))
 
 
 def declared_result(source: Source, arguments: Sequence[Kind]) -> Kind | None:
     for args, result in source.declared_returns.items():
         try:
-            is_match = tuple(map(kind_of, args)) == tuple(arguments)
+            is_match = tuple(map(own_kind, args)) == tuple(arguments)
         except KindError:  # then our front end cannot have such arguments
             continue
         if is_match:
-            return kind_of(result)
+            return own_kind(result)
     return None
 
 

@@ -8,9 +8,9 @@ from numba.core import errors, ir, types, typing, utils
 from numba.core.compiler_lock import global_compiler_lock
 
 from cuda_codegen.numba_target import binding
+from cuda_codegen.numba_target.adapter import records
 from cuda_codegen.numba_target.argument_types import parse_signature, to_numba
 from cuda_codegen.numba_target.descriptor import cuda_target
-from cuda_codegen.numba_target.lowering import records
 from cuda_codegen.numba_target.pipeline import Compiled, CUDACompiler, compile_function
 from cuda_codegen.options import Options
 from cuda_codegen.source.function import LiveSource, Source

@@ -51,7 +51,7 @@ def _lowered(
 
 
 @global_compiler_lock
-def lower_kernel(source: Source, args: Sequence[types.Type]) -> Lowered:
+def lower_kernel(source: Source, args: Sequence[types.Type]) -> tuple[Lowered, Compiled]:
     compiled = _compiled(source, args)
     if compiled.signature.return_type != types.none:
         raise errors.TypingError(
@@ -60,7 +60,7 @@ def lower_kernel(source: Source, args: Sequence[types.Type]) -> Lowered:
             loc=compiled.func_ir.loc,
         )
     wrapper = Wrapper(compiled, source.options)
-    return _lowered(compiled, wrapper.library, wrapper.entry, wrapper.entry, wrapper)
+    return _lowered(compiled, wrapper.library, wrapper.entry, wrapper.entry, wrapper), compiled
 
 
 def standalone_symbol(source: Source, args: Sequence[types.Type], abi: str | None) -> str:

@@ -38,6 +38,13 @@ def current() -> Settings:
     return *(bool(getattr(config, name)) for name in _NAMES), level
 
 
+def asking_for_numba() -> str | None:
+    """A setting that only Numba's front end can honour, if one is on."""
+    if current()[_NAMES.index("ALWAYS_WARN_UNINIT_VAR")]:
+        return "NUMBA_ALWAYS_WARN_UNINIT_VAR"
+    return min((f"NUMBA_DUMP_{stage}" for stage in dumped_stages() - {"LLVM", "ASSEMBLY"}), default=None)
+
+
 def steady_numba_settings() -> Settings | None:
     """Numba's settings that change code, or None if this process has also compiled under others."""
     settings = current()

@@ -25,7 +25,6 @@ from cuda_codegen.numba_target.lower import LineTables, Lower
 from cuda_codegen.numba_target.modules import direct_modules
 from cuda_codegen.numba_target.passes import PassManager
 from cuda_codegen.numba_target.rewrites import ExtensionRewrites
-from cuda_codegen.numba_target.symbols import mangle
 from cuda_codegen.options import Options
 from cuda_codegen.support import timing
 
@@ -55,11 +54,6 @@ class Compiled:
         modules = direct_modules(self.library, self.options, name, symbol=name)
         target, options = nvvm.architecture(cc), self.options.as_data()
         return nvvm.compile_modules(modules, target, options, fuse=True).decode()
-
-    @property
-    def symbol(self) -> str:
-        """The name that it has when it is compiled alone, with Numba's ABI."""
-        return mangle(f"{self.fndesc.modname}.{self.fndesc.qualname}", self.fndesc.argtypes)
 
 
 _by_library: "weakref.WeakValueDictionary[Library, Compiled]" = weakref.WeakValueDictionary()

@@ -10,22 +10,24 @@ from collections.abc import Sequence
 from types import FunctionType
 
 from llvmlite import ir
-from numba.core import errors, types
+from numba.core import callconv, errors, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from cuda_codegen.backends.gpu.render import needs_typed_pointers
 from cuda_codegen.frontend.translation import Translation, call_function, parameters_for, unique_name
 from cuda_codegen.ir.module import Function, result_type
 from cuda_codegen.ir.ops import Op, Slot
-from cuda_codegen.ir.types import I32, PTR, VOID
-from cuda_codegen.ir.values import integer
+from cuda_codegen.ir.types import I32, PTR, VOID, Row, Struct
+from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.numba_target import callees, link, registry
-from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type, parts_of, value_of
+from cuda_codegen.numba_target.adapter.kinds import numba_type, parts_of, value_of
 from cuda_codegen.numba_target.adapter.replay import llvm_type
+from cuda_codegen.numba_target.calls_from_ours import own_kind
 from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.dispatcher import Dispatcher
 from cuda_codegen.numba_target.library import Library
-from cuda_codegen.numba_target.pipeline import Compiled
+from cuda_codegen.numba_target.passes import PassManager
+from cuda_codegen.numba_target.pipeline import Compiled, CUDACompiler
 from cuda_codegen.options import Options
 from cuda_codegen.semantics.code import Code, Needs
 from cuda_codegen.semantics.data import Kind, KindError, Static
@@ -35,6 +37,16 @@ from cuda_codegen.source.function import LiveSource, Source
 _ENTRY = "single_call"
 # Numba looks for these in the caller: `isinstance` drops a branch, and `literal_unroll` copies a loop.
 _PART_OF_THE_CALLER = ("builtins", "numba.misc.special", "cuda_codegen.language")
+
+
+class _WithPythonsErrors(CUDACompiler):
+    """As under `debug=True`, but with no debug information: the caller that we write has no source."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        self.state.targetctx = self.state.targetctx.subtarget(
+            error_model=callconv.create_error_model("python", self.state.targetctx)
+        )
+        return super().define_pipelines()
 
 
 def _is_captured(kind: Kind) -> bool:
@@ -99,7 +111,8 @@ def _raising(flat: Translation, code: Code) -> Translation:
 
 
 def _compiled(function: object, arguments: Sequence[Kind], keywords: Sequence[str], code: Code) -> Compiled:
-    options = Options(fastmath=code.fastmath, debug=code.debug, check=code.checks is not None)
+    pipeline = _WithPythonsErrors if code.debug else None
+    options = Options(fastmath=code.fastmath, check=code.checks is not None, pipeline_class=pipeline)
     caller = Dispatcher(LiveSource(_caller(function, arguments, keywords, code), options))
     given: list[types.Type] = [numba_type(kind) for kind in arguments if not _is_captured(kind)]
     try:
@@ -107,6 +120,21 @@ def _compiled(function: object, arguments: Sequence[Kind], keywords: Sequence[st
     except Exception as error:  # Numba's front end meets it again, and explains it at the user's line
         reason = "cannot compile this call" if isinstance(error, errors.NumbaError) else f"raised {error!r}"
         raise KindError(f"Numba {reason}") from error
+
+
+def _may_return_local_array(function: Function) -> bool:
+    """Its memory would end with the call, where in Numba's front end it may be the caller's."""
+    pending: list[Value] = [op for op in function.ops() if op.code == "return"]
+    seen = set(pending)
+    while pending:
+        value = pending.pop()
+        if isinstance(value, Slot):
+            return True
+        for operand in value.operands if isinstance(value, Op) else ():
+            if operand not in seen and (operand.type is PTR or isinstance(operand.type, Struct | Row)):
+                seen.add(operand)
+                pending.append(operand)
+    return False
 
 
 def _adopt_sites(own: Needs, code: Code) -> None:
@@ -128,7 +156,7 @@ def translate_call(
     if home.startswith(_PART_OF_THE_CALLER) or any(function is ruled for ruled in registry.RULES):
         raise KindError(f"only Numba's front end has {name}")
     compiled = _compiled(function, arguments, keywords, code)
-    own, result = compiled.library.needs, kind_of(compiled.signature.return_type)
+    own, result = compiled.library.needs, own_kind(compiled.signature.return_type)
     _adopt_sites(own, code)
     libraries, needs = list(compiled.library.closure()), Needs()
     for library in libraries:
@@ -140,7 +168,7 @@ def translate_call(
     module = link.flat_module([*libraries, entry], _ENTRY, _ENTRY)
     if len(module.functions) > 1 or module.definitions or needs_typed_pointers(module):
         raise KindError(f"Numba compiles {name}, which is recursive or very large, or has LLVM IR of its own")
-    if PTR in result.part_types() and any(isinstance(op, Slot) for op in module.ops()):
+    if _may_return_local_array(module.entry):
         raise KindError(f"Numba compiles {name}, which may return a local array")
     module.entry.name = unique_name(name)
     warnings = [warning for library in libraries for warning in library.warnings]

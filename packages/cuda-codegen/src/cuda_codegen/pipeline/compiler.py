@@ -6,7 +6,8 @@ Importing this imports neither front end.
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from cuda_codegen.errors import DeclinedError
+from cuda_codegen.errors import DeclinedError, ResourceError
+from cuda_codegen.numba_target import numba_settings
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.signatures import Description, read_plain
 from cuda_codegen.support import settings, timing
@@ -34,8 +35,8 @@ def _asked_for() -> str:
 
 def _by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
     """What our front end makes in the attempt, or why it does not."""
-    if _asked_for() == "numba":
-        return f"{settings.FRONT_END} asks for it"
+    if setting := settings.FRONT_END if _asked_for() == "numba" else numba_settings.asking_for_numba():
+        return f"{setting} asks for it"
     with timing.stage("imports"):
         from cuda_codegen import semantics
         from cuda_codegen.frontend.errors import Declined
@@ -51,24 +52,30 @@ def _by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
         return str(reason)
 
 
-def _program_by_ours(source: Source, lowered: "Lowered") -> Program:
+def _program_by_ours(source: Source, lowered: "Lowered") -> Program | str:
+    """Or why Numba's front end is to try."""
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
 
     callees = sorted({name.partition("#")[0] for name in lowered.module.compiled_by_numba})
-    return program_of(source, lowered, f"own, and Numba's for {', '.join(callees)}" if callees else "own")
+    try:
+        return program_of(source, lowered, f"own, and Numba's for {', '.join(callees)}" if callees else "own")
+    except ResourceError as error:  # the report finds the user's line in Numba's typed code
+        return str(error)
 
 
-def _program_by_numba(source: Source, lowered: "Lowered", reason: str) -> Program:
+@user_facing
+def _program_by_numba(source: Source, lowered: "Lowered", compiled: NumbaObject, reason: str) -> Program:
+    """An error is explained from `compiled`, which the report finds in this frame."""
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
 
+    program = program_of(source, lowered, f"Numba's, because ours declined: {reason}")
     if _asked_for() == "own":
         raise DeclinedError(
             f"{settings.FRONT_END}=own, but our front end declines {source.function.__name__}: {reason}"
         )
-    why = reason if _asked_for() == "numba" else f"ours declined: {reason}"
-    return program_of(source, lowered, f"Numba's, because {why}")
+    return program
 
 
 def lower_kernel(source: Source, args: Sequence[object]) -> Program:
@@ -77,16 +84,17 @@ def lower_kernel(source: Source, args: Sequence[object]) -> Program:
             from cuda_codegen.frontend import kernels
         return kernels.lower_kernel(source, args, fallback)
 
-    found = _by_ours(attempt)
-    if not isinstance(found, str):
-        return _program_by_ours(source, found)
+    lowered = _by_ours(attempt)
+    found = lowered if isinstance(lowered, str) else _program_by_ours(source, lowered)
+    if isinstance(found, Program):
+        return found
     with timing.stage("imports"):
         from cuda_codegen.numba_target import kernels
         from cuda_codegen.numba_target.argument_types import to_numba
 
     kinds = [to_numba(given) if type(given) is tuple else given for given in args]
-    # An error is explained here, from the typed code, which the failure then drops.
-    return _program_by_numba(source, user_facing(kernels.lower_kernel)(source, kinds), found)
+    by_numba, compiled = user_facing(kernels.lower_kernel)(source, kinds)
+    return _program_by_numba(source, by_numba, compiled, found)
 
 
 def lower_standalone(
@@ -94,7 +102,7 @@ def lower_standalone(
 ) -> tuple[Program, NumbaObject]:
     """A kernel or a device function for other programs, and Numba's type for its result."""
     from cuda_codegen.frontend import standalone
-    from cuda_codegen.frontend.signatures import Declared
+    from cuda_codegen.frontend.signatures import declared_by
     from cuda_codegen.numba_target import kernels
     from cuda_codegen.numba_target.argument_types import parse_signature
     from cuda_codegen.numba_target.calls_from_ours import shown_type
@@ -103,17 +111,21 @@ def lower_standalone(
     convention = abi if device else None
 
     def attempt(fallback: "AskNumba") -> "tuple[Lowered, NumbaObject]":
-        declared = Declared(tuple(map(fallback.kind_of, args)), result and fallback.kind_of(result))
+        declared = declared_by(args, result, fallback.kind_of)
         name = symbol or kernels.standalone_symbol(source, args, convention)
         lowered, kind = standalone.lower_standalone(source, declared, convention, name, fallback)
         return lowered, shown_type(kind)
 
     with source.compiling():
-        found = _by_ours(attempt)
-        if not isinstance(found, str):
-            return _program_by_ours(source, found[0]), found[1]
+        ours = _by_ours(attempt)
+        found = ours if isinstance(ours, str) else _program_by_ours(source, ours[0])
+        if isinstance(found, Program):
+            return found, ours[1]
         lowered, compiled = user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
-        return _program_by_numba(source, lowered, found), compiled.signature.return_type
+        program = _program_by_numba(source, lowered, compiled, found)
+    if source.options.debug:  # our optimiser keeps the lines, but not the variables
+        program.modules = lowered.as_lowered()
+    return program, compiled.signature.return_type
 
 
 def _declare_by_ours(source: Source, signature: object) -> "Kind | None":
@@ -126,9 +138,8 @@ def _declare_by_ours(source: Source, signature: object) -> "Kind | None":
         from cuda_codegen.frontend.calls import Translator
         from cuda_codegen.frontend.signatures import declared_by
 
-        result = (
-            Translator(fallback, source.options.check).translate_declared(source, declared_by(plain)).result
-        )
+        translator = Translator(fallback, source.options.check)
+        result = translator.translate_declared(source, declared_by(*plain, fallback.kind_of)).result
         source.snapshot.unlisted[plain] = None
         return result
 

@@ -31,10 +31,10 @@ class AskNumba:
         self.has_extensions = bool(registered)
 
     def kind_of(self, given: object) -> Kind:
-        from cuda_codegen.numba_target.adapter.kinds import kind_of
         from cuda_codegen.numba_target.argument_types import to_numba
+        from cuda_codegen.numba_target.calls_from_ours import own_kind
 
-        return kind_of(to_numba(given) if type(given) is tuple else given)
+        return own_kind(to_numba(given) if type(given) is tuple else given)
 
     def refuse_redefined(
         self, key: object, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
@@ -50,12 +50,13 @@ class AskNumba:
 
     def signature_for(self, source: Source, arguments: Sequence[Kind]) -> signatures.Declared:
         plain = [read_plain(signature) for signature in source.fixed_signatures or ()]
-        candidates = [signatures.declared_by(signature) for signature in plain if signature]
+        candidates = [signatures.declared_by(*signature, self.kind_of) for signature in plain if signature]
         if len(candidates) == len(plain) and (best := signatures.best_of(candidates, arguments)):
             return best
         from cuda_codegen.numba_target import calls_from_ours
 
-        return calls_from_ours.signature_for(source, arguments)
+        chosen: signatures.Declared = calls_from_ours.signature_for(source, arguments)
+        return chosen
 
     def declared_result(self, source: Source, arguments: Sequence[Kind]) -> Kind | None:
         from cuda_codegen.numba_target import calls_from_ours
@@ -70,6 +71,7 @@ class AskNumba:
             return self._translations[key]
         from cuda_codegen.numba_target.single_calls import translate_call
 
+        translation: Translation
         translation, serves_other_calls = translate_call(function, arguments, keywords, code)
         if serves_other_calls:
             self._translations[key] = translation

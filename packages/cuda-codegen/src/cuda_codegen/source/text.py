@@ -11,11 +11,12 @@ import contextlib
 import functools
 import linecache
 import re
+import sys
 import types
 import warnings
 import weakref
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 Definition = ast.FunctionDef | ast.Lambda
 _FUTURE = __future__.annotations.compiler_flag
@@ -23,6 +24,8 @@ _COMPARED = (
     "co_code", "co_names", "co_varnames", "co_freevars", "co_cellvars",
     "co_argcount", "co_posonlyargcount", "co_kwonlyargcount",
 )  # fmt: skip
+_T = TypeVar("_T")
+_FRAMES_FOR_DEEP_TREES = 4000  # with its usual limit, Python compiles text that nests 3,000 deep
 _FILE = "<source of a kernel>"
 _OWN_WARNINGS = "ignore", None, Warning, re.compile(re.escape(_FILE)), 0
 
@@ -147,7 +150,7 @@ def _search(function: types.FunctionType) -> _Found:
                 for imported in (names, []) if names else ([],):
                     if _compiles_to(node, code, imported):
                         return _Found(node, file, imported)
-        except (SyntaxError, ValueError):
+        except (SyntaxError, ValueError, MemoryError):  # the last is the parser's own stack
             continue
     raise NoSource("its source is not what Python compiled")
 
@@ -165,26 +168,30 @@ def _read(excerpt: Excerpt, code: types.CodeType) -> Definition:
     return node
 
 
-@contextlib.contextmanager
-def _within_pythons_limits() -> Iterator[None]:
+def _with_room(work: Callable[[], _T]) -> _T:
+    """Python compiles a deep tree, such as a long sum, with more recursion than it needed for the text."""
+    with contextlib.suppress(RecursionError):
+        return work()
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_TREES))
     try:
-        yield
-    except (RecursionError, MemoryError):
+        return work()
+    except RecursionError:
         raise NoSource("Python cannot parse its source again: it nests too deeply") from None
 
 
-@_within_pythons_limits()
 def definition_of(function: types.FunctionType) -> Definition:
     code = function.__code__
-    return _read(_excerpts[id(code)], code) if id(code) in _excerpts else _search(function).node
+    if excerpt := _excerpts.get(id(code)):
+        return _with_room(lambda: _read(excerpt, code))
+    return _with_room(lambda: _search(function)).node
 
 
 def excerpt_of(function: types.FunctionType) -> Excerpt | None:
     """What another process needs to find the definition. None if this one cannot find it either."""
     if known := _excerpts.get(id(function.__code__)):
         return known
-    with contextlib.suppress(NoSource), _within_pythons_limits():
-        node, file, imported = _search(function)
+    with contextlib.suppress(NoSource):
+        node, file, imported = _with_room(lambda: _search(function))
         return Excerpt(ast.get_source_segment(file.text, node) or "", node.lineno, imported)
     return None
 
