@@ -217,3 +217,16 @@ def test_threads_share_a_kernel():
             getattr(thread, action)()
     assert results == {index: index * 1024 for index in range(8)}
     assert len(kernel.signatures) == 2
+
+
+class Corner(enum.Enum):
+    NEAR, FAR = (0, 0), (3, 4)
+
+
+def test_an_enum_member_that_holds_a_tuple_goes_with_a_host_array():
+    @cuda.jit
+    def is_far(out, corner):
+        out[0] = corner == Corner.FAR
+
+    is_far[1, 1](out := np.zeros(1), Corner.FAR)
+    assert out[0] == 1

@@ -171,7 +171,7 @@ import numpy as np
 from numba.core import target_extension as targets
 kind = targets.resolve_target_str("cuda_jit")
 assert issubclass(kind, targets.CUDA)
-assert "cuda_codegen" not in str(__import__("sys").meta_path)
+assert "_Waiter" not in str(__import__("sys").meta_path)
 assert targets.resolve_dispatcher_from_str("cuda_jit").targetdescr.target_context.target is kind
 @targets.jit_registry[kind]
 def kernel(out):

@@ -205,7 +205,7 @@ def _filled(kind: Type, value: Any, array_for: Callable[[HostArgument], Array]) 
     if isinstance(value, HostArgument):
         array = array_for(value)
         return _kind_of(array, kind is _RECORD), array
-    if not isinstance(value, tuple):
+    if kind[0] != "tuple":  # the value of an enum member can be a tuple too
         return kind, value
     items = [_filled(*pair, array_for) for pair in zip(kind[2], value, strict=True)]
     return ("tuple", kind[1], tuple(k for k, _ in items)), tuple(v for _, v in items)
