@@ -1,8 +1,6 @@
 """Calls of libdevice's functions. Arguments are cast to a function's types."""
 
 from cuda_codegen.ir.types import I16, VOID
-from cuda_codegen.language import libdevice
-from cuda_codegen.language.libdevice_table import PROTOTYPES
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import ELEMENTS
 from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple, convert
@@ -14,6 +12,9 @@ from cuda_codegen.semantics.registry import CALL, builtin
 
 @builtin(CALL)
 def _call(code: Code, callee: Static, given: Tuple, keywords: Tuple) -> Datum | None:
+    from cuda_codegen.language import libdevice  # hundreds of stubs, which most cold starts do not need
+    from cuda_codegen.language.libdevice_table import PROTOTYPES
+
     if not isinstance(callee.value, type(libdevice.abs)):
         return None
     name = callee.value.__name__
