@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Sequence
 
-from cuda_codegen.frontend.calls import Translation, call_translation
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
+from cuda_codegen.frontend.translation import Translation, call_translation
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Construct, Location, Op, Phi
 from cuda_codegen.ir.types import I8, I16, I32, I64, PTR, VOID

@@ -15,7 +15,8 @@ def is_real(datum: Datum) -> bool:
 
 def to_word(code: Code, value: Datum, least_bits: int) -> Num:
     """An unsigned integer, padded with zeros to fill a register."""
-    bits = Num(code, *value.parts())
+    (part,) = value.parts()
+    bits = Num(code, part)
     if bits.is_float:
         bits = bits.reinterpreted()
     return Num(code, bits.ir, signed=False).to(Int(max(bits.bits, least_bits)), signed=False)

@@ -1,1 +1,0 @@
-"""Only forwards to adapter/."""
