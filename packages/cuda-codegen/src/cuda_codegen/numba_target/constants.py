@@ -83,8 +83,8 @@ class Shapes(Constants):
         return value if isinstance(value, Datum) else python_values.noted(constant(value, self._code), value)
 
     def _in_kernel(self, function: Callable[..., object], *given: object) -> object:
-        if function is len:  # of a captured array too, which need not be copied for that
-            return function(*given)
+        if function is len and isinstance(given[0], Sized):  # a captured array need not be copied for that
+            return len(given[0])
         operands = [self._datum(value) for value in given]
         result = registry.apply(self._code, function, *operands)
         result = python_values.with_known_value(self._code, result, function, operands)

@@ -5,7 +5,7 @@ import hashlib
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, cast
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -90,7 +90,7 @@ def _find(selector: base.OverloadSelector, key: tuple[types.Type, ...]) -> Lower
 @functools.lru_cache(maxsize=512)  # a selector remembers only what it finds, and a miss costs more
 def _search(selector: base.OverloadSelector, registered: int, key: tuple[types.Type, ...]) -> Lowering | None:
     try:
-        return selector.find(key)
+        return cast(Lowering, selector.find(key))
     except errors.NumbaNotImplementedError:
         return None
 
@@ -150,14 +150,14 @@ class TargetContext(base.BaseContext):
     def get_abi_alignment(self, ty: ir.Type) -> int:
         return self._size_and_alignment(ty)[1]
 
-    def get_function(self, fn: object, sig: typing.Signature, _firstcall: bool = True) -> Lowering:
+    def get_function(self, fn: types.Type, sig: typing.Signature, _firstcall: bool = True) -> Lowering:
         sig = sig.as_function()
         key = fn.get_impl_key(sig) if isinstance(fn, types.Callable) else fn
         untyped = key is fn or isinstance(fn, types.BoundFunction)
-        if (untyped or _is_on_integers(key, sig)) and (
-            ruled := apply_rules(self.typing_context, key, sig.args, {})
-        ):
+        asks_rules = untyped or _is_on_integers(key, sig)
+        if asks_rules and (ruled := apply_rules(self.typing_context, key, sig.args, {})):
             return self._call_with_casts(sig, *ruled)  # Numba's own lowerings ask by function, untyped
+        implementation: Lowering | None
         if isinstance(key, Call):
             implementation = key.emit
         elif hasattr(key, "fndesc"):  # a compiled function: in Numba's table it would stay for ever
@@ -200,7 +200,7 @@ class TargetContext(base.BaseContext):
         ours = self._overrides._setattrs
         if found := _find(ours.get(attr), sig.args) or _find(ours.get(None), sig.args):
             return lambda builder, args: found(self, builder, sig, args, attr)
-        return super().get_setattr(attr, sig)
+        return cast(Lowering, super().get_setattr(attr, sig))
 
     def cast(self, builder: ir.IRBuilder, val: ir.Value, fromty: types.Type, toty: types.Type) -> ir.Value:
         for converts, convert in registry.CONVERSIONS:
@@ -255,8 +255,8 @@ class TargetContext(base.BaseContext):
         """Takes a device function too, which keeps its own options."""
         source = source_of(impl)
         if source is None:
-            return super().compile_subroutine(builder, impl, sig, *args, **options)
-        compiled = source.compile(tuple(sig.args), sig.return_type)
+            return cast("Compiled", super().compile_subroutine(builder, impl, sig, *args, **options))
+        compiled: Compiled = source.compile(tuple(sig.args), sig.return_type)
         self.active_code_library.add_linking_library(compiled.library)
         return compiled
 
@@ -271,7 +271,8 @@ class TargetContext(base.BaseContext):
         from cuda_codegen.numba_target.pipeline import compile_function
         from cuda_codegen.options import Options
 
-        return compile_function(impl, sig.args, sig.return_type, Options(), locals)
+        compiled: Compiled = compile_function(impl, sig.args, sig.return_type, Options(), locals)
+        return compiled
 
     def call_unresolved(
         self, builder: ir.IRBuilder, name: str, sig: typing.Signature, args: Sequence[ir.Value]

@@ -276,8 +276,8 @@ class TypingContext(typing.BaseContext):
 
     def resolve_setattr(self, target: types.Type, attr: str, value: types.Type) -> typing.Signature | None:
         if isinstance(target, types.Record) and attr in target.fields:
-            stored = self.resolve_static_setitem(target, attr, value).args[2]
-            return typing.signature(types.none, target, stored)
+            stored = self.resolve_static_setitem(target, attr, value)
+            return stored and typing.signature(types.none, target, stored.args[2])
         return super().resolve_setattr(target, attr, refined.shown(value))
 
     def _by_constant_key(

@@ -4,6 +4,7 @@ The builder folds no primitive, library call or loop, as that would change which
 evaluates those too, and leaves the IR as it is.
 """
 
+import operator
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -23,7 +24,7 @@ _LIBRARY: dict[str, Callable[..., float]] = {
     **{name: getattr(np, name) for name in _AS_IN_NUMPY},
     **{"pow": np.power, "fdivide": np.divide},
 }
-_HALF_ARITHMETIC = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
+_HALVES = {kind.form: kind for kind in (FLOAT16, BFLOAT16)}
 _MOST_REPEATS = 64  # a power takes one for each bit of its exponent
 
 
@@ -46,8 +47,8 @@ def _primitive(name: tuple[str, ...], operands: list[Number]) -> float:
     values = [each.value for each in operands]
     match name:
         case "divide", part, sign, _:
-            quotient, remainder = divmod(*(values if sign == "s" else map(_unsigned, operands)))
-            return quotient if part == "quotient" else remainder
+            top, bottom = values if sign == "s" else map(_unsigned, operands)
+            return top // bottom if part == "quotient" else top % bottom
         case "truncate", target, _:
             limits = np.iinfo(f"{'int' if target[0] == 's' else 'uint'}{target[1:]}")
             return min(max(int(values[0]), limits.min), limits.max)
@@ -55,10 +56,10 @@ def _primitive(name: tuple[str, ...], operands: list[Number]) -> float:
             return _of_half(form, operands[0])
         case "half", "round", form, source:
             value = _unsigned(operands[0]) if source[0] == "u" else values[0]
-            return (FLOAT16 if form == "f16" else BFLOAT16).bits_of(value)
-        case "half", operation, form if operation in _HALF_ARITHMETIC:
-            value = _HALF_ARITHMETIC[operation](*(_of_half(form, each) for each in operands))
-            return (FLOAT16 if form == "f16" else BFLOAT16).bits_of(value)
+            return _HALVES[form].bits_of(value)
+        case "half", ("add" | "sub" | "mul") as operation, form:
+            a, b = (_of_half(form, each) for each in operands)
+            return _HALVES[form].bits_of(getattr(operator, operation)(a, b))
     raise _NotConstant
 
 

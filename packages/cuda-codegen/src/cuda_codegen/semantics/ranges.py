@@ -121,7 +121,8 @@ def _counter_for(given: Sequence[Num]) -> Integer:
 def _all_three(code: Code, given: Sequence[_Bound], counter: Integer) -> list[_Bound | Num]:
     """The start, the stop and the step."""
     start = [number(code, counter, 0)] if len(given) == 1 else []
-    return [*start, *given, number(code, counter, 1)][:3]
+    bounds: list[_Bound | Num] = [*start, *given, number(code, counter, 1)]
+    return bounds[:3]
 
 
 def mostly_unsigned(code: Code, *given: AnyInteger) -> Range:
