@@ -167,7 +167,7 @@ class TargetContext(base.BaseContext):
                 self._defns.get(key), sig.args
             )
         if implementation is None:
-            return super().get_function(fn, sig, _firstcall)
+            return cast(Lowering, super().get_function(fn, sig, _firstcall))
 
         def call(builder: ir.IRBuilder, args: Sequence[ir.Value], loc: Loc | None = None) -> ir.Value:
             self.add_linking_libs(getattr(implementation, "libs", ()))

@@ -11,13 +11,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.containers.enums import Member
 from cuda_codegen.semantics.data import Datum, Static, Tuple
-from cuda_codegen.semantics.numbers import Complex, Num
+from cuda_codegen.semantics.halves import Half
+from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.refined import Refined
 
 # A call of one of these on constants gives a constant, as an operator does.
 KEEP_CONSTANTS = (abs, divmod, int, len, max, min, pow, round, math.ceil, math.floor, math.log2, math.sqrt)
+_CAN_GIVE_INTEGERS = Num | Refined | Half | Array | Member
 _FAILURES = ArithmeticError, AttributeError, LookupError, TypeError, ValueError
 _MOST_BITS = 128  # Python's own compiler folds no larger power or shift
 
@@ -46,7 +50,7 @@ def noted(datum: Datum, value: object) -> Datum:
     if isinstance(datum, Tuple):
         for item, own in zip(datum.items, value if isinstance(value, tuple) else (), strict=False):
             noted(item, own)
-    elif not isinstance(datum, Static | Complex) and datum.known is None:
+    elif isinstance(datum, _CAN_GIVE_INTEGERS) and datum.known is None:
         datum.known = value
     return datum
 
