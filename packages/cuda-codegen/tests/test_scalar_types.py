@@ -6,6 +6,7 @@ import operator
 
 import pytest
 from numba.core import errors, types
+from numba.core.target_extension import target_override
 
 from cuda_codegen import semantics
 from cuda_codegen.ir.ops import Location
@@ -13,7 +14,7 @@ from cuda_codegen.ir.values import Parameter
 from cuda_codegen.language import selp
 from cuda_codegen.numba_target import integer_calls, refined
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
-from cuda_codegen.numba_target.descriptor import cuda_target
+from cuda_codegen.numba_target.descriptor import NAME, cuda_target
 from cuda_codegen.numba_target.half_types import bfloat16
 from cuda_codegen.semantics import integer_types
 from cuda_codegen.semantics.code import Code
@@ -52,8 +53,9 @@ UNARY = [operator.neg, operator.pos, operator.invert, operator.not_, abs, bool, 
 @pytest.fixture(scope="module")
 def context():
     semantics.load()
-    cuda_target.target_context.refresh()
-    return cuda_target.typing_context
+    with target_override(NAME):
+        cuda_target.target_context.refresh()
+        yield cuda_target.typing_context
 
 
 def by_numba(context, function, *given):

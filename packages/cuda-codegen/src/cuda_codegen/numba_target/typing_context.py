@@ -6,12 +6,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 from llvmlite import ir
-from numba.core import base, cgutils, errors, types, typing
+from numba.core import base, cgutils, errors, target_extension, types, typing
 from numba.core.datamodel import models
 from numba.core.typeconv import Conversion
 from numba.core.typing import enumdecl, npydecl, templates
 
-from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target import refined, registration, registry
 from cuda_codegen.numba_target.captured import captured_type
 from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16
 from cuda_codegen.numba_target.registry import Call
@@ -188,8 +188,11 @@ class TypingContext(typing.BaseContext):
         if self._refreshing:  # each attribute template asks for a refresh as it is installed
             return
         self._refreshing = True
+        # Numba installs a declaration only once, and only if it suits the current target.
+        target = target_extension.current_target()
         try:
-            super().refresh()
+            with target_extension.target_override(registration.NAME if target == "cpu" else target):
+                super().refresh()
         finally:
             self._refreshing = False
         for function in list(registry.RULES)[self._installed_rules :]:
