@@ -230,6 +230,20 @@ def test_hashes_wrap_at_64_bits_and_stay_unsigned():
     assert_exact([case.replace("W(", "(") for case in HASHES], rows, "u8", np.uint64, in_python=wrapped)
 
 
+def test_whatever_python_makes_an_integer_of_is_a_constant():
+    """Beside a constant the product stays a uint64, and beside any other int64 its shift would be signed."""
+    threes = [
+        "len(TABLE)",
+        "TABLE.size",
+        "TABLE.shape[0]",
+        "int(TABLE[2])",
+        "len(SIZES) + 1",
+        "Size.ODD.value",
+    ]
+    threes += ["divmod(BITS, 61)[1]", "int(NARROW)", "int(math.ceil(BITS / 30))"]
+    assert_exact([f"a * ({three}) >> 1" for three in threes], [(2**62, 0, 0)], "u8", np.uint64)
+
+
 def test_results_of_array_methods_can_go_negative():
     @cuda.jit
     def kernel(x, out):

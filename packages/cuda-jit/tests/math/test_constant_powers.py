@@ -8,7 +8,7 @@ from numba import float32, float64
 
 from cuda_jit import cuda
 
-HALF, SINGLE_HALF, THREE, EXPONENTS = 0.5, np.float32(0.5), np.int64(3), (0.5, 2.0)
+HALF, SINGLE_HALF, THREE, EXPONENTS = 0.5, np.float32(0.5), 3, (0.5, 2.0)
 
 
 @cuda.jit(device=True, inline="always")
@@ -17,20 +17,18 @@ def inlined_power(base, exponent):
 
 
 def as_written(x, y, out):
-    held, (unpacked, other) = 0.5, (0.5, y[0])
+    held, unpacked, other = 0.5, 0.5, y[0]
     wide = float64(y[1])
+    out[6], out[7], out[10] = x[6] ** held, x[7] ** unpacked, wide**3.0
     if out.size:
         out[0] = x[0] ** 0.5
         out[1] = x[1] ** HALF
-        out[2] = x[2] ** SINGLE_HALF
+        out[2] = x[2] ** +HALF
         out[3] = x[3] ** float32(0.5)
         out[4] = math.pow(x[4], float(HALF))
         out[5] = np.power(x[5], 1 / 2)
-        out[6] = x[6] ** held
-        out[7] = x[7] ** unpacked
         out[8] = inlined_power(x[8], 0.5)
-        out[9] = other**3.0
-        out[10] = wide**3.0
+        out[9] = float64(other) ** 3.0
         out[11] = math.pow(y[2], THREE)
 
 
@@ -40,9 +38,27 @@ def computed(x, y, out):
     out[1] = x[1] ** (1 - HALF)
     out[2] = x[2] ** EXPONENTS[0]
     out[3] = x[3] ** abs(HALF)
-    out[4] = x[4] ** +HALF
+    out[4] = x[4] ** SINGLE_HALF
     out[5] = x[5] ** either
     out[6] = (y[0] * 1.0) ** 3.0
+
+
+@cuda.jit(device=True, inline=True)
+def passed_power(base, exponent):
+    return base**exponent
+
+
+def out_of_sight(x, y, out):
+    before, both, wide = 0.5, 0.5, float64(y[0])
+    first, _ = 0.5, 2.0
+    pair = 0.5, x[0]
+    out[0] = x[0] ** both
+    out[1] = x[1] ** first
+    out[2] = x[2] ** pair[0]
+    out[3] = passed_power(x[3], 0.5)
+    if out.size > 1:
+        out[4] = (x[4] * both * 2) ** before
+        out[5] = wide**3.0
 
 
 @pytest.fixture(params=["own", "numba"])
@@ -71,3 +87,9 @@ def test_computed_constants_are_left_to_the_library(run):
     x, y, out, calls = run(computed, 7)
     np.testing.assert_allclose(out, [*np.sqrt(x[:6]), y[0] ** 3], rtol=1e-15)
     assert calls == 7
+
+
+def test_constants_past_a_branch_a_tuple_or_a_call_are_left_to_the_library(run):
+    x, y, out, calls = run(out_of_sight, 6)
+    np.testing.assert_allclose(out, [*np.sqrt(x[:5]), y[0] ** 3], rtol=1e-15)
+    assert calls == 6

@@ -15,6 +15,7 @@ from cuda_codegen.frontend.fallback import Fallback
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.liveness import Liveness, body_of
 from cuda_codegen.frontend.marks import Marks
+from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.frontend.signatures import Declared, shown
 from cuda_codegen.frontend.statements import Statements
 from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
@@ -71,12 +72,13 @@ class _CallFrame(Frame):
     def __init__(
         self,
         function: types.FunctionType,
+        definition: Definition,
         unit: _Unit,
         arguments: dict[str, Datum],
         caller: Frame | None,
         fallback: Fallback,
     ) -> None:
-        super().__init__(function, unit.code, arguments, unit.has_lines)
+        super().__init__(function, definition, unit.code, arguments, unit.has_lines)
         self._fallback = fallback
         if caller:
             self._constants, self._arguments = caller._constants, caller._arguments
@@ -211,7 +213,8 @@ class Translator:
             raise Declined(f"{function.__name__} has {len(names)} parameters, not {len(arguments)}")
         definition, liveness = _syntax(source)
         code.needs.links += source.options.link
-        frame = _CallFrame(function, unit, dict(zip(names, arguments, strict=True)), caller, self._fallback)
+        variables = dict(zip(names, arguments, strict=True))
+        frame = _CallFrame(function, definition, unit, variables, caller, self._fallback)
         expressions = Expressions(frame, functools.partial(self._call, unit, frame))
         self._active.append(source)
         try:
@@ -257,6 +260,8 @@ class Translator:
         arguments, omitted = _by_position(source.snapshot.function, given, keywords, frame.constant)
         if self._inlines(unit, source):
             place, location = unit.code.place, unit.code.location
+            if source.options.inline is True:  # it must round as a call would
+                arguments = list(map(forget_origin, arguments))
             found = self._body(source, unit, arguments, caller=frame)
             unit.code.place, unit.code.location = place, location
             if found is None:

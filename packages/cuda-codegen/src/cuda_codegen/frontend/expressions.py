@@ -1,8 +1,6 @@
 """Evaluates expressions to data."""
 
 import ast
-import contextlib
-import math
 import operator
 import types
 from collections.abc import Callable, Hashable, Sequence
@@ -10,11 +8,13 @@ from collections.abc import Callable, Hashable, Sequence
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.joins import RESULT, Way, meet
+from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.ir.ops import Construct
 from cuda_codegen.ir.values import FALSE, TRUE, Value
 from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, number
+from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, noted, with_known_value
 from cuda_codegen.semantics.registry import BUILTINS, Attribute, Method
 
 Operator = Callable[..., object]
@@ -30,9 +30,6 @@ _RELATIONS: dict[type[ast.cmpop], Operator] = {
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Is: operator.is_, ast.IsNot: operator.is_not,
 }  # fmt: skip
-# A call of one of these on constants gives a constant, as an operator does.
-_KEEP_CONSTANTS = (abs, int, max, min, pow, round, math.ceil, math.floor, math.log2, math.sqrt)
-_MOST_BITS = 128  # Python folds no larger product, power or shift of literals
 
 
 class _Literal:
@@ -40,17 +37,6 @@ class _Literal:
 
     def __init__(self, value: complex) -> None:
         self.value = value
-
-
-def _in_python(function: Operator, *values: complex) -> complex | None:
-    """None where Python raises an exception, or would take long."""
-    grows = function in (operator.pow, operator.lshift, pow)
-    if grows and all(isinstance(value, int) for value in values) and abs(values[1]) > _MOST_BITS:
-        return None
-    with contextlib.suppress(ArithmeticError, TypeError, ValueError):
-        result = function(*values)
-        return result if isinstance(result, int | float | complex) else None
-    return None
 
 
 class Expressions:
@@ -75,9 +61,9 @@ class Expressions:
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.Subscript(container, index):
-                return frame.apply(
-                    operator.getitem, [self.value(container), self.value(index)], node, container
-                )
+                operands = [self.value(container), self.value(index)]
+                item = forget_origin(frame.apply(operator.getitem, operands, node, container))
+                return with_known_value(self._code, item, operator.getitem, operands)
             case ast.Attribute(owner, name):
                 return self.attribute(self.value(owner), name, node)
             case ast.Call():
@@ -124,7 +110,8 @@ class Expressions:
         self, function: Operator, operands: Sequence[Datum | _Literal], node: ast.expr
     ) -> Datum | _Literal:
         literals = [operand.value for operand in operands if isinstance(operand, _Literal)]
-        if len(literals) == len(operands) and (folded := _in_python(function, *literals)) is not None:
+        folded = in_python(function, *literals) if len(literals) == len(operands) else None
+        if isinstance(folded, int | float | complex):
             return _Literal(folded)
         return self.operate(function, function, [self._as_datum(operand) for operand in operands], node)
 
@@ -143,20 +130,7 @@ class Expressions:
             place = self._code.place
             note = "float32 is widened to float64 here; cast the other operand to float32"
             self._code.needs.notes.append(f"{place.file}:{place.line}: {note}")
-        return self._with_known_value(result, function, operands)
-
-    @staticmethod
-    def _with_known_value(result: Datum, function: Operator, operands: Sequence[Datum]) -> Datum:
-        """What Python makes of constants decides some types, as in `mask & ((1 << BITS) - 1)`."""
-        known = [
-            operand.known for operand in operands if isinstance(operand, Num) and operand.known is not None
-        ]
-        if len(known) < len(operands) or not isinstance(result, Num):
-            return result
-        value = _in_python(function, *known)
-        result = result.like(result.ir)
-        result.known = value if isinstance(value, int | float) else None
-        return result
+        return with_known_value(self._code, result, function, operands)
 
     def _relation(self, relation: ast.cmpop, left: Datum, right: Datum, node: ast.expr) -> Datum:
         if not isinstance(relation, ast.In | ast.NotIn):
@@ -244,12 +218,16 @@ class Expressions:
         if isinstance(owner, Static) and isinstance(owner.value, types.ModuleType):
             if not hasattr(owner.value, name):
                 raise Declined(f"{owner.value.__name__} has no attribute {name}", self._code.place)
-            return constant(getattr(owner.value, name), self._code)
+            value = getattr(owner.value, name)
+            return noted(constant(value, self._code), value)
         key: Hashable = Attribute(type(owner), name)
-        if key not in BUILTINS:
-            return self._frame.apply(getattr, [owner, Static(name)], node, node.value)
-        found = self._frame.apply(key, [owner], node)
-        return self._frame.as_constant_of(owner, found) if name == "ndim" else found
+        if key in BUILTINS:
+            found = self._frame.apply(key, [owner], node)
+        else:
+            found = forget_origin(self._frame.apply(getattr, [owner, Static(name)], node, node.value))
+        if name == "ndim" and key in BUILTINS:
+            found = self._frame.as_constant_of(owner, found)
+        return with_known_value(self._code, found, getattr, [owner, Static(name)])
 
     def _function_call(self, node: ast.Call) -> Datum:
         method, receiver = None, []
@@ -272,9 +250,9 @@ class Expressions:
         result = self._call(callee, arguments, keywords)
         function = callee.value if isinstance(callee, Static) else None
         if function is len and isinstance(arguments[0], Tuple):
-            return self._frame.as_constant_of(arguments[0], result)
-        if callable(function) and any(function is each for each in _KEEP_CONSTANTS):
-            return self._with_known_value(result, function, arguments)
+            result = self._frame.as_constant_of(arguments[0], result)
+        if callable(function) and any(function is each for each in KEEP_CONSTANTS):
+            return with_known_value(self._code, result, function, arguments)
         return result
 
 

@@ -2,18 +2,21 @@
 
 import ast
 import builtins
+import functools
 import types
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.joins import Variables
 from cuda_codegen.frontend.marks import Marks
+from cuda_codegen.frontend.origins import forget_origin, names_that_forget
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.types import PTR
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.data import NONE, Datum, Static
-from cuda_codegen.semantics.numbers import Num
+from cuda_codegen.semantics.numbers import Num, Origin
+from cuda_codegen.semantics.python_values import noted
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.sequences import Range
 
@@ -26,10 +29,16 @@ class Frame:
     """With `has_lines`, each operation gets its source line."""
 
     def __init__(
-        self, function: types.FunctionType, code: Code, arguments: Variables, has_lines: bool
+        self,
+        function: types.FunctionType,
+        definition: ast.AST,
+        code: Code,
+        arguments: Variables,
+        has_lines: bool,
     ) -> None:
-        self.code, self.variables = code, dict(arguments)
-        self._function, self._has_lines = function, has_lines
+        self.code = code
+        self.variables: Variables = {}
+        self._function, self._definition, self._has_lines = function, definition, has_lines
         own = function.__code__
         self._locals = {*own.co_varnames, *own.co_cellvars}
         self._cells = dict(zip(own.co_freevars, function.__closure__ or (), strict=True))
@@ -38,6 +47,8 @@ class Frame:
         # Numba drops a branch that these settle before it types variables. So must we, and no other.
         self._constants: dict[int, tuple[Datum, object]] = {}  # by identity, with their Python values
         self._arguments = list(arguments.values())
+        for name, datum in arguments.items():
+            self.write(name, datum)
 
     def go_to(self, node: ast.AST) -> None:
         line = getattr(node, "lineno", self._place.line)
@@ -64,12 +75,17 @@ class Frame:
     def write(self, name: str, datum: Datum) -> None:
         if name not in self._locals:
             raise Declined(f"it assigns to `{name}`, which is not its own", self.code.place)
-        self.variables[name] = datum
+        has_origin = isinstance(datum, Num) and datum.is_float and datum.origin != Origin()
+        self.variables[name] = forget_origin(datum) if has_origin and name in self._forgetful else datum
+
+    @functools.cached_property
+    def _forgetful(self) -> set[str]:
+        return names_that_forget(self._definition)
 
     # Constants that settle branches
 
     def constant(self, value: object) -> Datum:
-        datum = constant(value, self.code)
+        datum = noted(constant(value, self.code), value)
         if not _holds_memory(datum) and type(value).__module__ in ("builtins", "numpy"):
             self._constants[id(datum)] = datum, value
         return datum

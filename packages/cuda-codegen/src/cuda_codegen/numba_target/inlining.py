@@ -22,6 +22,7 @@ from numba.core import analysis, errors, ir, ir_utils
 from cuda_codegen.frontend import inlining as rules
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.numba_target import closures
+from cuda_codegen.numba_target.adapter.origins import AS_IF_CALLED
 from cuda_codegen.numba_target.constants import Constants
 from cuda_codegen.numba_target.translation import (
     refuse_unassigned,
@@ -55,6 +56,7 @@ class _Callee(NamedTuple):
     made: ir.Expr | None = None  # if it is an inner function
     is_optional: bool = False
     links: tuple[LinkableCode, ...] = ()
+    mark: str = ""  # of its parameters' names
 
 
 def _reduce(function: Callable[[T, T], T], values: Iterable[T]) -> T:
@@ -148,7 +150,8 @@ class Inliner:
             return None
         if callers.count(source.py_func.__code__) > _MOST_NESTED:
             return None
-        return _Callee(source.py_func, None, not is_required, source.options.link)
+        mark = AS_IF_CALLED if source.options.inline is True else ""
+        return _Callee(source.py_func, None, not is_required, source.options.link, mark)
 
     def _is_required(self, source: Source, call: ir.Expr) -> bool:
         choice = source.options.inline
@@ -204,7 +207,8 @@ class Inliner:
 
         def rename(variable: ir.Var, _: None) -> ir.Var:
             if variable.name not in renamed:
-                name = f"{variable.name}.in{func_ir.func_id.unique_id}"
+                mark = callee.mark if variable.name in func_ir.arg_names else ""
+                name = f"{variable.name}.in{func_ir.func_id.unique_id}{mark}"
                 renamed[variable.name] = self._scope.define(name, variable.loc)
             return ir.Var(self._scope, renamed[variable.name].name, variable.loc)
 

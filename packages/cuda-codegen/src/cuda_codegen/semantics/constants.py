@@ -96,7 +96,7 @@ def _numpy_number(value: np.generic, code: Code) -> Datum:
     found = number(code, kind, value.item())
     if found.is_float:
         found.known, found.is_written = value.item(), True
-    if found.signed:
+    if isinstance(value, float):
         found.origin = numbers.Origin(value.item())
     return found
 

@@ -1,6 +1,7 @@
 """Gives Numba's numbers the `Origin` that our own front end gives them, so that both choose one formula."""
 
 import functools
+import operator
 
 import numpy as np
 from llvmlite.ir import Value
@@ -8,6 +9,7 @@ from numba.core import ir, lowering, types
 
 from cuda_codegen.semantics.numbers import Origin
 
+AS_IF_CALLED = ".called"  # in the name of a parameter of a function with inline=True
 _NOTHING = Origin()
 
 
@@ -17,12 +19,16 @@ def origin_of(value: Value) -> Origin:
 
 
 def _of_constant(value: object) -> Origin:
-    if type(value) in (int, float, np.float32, np.float64) or isinstance(value, np.signedinteger):
+    if type(value) in (int, float, np.float64):
         return Origin(np.asarray(value).item())
     return _NOTHING
 
 
 class _WithOrigins(lowering.Lower):
+    def _find_singly_assigned_variable(self) -> None:
+        super()._find_singly_assigned_variable()
+        self._in_one_block = set(self._singly_assigned_vars)  # which shrinks as variables are deleted
+
     def loadvar(self, name: str) -> Value:
         value = super().loadvar(name)
         if isinstance(self.typeof(name), types.Number):
@@ -30,8 +36,11 @@ class _WithOrigins(lowering.Lower):
         return value
 
     def _definition(self, name: str) -> ir.Inst | None:
-        """Through copies. None for a variable that is assigned in several places."""
+        """Through copies. None for a variable that is assigned in several places, or a float in memory."""
         while len(definitions := self.func_ir._definitions.get(name, ())) == 1:
+            is_lost = name not in self._in_one_block or AS_IF_CALLED in name
+            if is_lost and isinstance(self.typeof(name), types.Float):
+                return None
             if not isinstance(definitions[0], ir.Var):
                 return definitions[0]
             name = definitions[0].name
@@ -45,8 +54,11 @@ class _WithOrigins(lowering.Lower):
                 owner = self.typeof(read.value.name)
                 if isinstance(owner, types.Module):
                     return _of_constant(getattr(owner.pymod, read.attr))
+            case ir.Expr(op="unary", fn=operator.pos) as same:
+                return self._origin(same.value.name)
             case ir.Expr(op="static_getitem") as item if isinstance(item.index, int):
-                return self._of_item(item.value.name, item.index)
+                if isinstance(self.typeof(name), types.Integer):
+                    return self._of_item(item.value.name, item.index)
             case ir.Expr(op="call") as call if len(call.args) == 1 and self._is_float_cast(
                 call.func.name, name
             ):

@@ -9,7 +9,6 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.containers.tuples import without_constants
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, TupleKind
-from cuda_codegen.semantics.numbers import Num, Origin
 from cuda_codegen.semantics.registry import CALL, builtin
 
 _T = TypeVar("_T")
@@ -51,9 +50,6 @@ def _captured(value: tuple[object, ...], code: Code) -> Datum:
         return Static(value)
     whole = Tuple([constant(item, code) for item in value], None if cls is tuple else cls)
     require_plain(whole.kind)
-    for item, given in zip(whole.items, value, strict=True):
-        if isinstance(item, Num) and type(given) is not int:
-            item.origin = Origin()  # Numba sees only the integers of a captured tuple as constants
     return whole
 
 

@@ -33,6 +33,8 @@ def divide(x: Num, y: Num) -> Num:
 def _small_constant(x: Num) -> float | None:
     """The number as written, if it is a small multiple of 0.25, which no cast can have changed."""
     constant = x.origin.constant
+    if x.code.debug and isinstance(constant, float):  # Numba then keeps every value in memory
+        return None
     is_small = constant is not None and abs(constant) < 2**16 and constant * 4 % 1 == 0
     return constant if is_small else None
 
@@ -164,7 +166,7 @@ def power(base: Num, exponent: Num) -> Num:
     if known is None:
         return unless(exponent != 2, [base * base], lambda: [elementary("pow", base, exponent)])[0]
     exact = [0, 1, 2, -1]
-    if base.origin.widened:  # a float32's square is exact in float64
+    if base.origin.widened and not base.code.debug:  # a float32's square is exact in float64
         exact += [3, 4, -2]
     if known in exact or (base.code.fastmath and known % 1 == 0 and abs(known) <= 16):
         return power_by_integer(base.like(base.ir), int(known))
