@@ -15,6 +15,7 @@ from cuda_codegen.numba_target.typing_context import TypingContext
 
 NAME = registration.NAME
 registration.register()
+adapter.load()  # now, since our front end asks for the kinds of types before there is any context
 CUDAJit = target_extension.target_registry[NAME]
 
 # Numba's implementations register themselves when they are imported.
@@ -44,7 +45,6 @@ class _CallStack(CallStack):
 def _typing_context() -> TypingContext:
     for name in _NUMBA_MODULES:
         importlib.import_module(f"numba.{name}")
-    adapter.load()
     builtins.install()
     context = TypingContext()
     context.callstack = _CallStack()

@@ -2,14 +2,13 @@
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from cuda_codegen.ir.types import I32, I64, PTR, VOID, Type
+from cuda_codegen.ir.types import I32, I64, PTR, VOID
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.language import cg, sync
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import NONE, Datum, Kind, convert
+from cuda_codegen.semantics.data import NONE, Datum, Static, convert
 from cuda_codegen.semantics.numbers import UINT32, Num, where
 from cuda_codegen.semantics.registry import Method, apply, builtin
 from cuda_codegen.semantics.threads import read_axes
@@ -63,31 +62,20 @@ def _nanosleep(code: Code, nanoseconds: Datum) -> Datum:
     return NONE
 
 
-@dataclass(frozen=True)
-class GridGroup(Kind, Datum):
-    """What `cg.this_grid()` gives. There is only one, so it is its own kind."""
+class GridGroup(Static):
+    """What `cg.this_grid()` gives."""
 
     def __str__(self) -> str:
         return "GridGroup"
 
-    @property
-    def kind(self) -> Kind:
-        return self
 
-    def parts(self) -> Sequence[Value]:
-        return ()
-
-    def part_types(self) -> Sequence[Type]:
-        return ()
-
-    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
-        return self
+GRID = GridGroup(cg.GridGroup)
 
 
 @builtin(cg.this_grid)
 def _this_grid(code: Code) -> GridGroup:
     code.needs.cooperative = True
-    return GridGroup()
+    return GRID
 
 
 def _is_first(code: Code, register: str) -> Num:

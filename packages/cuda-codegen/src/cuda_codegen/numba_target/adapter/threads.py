@@ -12,7 +12,6 @@ from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type, parts_o
 from cuda_codegen.numba_target.adapter.structs import members_of, struct_of
 from cuda_codegen.semantics import barriers, threads
 from cuda_codegen.semantics.constants import constant
-from cuda_codegen.semantics.data import Static
 
 
 class Dim3(types.Type):
@@ -38,12 +37,9 @@ registry.models.register(GridGroup, models.OpaqueModel)
 registry.VALUE_TYPES |= {indexing.Dim3: lambda _: Dim3(), indexing.Register: lambda _: types.int32}
 OWNERS[threads.Dim3], OWNERS[barriers.GridGroup] = (Dim3,), (GridGroup,)
 kind_of.register(Dim3, lambda _: threads.DIM3)
-kind_of.register(GridGroup, lambda _: barriers.GridGroup())
+kind_of.register(GridGroup, lambda _: barriers.GRID)
 numba_type.register(threads.Dim3Kind, lambda _: Dim3())
 numba_type.register(barriers.GridGroup, lambda _: GridGroup())
-# A grid group is all in its type, as None is.
-parts_of.register(barriers.GridGroup, parts_of.dispatch(Static))
-value_of.register(barriers.GridGroup, value_of.dispatch(Static))
 parts_of.register(threads.Dim3Kind, members_of)
 value_of.register(threads.Dim3Kind, struct_of)
 

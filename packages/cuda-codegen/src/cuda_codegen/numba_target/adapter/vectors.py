@@ -17,12 +17,23 @@ from cuda_codegen.semantics.vectors import VectorKind
 
 
 class Vector(types.Type):
-    """Extensions read its attributes."""
+    """Pickles hold `element` and `components`. The properties have the names that extensions read."""
 
     def __init__(self, element: types.Number, count: int) -> None:
         super().__init__(f"{element}x{count}")
-        self.base_type, self.num_elements = element, count
-        self.attr_names = tuple(vectors.COMPONENTS[:count])
+        self.element, self.components = element, tuple(vectors.COMPONENTS[:count])
+
+    @property
+    def base_type(self) -> types.Number:
+        return self.element
+
+    @property
+    def attr_names(self) -> tuple[str, ...]:
+        return self.components
+
+    @property
+    def num_elements(self) -> int:
+        return len(self.components)
 
     @property
     def user_facing_object(self) -> stubs.Vector:
@@ -31,7 +42,7 @@ class Vector(types.Type):
 
 
 def _model(manager: DataModelManager, given: Vector) -> models.StructModel:
-    return models.StructModel(manager, given, [(name, given.base_type) for name in given.attr_names])
+    return models.StructModel(manager, given, [(name, given.element) for name in given.components])
 
 
 @functools.cache
