@@ -54,7 +54,7 @@ class _WithOrigins(lowering.Lower):
                 owner = self.typeof(read.value.name)
                 if isinstance(owner, types.Module):
                     return _of_constant(getattr(owner.pymod, read.attr))
-            case ir.Expr(op="unary", fn=operator.pos) as same:
+            case ir.Expr(op="unary") as same if same.fn is operator.pos:
                 return self._origin(same.value.name)
             case ir.Expr(op="static_getitem") as item if isinstance(item.index, int):
                 if isinstance(self.typeof(name), types.Integer):
