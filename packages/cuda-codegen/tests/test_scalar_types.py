@@ -12,10 +12,11 @@ from cuda_codegen import semantics
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.values import Parameter
 from cuda_codegen.language import selp
-from cuda_codegen.numba_target import integer_calls, refined
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target
-from cuda_codegen.numba_target.half_types import bfloat16
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.type_system.half_types import bfloat16
+from cuda_codegen.numba_target.typed import integer_calls
 from cuda_codegen.semantics import integer_types
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST

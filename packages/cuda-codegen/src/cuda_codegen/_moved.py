@@ -26,7 +26,7 @@ MOVED = {
     "target.argument_types": "extending",
     "target.descriptor": "extending",
     "target.dispatcher": "extending",
-    "target.half_types": "numba_target.half_types",
+    "target.half_types": "numba_target.type_system.half_types",
     "target.pipeline": "extending",
     "timing": "support.timing",
 }

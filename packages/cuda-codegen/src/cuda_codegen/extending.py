@@ -1,9 +1,5 @@
 """What extensions of the target use. Importing this imports the compiler."""
 
-from typing import Any
-
-from numba.core import datamodel
-
 from cuda_codegen.language.foreign import ExternalFunction
 from cuda_codegen.language.libdevice_table import PROTOTYPES as LIBDEVICE_PROTOTYPES
 from cuda_codegen.language.vectors import VECTORS
@@ -13,9 +9,10 @@ from cuda_codegen.numba_target.adapter.threads import Dim3, GridGroup
 from cuda_codegen.numba_target.argument_types import from_numba, parse_signature, to_numba
 from cuda_codegen.numba_target.descriptor import CUDAJit, Descriptor, cuda_target
 from cuda_codegen.numba_target.dispatcher import Dispatcher
-from cuda_codegen.numba_target.half_types import bfloat16
 from cuda_codegen.numba_target.pipeline import CUDACompiler
+from cuda_codegen.numba_target.registry import register_model
 from cuda_codegen.numba_target.rewrites import register_rewrite
+from cuda_codegen.numba_target.type_system.half_types import bfloat16
 
 __all__ = [
     "LIBDEVICE_PROTOTYPES",
@@ -41,8 +38,3 @@ __all__ = [
 
 typing_registry = registry.typing
 lowering_registry = registry.lowering
-
-
-def register_model(type_class: type) -> Any:
-    """Numba's `register_model`, for this target alone."""
-    return datamodel.register(registry.models, type_class)

@@ -127,7 +127,7 @@ def test_an_overload_that_refuses_or_fails():
 
 
 def test_a_fault_of_the_compiler_is_short_too(monkeypatch):
-    from cuda_codegen.numba_target.lower import Lower
+    from cuda_codegen.numba_target.lowering.lower import Lower
 
     def kernel(array):
         array[0] = 1

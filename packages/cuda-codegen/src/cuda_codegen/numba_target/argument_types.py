@@ -7,8 +7,8 @@ from numba.core import sigutils, types, typing
 from cuda_codegen.language._stub import TypeName
 from cuda_codegen.numba_target.adapter import records
 from cuda_codegen.numba_target.descriptor import cuda_target
-from cuda_codegen.numba_target.dtypes import dtype_of, dtype_type
-from cuda_codegen.numba_target.half_types import bfloat16
+from cuda_codegen.numba_target.type_system.dtypes import dtype_of, dtype_type
+from cuda_codegen.numba_target.type_system.half_types import bfloat16
 
 
 def to_numba(given: tuple[Any, ...]) -> Any:

@@ -8,11 +8,11 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from cuda_codegen.frontend.calls import CallKinds
 from cuda_codegen.frontend.signatures import Declared
-from cuda_codegen.numba_target import refined
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
 from cuda_codegen.numba_target.adapter.opaque import OpaqueKind
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target
 from cuda_codegen.numba_target.dispatcher import dispatcher_of, read_signature
+from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.containers.named_tuples import require_plain
 from cuda_codegen.semantics.data import Kind, KindError, Static, TupleKind

@@ -5,7 +5,7 @@ import hashlib
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NoReturn, cast
+from typing import NoReturn, cast
 
 import llvmlite.binding as llvm
 import numpy as np
@@ -20,13 +20,12 @@ from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
 from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter import memory, threads
+from cuda_codegen.numba_target.compiled.function import Compiled
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.numba_target.typing_context import apply_rules
 from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 from cuda_codegen.source.function import source_of
-
-if TYPE_CHECKING:
-    from cuda_codegen.numba_target.pipeline import Compiled
+from cuda_codegen.support import services
 
 Lowering = Callable[..., ir.Value]
 
@@ -251,11 +250,11 @@ class TargetContext(base.BaseContext):
         sig: typing.Signature,
         *args: object,
         **options: object,
-    ) -> "Compiled":
+    ) -> Compiled:
         """Takes a device function too, which keeps its own options."""
         source = source_of(impl)
         if source is None:
-            return cast("Compiled", super().compile_subroutine(builder, impl, sig, *args, **options))
+            return cast(Compiled, super().compile_subroutine(builder, impl, sig, *args, **options))
         compiled: Compiled = source.compile(tuple(sig.args), sig.return_type)
         self.active_code_library.add_linking_library(compiled.library)
         return compiled
@@ -267,11 +266,8 @@ class TargetContext(base.BaseContext):
         sig: typing.Signature,
         locals: dict[str, types.Type] | None = None,
         flags: Flags | None = None,
-    ) -> "Compiled":
-        from cuda_codegen.numba_target.pipeline import compile_function
-        from cuda_codegen.options import Options
-
-        compiled: Compiled = compile_function(impl, sig.args, sig.return_type, Options(), locals)
+    ) -> Compiled:
+        compiled: Compiled = services.numba_target.compile_subroutine(impl, sig, locals)
         return compiled
 
     def call_unresolved(

@@ -1,5 +1,8 @@
 """A function as a callee: compiles it once for each signature that callers need."""
 
+import contextlib
+import functools
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -7,11 +10,13 @@ from typing import Any
 from numba.core import errors, ir, types, typing, utils
 from numba.core.compiler_lock import global_compiler_lock
 
-from cuda_codegen.numba_target import binding
 from cuda_codegen.numba_target.adapter import records
 from cuda_codegen.numba_target.argument_types import parse_signature, to_numba
+from cuda_codegen.numba_target.compiled.function import Compiled
 from cuda_codegen.numba_target.descriptor import cuda_target
-from cuda_codegen.numba_target.pipeline import Compiled, CUDACompiler, compile_function
+from cuda_codegen.numba_target.pipeline import CUDACompiler, compile_function
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.typed import binding, callees
 from cuda_codegen.options import Options
 from cuda_codegen.source.function import LiveSource, Source
 from cuda_codegen.source.signatures import Described
@@ -34,7 +39,7 @@ class Dispatcher:
 
     def __init__(self, source: Source, keeps_literals: bool = False) -> None:
         self.source = source
-        self.overloads: dict[tuple[Any, ...], Compiled] = {}
+        self.overloads: dict[Types, Compiled] = {}
         self.locals = source.locals
         self._compiler = self
         self._keeps_literals = keeps_literals
@@ -49,7 +54,7 @@ class Dispatcher:
         return self
 
     @property
-    def py_func(self) -> Callable[..., Any]:
+    def py_func(self) -> Callable[..., object]:
         """The Python function, with its captured values frozen."""
         return self.source.py_func
 
@@ -59,54 +64,70 @@ class Dispatcher:
         return self._depth > 0
 
     @property
-    def nopython_signatures(self) -> list[Any]:
+    def nopython_signatures(self) -> list[typing.Signature]:
         """The signatures that have been compiled."""
         return [compiled.signature for compiled in self.overloads.values()]
 
     @property
-    def pysig(self) -> Any:
+    def pysig(self) -> inspect.Signature:
         """The function's `inspect.Signature`."""
-        return utils.pysignature(self.py_func)
+        signature: inspect.Signature = utils.pysignature(self.py_func)
+        return signature
 
-    def compile(self, args: Any, return_type: Any = None) -> Compiled:
+    @functools.cached_property
+    def _for_callers(self) -> "Dispatcher":
+        """The same function as our own functions call it, with refined integers."""
+        return _ForCallers(self)
+
+    @contextlib.contextmanager
+    def _busy(self) -> Iterator[None]:
+        """Numba recognises a recursive call by this."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def compile(self, args: Sequence[types.Type], return_type: types.Type | None = None) -> Compiled:
         """Types and lowers the function, once for each signature."""
         with global_compiler_lock:
             return self._compile(tuple(args), return_type)
 
-    def _compile(self, args: tuple[Any, ...], return_type: Any) -> Compiled:
+    def _compile(self, args: Types, return_type: types.Type | None) -> Compiled:
         known = self.overloads.get(args)
         if known and return_type in (None, known.signature.return_type):
             return known
         if len(args) != len(self.pysig.parameters):
             name, count = self.source.function.__name__, len(self.pysig.parameters)
             raise TypeError(f"{name}() has {count} parameters, but the signature {args} has {len(args)}")
-        self._depth += 1
-        try:
+        with self._busy():
             compiled: Compiled = compile_function(
                 self.py_func, args, return_type, self.source.options, self.locals
             )
-        finally:
-            self._depth -= 1
         self.source.settle()
         self.overloads.setdefault(args, compiled)
         return compiled
 
-    def fold_argument_types(self, args: Any, kws: Any) -> tuple[Any, tuple[Any, ...]]:
+    def fold_argument_types(
+        self, args: Sequence[types.Type], kws: Mapping[str, types.Type]
+    ) -> tuple[inspect.Signature, Types]:
         """`pysig`, and a type for each parameter, with keywords and defaults bound."""
 
-        def normal(index: int, parameter: Any, kind: Any) -> Any:
+        def normal(index: int, parameter: inspect.Parameter, kind: types.Type) -> types.Type:
             return kind
 
-        def omitted(index: int, parameter: Any, default: Any) -> Any:
+        def omitted(index: int, parameter: inspect.Parameter, default: object) -> types.Type:
             return types.Omitted(default)
 
-        def starred(index: int, parameter: Any, kinds: Any) -> Any:
+        def starred(index: int, parameter: inspect.Parameter, kinds: Types) -> types.Type:
             return types.StarArgTuple(kinds)
 
         pysig = self.pysig
         return pysig, typing.fold_arguments(binding.for_folding(pysig), args, kws, normal, omitted, starred)
 
-    def get_call_template(self, args: Any, kws: Any) -> tuple[Any, Any, Any, Any]:
+    def get_call_template(
+        self, args: Sequence[types.Type], kws: Mapping[str, types.Type]
+    ) -> tuple[type, inspect.Signature, Types, dict[str, types.Type]]:
         """What Numba types a call with. It compiles the function for those types."""
         pysig, args = self.fold_argument_types(args, kws)
         if self.source.fixed_signatures is None:
@@ -140,7 +161,7 @@ class Dispatcher:
                 result = records.unaligned(result)  # it may be a view of that argument
             yield args, result
 
-    def _compile_for_call(self, args: tuple[Any, ...]) -> Compiled:
+    def _compile_for_call(self, args: Types) -> Compiled:
         """Calls with different constants share code, unless the function needs the constant's value."""
         numbers = types.IntegerLiteral | types.BooleanLiteral
         general = tuple(types.unliteral(kind) if isinstance(kind, numbers) else kind for kind in args)
@@ -151,13 +172,50 @@ class Dispatcher:
         except (errors.TypingError, errors.ForceLiteralArg):
             return self.compile(args)
 
-    def get_function_type(self) -> Any:
+    def get_function_type(self) -> types.Type:
         """There are no function pointers, so each function in a tuple keeps its own type."""
         return self.numba_type
 
-    def get_overload(self, args: Any) -> Compiled:
+    def get_overload(self, args: Sequence[types.Type]) -> Compiled:
         """What Numba looks the compiled function up by."""
         return self.overloads[tuple(args)]
+
+
+class _Deferred:
+    """Stands for a Compiled with the types that users see, and makes it when one of them asks about it."""
+
+    def __init__(self, public: Dispatcher, args: Types) -> None:
+        self._public, self._args = public, args
+
+    @functools.cached_property
+    def _compiled(self) -> Compiled:
+        with self._public._busy():
+            return type(self._public)(self._public.source).compile(self._args)
+
+    def __getattr__(self, name: str) -> object:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._compiled, name)
+
+
+class _ForCallers(Dispatcher):
+    def __init__(self, public: Dispatcher) -> None:
+        super().__init__(public.source)
+        self.public = public
+
+    def compile(self, args: Sequence[types.Type], return_type: types.Type | None = None) -> Compiled:
+        args = tuple(args)
+        if args in self.overloads:
+            return self.overloads[args]
+        known = self.public.overloads.get(args)
+        if known and not isinstance(known, _Deferred) and not callees.may_be_refined(known):
+            return self.overloads.setdefault(args, known)
+        with callees.compiling_for_caller(self.py_func, args), self.public._busy():
+            compiled = super().compile(args)
+        shown = tuple(map(refined.shown, args))
+        differs = refined.holds_refined(compiled.signature.return_type, *args)
+        self.public.overloads.setdefault(shown, _Deferred(self.public, shown) if differs else compiled)  # type: ignore[arg-type]
+        return compiled
 
 
 def dispatcher_of(source: Source) -> Dispatcher:
@@ -168,13 +226,15 @@ def dispatcher_of(source: Source) -> Dispatcher:
     return dispatcher
 
 
-def jit_overload(**options: Any) -> Callable[[Callable[..., Any]], Dispatcher]:
+def jit_overload(**options: object) -> Callable[[Callable[..., object]], Dispatcher]:
     """How Numba compiles the implementation that an `@overload` returns."""
     fastmath = options.get("fastmath") is True
     return lambda function: Dispatcher(LiveSource(function, Options(fastmath=fastmath)), keeps_literals=True)
 
 
-def jit_callee(function: Callable[..., Any] | None = None, *, device: bool = True, **options: Any) -> Any:
+def jit_callee(
+    function: Callable[..., object] | None = None, *, device: bool = True, **options: Any
+) -> object:
     """The target's decorator without cuda-jit: it makes functions that compiled code can call."""
     settings = Options.checked(**options)
     return Source(function, settings) if function else lambda given: Source(given, settings)

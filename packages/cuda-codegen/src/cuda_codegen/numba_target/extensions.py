@@ -16,7 +16,7 @@ _NEUTRAL = ("abc", "functools", "typing")  # what a class or a wrapper that Numb
 _EMPTY_CELL = types.CellType()
 
 # Each is a module and a name in it. None is imported for our sake.
-_OURS = f"{__package__}.registry"
+_OURS = "cuda_codegen.numba_target.registry"
 _REGISTRIES = {
     "typing": [
         ("numba.core.typing.templates", "builtin_registry"),
@@ -29,7 +29,7 @@ _REGISTRIES = {
 _MODELS = [("numba.core.datamodel", "default_manager"), (_OURS, "models")]
 _REWRITES = {
     "before-inference": ("numba.core.rewrites.registry", "rewrite_registry"),
-    "after-inference": (f"{__package__}.rewrites", "registry"),
+    "after-inference": ("cuda_codegen.numba_target.rewrites", "registry"),
 }
 
 

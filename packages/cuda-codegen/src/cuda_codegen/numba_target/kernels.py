@@ -8,14 +8,14 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from cuda_codegen.frontend.lowered import Lowered
 from cuda_codegen.language.foreign import checked_symbol
-from cuda_codegen.numba_target import link
 from cuda_codegen.numba_target.argument_types import parse_signature
+from cuda_codegen.numba_target.compiled import link
+from cuda_codegen.numba_target.compiled.function import Compiled
+from cuda_codegen.numba_target.compiled.library import Library
+from cuda_codegen.numba_target.compiled.modules import direct_modules
+from cuda_codegen.numba_target.compiled.symbols import mangle
 from cuda_codegen.numba_target.descriptor import NAME
-from cuda_codegen.numba_target.library import Library
-from cuda_codegen.numba_target.modules import direct_modules
-from cuda_codegen.numba_target.pipeline import Compiled
-from cuda_codegen.numba_target.symbols import mangle
-from cuda_codegen.numba_target.wrapper import Wrapper, c_wrapper
+from cuda_codegen.numba_target.lowering.wrapper import Wrapper, c_wrapper
 from cuda_codegen.semantics.code import Needs
 from cuda_codegen.source.function import Source
 from cuda_codegen.support import timing

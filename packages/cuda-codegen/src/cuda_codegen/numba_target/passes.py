@@ -17,8 +17,9 @@ from numba.core.compiler import StateDict
 from numba.core.rewrites import rewrite_registry
 from numba.misc.special import literal_unroll
 
-from cuda_codegen.numba_target import closures, own_methods, ssa, translation
-from cuda_codegen.numba_target.inlining import Inliner, Inlining
+from cuda_codegen.numba_target.typed import own_methods
+from cuda_codegen.numba_target.untyped import closures, ssa, translation
+from cuda_codegen.numba_target.untyped.inlining import Inliner, Inlining
 from cuda_codegen.support import timing
 
 Step = Callable[[Any], None]

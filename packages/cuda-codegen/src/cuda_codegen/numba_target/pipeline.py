@@ -1,60 +1,30 @@
 """The passes from bytecode to a Library."""
 
 import contextlib
-import functools
 import warnings
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from numba.core import compiler, errors, funcdesc, ir_utils, target_extension, typed_passes, typing
-from numba.core.annotations.type_annotations import TypeAnnotation
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import AnalysisPass, LoweringPass, register_pass
 
-from cuda_codegen.backends.gpu import nvvm
-from cuda_codegen.numba_target import alignment, binding, marking, numba_settings, own_methods
+from cuda_codegen.numba_target import numba_settings
 from cuda_codegen.numba_target.adapter.origins import with_origins
-from cuda_codegen.numba_target.debugging import DebugLower, FullDebugInfo
+from cuda_codegen.numba_target.compiled.function import Compiled
+from cuda_codegen.numba_target.compiled.library import Library
 from cuda_codegen.numba_target.descriptor import NAME, cuda_target, load_library
-from cuda_codegen.numba_target.inference import FoldShapes, TypeInference
-from cuda_codegen.numba_target.inlining import Inlining
-from cuda_codegen.numba_target.library import Library
-from cuda_codegen.numba_target.lower import LineTables, Lower
-from cuda_codegen.numba_target.modules import direct_modules
+from cuda_codegen.numba_target.lowering import marking
+from cuda_codegen.numba_target.lowering.debugging import DebugLower, FullDebugInfo
+from cuda_codegen.numba_target.lowering.lower import LineTables, Lower
 from cuda_codegen.numba_target.passes import PassManager
 from cuda_codegen.numba_target.rewrites import ExtensionRewrites
+from cuda_codegen.numba_target.typed import alignment, binding, own_methods
+from cuda_codegen.numba_target.typed.inference import FoldShapes, TypeInference
+from cuda_codegen.numba_target.untyped.inlining import Inlining
 from cuda_codegen.options import Options
 from cuda_codegen.support import timing
-
-
-@dataclass(eq=False)
-class Compiled:
-    """One signature of a device function."""
-
-    signature: Any
-    fndesc: Any
-    library: Library
-    func_ir: Any
-    options: Options = field(default_factory=Options)
-    callees: "list[Compiled]" = field(default_factory=list)
-
-    @functools.cached_property
-    def type_annotation(self) -> Any:
-        signature, fndesc = self.signature, self.fndesc
-        arguments = signature.args, signature.return_type
-        return TypeAnnotation(self.func_ir, fndesc.typemap, fndesc.calltypes, (), None, *arguments)
-
-    def inspect_llvm(self) -> str:
-        return "\n".join(library.text for library in self.library.closure())
-
-    def inspect_asm(self, cc: tuple[int, int]) -> str:
-        name = self.fndesc.mangled_name
-        modules = direct_modules(self.library, self.options, name, symbol=name)
-        target, options = nvvm.architecture(cc), self.options.as_data()
-        return nvvm.compile_modules(modules, target, options, fuse=True).decode()
-
 
 _by_library: "weakref.WeakValueDictionary[Library, Compiled]" = weakref.WeakValueDictionary()
 

@@ -61,3 +61,9 @@ def method(owner: type, name: str) -> Callable[[R], R]:
 
 def attribute_call(kind: types.Type, name: str) -> Call | None:
     return next(filter(None, (given(kind, name) for given in ATTRIBUTES)), None)
+
+
+def register_model(type_class: type) -> Callable[[type], type]:
+    """Numba's `register_model`, for this target alone."""
+    register: Callable[[type], type] = datamodel.register(models, type_class)
+    return register

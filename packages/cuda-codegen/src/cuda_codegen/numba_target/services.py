@@ -1,4 +1,4 @@
-"""The target as the stages that import no Numba see it: `NumbaTarget` in support/services.py.
+"""The target as the layers below it see it: `NumbaTarget` in support/services.py.
 
 Each function imports what it needs, so that importing this costs nothing.
 """
@@ -6,6 +6,7 @@ Each function imports what it needs, so that importing this costs nothing.
 import sys
 from collections.abc import Callable
 
+from cuda_codegen.options import Options
 from cuda_codegen.support.services import NumbaObject
 
 
@@ -33,6 +34,20 @@ def type_named_by(name: object) -> NumbaObject:
     from cuda_codegen.numba_target.descriptor import cuda_target
 
     return cuda_target.typing_context.resolve_value_type(name).instance_type
+
+
+def can_convert(source: NumbaObject, target: NumbaObject) -> bool:
+    from cuda_codegen.numba_target.descriptor import cuda_target
+
+    return cuda_target.typing_context.can_convert(source, target) is not None
+
+
+def compile_subroutine(
+    function: Callable[..., object], signature: NumbaObject, declared: dict[str, NumbaObject] | None
+) -> NumbaObject:
+    from cuda_codegen.numba_target.pipeline import compile_function
+
+    return compile_function(function, signature.args, signature.return_type, Options(), declared)
 
 
 def config_warning(message: str) -> Warning:

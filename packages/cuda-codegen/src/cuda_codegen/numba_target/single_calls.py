@@ -19,15 +19,17 @@ from cuda_codegen.ir.module import Function, result_type
 from cuda_codegen.ir.ops import Op, Slot
 from cuda_codegen.ir.types import I32, PTR, VOID, Row, Struct
 from cuda_codegen.ir.values import Value, integer
-from cuda_codegen.numba_target import callees, link, registry
+from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.kinds import numba_type, parts_of, value_of
 from cuda_codegen.numba_target.adapter.replay import llvm_type
 from cuda_codegen.numba_target.calls_from_ours import own_kind
+from cuda_codegen.numba_target.compiled import link
+from cuda_codegen.numba_target.compiled.function import Compiled
+from cuda_codegen.numba_target.compiled.library import Library
 from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.dispatcher import Dispatcher
-from cuda_codegen.numba_target.library import Library
 from cuda_codegen.numba_target.passes import PassManager
-from cuda_codegen.numba_target.pipeline import Compiled, CUDACompiler
+from cuda_codegen.numba_target.pipeline import CUDACompiler
 from cuda_codegen.options import Options
 from cuda_codegen.semantics.code import Code, Needs
 from cuda_codegen.semantics.data import Kind, KindError, Static
@@ -116,7 +118,7 @@ def _compiled(function: object, arguments: Sequence[Kind], keywords: Sequence[st
     caller = Dispatcher(LiveSource(_caller(function, arguments, keywords, code), options))
     given: list[types.Type] = [numba_type(kind) for kind in arguments if not _is_captured(kind)]
     try:
-        return callees.compile_for_caller(caller, tuple(given))
+        return caller._for_callers.compile(tuple(given))
     except Exception as error:  # Numba's front end meets it again, and explains it at the user's line
         reason = "cannot compile this call" if isinstance(error, errors.NumbaError) else f"raised {error!r}"
         raise KindError(f"Numba {reason}") from error

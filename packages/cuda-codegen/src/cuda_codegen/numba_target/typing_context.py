@@ -11,10 +11,11 @@ from numba.core.datamodel import models
 from numba.core.typeconv import Conversion
 from numba.core.typing import enumdecl, npydecl, templates
 
-from cuda_codegen.numba_target import refined, registration, registry
-from cuda_codegen.numba_target.captured import captured_type
-from cuda_codegen.numba_target.half_types import HALVES, bfloat16, is_bfloat16
+from cuda_codegen.numba_target import registration, registry
 from cuda_codegen.numba_target.registry import Call
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.type_system.captured import captured_type
+from cuda_codegen.numba_target.type_system.half_types import HALVES, bfloat16, is_bfloat16
 from cuda_codegen.semantics.data import KindError
 from cuda_codegen.semantics.maths.ufuncs import check_keywords
 from cuda_codegen.semantics.memory import captured_view
@@ -67,7 +68,7 @@ def _with_out_keyword(
     positional, call = ruled
 
     def emit(
-        target: base.BaseContext, builder: ir.IRBuilder, _: typing.Signature, values: list[ir.Value]
+        target: base.BaseContext, builder: ir.IRBuilder, _: typing.Signature, values: Sequence[ir.Value]
     ) -> ir.Value:
         *given, last = values
         given += cgutils.unpack_tuple(builder, last, len(out)) if isinstance(out, types.BaseTuple) else [last]
@@ -207,12 +208,10 @@ class TypingContext(typing.BaseContext):
         )
 
     def resolve_value_type(self, value: object) -> types.Type:
-        from cuda_codegen.numba_target.dispatcher import dispatcher_of
-
         if type(value) in registry.VALUE_TYPES:
             return registry.VALUE_TYPES[type(value)](value)
         if source := source_of(value):
-            return dispatcher_of(source).numba_type
+            return source.numba_type
         if isinstance(value, tuple) and _holds_functions_or_views(value):
             return types.BaseTuple.from_types([self.resolve_value_type(item) for item in value], type(value))
         if not inspect.ismodule(value) and (view := captured_view(value)) is not None:

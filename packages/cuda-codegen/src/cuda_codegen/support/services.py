@@ -1,9 +1,9 @@
-"""What lower stages ask of Numba's target, which they may not import because it imports them."""
+"""What lower layers ask of the top of Numba's target, which they may not import because it imports them."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
 
-NumbaObject: TypeAlias = Any  # one of Numba's types or signatures, which have no annotations
+NumbaObject: TypeAlias = Any  # such as a type or a signature: Numba has no annotations
 
 
 class NumbaTarget(Protocol):
@@ -19,6 +19,13 @@ class NumbaTarget(Protocol):
 
     def type_named_by(self, name: object) -> NumbaObject:
         """The type that a name such as `cuda.float32x4` stands for."""
+
+    def can_convert(self, source: NumbaObject, target: NumbaObject) -> bool: ...
+
+    def compile_subroutine(
+        self, function: Callable[..., object], signature: NumbaObject, declared: dict[str, NumbaObject] | None
+    ) -> NumbaObject:
+        """Compiles a function that a lowering calls. `declared` has the types of some of its variables."""
 
     def config_warning(self, message: str) -> Warning: ...
 

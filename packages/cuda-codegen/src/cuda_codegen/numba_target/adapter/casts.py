@@ -4,10 +4,11 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.base import BaseContext
 
-from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.builtins import call_of
 from cuda_codegen.numba_target.adapter.kinds import Unknown, kind_of
-from cuda_codegen.numba_target.half_types import HALVES
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.type_system.half_types import HALVES
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind, convert
 from cuda_codegen.semantics.registry import Direct

@@ -7,10 +7,11 @@ from numba.core import cgutils, types
 from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager, models
 
-from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.builtins import OWNERS, type_of_called
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type, parts_of, value_of
 from cuda_codegen.numba_target.registry import Call
+from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.semantics.bits import OF_MAGNITUDE
 from cuda_codegen.semantics.data import Kind
 from cuda_codegen.semantics.refined import Refined, RefinedKind

@@ -8,11 +8,12 @@ from numba.core.base import BaseContext
 from numba.core.datamodel import DataModelManager, models
 
 from cuda_codegen.ir.values import Parameter, Value
-from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.builtins import call_of, write
 from cuda_codegen.numba_target.adapter.kinds import numba_type, value_of
-from cuda_codegen.numba_target.refined import ExactRange, ExactRangeIterator
 from cuda_codegen.numba_target.registry import lowering
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.type_system.refined import ExactRange, ExactRangeIterator
 from cuda_codegen.semantics import ranges
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.numbers import INT32, INT64, UINT64

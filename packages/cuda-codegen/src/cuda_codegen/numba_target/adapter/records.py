@@ -21,10 +21,10 @@ from cuda_codegen.numba_target.adapter.kinds import (
     value_of,
 )
 from cuda_codegen.numba_target.adapter.memory import value_made_by
-from cuda_codegen.numba_target.descriptor import cuda_target
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.records import Field, RecordKind, constant_record
+from cuda_codegen.support import services
 
 
 class Misplaced(types.Record):
@@ -143,7 +143,7 @@ def _setitem(owner: types.Type, key: types.Type, value: types.Type) -> Call | No
     held = field.result.dtype if isinstance(field.result, types.Array) else field.result
     place = owner, key
     call = call_of(operator.setitem, *place, value) or storing(operator.setitem, place, value, held)
-    if call is None and cuda_target.typing_context.can_convert(value, held) is None:
+    if call is None and not services.numba_target.can_convert(value, held):
         raise errors.TypingError(
             f"cannot store {value} in the field {key.literal_value!r}, which holds {held}"
         )

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from numba.core import errors, ir
 
-from cuda_codegen.numba_target import own_methods
 from cuda_codegen.numba_target.diagnostics import calls, indexing, names, values, words
 from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes
+from cuda_codegen.numba_target.typed import own_methods
 from cuda_codegen.support.boundary import is_deliberate
 
 # By the statement's class, or the operation of its expression. Each gives None where it sees no mistake.

@@ -21,10 +21,10 @@ from numba.core import analysis, errors, ir, ir_utils
 
 from cuda_codegen.frontend import inlining as rules
 from cuda_codegen.linking.linkable import LinkableCode
-from cuda_codegen.numba_target import closures
 from cuda_codegen.numba_target.adapter.origins import AS_IF_CALLED
-from cuda_codegen.numba_target.constants import Constants
-from cuda_codegen.numba_target.translation import (
+from cuda_codegen.numba_target.untyped import closures
+from cuda_codegen.numba_target.untyped.constants import Constants
+from cuda_codegen.numba_target.untyped.translation import (
     refuse_unassigned,
     remove_unread,
     stores_of_inner_functions,

@@ -5,7 +5,7 @@ from types import CellType, FunctionType
 
 from numba.core import errors, ir, ir_utils
 
-from cuda_codegen.numba_target.translation import nonlocal_stores
+from cuda_codegen.numba_target.untyped.translation import nonlocal_stores
 from cuda_codegen.source.function import LiveSource
 
 _WHERE_IT_WORKS = "only where it is called directly, or by a device function that is not recursive"

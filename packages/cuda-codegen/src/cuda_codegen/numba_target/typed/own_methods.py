@@ -114,6 +114,8 @@ def _is_extended(function: object, kinds: Sequence[types.Type]) -> bool:
     try:
         callee = context.resolve_value_type(function)
         signature = context.resolve_function_type(callee, tuple(kinds), {})
+        if signature is None:
+            return False
         key = callee.get_impl_key(signature)
         if hasattr(key, "fndesc"):
             module = key.fndesc.modname

@@ -2,8 +2,8 @@
 
 import re
 
-from cuda_codegen.numba_target import link, symbols
-from cuda_codegen.numba_target.library import Library
+from cuda_codegen.numba_target.compiled import link, symbols
+from cuda_codegen.numba_target.compiled.library import Library
 from cuda_codegen.options import Options
 
 

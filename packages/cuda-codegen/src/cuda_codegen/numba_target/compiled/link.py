@@ -12,8 +12,8 @@ from cuda_codegen.backends.gpu.nvvm import HEADER
 from cuda_codegen.ir.module import Memory, Module
 from cuda_codegen.ir.parse_llvm import OFFSET_MARK, parse
 from cuda_codegen.ir.primitives import Declaration
-from cuda_codegen.numba_target import symbols
-from cuda_codegen.numba_target.library import Library
+from cuda_codegen.numba_target.compiled import symbols
+from cuda_codegen.numba_target.compiled.library import Library
 
 # The instructions that inlining one function at all its call sites may add.
 INLINE_BUDGET = 60_000

@@ -5,7 +5,7 @@ from numba.core import errors, types
 from numba.np import numpy_support
 
 from cuda_codegen import language
-from cuda_codegen.numba_target.half_types import bfloat16, is_bfloat16
+from cuda_codegen.numba_target.type_system.half_types import bfloat16, is_bfloat16
 
 
 def _has_boolean_axes(dtype: np.dtype[np.generic]) -> bool:

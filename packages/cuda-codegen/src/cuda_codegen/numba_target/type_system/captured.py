@@ -7,7 +7,7 @@ from numba.np import numpy_support
 from numpy.typing import NDArray
 
 from cuda_codegen.numba_target import registry
-from cuda_codegen.numba_target.dtypes import dtype_type
+from cuda_codegen.numba_target.type_system.dtypes import dtype_type
 
 
 class CapturedArray(types.Array):

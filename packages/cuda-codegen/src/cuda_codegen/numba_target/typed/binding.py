@@ -7,7 +7,7 @@ import inspect
 
 from numba.core import ir, typing
 
-from cuda_codegen.numba_target.integer_calls import Redirected
+from cuda_codegen.numba_target.typed.integer_calls import Redirected
 
 _Parameter = inspect.Parameter
 

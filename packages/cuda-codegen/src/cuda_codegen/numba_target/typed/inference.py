@@ -10,9 +10,10 @@ from numba.core.compiler import StateDict
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from cuda_codegen.language import local, shared
-from cuda_codegen.numba_target import callees, integer_calls, refined
-from cuda_codegen.numba_target.constants import Constants, Shapes
-from cuda_codegen.numba_target.diagnostics.constraints import Constraints
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.typed import callees, integer_calls
+from cuda_codegen.numba_target.typed.constraints import Constraints
+from cuda_codegen.numba_target.untyped.constants import Constants, Shapes
 from cuda_codegen.semantics import ranges
 
 

@@ -9,14 +9,14 @@ from numba.core.datamodel import models
 from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir.syntax import parse_type
 from cuda_codegen.ir.types import I32, I64, VOID
-from cuda_codegen.numba_target import symbols
 from cuda_codegen.numba_target.adapter.kinds import array_kind, value_of
 from cuda_codegen.numba_target.adapter.primitives import primitive
 from cuda_codegen.numba_target.adapter.replay import llvm_type
+from cuda_codegen.numba_target.compiled import symbols
+from cuda_codegen.numba_target.compiled.function import Compiled
+from cuda_codegen.numba_target.compiled.library import Library
 from cuda_codegen.numba_target.descriptor import cuda_target
-from cuda_codegen.numba_target.library import Library
-from cuda_codegen.numba_target.lower import LineTables
-from cuda_codegen.numba_target.pipeline import Compiled
+from cuda_codegen.numba_target.lowering.lower import LineTables
 from cuda_codegen.options import Options
 
 _NUMBERS = types.Integer | types.Float | types.Boolean

@@ -8,7 +8,7 @@ from typing import Any
 from numba.core import itanium_mangler
 
 from cuda_codegen.ir.primitives import MEMORY_PREFIX
-from cuda_codegen.numba_target.library import Library
+from cuda_codegen.numba_target.compiled.library import Library
 
 _SYMBOL = re.compile(rf'(?<=[@"])(?:_Z|{MEMORY_PREFIX})\w+')
 

@@ -6,11 +6,12 @@ import re
 from llvmlite.ir import Value
 from numba.core import debuginfo, errors, ir, ir_utils, lowering, types, typing
 
-from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.allocation import CONTAINERS
 from cuda_codegen.numba_target.adapter.arrays import shifting
-from cuda_codegen.numba_target.integer_calls import Redirected
-from cuda_codegen.numba_target.library import Library
+from cuda_codegen.numba_target.compiled.library import Library
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.typed.integer_calls import Redirected
 from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 from cuda_codegen.semantics.data import KindError
 

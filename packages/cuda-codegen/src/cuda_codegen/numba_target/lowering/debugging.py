@@ -7,8 +7,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, debuginfo, types
 
-from cuda_codegen.numba_target.lower import LineTables, Lower
-from cuda_codegen.numba_target.symbols import without_addresses
+from cuda_codegen.numba_target.compiled.symbols import without_addresses
+from cuda_codegen.numba_target.lowering.lower import LineTables, Lower
 
 
 class FullDebugInfo(LineTables):

@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numba.core import types, typing
 
-from cuda_codegen.numba_target import refined, registry
+from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.builtins import call_of
 from cuda_codegen.numba_target.adapter.kinds import kind_of
-from cuda_codegen.numba_target.refined import Refined
 from cuda_codegen.numba_target.registry import Call, Emit
+from cuda_codegen.numba_target.type_system import refined
+from cuda_codegen.numba_target.type_system.refined import Refined
 from cuda_codegen.semantics import ranges, unsigned, unsigned_calls
 from cuda_codegen.semantics.data import KindError
 from cuda_codegen.semantics.registry import Direct

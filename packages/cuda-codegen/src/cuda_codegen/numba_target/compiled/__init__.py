@@ -1,0 +1,1 @@
+"""What Numba makes of a function, and how that is joined with its callees."""

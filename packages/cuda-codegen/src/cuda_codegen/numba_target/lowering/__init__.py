@@ -1,0 +1,1 @@
+"""From typed Numba IR to LLVM IR."""

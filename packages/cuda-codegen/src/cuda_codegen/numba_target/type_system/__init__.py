@@ -1,0 +1,1 @@
+"""The Numba types that this target adds, and those of NumPy's dtypes."""

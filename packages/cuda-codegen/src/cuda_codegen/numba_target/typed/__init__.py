@@ -1,0 +1,1 @@
+"""Type inference, and the checks of its result."""

@@ -1,0 +1,1 @@
+"""From bytecode to Numba's IR, before any type is known."""
