@@ -1,8 +1,10 @@
-"""Types the constructor of a named tuple, with its defaults. Numba lowers it."""
+"""Types the constructor of a named tuple, with its defaults, and casts one to a plain tuple."""
 
 import inspect
 
-from numba.core import errors, types, typing
+from llvmlite import ir
+from numba.core import cgutils, errors, types, typing
+from numba.core.base import BaseContext
 from numba.core.typing import templates
 
 from cuda_codegen.numba_target.registry import Call, attribute
@@ -47,3 +49,22 @@ def _constructor(kind: types.Type, name: str) -> Call | None:
         return None
     template = type("Constructor", (_Constructor,), {"tuple_class": kind.instance_class})
     return Call(types.Function(template), (kind,), lambda context, *_: context.get_dummy_value())
+
+
+def _drops_names(source: types.Type, target: types.Type) -> bool:
+    return isinstance(source, types.BaseNamedTuple) and isinstance(target, types.BaseAnonymousTuple)
+
+
+def _without_names(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    value: ir.Value,
+    source: types.BaseNamedTuple,
+    target: types.BaseAnonymousTuple,
+) -> ir.Value:
+    """Our builtins take a named tuple where they take a plain one, and Numba has no such cast."""
+    items = zip(cgutils.unpack_tuple(builder, value, len(source)), source, target, strict=True)
+    return context.make_tuple(builder, target, [context.cast(builder, *item) for item in items])
+
+
+registry.CONVERSIONS.append((_drops_names, _without_names))
