@@ -2,10 +2,11 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from cuda_codegen.ir.types import Layout
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.constants import ELEMENTS, element_of
 from cuda_codegen.semantics.containers.enums import enum_kind
@@ -35,7 +36,7 @@ def kind_for(given: object, ask_numba: Callable[[object], Kind]) -> Kind:
         case ("scalar", np.dtype() as dtype):
             return element_of(dtype)
         case ("array", np.dtype() as dtype, int(ndim), str(layout), readonly, aligned):
-            array = ArrayKind(element_of(dtype), ndim, layout[0], bool(readonly))
+            array = ArrayKind(element_of(dtype), ndim, cast(Layout, layout[0]), bool(readonly))
             return array if aligned else array.misplaced
         case ("enum", type() as cls):
             return enum_kind(cls)

@@ -7,7 +7,7 @@ from numba.core import cgutils, errors, types, typing
 from numba.core.base import BaseContext
 from numba.core.typing import templates
 
-from cuda_codegen.numba_target.registry import Call, attribute
+from cuda_codegen.numba_target.registry import CONVERSIONS, Call, attribute
 from cuda_codegen.semantics.containers.named_tuples import constructor_of, given_fields
 from cuda_codegen.semantics.data import KindError
 
@@ -67,4 +67,4 @@ def _without_names(
     return context.make_tuple(builder, target, [context.cast(builder, *item) for item in items])
 
 
-registry.CONVERSIONS.append((_drops_names, _without_names))
+CONVERSIONS.append((_drops_names, _without_names))
