@@ -68,8 +68,7 @@ def test_a_file_and_an_excerpt_of_it(load, content):
     assert result_of(function, text.definition_of(function)) == 1
     moved = function.__code__.replace(co_filename="elsewhere")
     copy = types.FunctionType(moved, {}, closure=function.__closure__)
-    with pytest.raises(text.NoSource, match="no source"):
-        text.definition_of(copy)
+    assert text.excerpt_of(copy) is None
     text.attach_excerpt(moved, pickle.loads(pickle.dumps(text.excerpt_of(function))))
     assert result_of(function, text.definition_of(copy)) == 1
 
@@ -144,3 +143,36 @@ def test_only_the_warnings_of_the_second_reading_are_hidden(load, monkeypatch):
         assert warnings.filters == filters
     assert result_of(function, definition) == 1
     assert {str(each.message) for each in caught} == {"from another thread"}
+
+
+def without_source(source):
+    scope = {}
+    exec(source, scope)
+    return scope["f"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "np.add(a, b, a)",
+        "i = np.grid(1)\n    a[i, 0] = -b[i] ** 2 + (a.size < 3) * np.pi",
+        "return (a // 2, ~b)",
+    ],
+)
+@pytest.mark.parametrize("head", ["", "import numpy as np\n"])
+def test_straight_code_with_no_source_is_read_from_its_bytecode(head, body):
+    source = f"{head}def f(a, b):\n    {body}"
+    expected = ast.parse(source).body[-1].body
+    found = text.definition_of(without_source(source)).body[: len(expected)]
+    assert [(ast.unparse(each), each.lineno) for each in found] == [
+        (ast.unparse(each), each.lineno) for each in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["def f(a):\n    if a: a[0] = 1", "def f(a): a(x=1)", "def f(a): a[0] += 1", "def f(*a): a[0]()"],
+)
+def test_other_code_with_no_source_is_not_guessed(source):
+    with pytest.raises(text.NoSource, match="no source"):
+        text.definition_of(without_source(source))

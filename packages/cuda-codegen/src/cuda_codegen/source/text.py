@@ -168,6 +168,15 @@ def _read(excerpt: Excerpt, code: types.CodeType) -> Definition:
     return node
 
 
+def _from_bytecode(function: types.FunctionType) -> Definition | None:
+    from cuda_codegen.source.bytecode import guessed_definition
+
+    code = function.__code__
+    modules = [name for name in code.co_names if isinstance(function.__globals__.get(name), types.ModuleType)]
+    node = guessed_definition(code)
+    return node if node and any(_compiles_to(node, code, imported) for imported in ([], modules)) else None
+
+
 def _with_room(work: Callable[[], _T]) -> _T:
     """Python compiles a deep tree, such as a long sum, with more recursion than it needed for the text."""
     with contextlib.suppress(RecursionError):
@@ -183,7 +192,12 @@ def definition_of(function: types.FunctionType) -> Definition:
     code = function.__code__
     if excerpt := _excerpts.get(id(code)):
         return _with_room(lambda: _read(excerpt, code))
-    return _with_room(lambda: _search(function)).node
+    try:
+        return _with_room(lambda: _search(function)).node
+    except NoSource:
+        if node := _with_room(lambda: _from_bytecode(function)):
+            return node
+        raise
 
 
 def excerpt_of(function: types.FunctionType) -> Excerpt | None:
