@@ -77,6 +77,7 @@ TYPING = {
     "t = cuda.shared.array(n, np.float32)": ("`n` is known only when the kernel runs", "array(0, dtype)"),
     "t = cuda.local.array((2, n), np.float32)": ("`(2, n)` is known only when", "global constant"),
     "t = cuda.shared.array(2.5, np.float32)": ("constant integer or a tuple of them, not a float64", None),
+    "t = cuda.shared.array([2, 3], np.float32)": ("or a tuple of them, not a list", None),
     "t = cuda.shared.array(4)": ("missing a required argument: 'dtype'", None),
     "t = cuda.shared.array(4, 'int33')": ("Invalid NumPy dtype specified: 'int33'", None),
     "t = cuda.local.array(10**6, np.float32)": ("4000000 bytes of local memory; the limit is 524288", None),

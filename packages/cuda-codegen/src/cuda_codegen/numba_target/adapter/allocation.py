@@ -5,6 +5,7 @@ import functools
 import numpy as np
 from numba.core import errors, types
 
+from cuda_codegen.language import local, shared
 from cuda_codegen.numba_target.registry import attribute, method, rule
 from cuda_codegen.semantics.containers.allocation import NO_ALLOCATOR
 
@@ -22,6 +23,12 @@ for _name in (
     rule(getattr(np, _name))(functools.partial(_refuse, f"np.{_name}()"))
 for _name in ("copy", "astype", "flatten", "cumsum", "argsort", "nonzero"):
     method(types.Array, _name)(functools.partial(_refuse, f"array.{_name}()"))
+
+
+@rule(local.array, shared.array)
+def _list_as_shape(shape: types.Type, *others: types.Type) -> None:
+    if isinstance(shape, CONTAINERS):
+        raise errors.TypingError("the shape must be a constant integer or a tuple of them, not a list")
 
 
 @attribute
