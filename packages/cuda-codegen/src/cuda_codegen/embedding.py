@@ -17,12 +17,16 @@ from cuda_codegen.backends.gpu.toolkit import (
 from cuda_codegen.ir.primitives.events import FAULT_RECORD, MOST_SITES, CheckEvent
 from cuda_codegen.linking.linkable import linkables
 from cuda_codegen.numba_target import registration
+from cuda_codegen.numba_target.extensions import OWN_PACKAGES, is_library
+from cuda_codegen.numba_target.extensions import registered as registered_extensions
 from cuda_codegen.numba_target.numba_settings import dumped_stages, steady_numba_settings
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
 from cuda_codegen.source.function import Source, class_name
+from cuda_codegen.source.signatures import Described, read_plain
 from cuda_codegen.source.snapshot import Snapshot
+from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import CompileLock, forks_held
 from cuda_codegen.support.interrupts import held as interrupts_held
@@ -37,23 +41,31 @@ __all__ = [
     "DEFAULT_ARCHITECTURE",
     "FAULT_RECORD",
     "MOST_SITES",
+    "OWN_PACKAGES",
     "CheckEvent",
     "CompileLock",
+    "Described",
     "Snapshot",
     "ask_ptxas",
+    "attach_excerpt",
     "class_name",
     "compile_llvm",
     "compile_source",
     "dumped_stages",
+    "excerpt_of",
     "forks_held",
+    "function_from",
     "interrupts_held",
     "ir_version",
+    "is_library",
     "linkables",
     "llvm_modules",
     "lto_ptx_text",
     "old_module_spec",
     "overriding_settings",
+    "read_plain",
     "register_decorator",
+    "registered_extensions",
     "stage_times",
     "steady_numba_settings",
     "timed_stage",

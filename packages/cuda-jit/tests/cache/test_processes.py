@@ -13,6 +13,7 @@ import pytest
 import cuda_codegen
 from cuda_codegen import Source, usual_facts
 from cuda_codegen.backends.gpu import toolkit
+from cuda_codegen.source import signatures as plain_signatures
 from cuda_jit import cuda
 from cuda_jit.arguments import signatures
 from cuda_jit.cache import environment
@@ -206,7 +207,7 @@ def test_a_second_run_starts_with_the_hot_variant(load, launch, monkeypatch):
 
 def test_signatures_read_without_numba_mean_the_same():
     axes = ["", "[:]", "[::1]", "[:, :]", "[:, ::1]", "[::1, :]", "[:,:,::1]"]
-    texts = [f"void({name}{each}, i4)" for name in signatures._DTYPES for each in axes]
+    texts = [f"void({name}{each}, i4)" for name in plain_signatures._DTYPES for each in axes]
     for text in [*texts, "()", "(f4[:],)", " none ( i8 ,\r\n f4[:] ) ", "(int32[:])", "int32[:], int32"]:
         assert signatures.of_kernel(text) == signatures.from_numba(signatures.parse(text)[0]), text
     for text in ("int32(int32)", "void(float33)", "void(f4 f4)", "void(f4[:]f4)"):

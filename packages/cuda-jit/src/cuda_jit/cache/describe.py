@@ -1,7 +1,6 @@
 """Describes values by content, alike in every process, or says that it cannot be sure of one."""
 
 import enum
-import functools
 import hashlib
 import os
 import struct
@@ -13,11 +12,8 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen import LinkableCode, Source
-from cuda_codegen.embedding import class_name
+from cuda_codegen.embedding import OWN_PACKAGES, class_name, is_library
 
-# What these define is known by name: the key holds their versions, and a hash of our own code.
-OWN_PACKAGES = ("cuda_codegen", "cuda_jit")
-_LIBRARIES = ("builtins", "math", "cmath", "operator", "_operator", "numpy", "numba", *OWN_PACKAGES)
 _PLAIN = (type(None), bool, str, bytes, type(...), range)
 _CODE_FIELDS = (
     *("co_name", "co_qualname", "co_argcount", "co_posonlyargcount", "co_kwonlyargcount", "co_flags"),
@@ -33,14 +29,8 @@ def digest(description: Any) -> str:
     return hashlib.sha256(ascii(description).encode()).hexdigest()
 
 
-@functools.cache
-def is_library(module: str | None) -> bool:
-    parts = str(module).split(".")
-    return parts[0] in _LIBRARIES and "tests" not in parts
-
-
 def _library_name(value: Any) -> str | None:
-    """The name under which a library defines this very object."""
+    """The name under which a library defines this very object. The key holds the libraries' versions."""
     module = "numpy" if isinstance(value, np.ufunc) else getattr(value, "__module__", None)
     if not is_library(str(module)):
         return None

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen import HOST
-from cuda_codegen.embedding import toolchain_settings, toolchain_stamps
-from cuda_jit.cache.describe import OWN_PACKAGES, Uncertain, digest
+from cuda_codegen.embedding import OWN_PACKAGES, toolchain_settings, toolchain_stamps
+from cuda_jit.cache.describe import Uncertain, digest
 
 _IMPORTED = time.time_ns()
 

@@ -1,6 +1,7 @@
 """The key of one signature of a kernel: a digest of everything that its Program depends on."""
 
 import os
+import re
 import types
 import weakref
 from collections.abc import Iterator
@@ -28,6 +29,14 @@ def _describe(what: str, value: Any, describer: Describer) -> Any:
         raise Uncertain(f"{what} holds {error}, which cannot be fingerprinted") from None
 
 
+def _annotation(value: object) -> object:
+    """One that is only for a type checker must not keep a kernel out of the cache."""
+    try:
+        return Describer()(value)
+    except Uncertain:
+        return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+
+
 def _of_snapshot(snapshot: Snapshot) -> Key:
     if snapshot not in _described:
         function, describer = snapshot.function, Describer()
@@ -40,7 +49,8 @@ def _of_snapshot(snapshot: Snapshot) -> Key:
         if describer.callees != snapshot.callees:
             raise Uncertain(f"{function.__name__} reaches a function through an enum or a class")
         names = function.__module__, function.__name__, function.__qualname__
-        description = names, describer(function.__code__), values
+        annotations = [(name, _annotation(value)) for name, value in function.__annotations__.items()]
+        description = names, describer(function.__code__), values, annotations
         _described[snapshot] = Key(digest(description), describer.exception_classes)
     return _described[snapshot]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import cuda_dispatch
 from cuda_codegen import HostCodeError, LinkerError, NvvmError, Options, Source
-from cuda_codegen.embedding import CompileLock, user_facing
+from cuda_codegen.embedding import CompileLock, Described, user_facing
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
 from cuda_jit import runtime
@@ -369,9 +369,14 @@ class CUDADispatcher(Inspectable):
             return bool(redefinitions.outdated_calls(self._source))
 
     def _fix_signatures(self, signatures: Sequence[Any]) -> None:
-        self._source.fixed_signatures = tuple(s if isinstance(s, str) else parse(s) for s in signatures)
+        self._source.fixed_signatures = tuple(
+            s if isinstance(s, str | Described) else parse(s) for s in signatures
+        )
         for signature in signatures:
-            self.compile(signature)
+            if self._device:
+                self._source.declare(signature)
+            else:
+                self.compile(signature)
         self._can_compile = False
 
     def disable_compile(self, val: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""Pickles a kernel as its function and options; each process compiles it again."""
+"""Pickles a kernel as its function, source and options; each process compiles it again."""
 
 import collections
 import copyreg
@@ -12,12 +12,14 @@ import types
 import weakref
 from typing import TYPE_CHECKING, Any
 
+from cuda_codegen.embedding import attach_excerpt, excerpt_of
 from cuda_dispatch import Launcher
 
 if TYPE_CHECKING:
     from cuda_jit.kernel.dispatcher import CUDADispatcher
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which begins with the line below, and holds the source of each function
+_PYTHON = f"{sys.implementation.cache_tag}\n".encode()  # whose bytecode it holds
 
 # A worker that gets the same kernel with every task should compile it once.
 # The keys are digests of pickles, which hold the kernel's globals too.
@@ -42,11 +44,17 @@ def reduce(dispatcher: "CUDADispatcher") -> Any:
 def _dump(dispatcher: "CUDADispatcher") -> bytes:
     from numba import cloudpickle
 
+    functions: dict[int, types.FunctionType] = {}  # by the id of their code
+
     # One pickler takes all the functions that this one reaches, so that recursion ends.
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
             if sys.version_info >= (3, 15) and isinstance(value, types.LazyImportType):
                 return operator.getitem, ((value.resolve(),), 0)
+            if isinstance(value, types.FunctionType):
+                functions[id(value.__code__)] = value
+            elif id(value) in functions and (excerpt := excerpt_of(functions[id(value)])):
+                return *self.dispatch_table[types.CodeType](value), excerpt, None, None, attach_excerpt
             if not isinstance(value, type(dispatcher)) or _is_importable(value):
                 return super().reducer_override(value)
             identity = vars(value).setdefault("_identity", os.urandom(16).hex())
@@ -63,6 +71,7 @@ def _dump(dispatcher: "CUDADispatcher") -> bytes:
             return _allocate, (identity,), state, None, None, _restore
 
     buffer = io.BytesIO()
+    buffer.write(_PYTHON)
     Pickler(buffer).dump(dispatcher)
     return buffer.getvalue()
 
@@ -81,11 +90,14 @@ copyreg.pickle(Launcher, _reduce_launcher)
 def _load(version: int, data: bytes) -> Any:
     if version > FORMAT_VERSION:
         raise pickle.UnpicklingError(f"this kernel was pickled in format {version}, by a newer cuda-jit")
+    if version > 1 and not data.startswith(_PYTHON):
+        theirs, ours = data.partition(b"\n")[0].decode(), sys.implementation.cache_tag
+        raise pickle.UnpicklingError(f"this kernel holds the bytecode of {theirs}, which {ours} cannot run")
     digest = hashlib.sha256(data).digest()
     original = _originals.get(digest)
     if original is not None and _dump(original) == data:  # its globals may have been assigned since
         return original
-    dispatcher = _copies.get(digest) or _copies.setdefault(digest, pickle.loads(data))
+    dispatcher = _copies.get(digest) or _copies.setdefault(digest, pickle.loads(data.removeprefix(_PYTHON)))
     _recent.append(dispatcher)
     return dispatcher
 

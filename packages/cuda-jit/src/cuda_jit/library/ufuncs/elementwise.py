@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen import Source
-from cuda_codegen.embedding import user_facing
+from cuda_codegen.embedding import Described, user_facing
+from cuda_dispatch import Signature
 from cuda_jit.arguments import signatures
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.kernel import CUDADispatcher, jit
@@ -22,6 +23,7 @@ from cuda_jit.library.ufuncs.operands import (
     as_output,
     check_options,
     choose_signature,
+    described,
 )
 from cuda_jit.library.ufuncs.overrides import defer
 from cuda_jit.library.ufuncs.reduction import Reduce
@@ -48,7 +50,7 @@ class UFunc:
         self._loops: dict[DTypes, Loop] = {}
         self._reductions: dict[Loop, Reduce] = {}
         for signature in types:
-            self._add(*signatures.parse(signature))
+            self._add(described(signature))
 
     def __reduce__(self) -> Any:
         return self._rebuild, (self._callee,)
@@ -61,12 +63,14 @@ class UFunc:
         """Kernels can call it on scalars."""
         return self._callee.__cuda_source__
 
-    def _add(self, args: tuple[Any, ...], result: Any) -> None:
-        if result is None:
-            result = self._callee.compile_device(args).signature.return_type
-        kinds = signatures.from_numba((*args, result))
+    def _add(self, signature: Described) -> None:
+        kinds: Signature = (
+            *signature.arguments,
+            signature.result or self.__cuda_source__.result_for(signature),
+        )
         if any(kind[0] != "scalar" for kind in kinds):
-            raise TypeError(f"{self.__name__} must take and return scalars, not {args} and {result}")
+            *args, result = signatures.to_numba(kinds)
+            raise TypeError(f"{self.__name__} must take and return scalars, not {tuple(args)} and {result}")
         dtypes = tuple(kind[1] for kind in kinds)
         self._loops.setdefault(dtypes[:-1], Loop(self._callee, dtypes[:-1], dtypes[-1:], [False] * self.nin))
 
@@ -74,7 +78,7 @@ class UFunc:
         dtypes = tuple(operand.dtype for operand in inputs)
         if dtypes not in self._loops and self._is_dynamic:
             dtypes = tuple(dtype.newbyteorder("=") for dtype in dtypes)
-            self._add(signatures.to_numba(tuple(("scalar", dtype) for dtype in dtypes)), None)
+            self._add(Described(tuple(("scalar", dtype) for dtype in dtypes), None))
         if dtypes not in self._loops:
             dtypes = choose_signature(self.__name__, self._loops, inputs, [False] * self.nin)
         return self._loops[dtypes]

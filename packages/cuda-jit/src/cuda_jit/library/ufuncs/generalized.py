@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cuda_codegen.embedding import user_facing
+from cuda_codegen.embedding import Described, user_facing
+from cuda_dispatch import Signature
 from cuda_jit.arguments import signatures
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.ndarray import StreamLike
@@ -18,6 +19,7 @@ from cuda_jit.library.ufuncs.operands import (
     as_output,
     check_options,
     choose_signature,
+    described,
 )
 from cuda_jit.library.ufuncs.overrides import defer
 
@@ -47,7 +49,7 @@ class GUFunc:
         self._loops: dict[DTypes, Loop] = {}
         for given in types:
             kinds = self._parameters(given)
-            core = jit([signatures.to_numba(kinds)], device=True, **options)(function)
+            core = jit([Described(kinds, None)], device=True, **options)(function)
             dtypes, takes_array = tuple(kind[1] for kind in kinds), [kind[0] == "array" for kind in kinds]
             inputs = dtypes[: self.nin]
             self._loops.setdefault(inputs, Loop(core, inputs, dtypes[self.nin :], takes_array))
@@ -58,17 +60,18 @@ class GUFunc:
     def __repr__(self) -> str:
         return f"<CUDA gufunc {self.__name__!r} {self.signature}>"
 
-    def _parameters(self, given: Any) -> tuple[Any, ...]:
+    def _parameters(self, given: object) -> Signature:
         """The types of a signature, with arrays of any layout, since subarrays are views."""
-        args, result = signatures.parse(given)
-        if result is not None and str(result) != "none":
+        kinds: Signature
+        kinds, result = described(given)
+        if result not in (None, ("none",)):
+            _, shown = signatures.parse(given)
             raise TypeError(
-                f"guvectorized functions cannot return values: {given} specifies {result} return type"
+                f"guvectorized functions cannot return values: {given} specifies {shown} return type"
             )
         cores = self._dimensions.inputs + self._dimensions.outputs
-        if len(args) != len(cores):
-            raise TypeError(f"{given} has {len(args)} parameters, but {self.signature} has {len(cores)}")
-        kinds = signatures.from_numba(args)
+        if len(kinds) != len(cores):
+            raise TypeError(f"{given} has {len(kinds)} parameters, but {self.signature} has {len(cores)}")
         for position, (kind, core) in enumerate(zip(kinds, cores, strict=True)):
             is_scalar = kind[0] == "scalar" and not core and position < self.nin
             if not is_scalar and (kind[0] != "array" or kind[2] != max(len(core), 1)):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cuda_codegen.embedding import function_from
 from cuda_codegen.language import grid
 from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, device_array, to_device
@@ -54,11 +55,11 @@ class Loop:
             lines.append(f"        i{axis} = i0 % {model}.shape[{axis}]")
             lines.append(f"        i0 //= {model}.shape[{axis}]")
         lines.append(f"        {call}({', '.join(parts)})")
-        scope: dict[str, Any] = {"__name__": __name__, "core": self.core, "grid": grid}
-        exec(compile("\n".join(lines), "<ufunc loop>", "exec"), scope)
-        scope["loop"].__name__ = scope["loop"].__qualname__ = self.core.__name__
+        scope: dict[str, object] = {"__name__": __name__, "core": self.core, "grid": grid}
+        function = function_from("\n".join(lines), "<ufunc loop>", scope)
+        function.__name__ = function.__qualname__ = self.core.__name__
         # The options that govern a whole kernel come from the core.
-        kernel = CUDADispatcher(scope["loop"], self.core.__cuda_source__.options)
+        kernel = CUDADispatcher(function, self.core.__cuda_source__.options)
         # Only core dimensions can hide parallel work, which is worth a warning.
         self._kernels[axes, indexed] = without_advice(kernel) if self._returns else kernel
         return kernel

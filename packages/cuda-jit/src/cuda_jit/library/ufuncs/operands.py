@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from cuda_codegen.embedding import Described, read_plain
+from cuda_jit.arguments import signatures
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.interface import device_view
 from cuda_jit.kernel import CUDADispatcher
@@ -38,6 +40,14 @@ def as_output(out: Any) -> Operand | None:
 def as_list(types: Any) -> list[Any]:
     """One signature, or a list or tuple of them, as a list."""
     return list(types) if isinstance(types, list | tuple) else [types]
+
+
+def described(signature: object) -> Described:
+    """A plain string is read without Numba."""
+    if plain := read_plain(signature):
+        return plain
+    args, result = signatures.parse(signature)
+    return Described(signatures.from_numba(args), result and signatures.from_numba((result,))[0])
 
 
 def check_options(target: str, nopython: bool) -> None:
