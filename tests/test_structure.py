@@ -4,6 +4,7 @@ import ast
 import importlib
 import pkgutil
 import re
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -41,3 +42,11 @@ def test_each_old_path_leads_to_modules_that_exist(package):
         importlib.import_module(f"{package}.{old}")
         for home in homes.split():
             assert importlib.import_module(f"{package}.{home}").__file__
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    graph = pytest.importorskip("grimp").build_graph(*PACKAGES, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "cuda_driver.stream" in imports["cuda_driver.context"]
+    TopologicalSorter(imports).prepare()  # raises, and names the circle

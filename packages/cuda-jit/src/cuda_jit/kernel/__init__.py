@@ -2,6 +2,7 @@
 
 from cuda_dispatch import LaunchError
 from cuda_jit.arguments.staging import In, InOut, Out
+from cuda_jit.kernel import pickling
 from cuda_jit.kernel.decorator import jit
 from cuda_jit.kernel.dispatcher import CUDADispatcher
 from cuda_jit.kernel.standalone import (
@@ -25,3 +26,5 @@ __all__ = [
     "compile_ptx_for_current_device",
     "jit",
 ]
+
+CUDADispatcher._reduce = pickling.reduce

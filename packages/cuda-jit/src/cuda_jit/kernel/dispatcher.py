@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import cuda_dispatch
 from cuda_codegen import HostCodeError, LinkerError, NvvmError, Options, Source
@@ -14,7 +14,7 @@ from cuda_driver import Context
 from cuda_jit import runtime
 from cuda_jit.arguments.signatures import alternatives, of_kernel, parse, show
 from cuda_jit.arguments.staging import Staging
-from cuda_jit.kernel import launch_hooks, pickling, redefinitions
+from cuda_jit.kernel import launch_hooks, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
 from cuda_jit.kernel.forall import tasks_of
 from cuda_jit.kernel.inspection import Inspectable
@@ -30,6 +30,9 @@ class CUDADispatcher(Inspectable):
     """A kernel or a device function. Launch it as `kernel[grid, block, stream, shared_bytes](*args)`."""
 
     __qualname__: str
+
+    # The package's __init__ sets it, from pickling.py, which makes dispatchers and so imports this module.
+    _reduce: ClassVar[Callable[["CUDADispatcher"], str | tuple[object, ...]]]
 
     def __init__(
         self,
@@ -70,8 +73,8 @@ class CUDADispatcher(Inspectable):
     def __repr__(self) -> str:
         return f"CUDADispatcher({self.py_func})"
 
-    def __reduce__(self) -> Any:
-        return pickling.reduce(self)
+    def __reduce__(self) -> str | tuple[object, ...]:
+        return self._reduce()
 
     @user_facing
     def __call__(self, *args: Any, **kwargs: Any) -> Any:

@@ -10,30 +10,29 @@ import pickle
 import sys
 import types
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from cuda_codegen import Options
 from cuda_codegen.embedding import attach_excerpt, excerpt_of
 from cuda_dispatch import Launcher
-
-if TYPE_CHECKING:
-    from cuda_jit.kernel.dispatcher import CUDADispatcher
+from cuda_jit.kernel.dispatcher import CUDADispatcher
 
 FORMAT_VERSION = 2  # which begins with the line below, and holds the source of each function
 _PYTHON = f"{sys.implementation.cache_tag}\n".encode()  # whose bytecode it holds
 
 # A worker that gets the same kernel with every task should compile it once.
 # The keys are digests of pickles, which hold the kernel's globals too.
-_originals: "weakref.WeakValueDictionary[bytes, CUDADispatcher]" = weakref.WeakValueDictionary()
-_copies: "weakref.WeakValueDictionary[bytes, CUDADispatcher]" = weakref.WeakValueDictionary()
-_recent: "collections.deque[CUDADispatcher]" = collections.deque(maxlen=128)
+_originals: weakref.WeakValueDictionary[bytes, CUDADispatcher] = weakref.WeakValueDictionary()
+_copies: weakref.WeakValueDictionary[bytes, CUDADispatcher] = weakref.WeakValueDictionary()
+_recent: collections.deque[CUDADispatcher] = collections.deque(maxlen=128)
 
 
-def _is_importable(dispatcher: "CUDADispatcher") -> bool:
+def _is_importable(dispatcher: CUDADispatcher) -> bool:
     module = None if dispatcher.__module__ == "__main__" else sys.modules.get(dispatcher.__module__)
     return getattr(module, dispatcher.__qualname__, None) is dispatcher
 
 
-def reduce(dispatcher: "CUDADispatcher") -> Any:
+def reduce(dispatcher: CUDADispatcher) -> str | tuple[object, ...]:
     if _is_importable(dispatcher):
         return dispatcher.__qualname__
     data = _dump(dispatcher)
@@ -41,7 +40,7 @@ def reduce(dispatcher: "CUDADispatcher") -> Any:
     return _load, (FORMAT_VERSION, data)
 
 
-def _dump(dispatcher: "CUDADispatcher") -> bytes:
+def _dump(dispatcher: CUDADispatcher) -> bytes:
     from numba import cloudpickle
 
     functions: dict[int, types.FunctionType] = {}  # by the id of their code
@@ -102,18 +101,14 @@ def _load(version: int, data: bytes) -> Any:
     return dispatcher
 
 
-def _allocate(identity: str) -> "CUDADispatcher":
+def _allocate(identity: str) -> CUDADispatcher:
     """The identity keeps apart the pickles of two kernels that are alike."""
-    from cuda_jit.kernel.dispatcher import CUDADispatcher
-
     dispatcher = CUDADispatcher.__new__(CUDADispatcher)
     vars(dispatcher)["_identity"] = identity
     return dispatcher
 
 
-def _restore(dispatcher: "CUDADispatcher", state: tuple[Any, ...]) -> None:
-    from cuda_codegen import Options
-
+def _restore(dispatcher: CUDADispatcher, state: tuple[Any, ...]) -> None:
     function, options, flags, fixed = state
     type(dispatcher).__init__(dispatcher, function, Options(**options), **flags)
     if fixed:
