@@ -82,6 +82,6 @@ __all__ = [
 
 # Lower stages reach the ones above them only through protocols.
 services.numba_target = numba_services
-Source.compiler = compiler
+Source._compiler = compiler
 registration.register()
 serve_old_paths(__name__, MOVED)

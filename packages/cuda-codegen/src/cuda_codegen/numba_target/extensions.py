@@ -124,6 +124,7 @@ def _in_tables() -> Iterator[tuple[str, object, object]]:
 
 
 def registered() -> list[Extension]:
+    """What third parties have registered with Numba so far."""
     if "numba" not in sys.modules:
         return []
     for stage, places in _REGISTRIES.items():

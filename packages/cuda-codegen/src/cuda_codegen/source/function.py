@@ -45,7 +45,7 @@ class Source:
     Objects that stand for one in kernels, such as cuda-jit's dispatchers, offer it as `__cuda_source__`.
     """
 
-    compiler: ClassVar[Compiler]  # the package's __init__ sets it
+    _compiler: ClassVar[Compiler]  # the package's __init__ sets it
 
     def __init__(self, function: Callable[..., Any], options: Options | None = None) -> None:
         self.function = function
@@ -168,12 +168,12 @@ class Source:
     def _list_overloads(self) -> None:
         if "_snapshot" in vars(self) and self.snapshot.unlisted:
             with self.compiling():
-                Source.compiler.list_overloads(self)
+                Source._compiler.list_overloads(self)
 
     @property
     def numba_type(self) -> NumbaObject:
         """The function's type as a value in a kernel."""
-        return Source.compiler.dispatcher_of(self).numba_type
+        return Source._compiler.dispatcher_of(self).numba_type
 
     _numba_type_ = numba_type
 
@@ -182,7 +182,7 @@ class Source:
         """Has Numba compile the function as a callee, for these of its types."""
         self._list_overloads()
         with self.compiling():
-            compiled = Source.compiler.dispatcher_of(self).compile(args, return_type)
+            compiled = Source._compiler.dispatcher_of(self).compile(args, return_type)
         if return_type is not None:
             self.declared_returns.setdefault(args, self.overloads[args].signature.return_type)
         return compiled
@@ -191,13 +191,13 @@ class Source:
     def declare(self, signature: object) -> None:
         """Compiles the function as a callee, if possible without Numba, so that a mistake shows at once."""
         with self.compiling():
-            Source.compiler.declare(self, signature)
+            Source._compiler.declare(self, signature)
 
     @user_facing
     def result_for(self, signature: object) -> Description:
         """The same, and gives the type of the result."""
         with self.compiling():
-            return Source.compiler.result_for(self, signature)
+            return Source._compiler.result_for(self, signature)
 
     @user_facing
     def lower_kernel(self, args: Sequence[object]) -> Program:
@@ -206,7 +206,7 @@ class Source:
         `args` are Numba's types, or the tuples that cuda_dispatch.types describes.
         """
         with self.compiling():
-            return Source.compiler.lower_kernel(self, args)
+            return Source._compiler.lower_kernel(self, args)
 
 
 class LiveSource(Source):

@@ -211,6 +211,7 @@ def excerpt_of(function: types.FunctionType) -> Excerpt | None:
 
 
 def attach_excerpt(code: types.CodeType, excerpt: Excerpt) -> None:
+    """Makes `excerpt` the source of `code`, for as long as that lives."""
     _excerpts[id(code)] = excerpt
     weakref.finalize(code, _excerpts.pop, id(code), None)
 
