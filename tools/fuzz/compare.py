@@ -101,16 +101,20 @@ def _variants(
     context = runtime.launch_context()
     device = context.device
     program = _program(kernel, arena, "numba" if checks.front_end == "numba" else "own")
-    measures = Overload(program.parameters, program.cooperative, device).measure(launcher, arena.arguments)
-    seen = {name: (value, value) for name, value in measures.items()}
+
+    def seen(program: cuda_codegen.Program) -> cuda_codegen.Facts:
+        """Overlap counts only for arrays that are written, and one front end may drop a dead store."""
+        overload = Overload(program.parameters, program.cooperative, device)
+        return {name: (value, value) for name, value in overload.measure(launcher, arena.arguments).items()}
+
     wanted: dict[str, tuple[cuda_codegen.Program, cuda_codegen.Facts]] = {
         "general": (program, {}),
-        "first": (program, cuda_codegen.first_facts(program, seen)),
-        "hot": (program, cuda_codegen.hot_facts(program, seen)),
+        "first": (program, cuda_codegen.first_facts(program, seen(program))),
+        "hot": (program, cuda_codegen.hot_facts(program, seen(program))),
     }
     if checks.front_end == "both":
         other = _program(kernel, arena, "numba")
-        wanted[_NUMBAS] = other, cuda_codegen.first_facts(other, seen)
+        wanted[_NUMBAS] = other, cuda_codegen.first_facts(other, seen(other))
     target = cuda_codegen.HOST if device.is_cpu else cuda_codegen.architecture(device.compute_capability)
     overloads = {}
     for variant, (program, facts) in wanted.items():

@@ -6,7 +6,7 @@ MOVED = {
     "backends.ptxas": "backends.gpu.ptxas",
     "backends.toolkit": "backends.gpu.toolkit",
     "building": "pipeline.building",
-    "checking.events": "ir.primitives.events",
+    "checking.events": "ir.events",
     "diagnostics.boundary": "support.boundary",
     "diagnostics.interrupts": "support.interrupts",
     "facts": "variants.facts",

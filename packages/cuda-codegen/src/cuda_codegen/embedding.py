@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from cuda_codegen.backends.gpu import nvvm
-from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT, ir_version
+from cuda_codegen.backends.gpu.nvvm import ir_version
 from cuda_codegen.backends.gpu.toolkit import (
     ask_ptxas,
     toolchain_settings,
     toolchain_stamps,
     toolchain_unchanged,
 )
-from cuda_codegen.ir.primitives.events import FAULT_RECORD, MOST_SITES, CheckEvent
+from cuda_codegen.ir.events import FAULT_RECORD, MOST_SITES, CheckEvent
+from cuda_codegen.ir.gpu_target import DATA_LAYOUT
 from cuda_codegen.linking.linkable import linkables
 from cuda_codegen.numba_target import registration
 from cuda_codegen.numba_target.extensions import OWN_PACKAGES, is_library

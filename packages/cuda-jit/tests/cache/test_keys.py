@@ -254,21 +254,21 @@ def test_the_log_has_each_decision_and_stage(load, launch, monkeypatch, capsys):
     for _ in range(2):
         launch(load("@cuda.jit\ndef kernel(out):\n    out[0] = 1")["kernel"])
     front, variant, *hits = capsys.readouterr().err.splitlines()
-    assert all(word in front for word in ("kernel(", STORED, "typing", "lowering"))
+    assert all(word in front for word in ("kernel(", STORED, "front end", "shared passes"))
     assert STORED in variant and "optimiser" in variant
     assert len(hits) == 2 and all(": hit;" in line for line in hits)
 
 
 def test_a_callee_is_compiled_once_for_all_its_callers(load, launch, monkeypatch):
-    from cuda_codegen.numba_target import dispatcher
+    from cuda_codegen.frontend.calls import Translator
 
-    compiled, compile_function = [], dispatcher.compile_function
+    compiled, translate = [], Translator._translate
 
-    def counting(function, *args):
-        compiled.append(function.__name__)
-        return compile_function(function, *args)
+    def counting(self, source, *args):
+        compiled.append(source.function.__name__)
+        return translate(self, source, *args)
 
-    monkeypatch.setattr(dispatcher, "compile_function", counting)
+    monkeypatch.setattr(Translator, "_translate", counting)
     kernels = "".join(f"@cuda.jit\ndef k{n}(out):\n    out[0] = twice({n})\n" for n in (1, 2))
     scope = load(f"@cuda.jit(device=True)\ndef twice(x):\n    return 2 * x\n{kernels}")
     assert [launch(scope[name])[0] for name in ("k1", "k2")] == [[2], [4]]

@@ -33,7 +33,8 @@ ROOT = "@cuda.jit\ndef kernel(out):\n    out[0] = math.sqrt(out[0])\n"
 
 @pytest.mark.parametrize("decorator", ["cuda.jit", "cuda.jit('void( float64[ ::1 ] )')"])
 def test_a_hit_imports_no_numba(script, run, decorator):
-    without_source = ROOT.replace("cuda.jit", decorator)  # so that Numba compiles it
+    # With a branch and no source, it is compiled by Numba.
+    without_source = ROOT.replace("cuda.jit", decorator) + "    if out[0] < 0: out[0] = 0\n"
     command = script(f"exec({without_source!r})" + REPORT)
     assert [run(command), run(command)] == [[2, STORED, True], [2, "hit", False]]
 

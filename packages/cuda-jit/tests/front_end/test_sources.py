@@ -56,7 +56,7 @@ def test_a_file_that_was_edited_is_not_believed_or_cached(define, launch, monkey
     monkeypatch.setattr(extensions, "require_none", lambda: None)
     monkeypatch.setenv("CUDA_JIT_CACHE", "1")
     monkeypatch.setenv("CUDA_JIT_CACHE_DIR", str(tmp_path / "cache"))
-    text = "@cuda.jit\ndef kernel(out: {}):\n    out[0] = {}\n"
+    text = "@cuda.jit\ndef kernel(out: {}):\n    if out.size:\n        out[0] = {}\n"
     old, new = define(text.format("int", 1)), define(text.format("int", 22))
     assert launch(old) == ([1], "Numba's, because ours declined: its source is not what Python compiled")
     assert launch(new) == ([22], "own")

@@ -119,7 +119,9 @@ def test_print_shows_enums_indices_and_nested_tuples(run_script):
 def test_print_refuses_what_may_be_none():
     @cuda.jit
     def kernel(n):
-        print(None if n else 1)
+        maybe = None if n else 1
+        for _ in range(n):
+            print(maybe)
 
     with pytest.raises(TypingError, match="kernels can print numbers"):
         kernel[1, 1](1)

@@ -175,9 +175,8 @@ def test_a_store_to_shared_memory_is_not_dead_code(run):
         tile = cuda.shared.array(2, np.int64)
         if cuda.threadIdx.x == 0:
             tile[0] = (lambda: 7)()
-            cuda.syncthreads()
-        else:
-            cuda.syncthreads()
+        cuda.syncthreads()
+        if cuda.threadIdx.x == 1:
             out[0] = tile[0]
 
     assert run(kernel, np.zeros(1), launch=(1, 2))[0] == 7

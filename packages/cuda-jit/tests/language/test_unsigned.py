@@ -387,3 +387,18 @@ def test_shapes_have_the_values_that_the_kernel_computes():
     out = np.zeros((len(shapes), 2), np.int64)
     cuda.jit(function)[1, 1](out)
     assert out.tolist() == [[size, size] for size in shapes.values()]
+
+
+def test_a_difference_of_passed_quotients_and_sums_keeps_its_sign(run):
+    @cuda.jit(device=True)
+    def difference(a, b):
+        return a - b
+
+    def kernel(x, out):
+        out[0] = difference(x[0], x[1] // x[0]) >> 1
+        out[1] = difference(x[0] + x[0], x[1] + x[1]) >> 3
+        out[2] = difference(x[0] + x[0], x[1] + x[1]) ^ x[0]
+
+    p, q = 8, 65528
+    expected = [(p - q // p) >> 1, (2 * p - 2 * q) >> 3, (2 * p - 2 * q) ^ p]
+    assert run(kernel, np.uint16([p, q]), np.zeros(3)).tolist() == expected

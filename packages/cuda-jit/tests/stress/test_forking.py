@@ -41,11 +41,11 @@ PROGRAM = """
 @pytest.mark.parametrize(
     ("work", "place"),
     [
-        ("launch(kernel)", "cuda_jit.variants.compiling:_compile"),  # about to import Numba
+        ("launch(kernel)", "cuda_jit.variants.compiling:_compile"),  # about to import the compiler
         ("launch(kernel)", "cuda_codegen.backends.cpu.render"),
         (
             "cuda.compile_ptx(function, 'void(float64[:])', cc=(8, 0))",
-            "cuda_codegen.numba_target.pipeline:compile_function",
+            "cuda_codegen.frontend.calls",
         ),
         ("import numba; numba.njit(function)(np.zeros(1))", "numba.core.lowering:lower"),
     ],

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NotRequired, TypedDict
 
 from cuda_codegen.analysis.accesses import pointers_of
+from cuda_codegen.ir.events import CheckEvent
 from cuda_codegen.ir.flow import Flow
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Access, Block, Call, Op, callee_name
 from cuda_codegen.ir.primitives import PREFIX
-from cuda_codegen.ir.primitives.events import CheckEvent
 from cuda_codegen.ir.values import IntConstant, Value
 
 _ORDERING = frozenset(

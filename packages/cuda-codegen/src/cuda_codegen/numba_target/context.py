@@ -16,7 +16,7 @@ from numba.core.ir import Loc
 from numba.core.runtime.context import NRTContext
 from numpy.typing import NDArray
 
-from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT
+from cuda_codegen.ir.gpu_target import DATA_LAYOUT
 from cuda_codegen.language.indexing import Register
 from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter import memory, threads

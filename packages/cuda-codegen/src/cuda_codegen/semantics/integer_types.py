@@ -124,7 +124,10 @@ def _arithmetic(name: str, left: IntegerType, right: IntegerType) -> IntegerType
     first, second = reads_sign(name, left, right), reads_sign(name, right, left)
     negative = {"sub": True, "and": first and second, "mod": second, "pow": first}.get(name, first or second)
     reach = {"mul": _reach(left) + _reach(right), "pow": 64}.get(name, max(map(_reach, both)))
-    return _unsigned(both, reach, negative)
+    found = _unsigned(both, reach, negative)
+    if found.tracked and reach <= _SMALL_REACH and name != "mul":  # of small ones that a call has passed
+        return replace(found, reach=reach)
+    return found
 
 
 def _shift(name: str, value: IntegerType, count: IntegerType) -> IntegerType:
@@ -206,10 +209,8 @@ def keeps_sign(source: IntegerType, target: IntegerType) -> bool:
 
 def passed(kind: IntegerType) -> IntegerType:
     """The type of an argument or a result. A function may hash with all the bits of a uint64."""
-    if kind.widened and kind.bits == 64 and not kind.negative:
-        return replace(kind, reach=0, tracked=True)
-    if kind.widened and kind.bits == 64 and kind.reach >= 32:
-        return replace(kind, tracked=True)  # its reach still tells `>>` and `^` that it is a difference
+    if kind.widened and kind.bits == 64 and (not kind.negative or kind.reach >= 32):
+        return replace(kind, tracked=True)  # its reach still tells `>>` and `^` what is a difference
     return replace(kind, constant=None)
 
 

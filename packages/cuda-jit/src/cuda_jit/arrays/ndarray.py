@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import DTypeLike
 
 from cuda_dispatch import Array, current_pool
 from cuda_driver import Context, Memory, Stream, current_recording, refuse_in_capture
@@ -355,7 +354,7 @@ class DeviceNDArray(Array):
         queue.conclude(not (stream or (self.stream and ary is not None)), self, host)
         return result
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.typing.DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise ValueError("A device array cannot become a NumPy array without a copy")
         return np.asarray(self.copy_to_host(), dtype)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from cuda_driver import Memory
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
@@ -66,7 +65,7 @@ class DeviceRecord:
             ary[name] = staged[name]
         return ary
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: "np.typing.DTypeLike | None" = None, copy: bool | None = None) -> np.ndarray:
         return self.array.__array__(dtype, copy)
 
     def _name(self, field: str | int) -> str:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from cuda_codegen.analysis.roles import NumberedSite, Roles, is_store, site_number
 from cuda_codegen.ir.builder import Builder
+from cuda_codegen.ir.events import MOST_SITES, CheckEvent
 from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Access, Op
-from cuda_codegen.ir.primitives.events import MOST_SITES, CheckEvent
 from cuda_codegen.ir.types import I64, PTR, VOID, Type, size_of
 from cuda_codegen.ir.values import Value, integer, zero
 

@@ -10,15 +10,10 @@ from typing import Self
 from cuda_codegen.backends.gpu import toolkit
 from cuda_codegen.backends.gpu.workarounds.negations import without_negated_bounds
 from cuda_codegen.errors import NvvmError, ToolchainError
+from cuda_codegen.ir.gpu_target import HEADER
 from cuda_codegen.options import OptionData
 from cuda_codegen.support import timing
 
-TRIPLE = "nvptx64-nvidia-cuda"
-DATA_LAYOUT = (
-    "e-p:64:64:64-i1:8:8-i8:8:8-i16:16:16-i32:32:32-i64:64:64-i128:128:128-f32:32:32-f64:64:64"
-    "-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64"
-)
-HEADER = f'target triple = "{TRIPLE}"\ntarget datalayout = "{DATA_LAYOUT}"\n'
 OLDEST_ARCHITECTURE = 70
 # libNVVM holds two compilers: one from LLVM 7, and a newer one for the architectures after this.
 _LAST_OF_LLVM_7 = 90

@@ -1,9 +1,8 @@
 """ptxas and nvdisasm: PTX to a cubin, and a cubin to text."""
 
 import contextlib
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from cuda_codegen.backends.gpu import toolkit
@@ -11,10 +10,13 @@ from cuda_codegen.backends.gpu.workarounds import hazards
 from cuda_codegen.errors import LinkerError, ToolchainError
 from cuda_codegen.options import OptionData
 from cuda_codegen.support import timing
+from cuda_codegen.support.forking import forks_held
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a start from the disk cache needs neither, and they take long to import
     import subprocess
+    from pathlib import Path
 
+_HEADER_LINE = re.compile(rb"^\.(?:version|target|address_size) .*\n", re.MULTILINE)
 _RESOURCES = {
     "registers": r"Used (\d+) registers",
     "shared_bytes": r"(\d+) bytes smem",
@@ -24,8 +26,8 @@ _RESOURCES = {
 }
 
 
-def _output(name: str, process: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
-    printed, log = process.communicate()
+def _output(name: str, process: "subprocess.Popen[bytes]", given: bytes | None = None) -> tuple[bytes, str]:
+    printed, log = process.communicate(given)
     if process.returncode:
         if b"Unsupported .version" in log:
             raise ToolchainError(
@@ -37,52 +39,72 @@ def _output(name: str, process: "subprocess.Popen[bytes]") -> tuple[bytes, str]:
 
 
 def _flags(target: str, options: OptionData, relocatable: bool) -> list[str]:
-    flags = ["-v", f"-arch={target}", *["-c"] * relocatable]
-    flags += [f"--maxrregcount={options['max_registers']}"] if options["max_registers"] else []
+    flags = ["-v", f"-arch={target}"]
+    if relocatable:
+        flags.append("-c")
+    if options["max_registers"]:
+        flags.append(f"--maxrregcount={options['max_registers']}")
     if options["debug"] and not options["opt"]:
         return [*flags, "-g", "--dont-merge-basicblocks", "--return-at-end"]
-    return flags + ["-lineinfo"] * (options["lineinfo"] or options["debug"])
+    if options["lineinfo"] or options["debug"]:
+        flags.append("-lineinfo")
+    return flags
+
+
+@contextlib.contextmanager
+def _running(arguments: list[str], folder: "Path") -> "Iterator[subprocess.Popen[bytes]]":
+    import subprocess
+
+    command = [toolkit.program("ptxas"), "-o", "cubin", *arguments]
+    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@forks_held()  # a child's copy of the pipe would keep it from ending
+def _start_early(write_ptx: Callable[[], str], flags: list[str], folder: "Path") -> str:
+    """Half of ptxas's time for a small kernel passes before it opens its inputs, so that runs meanwhile.
+
+    The first input, an empty module, is a pipe that holds it there. It reads each input twice, so the
+    pipe gives way to a file.
+    """
+    gate, empty = folder / "gate", folder / "empty"
+    gate.symlink_to("/proc/self/fd/0")
+    with _running([*flags, "gate", "input"], folder) as process:
+        ptx = write_ptx().encode()
+        (folder / "input").write_bytes(ptx)
+        header = b"".join(_HEADER_LINE.findall(ptx))
+        empty.write_bytes(header)
+        empty.replace(gate)
+        with timing.stage("ptxas"):
+            return _output("ptxas", process, header)[1]
+
+
+def _start_late(ptx: str, flags: list[str], folder: "Path") -> str:
+    (folder / "input").write_bytes(ptx.encode())
+    with timing.stage("ptxas"), _running([*flags, "input"], folder) as process:
+        return _output("ptxas", process)[1]
 
 
 def assemble(
     ptx: str | Callable[[], str], target: str, options: OptionData, relocatable: bool = False
 ) -> tuple[bytes, dict[str, int]]:
     """The cubin, and what it uses of each resource. Given a function for the PTX, ptxas starts meanwhile."""
-    # A start from the disk cache never gets here, and these take long to import.
-    import socket
-    import subprocess
     import tempfile
+    from pathlib import Path
 
     flags = _flags(target, options, relocatable)
-    # Unlike a pipe, a socket can be ended while a forked child has a copy of it.
-    ours, theirs = socket.socketpair()
-    with tempfile.TemporaryDirectory() as folder, ours, theirs:
-        source, write = "-", ptx if callable(ptx) else lambda: ptx
-        if "-g" in flags:  # the cubin would hold the name of the temporary file that "-" is copied to
-            with open(os.path.join(folder, "input"), "wb") as file:
-                file.write(write().encode())
-            source, write = "input", lambda: ""
-        process = subprocess.Popen(
-            [toolkit.program("ptxas"), *flags, "-o", "cubin", source],
-            cwd=folder,
-            env=os.environ | {"TMPDIR": folder},
-            stdin=theirs.fileno(),
-            stderr=subprocess.PIPE,
-        )
-        theirs.close()
-        try:
-            text = write()
-            with contextlib.suppress(ConnectionError):  # it refused its flags, as its log says
-                ours.sendall(text.encode())
-            ours.shutdown(socket.SHUT_WR)
-        except BaseException:
-            process.kill()
-            process.communicate()
-            raise
-        with timing.stage("ptxas"):
-            _, log = _output("ptxas", process)
-        with open(os.path.join(folder, "cubin"), "rb") as file:
-            cubin = file.read()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if isinstance(ptx, str):
+            log = _start_late(ptx, flags, folder)
+        elif options["debug"] or options["lineinfo"]:  # the cubin would describe the empty module too
+            log = _start_late(ptx(), flags, folder)
+        else:
+            log = _start_early(ptx, flags, folder)
+        cubin = (folder / "cubin").read_bytes()
     if not hazards.is_from_fixed_release(cubin):
         cubin = hazards.repaired(cubin, target)
     return cubin, {

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.backends.gpu.line_tables import LineTables
-from cuda_codegen.backends.gpu.nvvm import HEADER
 from cuda_codegen.backends.llvm import Metadata, Writer, initializer
+from cuda_codegen.ir.gpu_target import HEADER
 from cuda_codegen.ir.module import Function, Memory, Module
 from cuda_codegen.ir.ops import Access, Call, Callee, Jump, Offset, Op, Slot
 from cuda_codegen.ir.primitives import Declaration, family_of, parts_of

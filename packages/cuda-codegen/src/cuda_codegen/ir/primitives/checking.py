@@ -4,7 +4,7 @@ A GPU thread that faults fills in the module's record and exits, which releases 
 it. On the CPU device, checking/instrument.py turns the marks into `watch` calls to the native checker.
 """
 
-from cuda_codegen.ir.primitives.events import FAULT_RECORD
+from cuda_codegen.ir.events import FAULT_RECORD
 from cuda_codegen.ir.primitives.host_abi import read, write
 from cuda_codegen.ir.primitives.table import FAMILIES, SUPPORT, Declaration, Effect, Family, argument_name
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from cuda_codegen.backends.gpu.nvvm import DATA_LAYOUT, TRIPLE
+from cuda_codegen.ir.gpu_target import DATA_LAYOUT, TRIPLE
 from cuda_codegen.linking.linkable import declared_links
 from cuda_codegen.semantics.code import Needs, Raised
 

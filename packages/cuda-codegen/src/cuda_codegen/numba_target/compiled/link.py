@@ -8,7 +8,7 @@ import llvmlite.binding as llvm
 
 from cuda_codegen.backends.cpu.machine import run_once, target_machine
 from cuda_codegen.backends.gpu import render
-from cuda_codegen.backends.gpu.nvvm import HEADER
+from cuda_codegen.ir.gpu_target import HEADER
 from cuda_codegen.ir.module import Memory, Module
 from cuda_codegen.ir.parse_llvm import OFFSET_MARK, parse
 from cuda_codegen.ir.primitives import Declaration

@@ -13,7 +13,6 @@ import struct
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cuda_codegen.backends.gpu.nvvm import number_of
 
@@ -49,7 +48,7 @@ def _code_sections(cubin: bytes) -> Iterator[tuple[int, int]]:
             yield offset, size
 
 
-def _lengthen_waits(code: NDArray[np.uint64]) -> None:
+def _lengthen_waits(code: np.ndarray) -> None:
     low, high = code.T
     guards = low >> _GUARD_SHIFT & 0xF
     pairs = (low >> _REGISTER_SHIFT & 0xFF) // 2
