@@ -38,7 +38,8 @@ def _reduction(name: str, *aliases: Hashable) -> Callable[[Reduction], Reduction
     """Defines the method and NumPy's function, for arrays of plain numbers."""
 
     def register(reduce: Reduction) -> Reduction:
-        @builtin(Method(Array, name), getattr(np, name), *aliases, numba_has_it=True)
+        # Numba's releases do not all add in the same order.
+        @builtin(Method(Array, name), getattr(np, name), *aliases, numba_has_it=name != "sum")
         def of_numbers(code: Code, array: Array) -> Datum | None:
             is_plain = isinstance(array.kind.element, Boolean | Integer | Real | ComplexKind)
             return reduce(code, array) if is_plain else None
