@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 
 import cuda_codegen
-from cuda_codegen.passes import merge_blocks
+from cuda_codegen.passes import merge_blocks, split
 from cuda_dispatch import Array, Launcher, Overload
 from cuda_jit import cuda, runtime
 from cuda_jit.kernel.dispatcher import CUDADispatcher
@@ -25,9 +25,10 @@ _ALIGNMENT = 16  # of each buffer
 _NUMBAS = "Numba's"  # the first variant, by way of the other front end
 
 
-def merge_small_launches() -> None:
-    """The reference is too slow for launches of the size at which blocks are usually merged."""
+def lower_thresholds() -> None:
+    """The reference is too slow for the sizes at which blocks are usually merged and kernels split."""
     merge_blocks.FEWEST_THREADS = 0
+    split.HUGE, split.PIECE = 150, 20
 
 
 def define(case: Case) -> CUDADispatcher:

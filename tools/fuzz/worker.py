@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from . import faults, reference
 from .case import Case, Checks, Failure
-from .compare import compare, merge_small_launches
+from .compare import compare, lower_thresholds
 from .generate import generate_with_outcomes
 
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
@@ -60,7 +60,7 @@ def _serve(connection: Connection, fault: str | None) -> None:
     os.environ["CUDA_JIT_CACHE"] = "0"
     warnings.simplefilter("ignore")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    merge_small_launches()
+    lower_thresholds()
     if fault:
         faults.plant(fault)
     while True:

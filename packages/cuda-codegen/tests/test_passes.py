@@ -6,6 +6,7 @@ After a deliberate change, run this file to write the results anew, and read the
 import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -13,6 +14,7 @@ from cuda_codegen import Options
 from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.ir.printer import show
 from cuda_codegen.ir.reader import read
+from cuda_codegen.passes import split
 from cuda_codegen.pipeline import passes
 
 FOLDER = Path(__file__).with_name("passes")
@@ -27,10 +29,12 @@ def example(name):
 def optimised(text):
     given = json.loads(re.search(r"^; given (.*)", text, re.MULTILINE)[1])
     launch = Launch(given.pop("arguments", []), given.pop("facts", {}))
+    sizes = given.pop("split", {"HUGE": split.HUGE})
     unit = passes.Unit(read(text), Options().as_data(), launch, **given)
     passes.run(passes.ONCE, unit)
     unit.general = unit.module.copy()
-    passes.run(passes.FOR_EACH_VARIANT, unit)
+    with mock.patch.multiple(split, **sizes):
+        passes.run(passes.FOR_EACH_VARIANT, unit)
     launched = {name: value for name in ("grid_x", "most_threads") if (value := getattr(unit, name))}
     return show(unit.module) + "".join(f"; {name} {value}\n" for name, value in launched.items())
 

@@ -23,7 +23,7 @@ from cuda_codegen.ir.ops import (
     primitive,
 )
 from cuda_codegen.ir.types import I8, VOID, Int, Type, member_type
-from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
+from cuda_codegen.ir.values import FALSE, TRUE, Value, integer, undefined
 
 _Op = TypeVar("_Op", bound=Op)
 Values = Sequence[Value]
@@ -64,6 +64,15 @@ class Builder:
 
     def member(self, aggregate: Value, index: int) -> Value:
         return self.append(Member("extractvalue", member_type(aggregate.type, [index]), [aggregate], [index]))
+
+    def give(self, result: Type, values: Sequence[Value]) -> None:
+        """Ends a flat function. Several values go as one struct."""
+        if len(values) > 1:
+            whole: Value = undefined(result)
+            for index, value in enumerate(values):
+                whole = self.append(Member("insertvalue", result, [whole, value], [index]))
+            values = [whole]
+        self.append(Op("return", VOID, values))
 
     def call(self, name: str, result: Type, *arguments: Value, pure: bool = False) -> Value:
         """Of a function that a back end supplies, such as libdevice's."""

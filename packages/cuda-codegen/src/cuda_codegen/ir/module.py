@@ -54,6 +54,8 @@ def walk(block: Block) -> Iterator[Op]:
 class Function:
     """A structured function has one block, and there a `return` takes each member of a struct apart."""
 
+    never_inlined = False
+
     def __init__(
         self,
         name: str,

@@ -25,6 +25,7 @@ from cuda_codegen.passes.merge_blocks import merge_blocks
 from cuda_codegen.passes.narrow import narrow
 from cuda_codegen.passes.share import share_integers
 from cuda_codegen.passes.sink_steps import sink_steps
+from cuda_codegen.passes.split import split_huge_functions
 from cuda_codegen.support import settings
 
 
@@ -40,6 +41,7 @@ class Unit:
     general: Module | None = None  # what it was copied from
     on_cpu: bool = False
     lto: bool = False
+    may_split: bool = True  # not if a linker or another program is to read the code
     sites: Sequence[NumberedSite] | None = None  # of a checked kernel
     grid_x: int = 0  # to launch it with; 0 for the launch's own
     most_threads: int = 0  # in a block; 0 if unknown
@@ -82,6 +84,12 @@ def _bound_threads(unit: Unit) -> None:
     unit.most_threads = math.prod(bounds[1] if bounds else 0 for bounds in block)
 
 
+def _is_waited_for(unit: Unit) -> bool:
+    """A hot variant, which knows its block, compiles in the background, and stays whole for speed."""
+    is_plain = not unit.module.entry.location and unit.sites is None
+    return unit.may_split and is_plain and "blockDim.x" not in unit.launch.facts
+
+
 ONCE = [
     Pass("inline", _on_module(inline), lambda unit: unit.module.entry.structured, required=True),
     # A product may be fused with a sum in what Numba compiled, which only the flat level can hold.
@@ -118,6 +126,7 @@ FOR_EACH_VARIANT = [
         lambda unit: instrument.instrument(unit.module, unit.sites or ()),
         lambda unit: unit.on_cpu and unit.sites is not None,
     ),
+    Pass("split", _on_module(split_huge_functions), _is_waited_for),
     Pass("polls", _on_module(polling.add_polls), lambda unit: unit.on_cpu),
 ]
 FRONT_END = "frontend"  # the name under which the code is dumped before any pass

@@ -153,7 +153,8 @@ class HostWriter(Writer):
 
     def definition(self) -> Iterator[str]:
         function, leading = self.function, [THREAD]
-        name, result, attribute = function.name, function.result.text, ""
+        name, result = function.name, function.result.text
+        attribute = "noinline" if function.never_inlined else ""
         if self._is_entry:
             name, attribute = ENTRY, "alwaysinline"
         elif self._is_coroutine:
