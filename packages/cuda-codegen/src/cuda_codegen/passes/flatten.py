@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function, Module, copy_blocks
 from cuda_codegen.ir.ops import Block, Call, Construct, Exit, Jump, Op, Phi
-from cuda_codegen.ir.types import I8, I64, VOID, View
+from cuda_codegen.ir.types import I8, I64, VOID, Struct, View
 from cuda_codegen.ir.values import IntConstant, Value, integer
 
 _Edges = dict[Block, Block]  # for each structured source of a join, the flat block that it ended in
@@ -85,7 +85,7 @@ class _Flattener:
                 self._same[op] = builder.load(op.type, self._address(view, positions), kind.alignment)
             case Op("store_item", [Op(type=View() as kind) as view, *positions, value]):
                 builder.store(value, self._address(view, positions), kind.alignment)
-            case Op("return", results):
+            case Op("return", results) if isinstance(self._function.result, Struct):
                 builder.give(self._function.result, results)
             case Call() if op.callee.name in self._module.compiled_by_numba:
                 self._splice(op)
