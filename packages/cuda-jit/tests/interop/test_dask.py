@@ -13,7 +13,7 @@ PROGRAM = """
     def apply(block, offset, folder):
         out = cuda.device_array_like(block)
         affine[1, 128](out, cuda.to_device(block))
-        compiled = any(f"cuda_codegen.backends.{name}" in sys.modules for name in ("host", "gpu"))
+        compiled = "cuda_codegen.pipeline.passes" in sys.modules
         with open(folder / f"{os.getpid()}.log", "a") as log:
             print(*map(id, affine.overloads.values()), compiled, file=log)
         if block[0] == 600 and not (folder / "killed").exists():

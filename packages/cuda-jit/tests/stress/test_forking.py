@@ -13,6 +13,11 @@ PROGRAM = """
         kernel[1, 1](out)
         return out[0]
 
+    def import_late():
+        import time
+        time.sleep(0.3)
+        import concurrent.futures.thread
+
     def busy():
         {work}
 
@@ -48,8 +53,9 @@ PROGRAM = """
             "cuda_codegen.frontend.calls",
         ),
         ("import numba; numba.njit(function)(np.zeros(1))", "numba.core.lowering:lower"),
+        ("from cuda_codegen.embedding import forks_held; forks_held()(import_late)()", ":import_late"),
     ],
-    ids=["imports", "back end", "compile_ptx", "njit"],
+    ids=["imports", "back end", "compile_ptx", "njit", "thread pools"],
 )
 def test_fork_during(run_script, work, place):
     assert run_script(PROGRAM.format(work=work, place=place), CUDA_JIT_DEVICE="cpu") == "2 1.0"

@@ -46,6 +46,16 @@ def _logging_unlocked() -> Iterator[None]:
             lock.acquire()
 
 
+@contextlib.contextmanager
+def _thread_pools_locked() -> Iterator[None]:
+    """Their module releases its lock after the fork, even if it was imported too late to take it."""
+    name = "concurrent.futures.thread"
+    was_imported = name in sys.modules
+    yield
+    if not was_imported and (lock := getattr(sys.modules.get(name), "_global_shutdown_lock", None)):
+        lock.acquire()
+
+
 class _Gate:
     """Any number of threads may compile at once, but none starts while a fork waits."""
 
@@ -73,6 +83,7 @@ class _Gate:
             self._changed.notify_all()
 
     @_logging_unlocked()
+    @_thread_pools_locked()
     def before_fork(self) -> None:
         held = contextlib.ExitStack()
         with self._changed:
