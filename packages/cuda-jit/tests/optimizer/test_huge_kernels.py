@@ -1,11 +1,13 @@
-"""A huge kernel is split into functions for its first variants, and must give what Python gives."""
+"""A huge kernel is split into functions on the CPU device, and must give what Python gives."""
+
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from cuda_codegen.embedding import function_from
 from cuda_codegen.passes import split
-from cuda_jit import cuda
+from cuda_jit import cuda, runtime
 
 STEPS = {
     "straight": "a = (a * 3 + b + {n}) & 0xFFFF; b ^= a + x[i]",
@@ -19,6 +21,7 @@ STEPS = {
 def test_huge_body_of_a_loop(step, monkeypatch):
     monkeypatch.setattr(split, "HUGE", 200)
     monkeypatch.setattr(split, "PIECE", 60)
+    monkeypatch.setattr(split, "_move", move := mock.Mock(wraps=split._move))
     body = "".join(f"        {STEPS[step].format(n=n)}\n" for n in range(40))
 
     def function(index, shared, local):
@@ -34,5 +37,4 @@ def test_huge_body_of_a_loop(step, monkeypatch):
     )
     kernel[1, 1](out, x)
     assert out == expected
-    (code,) = kernel.inspect_llvm().values()
-    assert ("noinline" in code) == (step != "local")
+    assert move.called == (runtime.devices()[0].is_cpu and step != "local")

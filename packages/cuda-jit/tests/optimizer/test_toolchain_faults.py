@@ -108,6 +108,26 @@ def test_loop_that_counts_down_to_a_negation_runs_to_its_end(jit, start, limit):
     assert out[0] == expected[0]
 
 
+@pytest.mark.parametrize("squares", [False, True])
+def test_low_bits_of_a_polynomial_bound_an_inner_loop(jit, squares):
+    """libNVVM would compute the polynomial from a counter of three bits."""
+
+    def count(out, n):
+        total, step, value = 0, n, n
+        for i in range(1025):
+            value += step
+            k = 0
+            while k > -((i * i + n * i if squares else value) & 7):
+                k -= 1
+                total += k
+            step += 1
+        out[0] = total
+
+    count(expected := np.zeros(1, np.int64), 1)
+    jit(count)[1, 1](out := np.zeros(1, np.int64), 1)
+    assert out[0] == expected[0]
+
+
 LARGE = np.arange(200_000.0).reshape(2, -1)
 
 

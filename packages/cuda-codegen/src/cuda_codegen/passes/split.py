@@ -1,4 +1,4 @@
-"""Moves stretches of a huge function into functions of their own: LLVM and ptxas are not linear in size.
+"""Moves stretches of a huge function into functions of their own: LLVM's time is not linear in size.
 
     %a = ...                       %a = ...
     (600 operations)        ->     %b = float call(piece_1) %a
@@ -21,8 +21,7 @@ from cuda_codegen.ir.values import Parameter, Value
 HUGE = 3000  # operations in a function
 PIECE = 600
 _LONGEST = 4  # times PIECE
-_MOST_INPUTS = 24
-_MOST_OUTPUTS = 4  # ptxas 12.9 can crash on a function that returns much more
+_MOST_PASSED = 24  # each way
 
 
 class _Piece(NamedTuple):
@@ -103,7 +102,7 @@ class _Finder:
         inputs = [value for value in used if isinstance(value, Op | Parameter) and value not in ops]
         inside = set(blocks)
         outputs: list[Value] = [op for op in ops if not self._users.get(op, inside) <= inside]
-        if len(inputs) > _MOST_INPUTS or len(outputs) > _MOST_OUTPUTS:
+        if max(len(inputs), len(outputs)) > _MOST_PASSED:
             return None
         return (
             None
@@ -128,23 +127,19 @@ def _move(piece: _Piece, caller: Function, name: str, results: dict[Value, Value
     """Leaves a call in the piece's first block, and adds what that gives to `results`."""
     first, last = piece.blocks[0], piece.blocks[-1]
     onward = last.ops.pop()
-    # It takes a shared or constant array's address itself, so that libNVVM knows the kind of memory.
-    arrays = [value for value in piece.inputs if isinstance(value, Call) and value.callee.is_memory]
-    repeated: dict[Value, Op] = {call: call.copy([]) for call in arrays}
-    given = [value for value in piece.inputs if value not in repeated]
-    passed = {value: Parameter(value.type, f"p{index}") for index, value in enumerate(given)}
+    passed = {value: Parameter(value.type, f"p{index}") for index, value in enumerate(piece.inputs)}
     result = result_type([each.type for each in piece.outputs])
     Builder(last).give(result, piece.outputs)
-    blocks = [Block([*repeated.values(), *first.ops]), *piece.blocks[1:]]
+    blocks = [Block(first.ops), *piece.blocks[1:]]
     moved = Function(name, result, list(passed.values()), blocks)
-    moved.substitute({**passed, **repeated})
+    moved.substitute(passed)
     moved.never_inlined = True
     moved.promises = {passed[each]: promises for each, promises in caller.promises.items() if each in passed}
     for phi in (phi for block in blocks for phi in block.phis):
         phi.sources = [blocks[0] if source is first else source for source in phi.sources]
     first.ops = []
     builder = Builder(first)
-    call = builder.append(Call(moved.as_callee, given))
+    call = builder.append(Call(moved.as_callee, piece.inputs))
     for index, output in enumerate(piece.outputs):
         results[output] = builder.member(call, index) if len(piece.outputs) > 1 else call
     builder.append(onward)

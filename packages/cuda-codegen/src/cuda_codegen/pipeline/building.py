@@ -27,12 +27,7 @@ class ForNvvm(NamedTuple):
 
 @collector_paused()
 def _variant(
-    program: Program,
-    facts: Facts,
-    on_cpu: bool = False,
-    lto: bool = False,
-    pure: Collection[str] = (),
-    may_split: bool = True,
+    program: Program, facts: Facts, on_cpu: bool = False, lto: bool = False, pure: Collection[str] = ()
 ) -> "Unit":
     """`pure` names the adapters whose linked functions only compute."""
     from cuda_codegen.analysis.launch import Launch
@@ -45,7 +40,6 @@ def _variant(
             call.callee = call.callee._replace(pure=call.callee.pure or call.callee.name in pure)
     unit = passes.Unit(general.copy(), program.options, Launch(program.parameters, facts))
     unit.general, unit.on_cpu, unit.lto, unit.sites = general, on_cpu, lto, program.checks.get("sites")
-    unit.may_split = may_split
     passes.run(passes.FOR_EACH_VARIANT, unit)
     return unit
 
@@ -82,8 +76,7 @@ def for_nvvm(
     if program.modules:
         return ForNvvm(program.modules, fuse=True)
     options = program.options
-    pure = _pure_adapters(program, target) if target else ()
-    unit = _variant(program, facts, lto=lto, pure=pure, may_split=is_kernel and not program.links)
+    unit = _variant(program, facts, lto=lto, pure=_pure_adapters(program, target) if target else ())
     bounds = options["launch_bounds"] or ([unit.most_threads] if unit.most_threads else [])
     # At link time, one module that may not fuse multiply-adds would keep the C++ code from it too.
     export = render.Export(is_kernel, bounds, options["opt"], unfusable=lto and not options["fastmath"])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.analysis.roles import NumberedSite
 from cuda_codegen.backends.cpu import instrument, lockstep, polling
-from cuda_codegen.backends.gpu.workarounds import approximations, selects, unrolling
+from cuda_codegen.backends.gpu.workarounds import approximations, polynomials, selects, unrolling
 from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.options import OptionData
@@ -41,7 +41,6 @@ class Unit:
     general: Module | None = None  # what it was copied from
     on_cpu: bool = False
     lto: bool = False
-    may_split: bool = True  # not if a linker or another program is to read the code
     sites: Sequence[NumberedSite] | None = None  # of a checked kernel
     grid_x: int = 0  # to launch it with; 0 for the launch's own
     most_threads: int = 0  # in a block; 0 if unknown
@@ -84,10 +83,9 @@ def _bound_threads(unit: Unit) -> None:
     unit.most_threads = math.prod(bounds[1] if bounds else 0 for bounds in block)
 
 
-def _is_waited_for(unit: Unit) -> bool:
-    """A hot variant, which knows its block, compiles in the background, and stays whole for speed."""
-    is_plain = not unit.module.entry.location and unit.sites is None
-    return unit.may_split and is_plain and "blockDim.x" not in unit.launch.facts
+def _may_split(unit: Unit) -> bool:
+    """Not for ptxas, which gets some such functions wrong. A hot variant knows its block, and stays whole."""
+    return unit.on_cpu and unit.sites is None and "blockDim.x" not in unit.launch.facts
 
 
 ONCE = [
@@ -120,13 +118,14 @@ FOR_EACH_VARIANT = [
     Pass("bound-threads", _bound_threads, lambda unit: not unit.on_cpu and not unit.options["max_registers"]),
     Pass("huge-steps", _on_functions(unrolling.keep_huge_steps_rolled), lambda unit: not unit.on_cpu),
     Pass("countdowns", _on_functions(unrolling.keep_countdowns_rolled), lambda unit: unit.lto),
+    Pass("polynomials", _on_functions(polynomials.hide_polynomials), lambda unit: not unit.on_cpu),
     Pass("narrow-selects", _on_functions(selects.keep_selects_narrow), lambda unit: not unit.on_cpu),
     Pass(
         "instrument",
         lambda unit: instrument.instrument(unit.module, unit.sites or ()),
         lambda unit: unit.on_cpu and unit.sites is not None,
     ),
-    Pass("split", _on_module(split_huge_functions), _is_waited_for),
+    Pass("split", _on_module(split_huge_functions), _may_split),
     Pass("polls", _on_module(polling.add_polls), lambda unit: unit.on_cpu),
 ]
 FRONT_END = "frontend"  # the name under which the code is dumped before any pass

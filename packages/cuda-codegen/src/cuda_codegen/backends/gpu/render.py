@@ -83,8 +83,7 @@ class _Writer(Writer):
         function = self.function
         parameters = ", ".join(map(self.parameter, function.parameters))
         head = f'{linkage}{self.type(function.result)} @"{function.name}"({parameters})'
-        attributes = "convergent nounwind noinline" if function.never_inlined else "convergent nounwind"
-        yield f"define {head} {attributes}{f' !dbg {self._node}' if self._node else ''} {{"
+        yield f"define {head} convergent nounwind{f' !dbg {self._node}' if self._node else ''} {{"
         yield from self.body()
         yield "}"
 
