@@ -171,11 +171,15 @@ class Expressions:
     def _first_that_decides(self, node: ast.BoolOp) -> Datum:
         result = self.value(node.values[0])
         for following in node.values[1:]:
-            arms = [lambda: self.value(following), lambda: result]  # noqa: B023
-            result = self._choice(
-                self._truth(result, node), *(arms if isinstance(node.op, ast.And) else arms[::-1])
-            )
+            result = self._value_unless(result, isinstance(node.op, ast.Or), following)
         return result
+
+    def _value_unless(self, so_far: Datum, deciding: bool, node: ast.expr) -> Datum:
+        holds = self._truth(so_far, node)
+        if so_far.kind == BOOL and not isinstance(holds, bool):
+            so_far = Num(self._code, _as_value(deciding), signed=False)  # as a constant, it becomes a jump
+        arms = [lambda: self.value(node), lambda: so_far]
+        return self._choice(holds, *(arms[::-1] if deciding else arms))
 
     def test(self, node: ast.expr) -> Value | bool:
         """A Python bool where Numba would drop the other branch before it gives variables their types."""
