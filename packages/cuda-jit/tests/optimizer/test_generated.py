@@ -22,7 +22,7 @@ SHOWN_BY = {
     "no-wraparound": 3,
     "half-the-repeats": 65,
     "table-range": 60,
-    "overlap-ignored": 1,
+    "overlap-ignored": 20,
 }
 
 

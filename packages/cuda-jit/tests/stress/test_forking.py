@@ -3,7 +3,7 @@
 import pytest
 
 PROGRAM = """
-    import os, signal, sys, threading
+    import os, signal, sys, threading, time
 
     def function(out):
         out[0] += 1
@@ -14,27 +14,27 @@ PROGRAM = """
         return out[0]
 
     def import_late():
-        import time
-        time.sleep(0.3)
         import concurrent.futures.thread
 
     def busy():
         {work}
 
-    def is_in(thread, place):
-        frame = sys._current_frames().get(thread.ident)
-        while frame and place not in f"{{frame.f_globals.get('__name__')}}:{{frame.f_code.co_name}}":
-            frame = frame.f_back
-        return frame
+    arrived = threading.Event()
+
+    def linger(frame, *_):
+        if "{place}" in f"{{frame.f_globals.get('__name__')}}:{{frame.f_code.co_name}}":
+            sys.setprofile(None)
+            arrived.set()
+            time.sleep(0.1)
 
     signal.alarm(60)
     sys.unraisablehook = print
     kernel = cuda.jit(function, cache=False)
-    sys.setswitchinterval(1e-5)
+    threading.setprofile(linger)
     thread = threading.Thread(target=busy)
     thread.start()
-    while not is_in(thread, "{place}"):
-        assert thread.is_alive(), "the moment was missed"
+    assert arrived.wait(50)
+    threading.setprofile(None)
     if not (child := os.fork()):
         signal.alarm(100)
         os._exit(int(launch(kernel) + launch(cuda.jit(function, cache=False))))

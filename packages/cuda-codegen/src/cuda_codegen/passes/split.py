@@ -26,7 +26,7 @@ _MOST_PASSED = 24  # each way
 
 class _Piece(NamedTuple):
     blocks: list[Block]
-    inputs: list[Value]
+    inputs: Sequence[Value]
     outputs: list[Value]
 
 
