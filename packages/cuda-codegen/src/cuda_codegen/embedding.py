@@ -16,6 +16,7 @@ from cuda_codegen.backends.gpu.toolkit import (
 )
 from cuda_codegen.ir.events import FAULT_RECORD, MOST_SITES, CheckEvent
 from cuda_codegen.ir.gpu_target import DATA_LAYOUT
+from cuda_codegen.language.written import kernel_language
 from cuda_codegen.linking.linkable import linkables
 from cuda_codegen.numba_target import registration
 from cuda_codegen.numba_target.extensions import OWN_PACKAGES, is_library
@@ -24,7 +25,7 @@ from cuda_codegen.numba_target.numba_settings import dumped_stages, steady_numba
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
-from cuda_codegen.source.function import Source, class_name
+from cuda_codegen.source.function import Helper, Source, class_name
 from cuda_codegen.source.signatures import Described, read_plain
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from
@@ -46,6 +47,7 @@ __all__ = [
     "CheckEvent",
     "CompileLock",
     "Described",
+    "Helper",
     "Snapshot",
     "ask_ptxas",
     "attach_excerpt",
@@ -59,6 +61,7 @@ __all__ = [
     "interrupts_held",
     "ir_version",
     "is_library",
+    "kernel_language",
     "linkables",
     "llvm_modules",
     "lto_ptx_text",

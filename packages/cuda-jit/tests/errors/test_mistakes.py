@@ -69,7 +69,6 @@ TYPING = {
     "a[0] = settings.scale": ("`settings` is an object of the class Settings", "namedtuple"),
     "return a[0]": ("must have void return type, but this returns a float64", "array argument"),
     "if n:\n    return 1  # !\na[0] = 1": ("this returns an int64", "device=True"),
-    "a[0] = plain(1)": ("`plain` is a plain Python function", "@cuda.jit(device=True)"),
     "t = 0\nif n:\n    t = a  # !\na[0] = t": (
         "`t` is a 1-dimensional array of float64 here, but an int64 on line 25",
         "another name",

@@ -24,6 +24,8 @@ from cuda_codegen.ir.ops import Call, Location, Op, Slot
 from cuda_codegen.ir.types import PTR, VOID, View
 from cuda_codegen.ir.values import Value
 from cuda_codegen.language.foreign import ExternalFunction, InlinePtx
+from cuda_codegen.language.written import is_kernel_language
+from cuda_codegen.options import Options
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST, constant, element_named_by
 from cuda_codegen.semantics.data import (
@@ -38,8 +40,9 @@ from cuda_codegen.semantics.data import (
     convert,
 )
 from cuda_codegen.semantics.foreign.passing import call_declared
-from cuda_codegen.semantics.registry import BUILTINS, CALL, apply, bound, try_apply
-from cuda_codegen.source.function import Source
+from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Undefined, apply, bound, try_apply
+from cuda_codegen.source.function import Helper, Helpers, Source
+from cuda_codegen.source.ownership import is_helper
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import Definition, NoSource, definition_of
 
@@ -49,6 +52,17 @@ class CallKinds(NamedTuple):
 
     positional: tuple[Kind, ...]
     keywords: tuple[tuple[str, Kind], ...]
+
+
+class _Library(Helper):
+    """A function of our own that is written in the kernel language."""
+
+
+def _library_source(function: object) -> _Library:
+    assert isinstance(function, types.FunctionType)
+    if "__library_source__" not in vars(function):
+        vars(function)["__library_source__"] = _Library(function, Helpers(Options()))
+    return cast(_Library, vars(function)["__library_source__"])
 
 
 class _TooLarge(Exception):
@@ -77,8 +91,11 @@ class _CallFrame(Frame):
         arguments: dict[str, Datum],
         caller: Frame | None,
         fallback: Fallback,
+        is_library: bool,
     ) -> None:
-        super().__init__(function, definition, unit.code, arguments, unit.has_lines)
+        super().__init__(
+            function, definition, unit.code, arguments, unit.has_lines, fallback.compiled_lines, is_library
+        )
         self._fallback = fallback
         if caller:
             self._constants, self._arguments = caller._constants, caller._arguments
@@ -86,7 +103,12 @@ class _CallFrame(Frame):
     def apply(
         self, key: Hashable, arguments: Sequence[Datum], node: ast.AST, subject: ast.expr | None = None
     ) -> Datum:
-        result = super().apply(key, arguments, node, subject)
+        try:
+            result = super().apply(key, arguments, node, subject)
+        except Undefined:
+            if key not in WRITTEN:
+                raise
+            return self.code.run(WRITTEN[key], *arguments)
         if self._fallback.has_extensions:
             self._fallback.refuse_redefined(key, arguments, {})
         return result
@@ -102,7 +124,7 @@ def _takes_local_array(value: Value, seen: set[Value]) -> bool:
     )
 
 
-def _syntax(source: Source) -> tuple[Definition, Liveness]:
+def syntax_of(source: Source) -> tuple[Definition, Liveness]:
     snapshot = source.snapshot
     if "syntax" not in snapshot.derived:
         definition = definition_of(cast(types.FunctionType, source.function))
@@ -112,7 +134,7 @@ def _syntax(source: Source) -> tuple[Definition, Liveness]:
 
 def _has_source(source: Source) -> bool:
     try:
-        _syntax(source)
+        syntax_of(source)
     except NoSource:
         return False
     return True
@@ -120,7 +142,7 @@ def _has_source(source: Source) -> bool:
 
 def _size(source: Source) -> int:
     """About as many statements as Numba's front end makes of the function."""
-    nodes = ast.walk(_syntax(source)[0])
+    nodes = ast.walk(syntax_of(source)[0])
     return sum(
         1 for node in nodes if isinstance(node, ast.stmt | ast.expr) and not isinstance(node, ast.Name)
     )
@@ -188,7 +210,7 @@ class Translator:
         if found is not None:
             returned = convert(code, found, kind).parts()
             if any(_takes_local_array(part, set()) for part in returned):
-                raise Declined("it returns a local array", code.place)
+                raise Declined("it returns a local array")
             code.append(Op("return", VOID, returned))
         name = unique_name(source.function.__qualname__)
         function = Function(name, result_type(kind.part_types()), parameters, [code.block], True, start)
@@ -202,8 +224,8 @@ class Translator:
     ) -> Datum | None:
         """Writes the function's body, and gives its result. It is inlined if it has a `caller`."""
         function, code = source.snapshot.function, unit.code
-        if source in self._active:
-            raise Declined(f"{function.__name__} calls itself", code.place)
+        if source in self._active and not isinstance(source, _Library):
+            raise Declined(f"{function.__name__} calls itself")
         if source.options.pipeline_class or source.locals:
             raise Declined(
                 f"{function.__name__} has a pipeline_class, or declares the types of its variables"
@@ -211,23 +233,34 @@ class Translator:
         names = parameter_names(function)
         if len(names) != len(arguments):
             raise Declined(f"{function.__name__} has {len(names)} parameters, not {len(arguments)}")
-        definition, liveness = _syntax(source)
+        definition, liveness = syntax_of(source)
         code.needs.links += source.options.link
         variables = dict(zip(names, arguments, strict=True))
-        frame = _CallFrame(function, definition, unit, variables, caller, self._fallback)
+        frame = _CallFrame(
+            function, definition, unit, variables, caller, self._fallback, isinstance(source, _Library)
+        )
         expressions = Expressions(frame, functools.partial(self._call, unit, frame))
         self._active.append(source)
+        outer_run, code.run = getattr(code, "run", None), functools.partial(self._run, unit, frame)
         try:
             if self._fallback.has_extensions:
                 self._fallback.refuse_retyped(source.snapshot.values.values())
             declared = None if caller else unit.declared
             return Statements(frame, expressions, liveness, declared).function_body(body_of(definition))
-        except NeedsConstant:
+        except (KindError, Declined) as error:
+            if not frame.is_library:
+                error.places += (frame.place,)
             raise
-        except KindError as error:
-            raise Declined(str(error), code.place) from error
         finally:
             self._active.pop()
+            if outer_run:
+                code.run = outer_run
+
+    def _run(
+        self, unit: _Unit, frame: Frame, function: object, /, *arguments: Datum, **keywords: Datum
+    ) -> Datum:
+        callee = function if isinstance(function, Datum) else Static(_library_source(function))
+        return self._call(unit, frame, callee, arguments, keywords)
 
     def _call(
         self,
@@ -240,12 +273,27 @@ class Translator:
         if not isinstance(callee, Static):
             raise KindError(f"{callee.kind} cannot be called")
         function, code = callee.value, unit.code
+        if isinstance(function, types.FunctionType) and function not in BUILTINS and function not in WRITTEN:
+            is_library = is_kernel_language(function) or (frame.is_library and not is_helper(function))
+            found_source = (
+                _library_source(function) if is_library else self._active[0].snapshot.source_of(function)
+            )
+            function = found_source or function
         if isinstance(function, Source) and _has_source(function):
             return self._call_source(unit, frame, function, arguments, keywords)
         if isinstance(function, ExternalFunction | InlinePtx) and not keywords:
             result, *parameters = map(self._fallback.kind_of, (function.sig.return_type, *function.sig.args))
             return call_declared(code, function, parameters, result, arguments)
-        if (found := _call_builtin(code, callee, arguments, keywords)) is not None:
+        written = WRITTEN.get(function) if isinstance(function, Hashable) else None
+        try:
+            found = _call_builtin(code, callee, arguments, keywords)
+        except Undefined as error:
+            if not written or error.key != function:
+                raise
+            found = None
+        if found is None and written:
+            return code.run(written, *arguments, **keywords)
+        if found is not None:
             if self._fallback.has_extensions:
                 self._fallback.refuse_redefined(function, arguments, keywords)
             return found
@@ -260,12 +308,14 @@ class Translator:
         arguments, omitted = _by_position(source.snapshot.function, given, keywords, frame.constant)
         if self._inlines(unit, source):
             place, location = unit.code.place, unit.code.location
-            if source.options.inline is True:  # it must round as a call would
+            if source.options.inline is True and not isinstance(
+                source, Helper
+            ):  # it must round as a call would
                 arguments = list(map(forget_origin, arguments))
             found = self._body(source, unit, arguments, caller=frame)
             unit.code.place, unit.code.location = place, location
             if found is None:
-                raise Declined(f"{source.function.__name__} never returns", place)
+                raise Declined(f"{source.function.__name__} never returns")
             return found
         translation = self._of_source(source, _kinds(arguments), omitted)
         named = tuple(zip(keywords, _kinds(list(keywords.values())), strict=True))
@@ -277,7 +327,7 @@ class Translator:
     def _inlines(unit: _Unit, source: Source) -> bool:
         if callable(source.options.inline):
             raise Declined(f"a function decides whether to inline {source.function.__name__}")
-        if inlining.is_required(source):
+        if isinstance(source, Helper) or inlining.is_required(source):
             return True
         if not (unit.room and inlining.is_optional(source, unit.code.fastmath)):
             return False

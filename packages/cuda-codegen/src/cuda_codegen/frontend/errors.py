@@ -1,10 +1,20 @@
-"""How our front end gives up."""
+"""How our front end gives up on a kernel that has no mistake. A mistake is a KindError."""
 
 from cuda_codegen.ir.ops import Location
 
 
 class Declined(Exception):
-    """Numba's front end is to compile the kernel. `explain()` shows the reason."""
+    """Numba's front end is to compile the kernel. `explain()` shows the reason.
 
-    def __init__(self, reason: str, place: Location | None = None) -> None:
-        super().__init__(f"{place.file}:{place.line}: {reason}" if place else reason)
+    The fix is for a kernel that also uses something which Numba's lacks.
+    """
+
+    places: tuple[Location, ...] = ()  # where it happened, and then the calls that led there
+
+    def __init__(self, reason: str, fix: str = "") -> None:
+        super().__init__(reason)
+        self.fix = fix
+
+
+class PrefersNumba(Declined):
+    """Ours compiles the kernel all the same, if Numba's cannot."""

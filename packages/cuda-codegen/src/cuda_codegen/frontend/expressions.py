@@ -15,7 +15,7 @@ from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, number
 from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, noted, with_known_value
-from cuda_codegen.semantics.registry import BUILTINS, Attribute, Method
+from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method
 
 Operator = Callable[..., object]
 BINARY: dict[type[ast.operator], str] = {
@@ -81,7 +81,7 @@ class Expressions:
             case ast.Slice(lower, upper, step):
                 bounds = [NONE if bound is None else self.value(bound) for bound in (lower, upper)]
                 return frame.apply(slice, bounds if step is None else [*bounds, self.value(step)], node)
-        raise Declined(f"it has the syntax {type(node).__name__}", self._code.place)
+        raise Declined(f"it has the syntax {type(node).__name__}")
 
     def _values(self, nodes: Sequence[ast.expr]) -> list[Datum]:
         found: list[Datum] = []
@@ -91,7 +91,7 @@ class Expressions:
             elif isinstance(items := self.value(node.value), Tuple):
                 found += items.items
             else:
-                raise Declined(f"`*` unpacks {items.kind}, which is no tuple", self._code.place)
+                raise Declined(f"`*` unpacks {items.kind}, which is no tuple")
         return found
 
     # Operators
@@ -221,11 +221,11 @@ class Expressions:
     def attribute(self, owner: Datum, name: str, node: ast.Attribute) -> Datum:
         if isinstance(owner, Static) and isinstance(owner.value, types.ModuleType):
             if not hasattr(owner.value, name):
-                raise Declined(f"{owner.value.__name__} has no attribute {name}", self._code.place)
+                raise Declined(f"{owner.value.__name__} has no attribute {name}")
             value = getattr(owner.value, name)
             return noted(constant(value, self._code), value)
         key: Hashable = Attribute(type(owner), name)
-        if key in BUILTINS:
+        if key in BUILTINS or key in WRITTEN:
             found = self._frame.apply(key, [owner], node)
         else:
             found = forget_origin(self._frame.apply(getattr, [owner, Static(name)], node, node.value))
@@ -238,7 +238,7 @@ class Expressions:
         if isinstance(node.func, ast.Attribute):
             owner = self.value(node.func.value)
             key: Hashable = Method(type(owner), node.func.attr)
-            if key in BUILTINS:
+            if key in BUILTINS or key in WRITTEN:
                 method, receiver = key, [owner]
             callee = Static(method) if method else self.attribute(owner, node.func.attr, node.func)
         else:
@@ -246,7 +246,7 @@ class Expressions:
         arguments = receiver + self._values(node.args)
         keywords = {keyword.arg: self.value(keyword.value) for keyword in node.keywords if keyword.arg}
         if len(keywords) < len(node.keywords):
-            raise Declined("a call has `**`", self._code.place)
+            raise Declined("a call has `**`")
         nodes = (
             [node.func.value, *node.args] if isinstance(node.func, ast.Attribute) and method else node.args
         )

@@ -14,6 +14,8 @@ class Fallback(Protocol):
     """Each method may raise Declined or KindError."""
 
     has_extensions: bool  # without any, nothing need be asked about them
+    is_last_resort: bool  # Numba's front end has tried the kernel already
+    compiled_lines: set[tuple[str, int]]  # ours adds each file and line that it reaches
 
     def kind_of(self, given: object) -> Kind:
         """For one of Numba's types, or for a description of an argument that holds one."""

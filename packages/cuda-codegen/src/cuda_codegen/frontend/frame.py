@@ -26,7 +26,7 @@ def _holds_memory(datum: Datum) -> bool:
 
 
 class Frame:
-    """With `has_lines`, each operation gets its source line."""
+    """With `has_lines`, each operation gets its source line. Those of our library get their caller's."""
 
     def __init__(
         self,
@@ -35,14 +35,17 @@ class Frame:
         code: Code,
         arguments: Variables,
         has_lines: bool,
+        compiled_lines: set[tuple[str, int]],
+        is_library: bool,
     ) -> None:
+        self._compiled_lines, self.is_library = compiled_lines, is_library
         self.code = code
         self.variables: Variables = {}
         self._function, self._definition, self._has_lines = function, definition, has_lines
         own = function.__code__
         self._locals = {*own.co_varnames, *own.co_cellvars}
         self._cells = dict(zip(own.co_freevars, function.__closure__ or (), strict=True))
-        self._place = Location(own.co_filename, 0, own.co_name, code.location)
+        self.place = Location(own.co_filename, own.co_firstlineno, own.co_name, code.location)
         self._marks = code.checks if isinstance(code.checks, Marks) else None
         # Numba drops a branch that these settle before it types variables. So must we, and no other.
         self._constants: dict[int, tuple[Datum, object]] = {}  # by identity, with their Python values
@@ -51,11 +54,12 @@ class Frame:
             self.write(name, datum)
 
     def go_to(self, node: ast.AST) -> None:
-        line = getattr(node, "lineno", self._place.line)
-        if line != self._place.line or self.code.place is not self._place:
-            self._place = self.code.place = self._place._replace(line=line)
+        line = getattr(node, "lineno", self.place.line)
+        if (line != self.place.line or self.code.place is not self.place) and not self.is_library:
+            self.place = self.code.place = self.place._replace(line=line)
+            self._compiled_lines.add(self.place[:2])
             if self._has_lines:
-                self.code.location = self._place
+                self.code.location = self.place
 
     # Names
 
@@ -63,18 +67,18 @@ class Frame:
         if name in self.variables:
             return self.variables[name]
         if name in self._locals:
-            raise Declined(f"`{name}` is read before it has a value", self.code.place)
+            raise Declined(f"`{name}` is read before it has a value")
         try:
             if name in self._cells:
                 return self.constant(self._cells[name].cell_contents)
             scope = self._function.__globals__
             return self.constant(scope[name] if name in scope else getattr(builtins, name))
         except (AttributeError, ValueError):
-            raise Declined(f"`{name}` is not defined", self.code.place) from None
+            raise Declined(f"`{name}` is not defined") from None
 
     def write(self, name: str, datum: Datum) -> None:
         if name not in self._locals:
-            raise Declined(f"it assigns to `{name}`, which is not its own", self.code.place)
+            raise Declined(f"it assigns to `{name}`, which is not its own")
         has_origin = isinstance(datum, Num) and datum.is_float and datum.origin != Origin()
         self.variables[name] = forget_origin(datum) if has_origin and name in self._forgetful else datum
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from cuda_codegen.frontend.calls import Translator, parameter_names
 from cuda_codegen.frontend.entry import Entry, unpack
-from cuda_codegen.frontend.errors import Declined
+from cuda_codegen.frontend.errors import Declined, PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback
-from cuda_codegen.frontend.kernels import entry_for
+from cuda_codegen.frontend.kernels import entry_for, returns_a_value
 from cuda_codegen.frontend.linking import linked
 from cuda_codegen.frontend.lowered import Lowered
 from cuda_codegen.frontend.signatures import Declared, dtype_of
@@ -66,14 +66,14 @@ def lower_standalone(
     source: Source, signature: Declared, abi: str | None, symbol: str, fallback: Fallback
 ) -> tuple[Lowered, Kind]:
     """Gives the kind of the result too. A kernel has no `abi`. Raises Declined."""
-    if source.options.debug:
-        raise Declined("debug=True asks for the variables, which only Numba's front end describes")
-    entry = entry_for(source, standalone=True)
+    if source.options.debug and not fallback.is_last_resort:
+        raise PrefersNumba("debug=True asks for the variables, which only Numba's front end describes")
+    entry = entry_for(source, fallback, standalone=True)
     callee = Translator(fallback, source.options.check).translate_declared(source, signature)
     names = parameter_names(source.snapshot.function)
     if abi:
         return linked(_device_entry(entry, symbol, callee, names, abi), callee, []), callee.result
     if callee.result != NONE:
-        raise Declined("it returns a value")
+        raise returns_a_value(source)
     function = entry.build(symbol, callee, names, reports=False)
     return linked(function, callee, entry.parameters.arguments), NONE

@@ -110,7 +110,7 @@ class Statements:
             case ast.Raise(ast.expr() as exception, None):
                 return self._raise(value(exception), [])
             case _:
-                raise Declined(f"it has the statement {type(node).__name__}", self._code.place)
+                raise Declined(f"it has the statement {type(node).__name__}")
         return not self._code.has_ended
 
     # Assignments
@@ -128,7 +128,7 @@ class Statements:
             case ast.Attribute(owner, name):
                 frame.apply(setattr, [value(owner), Static(name), datum], target, owner)
             case _:
-                raise Declined(f"it assigns to {type(target).__name__}", self._code.place)
+                raise Declined(f"it assigns to {type(target).__name__}")
 
     def _update(self, node: ast.AugAssign) -> None:
         expressions, frame, name = self._expressions, self._frame, BINARY[type(node.op)]
@@ -154,7 +154,7 @@ class Statements:
     def _raise(self, exception: Datum, arguments: Sequence[ast.expr]) -> bool:
         kind = exception.value if isinstance(exception, Static) else None
         if not (isinstance(kind, type) and issubclass(kind, BaseException)):
-            raise Declined("it raises what is no exception's class", self._code.place)
+            raise Declined("it raises what is no exception's class")
         frame, data = self._frame, [self._expressions.value(argument) for argument in arguments]
         # Only constants reach the host: a run-time argument is shown by its type.
         self._code.raise_(
@@ -223,7 +223,7 @@ class Statements:
             kinds = self._loop_kinds[node] = wider
             del code.block.ops[size:], self._returns[returned:]
         else:
-            raise Declined("a variable's type keeps changing in a loop", code.place)
+            raise Declined("a variable's type keeps changing in a loop")
         frame.go_to(node)
         for way in exits.continues:
             for phi, value in zip(loop.regions[0].phis, parts_along(code, way, kinds), strict=True):

@@ -39,6 +39,10 @@ class Extension(NamedTuple):
     implementation: object
     subject: object  # the values and types that it is for
 
+    def is_for(self, value: object) -> bool:
+        subjects = self.subject if isinstance(self.subject, tuple) else (self.subject,)
+        return any(subject is value for subject in subjects)
+
 
 _examined: dict[int, int] = {}  # how many items of each list, which only grows
 _in_lists: list[Extension] = []

@@ -50,6 +50,21 @@ def compile_subroutine(
     return compile_function(function, signature.args, signature.return_type, Options(), declared)
 
 
+def is_extended(value: object) -> bool:
+    from cuda_codegen.numba_target import extensions
+
+    return any(extension.is_for(value) for extension in extensions.registered())
+
+
+def typing_error(message: str) -> Exception:
+    from numba.core.errors import TypingError
+
+    error: Exception = TypingError(message)
+    error.args = (message,)  # without the codes that Numba adds for a terminal
+    vars(error)["msg"] = message
+    return error
+
+
 def config_warning(message: str) -> Warning:
     from numba.core.errors import NumbaInvalidConfigWarning
 

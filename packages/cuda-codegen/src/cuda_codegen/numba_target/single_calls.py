@@ -14,6 +14,7 @@ from numba.core import callconv, errors, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from cuda_codegen.backends.gpu.render import needs_typed_pointers
+from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.translation import Translation, call_function, parameters_for, unique_name
 from cuda_codegen.ir.module import Function, result_type
 from cuda_codegen.ir.ops import Op, Slot
@@ -151,12 +152,12 @@ def _adopt_sites(own: Needs, code: Code) -> None:
 def translate_call(
     function: object, arguments: Sequence[Kind], keywords: Sequence[str], code: Code
 ) -> tuple[Translation, bool]:
-    """Also says whether the translation can serve calls in other places. Raises KindError."""
+    """Also says whether the translation can serve calls in other places. Raises KindError or Declined."""
     named = function.function if isinstance(function, Source) else function
     name, home = str(getattr(named, "__name__", named)), str(getattr(function, "__module__", ""))
     cuda_target.typing_context.refresh()
     if home.startswith(_PART_OF_THE_CALLER) or any(function is ruled for ruled in registry.RULES):
-        raise KindError(f"only Numba's front end has {name}")
+        raise Declined(f"only Numba's front end has {name}")
     compiled = _compiled(function, arguments, keywords, code)
     own, result = compiled.library.needs, own_kind(compiled.signature.return_type)
     _adopt_sites(own, code)
@@ -165,13 +166,13 @@ def translate_call(
         needs.add(library.needs)
     if any(array["space"] == "shared" for array in needs.memory.values()):
         # It may belong to a device function of which our front end makes a second copy.
-        raise KindError(f"Numba compiles {name}, which has a shared array")
+        raise Declined(f"Numba compiles {name}, which has a shared array")
     entry = _entry(compiled, arguments, result, raises=bool(needs.exceptions))
     module = link.flat_module([*libraries, entry], _ENTRY, _ENTRY)
     if len(module.functions) > 1 or module.definitions or needs_typed_pointers(module):
-        raise KindError(f"Numba compiles {name}, which is recursive or very large, or has LLVM IR of its own")
+        raise Declined(f"Numba compiles {name}, which is recursive or very large, or has LLVM IR of its own")
     if _may_return_local_array(module.entry):
-        raise KindError(f"Numba compiles {name}, which may return a local array")
+        raise Declined(f"Numba compiles {name}, which may return a local array")
     module.entry.name = unique_name(name)
     warnings = [warning for library in libraries for warning in library.warnings]
     flat = Translation(module.entry, arguments, result, needs, warnings=warnings)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from cuda_codegen.errors import DeclinedError, ResourceError
 from cuda_codegen.numba_target import numba_settings
+from cuda_codegen.pipeline import reporting
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.signatures import Description, read_plain
 from cuda_codegen.support import settings, timing
@@ -33,7 +34,7 @@ def _asked_for() -> str:
     return names.pop()
 
 
-def _by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
+def _by_ours(attempt: "Callable[[AskNumba], T]", is_last_resort: bool = False) -> T | str:
     """What our front end makes in the attempt, or why it does not."""
     if setting := settings.FRONT_END if _asked_for() == "numba" else numba_settings.asking_for_numba():
         return f"{setting} asks for it"
@@ -41,15 +42,36 @@ def _by_ours(attempt: "Callable[[AskNumba], T]") -> T | str:
         from cuda_codegen import semantics
         from cuda_codegen.frontend.errors import Declined
         from cuda_codegen.pipeline.fallback import AskNumba
-        from cuda_codegen.semantics.data import KindError
+        from cuda_codegen.semantics.data import KindError, Refusal
         from cuda_codegen.source.text import NoSource
 
         semantics.load()
+    compiled_lines: set[tuple[str, int]] = set()
     try:
         with timing.stage("front end"):
-            return attempt(AskNumba())
+            return attempt(AskNumba(compiled_lines, is_last_resort))
+    except Refusal as mistake:
+        error = reporting.in_our_words(mistake)
     except (Declined, KindError, NoSource) as reason:
-        return str(reason)
+        return reporting.Reason(reason, compiled_lines)
+    raise error
+
+
+def _by_numba(reason: str, by_numba: Callable[[], T], by_ours: Callable[[bool], T | str]) -> T:
+    """After our front end has given up for this reason. `by_ours` tries it again, as the last resort."""
+    try:
+        return by_numba()
+    except Exception as error:
+        from cuda_codegen.frontend.errors import PrefersNumba
+
+        is_last_resort = isinstance(getattr(reason, "error", None), PrefersNumba) and reporting.is_report(
+            error
+        )
+        found = by_ours(True) if is_last_resort else reason
+        if not isinstance(found, str):
+            return found
+        reported = reporting.reported(found, error)
+    raise reported
 
 
 def _program_by_ours(source: Source, lowered: "Lowered") -> Program | str:
@@ -61,7 +83,7 @@ def _program_by_ours(source: Source, lowered: "Lowered") -> Program | str:
     try:
         return program_of(source, lowered, f"own, and Numba's for {', '.join(callees)}" if callees else "own")
     except ResourceError as error:  # the report finds the user's line in Numba's typed code
-        return str(error)
+        return reporting.Reason(error)
 
 
 @user_facing
@@ -84,17 +106,22 @@ def lower_kernel(source: Source, args: Sequence[object]) -> Program:
             from cuda_codegen.frontend import kernels
         return kernels.lower_kernel(source, args, fallback)
 
-    lowered = _by_ours(attempt)
-    found = lowered if isinstance(lowered, str) else _program_by_ours(source, lowered)
-    if isinstance(found, Program):
-        return found
-    with timing.stage("imports"):
-        from cuda_codegen.numba_target import kernels
-        from cuda_codegen.numba_target.argument_types import to_numba
+    def by_ours(is_last_resort: bool) -> Program | str:
+        lowered = _by_ours(attempt, is_last_resort)
+        return lowered if isinstance(lowered, str) else _program_by_ours(source, lowered)
 
-    kinds = [to_numba(given) if type(given) is tuple else given for given in args]
-    by_numba, compiled = user_facing(kernels.lower_kernel)(source, kinds)
-    return _program_by_numba(source, by_numba, compiled, found)
+    @user_facing
+    def by_numba() -> Program:
+        with timing.stage("imports"):
+            from cuda_codegen.numba_target import kernels
+            from cuda_codegen.numba_target.argument_types import to_numba
+
+        kinds = [to_numba(given) if type(given) is tuple else given for given in args]
+        lowered, compiled = user_facing(kernels.lower_kernel)(source, kinds)
+        return _program_by_numba(source, lowered, compiled, str(found))
+
+    found = by_ours(False)
+    return found if isinstance(found, Program) else _by_numba(found, by_numba, by_ours)
 
 
 def lower_standalone(
@@ -116,23 +143,28 @@ def lower_standalone(
         lowered, kind = standalone.lower_standalone(source, declared, convention, name, fallback)
         return lowered, shown_type(kind)
 
-    with source.compiling():
-        ours = _by_ours(attempt)
-        found = ours if isinstance(ours, str) else _program_by_ours(source, ours[0])
-        if isinstance(found, Program):
-            return found, ours[1]
+    def by_ours(is_last_resort: bool) -> tuple[Program, NumbaObject] | str:
+        ours = _by_ours(attempt, is_last_resort)
+        program = ours if isinstance(ours, str) else _program_by_ours(source, ours[0])
+        return program if isinstance(program, str) else (program, ours[1])
+
+    def by_numba() -> tuple[Program, NumbaObject]:
         lowered, compiled = user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
-        program = _program_by_numba(source, lowered, compiled, found)
-    if source.options.debug:  # our optimiser keeps the lines, but not the variables
-        program.modules = lowered.as_lowered()
-    return program, compiled.signature.return_type
+        program = _program_by_numba(source, lowered, compiled, str(found))
+        if source.options.debug:  # our optimiser keeps the lines, but not the variables
+            program.modules = lowered.as_lowered()
+        return program, compiled.signature.return_type
+
+    with source.compiling():
+        found = by_ours(False)
+        return _by_numba(found, by_numba, by_ours) if isinstance(found, str) else found
 
 
-def _declare_by_ours(source: Source, signature: object) -> "Kind | None":
-    """Gives the kind of the result. None leaves the function to Numba."""
+def _declare_by_ours(source: Source, signature: object) -> "Kind | str":
+    """Gives the kind of the result, or why the function is left to Numba."""
     plain = read_plain(signature)
     if plain is None:
-        return None
+        return "only Numba can read the signature"
 
     def attempt(fallback: "AskNumba") -> "Kind":
         from cuda_codegen.frontend.calls import Translator
@@ -143,21 +175,21 @@ def _declare_by_ours(source: Source, signature: object) -> "Kind | None":
         source.snapshot.unlisted[plain] = None
         return result
 
-    found = _by_ours(attempt)
-    return None if isinstance(found, str) else found
+    return _by_ours(attempt)
 
 
-def _declare_by_numba(source: Source, signature: object) -> NumbaObject:
+def _declare_by_numba(source: Source, signature: object, reason: str) -> NumbaObject:
     """Gives the type of the result."""
     from cuda_codegen.numba_target.dispatcher import read_signature
 
-    return source.compile(*read_signature(signature)).signature.return_type
+    compiled = _by_numba(reason, lambda: source.compile(*read_signature(signature)), lambda _: reason)
+    return compiled.signature.return_type
 
 
 def declare(source: Source, signature: object) -> None:
     """Compiles a device function for a signature."""
-    if _declare_by_ours(source, signature) is None:
-        _declare_by_numba(source, signature)
+    if isinstance(found := _declare_by_ours(source, signature), str):
+        _declare_by_numba(source, signature, found)
 
 
 def result_for(source: Source, signature: object) -> Description:
@@ -165,11 +197,11 @@ def result_for(source: Source, signature: object) -> Description:
     from cuda_codegen.frontend.signatures import description_of
 
     kind = _declare_by_ours(source, signature)
-    if kind is not None and (description := description_of(kind)):
+    if not isinstance(kind, str) and (description := description_of(kind)):
         return description
     from cuda_codegen.numba_target.argument_types import from_numba
 
-    return from_numba(_declare_by_numba(source, signature))
+    return from_numba(_declare_by_numba(source, signature, kind if isinstance(kind, str) else ""))
 
 
 def dispatcher_of(source: Source) -> NumbaObject:

@@ -8,7 +8,7 @@ from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.translation import Translation
 from cuda_codegen.numba_target import extensions
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind, KindError
+from cuda_codegen.semantics.data import Datum, Kind
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.signatures import read_plain
 
@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 class AskNumba:
     """Serves one compile. Making one declines if an extension may change any kernel."""
 
-    def __init__(self) -> None:
+    def __init__(self, compiled_lines: set[tuple[str, int]], is_last_resort: bool) -> None:
+        self.compiled_lines, self.is_last_resort = compiled_lines, is_last_resort
         self._translations: dict[Hashable, Translation] = {}
         self._redefinitions: Redefinitions | None = None
         if registered := extensions.registered():
@@ -41,12 +42,12 @@ class AskNumba:
     ) -> None:
         for extension in self._redefinitions.of_call(key, arguments, keywords) if self._redefinitions else ():
             name = getattr(key, "__name__", None) or getattr(key, "name", key)
-            raise KindError(f"{extension.author} redefines {name}")
+            raise Declined(f"{extension.author} redefines {name}")
 
     def refuse_retyped(self, values: Iterable[object]) -> None:
         for value in values:
             for extension in self._redefinitions.of_value(value) if self._redefinitions else ():
-                raise KindError(f"{extension.author} gives {type(value).__name__} a type of its own")
+                raise Declined(f"{extension.author} gives {type(value).__name__} a type of its own")
 
     def signature_for(self, source: Source, arguments: Sequence[Kind]) -> signatures.Declared:
         plain = [read_plain(signature) for signature in source.fixed_signatures or ()]

@@ -1,8 +1,8 @@
 """The builder that builtins write with. Besides operations, it collects what the code needs around it."""
 
 import hashlib
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol, TypedDict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Memory
@@ -83,6 +83,10 @@ class Sites(Protocol):
 
 
 class Code(Builder):
+    # `run(function, *data, **data)` writes a call, and gives its datum. The function is a datum, or a plain
+    # function in the kernel language. Only our own front end sets it.
+    run: Callable[..., Any]
+
     def __init__(self, place: Location, fastmath: bool = False, debug: bool = False) -> None:
         super().__init__()
         self.place = place  # unlike `location`, this is kept up without line tables too

@@ -7,13 +7,27 @@ they work for every kind without knowing any.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.types import Type
 from cuda_codegen.ir.values import Value, zero
 from cuda_codegen.semantics.code import Code
 
 
 class KindError(Exception):
-    """The program asks for something that these kinds do not allow. The message is for its author."""
+    """The program asks for something that these kinds do not allow. The message is for its author.
+
+    Numba's front end then gets its turn, and pipeline/reporting.py chooses whose words the author sees.
+    """
+
+    places: tuple[Location, ...] = ()  # the front end adds where it happened, and the calls that led there
+
+    def __init__(self, what: str, fix: str = "") -> None:
+        super().__init__(what)
+        self.fix = fix
+
+
+class Refusal(KindError):
+    """A mistake with something that only our front end has. The author sees it at once, with the line."""
 
 
 class NeedsConstant(KindError):

@@ -8,8 +8,9 @@ import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from cuda_codegen.language.written import kernel_language
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, KindError
 
@@ -17,6 +18,7 @@ Builtin = Callable[..., Datum | None]
 Adaptation = Callable[[Code, Hashable, Sequence[Datum]], Datum | None]
 _B = TypeVar("_B", bound=Builtin)
 _A = TypeVar("_A", bound=Adaptation)
+_F = TypeVar("_F", bound=Callable[..., object])
 
 
 class Attribute(NamedTuple):
@@ -64,6 +66,7 @@ BUILTINS: dict[Hashable, list[_Entry]] = defaultdict(list)
 # The key of a call of an object that no key names, such as a named tuple's class. The builtin gets the
 # object, a tuple of the arguments, and a tuple of the keywords as pairs.
 CALL = "call"
+WRITTEN: dict[Hashable, Callable[..., object]] = {}  # those that are functions in the kernel language
 # Numba has its own of these, and needs none of ours.
 NUMBA_HAS: set[Builtin] = set()
 # Each may turn a call that no builtin takes into one that some builtin does.
@@ -89,6 +92,36 @@ def builtin(*keys: Hashable, numba_has_it: bool = False, first: bool = False) ->
         return function
 
     return register
+
+
+def written_for(*keys: Hashable) -> Callable[[_F], _F]:
+    """Makes a plain function in the kernel language the definition of these keys, with its own parameters.
+
+    It gets the calls that no other builtin takes. Only our own front end has it.
+    """
+
+    def register(function: _F) -> _F:
+        WRITTEN.update(dict.fromkeys(keys, kernel_language(function)))
+        return function
+
+    return register
+
+
+class Intrinsic:
+    """A builtin for functions in the kernel language, which call it without `code`."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, *arguments: object) -> Any:
+        raise NotImplementedError(f"only a kernel can call {self.__name__}")
+
+
+def intrinsic(function: Builtin) -> Intrinsic:
+    """Decorates `function(code, *data)`."""
+    key = Intrinsic(function.__name__)
+    builtin(key)(function)
+    return key
 
 
 def adaptation(function: _A) -> _A:
@@ -154,9 +187,17 @@ def try_apply(
     return None
 
 
+class Undefined(KindError):
+    """No builtin takes these arguments."""
+
+    def __init__(self, key: Hashable, arguments: Sequence[Datum]) -> None:
+        kinds = ", ".join(str(argument.kind) for argument in arguments)
+        super().__init__(f"{getattr(key, '__name__', key)}({kinds}) is not defined")
+        self.key, self.arguments = key, arguments
+
+
 def apply(code: Code, key: Hashable, *arguments: Datum) -> Datum:
     result = try_apply(code, key, arguments)
     if result is None:
-        kinds = ", ".join(str(argument.kind) for argument in arguments)
-        raise KindError(f"{getattr(key, '__name__', key)}({kinds}) is not defined")
+        raise Undefined(key, arguments)
     return result

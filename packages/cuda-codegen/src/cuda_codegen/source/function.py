@@ -2,14 +2,18 @@
 
 import contextlib
 import contextvars
+import dataclasses
+import functools
 import gc
 import sys
+import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Protocol
 
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.options import Options
+from cuda_codegen.source.ownership import is_helper
 from cuda_codegen.source.signatures import Description
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support import interrupts
@@ -80,7 +84,12 @@ class Source:
     def snapshot(self) -> Snapshot:
         """The captured values, as they were at the first compile or cache hit."""
         own: dict[str, Snapshot] = vars(self)  # of two threads' snapshots, `setdefault` keeps one
-        return own.get("_snapshot") or own.setdefault("_snapshot", Snapshot(self.function, self, source_of))
+        if "_snapshot" not in own:
+            own.setdefault("_snapshot", Snapshot(self.function, self, self._helpers().source_of))
+        return own["_snapshot"]
+
+    def _helpers(self) -> "Helpers":
+        return Helpers(self.options)
 
     def reachable(self, follow: Callable[["Source"], bool] = bool) -> list["Source"]:
         """This function and its callees, transitively, in an order that is the same in every process."""
@@ -218,6 +227,50 @@ class LiveSource(Source):
 
     def settle(self) -> None:
         pass
+
+
+class Helper(Source):
+    """A plain function that compiled code calls. It has its caller's options, and is captured with it."""
+
+    def __init__(self, function: types.FunctionType, family: "Helpers") -> None:
+        # A copy, so that the function itself ends when it is redefined: that is how its callers find out.
+        copy = types.FunctionType(
+            function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+        )
+        copy.__kwdefaults__ = function.__kwdefaults__
+        copy.__name__, copy.__qualname__ = function.__name__, function.__qualname__
+        with contextlib.suppress(NameError):  # from Python 3.14 on, this is what evaluates them
+            copy.__annotations__ = function.__annotations__
+        super().__init__(copy, family.options)
+        self.original, self._family = weakref.ref(function), family
+
+    def __repr__(self) -> str:
+        return f"<function {self.function.__qualname__}>"
+
+    def _helpers(self) -> "Helpers":
+        return self._family
+
+
+class Helpers:
+    """The plain functions that one snapshot reaches, each once."""
+
+    def __init__(self, options: Options) -> None:
+        self._callers_options = options
+        self._known: weakref.WeakKeyDictionary[types.FunctionType, Helper] | None = None
+
+    @functools.cached_property
+    def options(self) -> Options:
+        return dataclasses.replace(self._callers_options, inline=True, link=(), pipeline_class=None)
+
+    def source_of(self, value: Any) -> Source | None:
+        """None for a value that is no function with code to compile."""
+        if not is_helper(value):
+            return source_of(value)
+        if self._known is None:
+            self._known = weakref.WeakKeyDictionary()
+        if value not in self._known:
+            self._known[value] = Helper(value, self)
+        return self._known[value]
 
 
 def class_name(kind: type) -> str:

@@ -74,7 +74,7 @@ class Snapshot:
         self.derived: dict[Hashable, object] = {}  # what our front end has made of it
         # The signatures and calls that our front end has compiled, and that the overloads do not list yet.
         self.unlisted: dict[Hashable, None] = {}
-        self._source_of = source_of
+        self.source_of = source_of
         code = given.__code__
         of_globals, of_cells = Reads(), Reads()
         _find_reads(code, of_globals, of_cells)
@@ -133,7 +133,7 @@ class Snapshot:
         return frozen
 
     def _freeze(self, value: Any) -> Any:
-        if source := self._source_of(value):
+        if source := self.source_of(value):
             self.callees.append(source)
             return source
         if isinstance(value, np.ndarray) and not hasattr(value, "__cuda_array_interface__"):

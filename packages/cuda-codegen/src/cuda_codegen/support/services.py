@@ -7,7 +7,7 @@ NumbaObject: TypeAlias = Any  # such as a type or a signature: Numba has no anno
 
 
 class NumbaTarget(Protocol):
-    """numba_target/services.py provides these. All but `explain` import Numba."""
+    """numba_target/services.py provides these. All but `explain` and `is_extended` import Numba."""
 
     def explain(self, error: Exception) -> Exception:
         """A short error in place of one from Numba's front end. Any other comes back as it is."""
@@ -26,6 +26,13 @@ class NumbaTarget(Protocol):
         self, function: Callable[..., object], signature: NumbaObject, declared: dict[str, NumbaObject] | None
     ) -> NumbaObject:
         """Compiles a function that a lowering calls. `declared` has the types of some of its variables."""
+
+    def is_extended(self, value: object) -> bool:
+        """Whether an extension defines this function or class for kernels. It does not import Numba."""
+
+    def typing_error(self, message: str) -> Exception: ...
+
+    def error_class(self) -> type[Exception]: ...
 
     def config_warning(self, message: str) -> Warning: ...
 

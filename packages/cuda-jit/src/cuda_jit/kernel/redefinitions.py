@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 from cuda_codegen import Source, source_of
+from cuda_codegen.embedding import Helper
 from cuda_jit.cache.describe import Uncertain
 from cuda_jit.cache.key import key_of
 from cuda_jit.kernel.advice import warn
@@ -73,10 +74,18 @@ def calls_of(caller: Source) -> Iterator[Call]:
             yield from _calls_in(caller, name, captured, _present_value(caller, name))
 
 
+def _is_current(call: Call) -> bool:
+    if isinstance(call.captured, Helper):
+        return call.captured.original() is call.present
+    return source_of(call.present) is call.captured
+
+
 def _is_outdated(call: Call) -> bool:
-    present = source_of(call.present)
-    if present is None or present is call.captured:
-        return present is None
+    if _is_current(call):
+        return False
+    present = call.caller.snapshot.source_of(call.present)
+    if present is None:
+        return True
     # A cell that is run again unchanged gives the same code.
     with contextlib.suppress(Uncertain, OSError), present.attempt():
         return key_of(present, ()) != key_of(call.captured, ())
@@ -93,8 +102,8 @@ def check(kernel: Caller, source: Source) -> None:
     for call in (call for each in source.reachable() for call in calls_of(each)):
         name = _name_of(call.captured.function)
         _callers.setdefault(name, weakref.WeakSet()).add(kernel)
-        # Nothing tells of a new `@njit` function, but the old one ends when its name is taken.
-        if source_of(call.present) is call.captured and call.present not in _watched:
+        # Nothing tells of a new plain or `@njit` function, but the old one ends when its name is taken.
+        if _is_current(call) and call.present not in _watched:
             _watched.add(call.present)
             weakref.finalize(call.present, _alert, name).atexit = False
     for call in outdated_calls(source):

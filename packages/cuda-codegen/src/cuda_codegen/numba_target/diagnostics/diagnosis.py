@@ -6,3 +6,4 @@ from typing import NamedTuple
 class Diagnosis(NamedTuple):
     what: str
     fix: str = ""
+    only_numba_lacks: bool = False  # our own front end may well compile the line

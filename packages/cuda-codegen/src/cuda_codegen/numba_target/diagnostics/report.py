@@ -2,7 +2,6 @@
 
 import linecache
 import sys
-import textwrap
 from typing import Any
 
 from numba.core import errors
@@ -13,10 +12,7 @@ from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes, compiled_sites, sites_of
 from cuda_codegen.numba_target.diagnostics.whole_kernel import RETURNS_A_VALUE, diagnose_kernel
 from cuda_codegen.support.boundary import entries, is_deliberate, is_users, wants_traceback
-
-MAX_LINES = 10
-_MAX_CALLERS = 5
-_MAX_CHARACTERS = 300
+from cuda_codegen.support.messages import MAX_LINES, Place, message_lines, one_line
 
 
 def explain(error: Exception) -> Exception:
@@ -35,11 +31,13 @@ def explain(error: Exception) -> Exception:
     else:
         return _with_message(error, words.gist(error)) if isinstance(error, errors.NumbaError) else error
 
-    lines = [_one_line(diagnosis.what), *_places(sites)]
-    lines += [f"Fix: {diagnosis.fix}"] if diagnosis.fix else []
+    places = [_place(site) for site in reversed(sites)]
+    lines = message_lines(diagnosis.what, places, diagnosis.fix)
     if "numba.cuda" in sys.modules:  # the program was written for Numba's messages, and may look for them
         lines += _quotation(sites[-1].error, diagnosis.what)[: MAX_LINES - len(lines)]
-    return _with_message(error, "\n".join(lines))
+    explained = _with_message(error, "\n".join(lines))
+    vars(explained).update(_places=places, _only_numba_lacks=diagnosis.only_numba_lacks)  # for reporting.py
+    return explained
 
 
 def _is_about_whole_kernel(error: Exception) -> bool:
@@ -78,35 +76,21 @@ def _with_message(error: Exception, message: str) -> Exception:
     return error
 
 
-def _one_line(text: str) -> str:
-    return textwrap.shorten(text, _MAX_CHARACTERS, placeholder=" ...")
-
-
 def _quotation(error: Exception, said: str) -> list[str]:
     lines = words.own_lines(error)[:5]
     if not isinstance(error, errors.NumbaError) or not lines or lines[0] in said:
         return []
     inner = causes(error)[-1]
     if len(lines) < 5 and (reason := words.gist(inner)) not in said and inner is not error:
-        lines.append(_one_line(reason))
+        lines.append(one_line(reason))
     return [f"In Numba's words: {lines[0]}", *lines[1:]]
 
 
-def _places(sites: list[Site]) -> list[str]:
-    place, text = _place(sites[-1])
-    lines = [f"  {place}", *([f"    {text}"] if text else [])]
-    callers = [f"  called from {place}{text and ': '}{text}" for place, text in map(_place, sites[-2::-1])]
-    if len(callers) > _MAX_CALLERS:
-        callers[_MAX_CALLERS - 2 : -1] = [f"  ... through {len(callers) - _MAX_CALLERS + 1} more calls"]
-    return lines + callers
-
-
-def _place(site: Site) -> tuple[str, str]:
+def _place(site: Site) -> Place:
     code = site.function.__code__
     loc: Any = site.loc or getattr(site.error, "loc", None)
     filename, line = (loc.filename, loc.line) if loc and loc.line else (code.co_filename, code.co_firstlineno)
     # A statement from elsewhere was inlined, and its function is not known.
     is_own = filename == code.co_filename and any(line == number for _, _, number in code.co_lines())
-    inside = f", in {site.function.__name__}" if is_own or not loc else ""
-    text = linecache.getline(filename, line, site.function.__globals__).strip()
-    return f'File "{filename}", line {line}{inside}', text[:_MAX_CHARACTERS]
+    linecache.lazycache(filename, site.function.__globals__)
+    return Place(filename, line, site.function.__name__ if is_own or not loc else "")

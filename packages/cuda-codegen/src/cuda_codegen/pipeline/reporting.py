@@ -1,0 +1,79 @@
+"""Chooses whose words report a kernel that neither front end compiles.
+
+Numba's say the most about an ordinary mistake. But it may have stopped at something that only it lacks, and
+then the reason for which ours gave up is what the user needs to know.
+"""
+
+from collections.abc import Collection
+from typing import Self
+
+from cuda_codegen.errors import ResourceError
+from cuda_codegen.support import services
+from cuda_codegen.support.boundary import wants_traceback
+from cuda_codegen.support.messages import Place, message_lines
+
+
+class Reason(str):
+    """Why our front end did not compile a function, in the words that `explain()` shows."""
+
+    error: Exception
+    compiled_lines: Collection[tuple[str, int]]  # the files and lines that it had reached
+
+    def __new__(cls, error: Exception, compiled_lines: Collection[tuple[str, int]] = ()) -> Self:
+        places = _places(error)
+        reason = super().__new__(cls, f"{places[0].file}:{places[0].line}: {error}" if places else str(error))
+        reason.error, reason.compiled_lines = error, compiled_lines
+        return reason
+
+
+def _places(error: Exception) -> list[Place]:
+    return [Place(place.file, place.line, place.function) for place in getattr(error, "places", ())]
+
+
+def _typing_error(what: str, places: list[Place], fix: str, cause: Exception) -> Exception:
+    error = services.numba_target.typing_error("\n".join(message_lines(what, places, fix)))
+    error.__cause__ = cause if wants_traceback() else None
+    error.__suppress_context__ = True
+    vars(error)["_is_shortened"] = True
+    return error
+
+
+def in_our_words(error: Exception) -> Exception:
+    """The error that the user sees for a KindError."""
+    return _typing_error(str(error), _places(error), getattr(error, "fix", ""), error)
+
+
+def _stopped_at_what_ours_has(reason: Reason, numbas: Exception) -> bool:
+    ours, theirs = _places(reason.error), getattr(numbas, "_places", None)
+    if getattr(numbas, "_only_numba_lacks", False):
+        return True
+    if not theirs:  # it could not even take the arguments
+        return bool(ours) and isinstance(numbas, services.numba_target.error_class())
+    stop = theirs[0][:2]
+    return stop in reason.compiled_lines and all(place[:2] != stop for place in ours)
+
+
+def is_report(error: Exception) -> bool:
+    """Whether Numba's front end refused the program, as opposed to a fault or a user's own exception."""
+    return hasattr(error, "_is_shortened") or isinstance(error, services.numba_target.error_class())
+
+
+def reported(reason: str, numbas: Exception) -> Exception:
+    """`numbas` is what Numba's front end raised after ours had given up for this reason."""
+    from cuda_codegen.semantics.data import KindError
+
+    if not isinstance(reason, Reason) or not is_report(numbas):
+        return numbas
+    if isinstance(reason.error, ResourceError):
+        return numbas if isinstance(numbas, ResourceError) else reason.error
+    if not _stopped_at_what_ours_has(reason, numbas):
+        return numbas
+    if isinstance(reason.error, KindError):
+        return in_our_words(reason.error)
+    where = "".join(f" (line {place.line} of {place.function})" for place in _places(reason.error)[:1])
+    return _typing_error(
+        f"this line needs our own front end, but the kernel has to go through Numba's: {reason.error}{where}",
+        getattr(numbas, "_places", None) or _places(reason.error),
+        getattr(reason.error, "fix", "") or "do without that, or write this line as numba.cuda takes it",
+        numbas,
+    )
