@@ -12,7 +12,7 @@ from unittest import mock
 import numpy as np
 
 import cuda_codegen
-from cuda_codegen.passes import merge_blocks, split
+from cuda_codegen.passes import split
 from cuda_dispatch import Array, Launcher, Overload
 from cuda_jit import cuda, runtime
 from cuda_jit.kernel.dispatcher import CUDADispatcher
@@ -26,8 +26,7 @@ _NUMBAS = "Numba's"  # the first variant, by way of the other front end
 
 
 def lower_thresholds() -> None:
-    """The reference is too slow for the sizes at which blocks are usually merged and kernels split."""
-    merge_blocks.FEWEST_THREADS = 0
+    """The reference is too slow for the sizes at which kernels are usually split."""
     split.HUGE, split.PIECE = 150, 20
 
 
@@ -122,7 +121,7 @@ def _variants(
         artifact = cuda_codegen.build(program, target, facts)
         function = context.load_module(artifact.image).get_function(program.entry)
         overloads[variant] = Overload(program.parameters, program.cooperative, device)
-        overloads[variant].add_variant(function, facts, grid_x=artifact.manifest["grid_x"])
+        overloads[variant].add_variant(function, facts)
         if checks.assemble_for:
             cuda_codegen.build(program, checks.assemble_for, facts)
     return overloads

@@ -29,7 +29,8 @@ def kernel_of(function):
 
 def build(kernel, facts=codegen.usual_facts, **options):
     program = Source(kernel, Options(**options)).lower_kernel(VECTORS)
-    return codegen.build(program, "sm_90", facts(program))
+    schedule = "merge-blocks" if facts is large_launch else ""
+    return codegen.build(program, "sm_90", facts(program), schedule)
 
 
 def cubin_of(kernel, **options):
@@ -52,7 +53,7 @@ def test_lto_gives_the_instructions_of_the_python_kernel(linker, opcodes, facts)
     python = build(kernel_of(numba.njit(lambda a, b: a * b + numba.float32(1))), facts)
     linked = build(kernel_of(blend), facts, link=(CUSource(BLEND),), lto=True)
     assert set(Counter(opcodes(linked.image)) - Counter(opcodes(python.image))) <= {"NOP"}
-    assert linked.manifest["grid_x"] == python.manifest["grid_x"]
+    assert linked.manifest["launch"] == python.manifest["launch"]
     assert linked.manifest["resources"]["registers"] == python.manifest["resources"]["registers"]
     assert "CALL.ABS.NOINC" in opcodes(
         build(kernel_of(blend), facts, link=(CUSource(BLEND),), lto=False).image
@@ -68,7 +69,8 @@ def test_lto_keeps_the_kernels_own_roundings(linker, opcodes):
 
 def test_code_that_knows_its_block_is_not_merged(linker):
     source = CUSource(BLEND.replace("+ 1", "+ blockIdx.x"))
-    assert build(kernel_of(blend), large_launch, link=(source,)).manifest["grid_x"] == 0
+    with pytest.raises(codegen.ScheduleError, match="depend on one another"):
+        build(kernel_of(blend), large_launch, link=(source,))
 
 
 @pytest.mark.parametrize(("output", "wrap"), [("ptx", PTXSource), ("ltoir", LTOIR)])

@@ -18,7 +18,7 @@ from cuda_codegen.passes import split
 from cuda_codegen.pipeline import passes
 
 FOLDER = Path(__file__).with_name("passes")
-PASSES = {each.name: each for each in passes.ONCE + passes.FOR_EACH_VARIANT}
+PASSES = {each.name: each for each in passes.ONCE + passes.FOR_EACH_SCHEDULE + passes.FOR_EACH_VARIANT}
 BECOMES = "; becomes\n"
 
 
@@ -32,11 +32,12 @@ def optimised(text):
     sizes = given.pop("split", {"HUGE": split.HUGE})
     unit = passes.Unit(read(text), Options().as_data(), launch, **given)
     passes.run(passes.ONCE, unit)
+    passes.run(passes.FOR_EACH_SCHEDULE, unit)
     unit.general = unit.module.copy()
     with mock.patch.multiple(split, **sizes):
         passes.run(passes.FOR_EACH_VARIANT, unit)
-    launched = {name: value for name in ("grid_x", "most_threads") if (value := getattr(unit, name))}
-    return show(unit.module) + "".join(f"; {name} {value}\n" for name, value in launched.items())
+    launched = {"grid": unit.steps and unit.launch.grid, "most_threads": unit.most_threads}
+    return show(unit.module) + "".join(f"; {name} {value}\n" for name, value in launched.items() if value)
 
 
 @pytest.mark.parametrize("name", PASSES)

@@ -11,6 +11,7 @@ from cuda_codegen.errors import (
     NvrtcError,
     NvvmError,
     ResourceError,
+    ScheduleError,
     ToolchainError,
 )
 from cuda_codegen.language.foreign import declare_device, inline_ptx
@@ -29,6 +30,7 @@ from cuda_codegen.numba_target import services as numba_services
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline import compiler
 from cuda_codegen.pipeline.building import build, llvm_text, ptx_text
+from cuda_codegen.pipeline.proposals import propose
 from cuda_codegen.pipeline.saving import save_kernel
 from cuda_codegen.pipeline.standalone import compile, compile_all, compile_ptx, link
 from cuda_codegen.source.function import Source, source_of
@@ -37,6 +39,7 @@ from cuda_codegen.support.moved import serve_old_paths
 from cuda_codegen.variants.artifact import HOST, Artifact
 from cuda_codegen.variants.facts import first_facts, hot_facts, shape_measures, usual_facts
 from cuda_codegen.variants.program import Program
+from cuda_codegen.variants.schedule import Machine, Proposal, Remark
 
 __version__ = "0.1.0"
 __all__ = [
@@ -51,13 +54,17 @@ __all__ = [
     "HostCodeError",
     "LinkableCode",
     "LinkerError",
+    "Machine",
     "NvrtcError",
     "NvvmError",
     "Object",
     "Options",
     "PTXSource",
     "Program",
+    "Proposal",
+    "Remark",
     "ResourceError",
+    "ScheduleError",
     "Source",
     "ToolchainError",
     "architecture",
@@ -73,6 +80,7 @@ __all__ = [
     "inline_ptx",
     "link",
     "llvm_text",
+    "propose",
     "ptx_text",
     "save_kernel",
     "shape_measures",

@@ -27,3 +27,7 @@ class HostCodeError(NotImplementedError):
 
 class DeclinedError(RuntimeError):
     """CUDA_JIT_FRONTEND=own is set, and only Numba's front end can compile the kernel."""
+
+
+class ScheduleError(ValueError):
+    """A schedule cannot be read, or is not legal for a kernel and its launch."""

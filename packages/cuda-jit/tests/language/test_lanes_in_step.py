@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from cuda_codegen.backends.cpu.lockstep import take_turns
+from cuda_codegen.pipeline.building import flattened
 from cuda_jit import cuda
 
 X = np.arange(1, 33) ** 2
@@ -91,5 +92,5 @@ def test_scratch_space_of_each_lane_takes_no_turns(index):
     kernel[1, 32](out := np.zeros(32, np.int64))
     assert_array_equal(out, 7 * np.arange(32) + 9)
     (overload,) = kernel.overloads.values()
-    take_turns(module := overload.program.module.copy())
+    take_turns(module := flattened(overload.program).copy())
     assert ("turn",) not in [op.primitive for op in module.ops()]

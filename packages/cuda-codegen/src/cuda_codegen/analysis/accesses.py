@@ -1,4 +1,4 @@
-"""Which memory each pointer of a flat function can point into, and so which arrays a kernel writes."""
+"""Which memory each pointer or view of a function can point into, and so which arrays a kernel writes."""
 
 from collections import defaultdict
 from enum import Enum, auto
@@ -6,10 +6,12 @@ from enum import Enum, auto
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Call, Op
 from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.types import PTR, Pointer, Vector
+from cuda_codegen.ir.types import PTR, Pointer, Vector, View
 from cuda_codegen.ir.values import Parameter, Value, Verbatim
 
-DERIVED = frozenset({"getelementptr", "bitcast", "addrspacecast", "phi", "select"})  # pointers from pointers
+# Pointers and views that come from others.
+DERIVED = frozenset({"getelementptr", "bitcast", "addrspacecast", "phi", "select", "view", "item_address"})
+LOADS = ("load", "load_item")
 
 
 class Area(Enum):
@@ -24,7 +26,7 @@ Root = Parameter | Area
 
 
 def pointers_of(op: Op) -> list[Value]:
-    return [operand for operand in op.operands if isinstance(operand.type, Pointer)]
+    return [operand for operand in op.operands if isinstance(operand.type, Pointer | View)]
 
 
 class Accesses:
@@ -53,7 +55,7 @@ class Accesses:
     def _trace(self, function: Function) -> None:
         users: dict[Value, list[Op]] = defaultdict(list)
         for op in function.ops():
-            if not isinstance(op.type, Pointer):
+            if not isinstance(op.type, Pointer | View):
                 continue
             self._roots[op] = set() if op.code in DERIVED else {self._area(op)}
             for operand in pointers_of(op) if op.code in DERIVED else ():
@@ -77,7 +79,7 @@ class Accesses:
         if op.code == "icmp" or (op.code in DERIVED and not isinstance(op.type, Vector)):
             return
         # Any use but a plain load counts as a write, since a pointer that escapes can be written through.
-        only_reads = (op.code == "load" and not op.has_effect) or op.effect is Effect.OUTPUT
+        only_reads = (op.code in LOADS and not op.has_effect) or op.effect is Effect.OUTPUT
         for pointer in pointers_of(op):
             self.touched |= self.roots(pointer)
             if not only_reads:
@@ -91,5 +93,5 @@ class Accesses:
             return False
         if name in self._module.functions:  # it may write through a pointer that it makes or loads
             ops = self._module.functions[name].ops()
-            return any(each.code in ("inttoptr", "load") and each.type is PTR for each in ops)
+            return any(each.code in ("inttoptr", *LOADS) and each.type is PTR for each in ops)
         return op.effect in (None, Effect.FENCE)

@@ -67,6 +67,23 @@ class Launch:
         low, high = self.facts.get(measure, INT64)
         return low if low == high else None
 
+    @property
+    def grid(self) -> list[int]:
+        """0 for an extent that is not known exactly."""
+        return [self.exactly(f"gridDim.{axis}") or 0 for axis in "xyz"]
+
+    @property
+    def block(self) -> list[int]:
+        return [self.exactly(f"blockDim.{axis}") or 0 for axis in "xyz"]
+
+    def reshaped(self, grid: Sequence[int], block: Sequence[int]) -> "Launch":
+        """The same arguments, with another grid and block."""
+        facts = dict(self.facts)
+        for axis, blocks, threads in zip("xyz", grid, block, strict=True):
+            sizes = {"gridDim": blocks, "blockDim": threads, "gridsize": blocks * threads}
+            facts |= {f"{name}.{axis}": (size, size) for name, size in sizes.items()}
+        return Launch(self.arguments, facts)
+
     def arrays(self, entry: Function) -> dict[Parameter, str]:
         """The name of each array, by its address."""
         return {

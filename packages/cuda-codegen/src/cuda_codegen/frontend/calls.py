@@ -203,7 +203,7 @@ class Translator:
         )
         code.checks = Marks(code) if self._check else None
         start = code.place if options.debug or options.lineinfo else None
-        unit, parameters = _Unit(code, bool(start), declared, room), parameters_for(kinds)
+        unit, parameters = _Unit(code, True, declared, room), parameters_for(kinds)
         remaining = iter(parameters)
         found = self._body(source, unit, [kind.assemble(code, remaining) for kind in kinds])
         kind = declared or (NONE if found is None else found.kind.passed)

@@ -43,7 +43,7 @@ def _results(function: Function) -> list[Type]:
 def _called_from(location: Location | None, call: Location | None) -> Location | None:
     if location is None or call is None:
         return location or call
-    return location._replace(caller=call)
+    return Location(location.file, location.line, location.function, call)
 
 
 class _Inliner:
@@ -117,8 +117,12 @@ class _Inliner:
         scope.regions = [body]
         results = [Phi(kind).at(call.location) for kind in _results(callee)]
         slots, blocks = [], [body]
+        # Line tables show a function that did not ask for them as the line of its call.
+        is_one_line = self._module.entry.location and not callee.location
         for op in walk(body):
-            if call.location:
+            if is_one_line:
+                op.location = call.location
+            elif call.location:
                 op.location = _called_from(op.location, call.location)
             blocks += op.regions
             if isinstance(op, Slot):

@@ -7,9 +7,10 @@ fill the memory bus. With the launch's shape known, each thread can take several
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from cuda_codegen.analysis.launch import Launch
+from cuda_codegen.errors import ScheduleError
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.flow import Flow, Loop
 from cuda_codegen.ir.module import Function, Module, copy_blocks
@@ -18,6 +19,7 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, VOID
 from cuda_codegen.ir.values import IntConstant, Value, integer
 
+NAME = "merge-blocks"
 FEWEST_THREADS = 2**22  # what is left after merging must still fill a large GPU several times
 FEWEST_BLOCKS = 8
 MOST_OPERATIONS = 400
@@ -25,17 +27,19 @@ MOST_REPEATS = 64
 _BLOCK_INDEX, _BLOCK_COUNT = ("register", "ctaid", "x"), ("register", "nctaid", "x")
 
 
-def _is_large(launch: Launch) -> bool:
+def is_large(launch: Launch) -> bool:
     shape = [launch.exactly(f"{name}.{axis}") or 0 for name in ("gridDim", "blockDim") for axis in "xyz"]
-    has_clusters = launch.exactly("cluster.blocks") != 1
-    return math.prod(shape) >= FEWEST_THREADS and shape[0] >= FEWEST_BLOCKS and not has_clusters
+    return math.prod(shape) >= FEWEST_THREADS
 
 
-def _is_short_and_independent(module: Module) -> bool:
+def may_merge(module: Module, launch: Launch, taken_as_pure: Collection[str] = ()) -> bool:
+    """Whether there are several blocks, each short and independent of the others."""
+    if (launch.exactly("gridDim.x") or 0) < FEWEST_BLOCKS or launch.exactly("cluster.blocks") != 1:
+        return False
     used = module.entry.used_values()
 
     def stands_alone(call: Call) -> bool:
-        if call.callee.pure:
+        if call.callee.pure or call.callee.name in taken_as_pure:
             return call.primitive != _BLOCK_COUNT
         return call.callee.name.startswith("llvm.lifetime") or (
             call.effect is Effect.ATOMIC and call not in used
@@ -96,15 +100,15 @@ def _joined(inner: Function, outer: Function, groups: int, merged: int) -> list[
 def merge_blocks(
     module: Module, launch: Launch, general: Module, narrowed: Callable[[Launch], Module]
 ) -> int:
-    """Returns the gridDim.x to launch with, or 0 where merging would not pay.
+    """Returns the gridDim.x to launch with.
 
     `module` is `general`, narrowed for `launch`. `narrowed` does the same for another launch.
     """
-    if not _is_large(launch) or not _is_short_and_independent(general):
-        return 0
+    if not may_merge(general, launch):
+        raise ScheduleError("the blocks are too few or too long, or depend on one another")
     merged, blocks = _blocks_to_merge(module.entry), launch.bound("gridDim.x")[0]
     if merged == 1:
-        return 0
+        raise ScheduleError("the blocks have long loops")
     # The last block stays alone, since without it the check of an array's end can often be dropped.
     groups = (blocks - 1) // merged
     inner = narrowed(Launch(launch.arguments, {**launch.facts, "gridDim.x": (groups * merged,) * 2}))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cuda_codegen.analysis.intervals import Facts
 from cuda_codegen.backends.gpu import nvvm, ptxas
-from cuda_codegen.errors import HostCodeError
+from cuda_codegen.errors import HostCodeError, ScheduleError
 from cuda_codegen.linking import linkable
 from cuda_codegen.linking.linkable import LTOIR, CUSource, LinkableCode, PTXSource, uses_lto
 from cuda_codegen.options import OptionData
@@ -14,34 +14,71 @@ from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.support.forking import forks_held
 from cuda_codegen.variants.artifact import FORMAT_VERSION, HOST, Artifact
 from cuda_codegen.variants.program import Program
+from cuda_codegen.variants.schedule import Steps, steps_of
 
 if TYPE_CHECKING:
+    from cuda_codegen.analysis.launch import Launch
+    from cuda_codegen.ir.module import Module
     from cuda_codegen.pipeline.passes import Unit
 
 
 class ForNvvm(NamedTuple):
     modules: list[str]
     fuse: bool  # whether libNVVM and ptxas may choose fused multiply-adds
-    grid_x: int = 0
+    launch: dict[str, list[int]] | None = None  # the grid and the block, if a schedule sets them
+
+
+def _flattened_anew(program: Program, launch: "Launch", steps: Steps) -> "Unit":
+    from cuda_codegen.pipeline import passes
+
+    module = program.module.copy()
+    unit = passes.Unit(module, program.options, launch, not module.entry.structured, steps)
+    passes.run(passes.FOR_EACH_SCHEDULE, unit)
+    return unit
+
+
+def flattened(program: Program) -> "Module":
+    """With no schedule. Variants share it, and must not change it."""
+    from cuda_codegen.analysis.launch import Launch
+
+    if program._flattened is None:
+        program._flattened = _flattened_anew(program, Launch(program.parameters, {}), {}).module
+    return program._flattened
 
 
 @collector_paused()
 def _variant(
-    program: Program, facts: Facts, on_cpu: bool = False, lto: bool = False, pure: Collection[str] = ()
+    program: Program,
+    facts: Facts,
+    schedule: str,
+    on_cpu: bool = False,
+    lto: bool = False,
+    pure: Collection[str] = (),
 ) -> "Unit":
     """`pure` names the adapters whose linked functions only compute."""
     from cuda_codegen.analysis.launch import Launch
     from cuda_codegen.pipeline import passes
 
-    general = program.module
+    launch, steps = Launch(program.parameters, facts), steps_of(schedule)
+    if steps and not all(launch.grid + launch.block):
+        raise ScheduleError("a schedule needs the exact grid and block among its facts")
+    if steps.keys() - {"merge-blocks"}:
+        scheduled = _flattened_anew(program, launch, steps)
+        general, launch = scheduled.module, scheduled.launch
+    else:
+        general = flattened(program)
     if pure:
         general = general.copy()
         for call in (call for function in general.functions.values() for call in function.calls()):
             call.callee = call.callee._replace(pure=call.callee.pure or call.callee.name in pure)
-    unit = passes.Unit(general.copy(), program.options, Launch(program.parameters, facts))
+    unit = passes.Unit(general.copy(), program.options, launch, steps=steps)
     unit.general, unit.on_cpu, unit.lto, unit.sites = general, on_cpu, lto, program.checks.get("sites")
     passes.run(passes.FOR_EACH_VARIANT, unit)
     return unit
+
+
+def _launch_of(unit: "Unit") -> dict[str, list[int]] | None:
+    return {"grid": unit.launch.grid, "block": unit.launch.block} if unit.steps else None
 
 
 def links_of(program: Program) -> list[LinkableCode]:
@@ -69,19 +106,26 @@ def _pure_adapters(program: Program, target: str) -> set[str]:
 
 
 def for_nvvm(
-    program: Program, facts: Facts, target: str | None, lto: bool = False, is_kernel: bool = True
+    program: Program,
+    facts: Facts,
+    target: str | None,
+    lto: bool = False,
+    is_kernel: bool = True,
+    schedule: str = "",
 ) -> ForNvvm:
     from cuda_codegen.backends.gpu import render
 
     if program.modules:
         return ForNvvm(program.modules, fuse=True)
     options = program.options
-    unit = _variant(program, facts, lto=lto, pure=_pure_adapters(program, target) if target else ())
+    unit = _variant(program, facts, schedule, lto=lto, pure=_pure_adapters(program, target) if target else ())
     bounds = options["launch_bounds"] or ([unit.most_threads] if unit.most_threads else [])
     # At link time, one module that may not fuse multiply-adds would keep the C++ code from it too.
     export = render.Export(is_kernel, bounds, options["opt"], unfusable=lto and not options["fastmath"])
     adapters = [about["module"] for about in program.foreign.values()]
-    return ForNvvm([render.render(unit.module, export), *adapters], lto or options["fastmath"], unit.grid_x)
+    return ForNvvm(
+        [render.render(unit.module, export), *adapters], lto or options["fastmath"], _launch_of(unit)
+    )
 
 
 def compiled(code: ForNvvm, target: str, options: OptionData, lto: bool = False) -> bytes:
@@ -90,15 +134,15 @@ def compiled(code: ForNvvm, target: str, options: OptionData, lto: bool = False)
 
 
 @forks_held()
-def llvm_text(program: Program, facts: Facts) -> str:
+def llvm_text(program: Program, facts: Facts, schedule: str = "") -> str:
     """What libNVVM reads."""
-    return "\n".join(for_nvvm(program, facts, None).modules)
+    return "\n".join(for_nvvm(program, facts, None, schedule=schedule).modules)
 
 
 @forks_held()
-def ptx_text(program: Program, target: str, facts: Facts) -> str:
+def ptx_text(program: Program, target: str, facts: Facts, schedule: str = "") -> str:
     """The kernel's PTX, without the code that it is linked with."""
-    return compiled(for_nvvm(program, facts, target), target, program.options).decode()
+    return compiled(for_nvvm(program, facts, target, schedule=schedule), target, program.options).decode()
 
 
 @forks_held()
@@ -124,29 +168,32 @@ def machine_code(
     return linker.link([own, *links], target, options, lto)
 
 
-def _for_host(program: Program, facts: Facts) -> tuple[bytes, int]:
+def _for_host(program: Program, facts: Facts, schedule: str) -> tuple[bytes, dict[str, list[int]] | None]:
     from cuda_codegen.backends.cpu import machine, render
 
     if names := {about["symbol"] or "inline PTX" for about in program.foreign.values()}:
         raise HostCodeError(
             f"the kernel calls {', '.join(sorted(names))}, which is GPU code that the CPU device cannot run"
         )
-    unit = _variant(program, facts, on_cpu=True)
+    unit = _variant(program, facts, schedule, on_cpu=True)
     text = render.render(unit.module, program.parameters)
     with timing.stage("LLVM"):
-        return machine.compile_object(text), unit.grid_x
+        return machine.compile_object(text), _launch_of(unit)
 
 
 @interrupts.held()
-def build(program: Program, target: str, facts: Facts) -> Artifact:
-    """The code is right only for launches whose measures are within `facts`."""
+def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Artifact:
+    """The code is right only for launches whose measures are within `facts`.
+
+    With a schedule, it must be launched with the grid and the block of the manifest's "launch".
+    """
     resources: dict[str, int] = {}
     if target == HOST:
-        kind, (image, grid_x) = "object", _for_host(program, facts)
+        kind, (image, launch) = "object", _for_host(program, facts, schedule)
     else:
         options, links = program.options, links_of(program)
-        code = for_nvvm(program, facts, target, uses_lto(links, options))
-        grid_x = code.grid_x
+        code = for_nvvm(program, facts, target, uses_lto(links, options), schedule=schedule)
+        launch = code.launch
         if links or nvvm.nearest_architecture(target) == target:
             kind, (image, resources) = "cubin", machine_code(code, links, target, options)
         else:  # the driver, which is newer than the compiler, finishes the job
@@ -161,7 +208,9 @@ def build(program: Program, target: str, facts: Facts) -> Artifact:
         "cooperative": program.cooperative,
         "exceptions": program.exceptions,
         "facts": {measure: list(bounds) for measure, bounds in facts.items()},
-        "grid_x": grid_x,
+        "grid_x": 0,
+        "schedule": schedule,
+        "launch": launch,
         "resources": resources,
     }
     return Artifact(image, manifest)

@@ -1,9 +1,12 @@
-"""The one list of passes, in order. Those that need no facts run once, and the rest for each variant."""
+"""The one list of passes, in order. Those that need no facts run once, and the rest for each variant.
+
+ONCE gives the Program. FOR_EACH_SCHEDULE flattens it, and variants with no schedule share that result.
+"""
 
 import math
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cuda_codegen.analysis.launch import Launch
@@ -27,6 +30,7 @@ from cuda_codegen.passes.share import share_integers
 from cuda_codegen.passes.sink_steps import sink_steps
 from cuda_codegen.passes.split import split_huge_functions
 from cuda_codegen.support import settings
+from cuda_codegen.variants.schedule import Steps
 
 
 @dataclass
@@ -37,12 +41,12 @@ class Unit:
     options: OptionData
     launch: Launch
     from_numba: bool = False  # whether some of the code is, and so was never structured
+    steps: Steps = field(default_factory=dict)  # of the schedule
     # Of a variant only.
     general: Module | None = None  # what it was copied from
     on_cpu: bool = False
     lto: bool = False
     sites: Sequence[NumberedSite] | None = None  # of a checked kernel
-    grid_x: int = 0  # to launch it with; 0 for the launch's own
     most_threads: int = 0  # in a block; 0 if unknown
 
 
@@ -74,7 +78,8 @@ def _merge_blocks(unit: Unit) -> None:
         run(FOR_EACH_VARIANT[: [each.name for each in FOR_EACH_VARIANT].index("merge-blocks")], other)
         return other.module
 
-    unit.grid_x = merge_blocks(unit.module, unit.launch, general, narrowed)
+    blocks = merge_blocks(unit.module, unit.launch, general, narrowed)
+    unit.launch = unit.launch.reshaped((blocks, *unit.launch.grid[1:]), unit.launch.block)
 
 
 def _bound_threads(unit: Unit) -> None:
@@ -97,23 +102,25 @@ ONCE = [
     Pass("share", _on_functions(share_integers), lambda unit: unit.from_numba),
     Pass("dead-code", _on_functions(remove_dead_code)),
     Pass("fuse", _on_functions(fuse_multiply_adds), lambda unit: unit.options["opt"]),
-    Pass("flatten", _on_module(flatten), lambda unit: unit.module.entry.structured, required=True),
-    Pass("jumps", _on_functions(shorten_jumps)),
-    Pass("share", _on_functions(share_integers)),
-    Pass("sink-steps", _on_functions(sink_steps), lambda unit: unit.from_numba),
-    Pass("dead-code", _on_functions(remove_dead_code)),
+]
+FOR_EACH_SCHEDULE = [
     Pass(
         "hide-approximations",
         _on_module(approximations.hide_approximated_arguments),
         lambda unit: not unit.options["fastmath"],
     ),
+    Pass("flatten", _on_module(flatten), lambda unit: unit.module.entry.structured, required=True),
+    Pass("jumps", _on_functions(shorten_jumps)),
+    Pass("share", _on_functions(share_integers)),
+    Pass("sink-steps", _on_functions(sink_steps), lambda unit: unit.from_numba),
+    Pass("dead-code", _on_functions(remove_dead_code)),
 ]
 FOR_EACH_VARIANT = [
     # The checker reports as a race what the turns would hide.
     Pass("take-turns", _on_module(lockstep.take_turns), lambda unit: unit.on_cpu and unit.sites is None),
     Pass("meeting-places", _on_module(lockstep.number_meeting_places), lambda unit: unit.on_cpu),
     Pass("narrow", lambda unit: narrow(unit.module, unit.launch)),
-    Pass("merge-blocks", _merge_blocks, lambda unit: not unit.module.entry.location and unit.sites is None),
+    Pass("merge-blocks", _merge_blocks, lambda unit: "merge-blocks" in unit.steps),
     Pass("aliasing", lambda unit: describe_memory(unit.module, unit.launch)),
     Pass("bound-threads", _bound_threads, lambda unit: not unit.on_cpu and not unit.options["max_registers"]),
     Pass("huge-steps", _on_functions(unrolling.keep_huge_steps_rolled), lambda unit: not unit.on_cpu),
@@ -155,7 +162,7 @@ def _observe(name: str, module: Module, dumped: set[str], verifies: bool) -> Non
 
 
 def run(passes: Sequence[Pass], unit: Unit) -> None:
-    every = ONCE + FOR_EACH_VARIANT
+    every = ONCE + FOR_EACH_SCHEDULE + FOR_EACH_VARIANT
     skipped = _chosen(settings.SKIP, {each.name for each in every if not each.required})
     dumped = _chosen(settings.DUMP, {FRONT_END, *(each.name for each in every)})
     verifies = settings.is_on(settings.VERIFY)

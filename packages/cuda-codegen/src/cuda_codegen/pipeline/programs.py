@@ -78,11 +78,12 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
     module, needs, options = lowered.module, lowered.needs, source.options
     module.memory = needs.memory
     from_numba = bool(module.compiled_by_numba) or not module.entry.structured
+    unit = passes.Unit(module, options.as_data(), Launch(lowered.arguments, {}), from_numba)
     with timing.stage("shared passes"):
-        passes.run(
-            passes.ONCE, passes.Unit(module, options.as_data(), Launch(lowered.arguments, {}), from_numba)
-        )
-    _name_alike_in_every_process(module)
+        passes.run(passes.ONCE, unit)
+        _name_alike_in_every_process(module)
+        ssa = printer.show(module)
+        passes.run(passes.FOR_EACH_SCHEDULE, unit)
     accesses = Accesses(module, module.entry)
     written = {parameter.name for parameter in module.entry.parameters if parameter in accesses.written}
     for argument in lowered.arguments:
@@ -94,7 +95,7 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         entry=module.entry_name,
         signature=lowered.signature,
         options=options.as_data(),
-        ssa=printer.show(module),
+        ssa=ssa,
         modules=[],
         inputs=[parameter.name for parameter in module.entry.parameters],
         parameters=lowered.arguments,
@@ -111,7 +112,7 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         checks=_checks(source, lowered) if options.check else {},
         front_end=front_end,
     )
-    program.module = module
+    program._flattened = module
     if program.shared_bytes > MAX_STATIC_SHARED_BYTES:
         raise ResourceError(
             f"{source.function.__name__} has {program.shared_bytes} bytes of static shared memory; "

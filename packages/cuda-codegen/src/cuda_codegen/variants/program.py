@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, TypedDict, cast
 
 from cuda_codegen.options import OptionData
 
@@ -29,7 +29,7 @@ class Program:
     entry: str
     signature: str
     options: OptionData
-    ssa: str  # the flat IR that all variants start from, as ir/printer.py writes it
+    ssa: str  # the IR that all variants start from, as ir/printer.py writes it; flat if any of it is Numba's
     modules: list[str]  # Numba's unoptimised LLVM, where libNVVM is to read that instead; else empty
     inputs: list[str]  # the name of each parameter of the entry point
     parameters: "list[Argument]"
@@ -44,12 +44,18 @@ class Program:
     checks: Checks = field(default_factory=Checks)  # empty if unchecked
     front_end: str = ""  # which one compiled it, and why
 
+    _flattened = cast("Module | None", None)  # what the variants with no schedule start from
+
     @functools.cached_property
     def module(self) -> "Module":
         """Shared by all variants, which must not change it."""
         from cuda_codegen.ir.reader import read
 
         return read(self.ssa)
+
+    def structured(self) -> "Module | None":
+        """A copy of the code to transform; None if it has only a flat form."""
+        return self.module.copy() if self.module.entry.structured else None
 
     @property
     def shared_bytes(self) -> int:

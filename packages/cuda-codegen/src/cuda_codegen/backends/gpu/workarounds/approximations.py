@@ -7,7 +7,7 @@ libNVVM and ptxas both fold `ex2.approx` and its kin with the host's arithmetic,
 hardware's in the last bit. So an argument that launch facts could turn into a constant is hidden from both.
 """
 
-from cuda_codegen.analysis.accesses import Accesses
+from cuda_codegen.analysis.accesses import LOADS, Accesses
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Call, Op, callee_name, primitive
 from cuda_codegen.ir.types import F32, F64
@@ -33,7 +33,7 @@ def _alike_in_all_variants(module: Module, function: Function) -> set[Value]:
     constant = {operand for op in function.ops() for operand in op.operands if isinstance(operand, Constant)}
     alike: set[Value] = set(constant)
     for op in function.ops():
-        computes = op.code not in ("phi", "load", "alloca") and not op.has_effect
+        computes = op.code not in ("phi", "alloca", *LOADS) and not op.has_effect
         if computes and op.operands and alike.issuperset(op.operands):
             alike.add(op)
 
@@ -44,7 +44,7 @@ def _alike_in_all_variants(module: Module, function: Function) -> set[Value]:
 
     def stays_unknown(op: Op) -> bool:
         name = callee_name(op)
-        if op.code == "load":  # a store to the same array could be forwarded
+        if op.code in LOADS:  # a store to the same array could be forwarded
             roots = accesses.roots(op.operands[0])
             return bool(roots) and roots <= unwritten
         if op.code in _ARITHMETIC or name.startswith("llvm.fma."):
@@ -71,7 +71,7 @@ def hide_approximated_arguments(module: Module) -> None:
     for function in module.functions.values():
         calls = {call for call in function.calls() if is_approximate(call.callee.name)}
         alike = _alike_in_all_variants(module, function) if calls else set()
-        for block in function.blocks if calls else ():
+        for block in function.all_blocks() if calls else ():
             ops, block.ops = block.ops, []
             for op in ops:
                 for position, value in enumerate(op.operands if op in calls else ()):
