@@ -24,6 +24,7 @@ from cuda_codegen.numba_target.extensions import registered as registered_extens
 from cuda_codegen.numba_target.numba_settings import dumped_stages, steady_numba_settings
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
+from cuda_codegen.pipeline.estimates import estimated_seconds
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
 from cuda_codegen.source.function import Helper, Source, class_name
 from cuda_codegen.source.signatures import Described, read_plain
@@ -37,6 +38,7 @@ from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.support.settings import overriding_settings
 from cuda_codegen.support.timing import record as stage_times
 from cuda_codegen.support.timing import stage as timed_stage
+from cuda_codegen.variants.schedule import steps_of, text_of
 
 __all__ = [
     "DATA_LAYOUT",
@@ -55,6 +57,7 @@ __all__ = [
     "compile_llvm",
     "compile_source",
     "dumped_stages",
+    "estimated_seconds",
     "excerpt_of",
     "forks_held",
     "function_from",
@@ -72,6 +75,7 @@ __all__ = [
     "registered_extensions",
     "stage_times",
     "steady_numba_settings",
+    "tidy_schedule",
     "timed_stage",
     "toolchain_settings",
     "toolchain_stamps",
@@ -83,6 +87,11 @@ __all__ = [
 def register_decorator(jit: Callable[..., object]) -> None:
     """Makes `jit` the decorator that Numba finds for the target."""
     registration.decorators.append(jit)
+
+
+def tidy_schedule(text: str) -> str:
+    """A schedule as `propose` writes it. Raises ScheduleError if it cannot be read."""
+    return text_of(steps_of(text))
 
 
 def compile_llvm(modules: Sequence[str], cc: object, options: Options) -> bytes:

@@ -18,7 +18,7 @@ from cuda_dispatch._native import (
 from cuda_dispatch.choice import use_cpu, use_gpu
 from cuda_dispatch.dlpack import BFLOAT16, EVERY_DEVICE, OUT_OF_REACH, dlpack_type
 from cuda_dispatch.named_tuples import with_known_classes
-from cuda_dispatch.overload import LaunchError, Overload
+from cuda_dispatch.overload import Contender, LaunchError, Overload
 from cuda_dispatch.ranking import best_match
 from cuda_dispatch.saved import SavedKernel, load_kernel
 from cuda_dispatch.saved_format import KernelFileError
@@ -30,6 +30,7 @@ __all__ = [
     "EVERY_DEVICE",
     "OUT_OF_REACH",
     "Array",
+    "Contender",
     "Dispatcher",
     "KernelFileError",
     "LaunchError",

@@ -18,6 +18,7 @@ from cuda_jit import cuda
 from cuda_jit.arguments import signatures
 from cuda_jit.cache import environment
 from cuda_jit.cache.entries import MAX_STORED_HOT
+from cuda_jit.cache.findings import Findings
 from cuda_jit.variants.compiling import Compilation
 
 STORED = "miss, compiled and stored"
@@ -189,10 +190,11 @@ def test_the_target_the_facts_and_nvidias_tools_count(monkeypatch, tmp_path, cap
 def test_the_latest_hot_variants_are_kept():
     first, sizes = _compilation(), [*range(1, MAX_STORED_HOT + 2), 3]
     for size in sizes:
-        first.artifact("sm_90", {"out.shape.0": (size, size)}, hot=True)
-    stored = _compilation().stored_hot_artifacts("sm_90")
-    assert [artifact.manifest["facts"]["out.shape.0"][0] for artifact in stored] == [3, 5, 4, 2]
-    assert not _compilation().stored_hot_artifacts("sm_80")
+        first.store_findings("sm_90", "H100", Findings({"out.shape.0": (size, size)}, 0))
+    stored = _compilation().history("sm_90", "H100").findings
+    assert [findings.facts["out.shape.0"][0] for findings in stored] == [3, 5, 4, 2]
+    assert not _compilation().history("sm_80", "H100").findings
+    assert not _compilation().history("sm_90", "H200").findings
 
 
 def test_a_second_run_starts_with_the_hot_variant(load, launch, monkeypatch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cuda_jit import cuda
-from cuda_jit.variants import compiling, loaded
+from cuda_jit.variants import background, compiling, loaded
 
 OFFSET = 1
 
@@ -60,7 +60,7 @@ def test_variants_are_bounded(kernel, monkeypatch):
 def test_hot_variants_can_be_turned_off(kernel, monkeypatch):
     monkeypatch.setenv("CUDA_JIT_RESPECIALIZE", "off")
     monkeypatch.setattr(loaded, "HOT_SECONDS", 0)
-    monkeypatch.setattr(loaded.background, "submit", lambda job: job())
+    monkeypatch.setattr(background, "submit", lambda job, rank: job())
     for _ in range(50):
         check(kernel, 1000, 3)
     assert (count(kernel, "first"), count(kernel, "hot")) == (1, 0)
@@ -82,7 +82,7 @@ def test_fixed_signature_gets_variants(monkeypatch):
 
 @pytest.mark.parametrize("size", [2**22, 2**22 + 300, 5_000_001])
 def test_merged_blocks_cover_every_element_once(size, monkeypatch):
-    monkeypatch.setenv("CUDA_JIT_RESPECIALIZE", "always")
+    monkeypatch.setenv("CUDA_JIT_SCHEDULE", "merge-blocks")
 
     @cuda.jit(cache=False)
     def stamp(out, total):
@@ -94,7 +94,7 @@ def test_merged_blocks_cover_every_element_once(size, monkeypatch):
 
     out, total, blocks = np.zeros(size, np.int32), np.zeros(1, np.int32), -(-size // 256)
     stamp[blocks, 256](out, total)
-    assert "neighbouring blocks merged" in stamp.explain()
+    assert "merge-blocks: it runs as" in stamp.explain()
     assert np.array_equal(out, np.arange(size) // 256 + 1)
     assert total[0] == blocks
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """The compiler makes many objects and little garbage, so collections would cost ever more time."""
-    was_collecting = gc.isenabled()
+    if not gc.isenabled():  # perhaps by another thread's compile, which then enables it
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_collecting:
-            gc.enable()
+        gc.enable()

@@ -1,4 +1,4 @@
-"""What the cache holds for one signature of a kernel: its Program, its variants, and which were hot."""
+"""What the cache holds for one signature of a kernel: its Program, its variants, and which of them won."""
 
 import builtins
 import dataclasses
@@ -11,7 +11,9 @@ from cuda_codegen.embedding import toolchain_unchanged
 from cuda_dispatch import Signature
 from cuda_jit.cache import environment
 from cuda_jit.cache.describe import Uncertain, digest
-from cuda_jit.cache.key import key_of, places
+from cuda_jit.cache.findings import Findings, History
+from cuda_jit.cache.key import key_of
+from cuda_jit.cache.lines import Lines, moved_code, moved_note, moved_remark
 from cuda_jit.cache.store import Store
 
 MAX_STORED_HOT = 4  # a later process loads them all at its first launch
@@ -31,17 +33,19 @@ class Entries:
         self._key = key_of(source, signature)
         self._name = f"{self._key.digest}.program"
         self._program_digest = ""
+        self._lines = Lines(source)
 
     def load_program(self) -> Program | None:
         if not (found := self._store.read(self._name)):
             return None
         data = found[0]
         program = Program(**data["program"])
-        now = places(self._source) if program.notes or program.warnings else []
-        if program.warnings and digest(now) != data["places"]:  # their text quotes the source
+        lines = self._lines
+        if program.warnings and digest(lines.places) != data["places"]:  # their text quotes the source
             return None
-        for number, index in data["note_places"]:
-            program.notes[number] = f"{now[index]}: {program.notes[number]}"
+        if moves := lines.moves(data["lines"]):
+            program.notes = [moved_note(note, moves) for note in program.notes]
+            program.ssa = moved_code(program.ssa, moves)
         self._program_digest = data["digest"]
         self._source.exception_classes |= self._key.exception_classes
         self._source.settle()
@@ -55,42 +59,53 @@ class Entries:
             raise Uncertain("something that the kernel depends on changed while it was compiled")
         environment.require_own_code_unchanged()
         fields = {field.name: getattr(program, field.name) for field in dataclasses.fields(program)}
-        # The code holds no line numbers, so a kernel that has moved is a hit, and its notes move with it.
-        now = places(self._source) if program.notes or program.warnings else []
-        index_of = {place: index for index, place in enumerate(now)}
-        notes, note_places = list(program.notes), []
-        for number, note in enumerate(notes):
-            place, _, text = note.partition(": ")
-            if place in index_of:
-                notes[number] = text
-                note_places.append((number, index_of[place]))
         self._program_digest = digest(fields)
-        data = {"program": fields | {"notes": notes}, "digest": self._program_digest}
-        self._store.write(self._name, data | {"places": digest(now), "note_places": note_places})
+        data = {"program": fields, "digest": self._program_digest}
+        self._store.write(
+            self._name, data | {"places": digest(self._lines.places), "lines": self._lines.marks}
+        )
 
-    def _name_of(self, kind: str, target: str, facts: Facts) -> str:
-        bounds = sorted((measure, *bound) for measure, bound in facts.items())
-        parts = self._key.digest, self._program_digest, environment.of_target(target), bounds
+    def _name_of(self, kind: str, target: str, *about: object) -> str:
+        parts = self._key.digest, self._program_digest, environment.of_target(target), about
         return f"{digest(parts)}.{kind}"
 
-    def load_artifact(self, target: str, facts: Facts) -> Artifact | None:
-        found = self._store.read(self._name_of("image", target, facts))
+    def _image_name(self, target: str, facts: Facts, schedule: str) -> str:
+        bounds = sorted((measure, *bound) for measure, bound in facts.items())
+        return self._name_of("image", target, bounds, schedule)
+
+    def load_artifact(self, target: str, facts: Facts, schedule: str = "") -> Artifact | None:
+        found = self._store.read(self._image_name(target, facts, schedule))
         if not found or not toolchain_unchanged(found[0]["tools"]):
             return None
         return Artifact(found[1], found[0]["manifest"])
 
-    def store_artifact(self, target: str, facts: Facts, artifact: Artifact) -> None:
+    def store_artifact(self, target: str, facts: Facts, schedule: str, artifact: Artifact) -> None:
         environment.require_own_code_unchanged()
         data = {"manifest": artifact.manifest, "tools": environment.tools_used(target)}
-        self._store.write(self._name_of("image", target, facts), data, artifact.image)
+        self._store.write(self._image_name(target, facts, schedule), data, artifact.image)
 
-    def hot_facts(self, target: str) -> list[Facts]:
-        """The most recently hot first."""
-        found = self._store.read(self._name_of("hot", target, {}))
-        listed = found[0] if found else []
-        return [{measure: (low, high) for measure, (low, high) in facts.items()} for facts in listed]
+    def load_history(self, target: str, model: str) -> History:
+        if not (found := self._store.read(self._name_of("hot", target, model))):
+            return History([], 0.0)
+        data = found[0]
+        history = History(list(map(Findings.from_json, data["findings"])), data["examined_size"])
+        if moves := self._lines.moves(data["lines"]):
+            for proposal in (findings.proposal for findings in history.findings if findings.proposal):
+                proposal.remarks[:] = [moved_remark(remark, moves) for remark in proposal.remarks]
+        return history
 
-    def mark_hot(self, target: str, facts: Facts) -> None:
-        """Of two processes that do this at once one may lose, and then finds its variant when it is hot."""
-        others = [other for other in self.hot_facts(target) if other != facts]
-        self._store.write(self._name_of("hot", target, {}), [facts, *others][:MAX_STORED_HOT])
+    def store_findings(self, target: str, model: str, findings: Findings) -> None:
+        """Of two processes that do this at once one may lose, and then finds it again when it is hot."""
+        history = self.load_history(target, model)
+        same = [other for other in history.findings if other.bounds == findings.bounds]
+        if not findings.is_settled and same and same[0].is_settled:
+            findings = same[0]
+        others = [other for other in history.findings if other not in same]
+        self._store_history(target, model, history._replace(findings=[findings, *others][:MAX_STORED_HOT]))
+
+    def store_examined_size(self, target: str, model: str, size: float) -> None:
+        self._store_history(target, model, self.load_history(target, model)._replace(examined_size=size))
+
+    def _store_history(self, target: str, model: str, history: History) -> None:
+        data = {"findings": list(map(vars, history.findings)), "examined_size": history.examined_size}
+        self._store.write(self._name_of("hot", target, model), data | {"lines": self._lines.marks})

@@ -35,7 +35,7 @@ class CheckedVariants(Variants):
 
     def _launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
         self._prepare_for(launcher, args)
-        pairs = zip(self._program.parameters, leaves(args), strict=False)
+        pairs = zip(self.program.parameters, leaves(args), strict=False)
         arrays = [(parameter, value) for parameter, value in pairs if isinstance(value, Array)]
         if self.context.device.is_cpu:
             fault = self._on_cpu(
@@ -46,8 +46,8 @@ class CheckedVariants(Variants):
         if not fault:
             return
         named = {parameter["name"]: array for parameter, array in arrays}
-        report = Report(self._source.function.__name__, self._program, named)
-        if not (self._program.options["debug"] and report.is_exception(fault)):
+        report = Report(self.source.function.__name__, self.program, named)
+        if not (self.program.options["debug"] and report.is_exception(fault)):
             raise report.error(fault)
         # A debug kernel raises the exception itself, from the record that is its last argument.
         party = fault.parties[0]
@@ -56,10 +56,10 @@ class CheckedVariants(Variants):
     def _on_cpu(self, launcher: Launcher, args: tuple[Any, ...], written: list[Array]) -> Fault | None:
         launch = functools.partial(super()._launch, launcher, args)
         is_racy = (
-            self._source.function.__name__ in os.environ.get("CUDA_JIT_RACY", "").replace(",", " ").split()
+            self.source.function.__name__ in os.environ.get("CUDA_JIT_RACY", "").replace(",", " ").split()
         )
         ranges = [] if is_racy else [end for array in written for end in extent_of(array)]
-        if not (found := run_checked(launch, ranges, self._program.checks["serial"])):
+        if not (found := run_checked(launch, ranges, self.program.checks["serial"])):
             return None
         kind, words, address, details = found
         parties = [
@@ -85,7 +85,7 @@ class CheckedVariants(Variants):
 
     def _on_gpu(self, launcher: Launcher, args: tuple[Any, ...]) -> Fault | None:
         if self.is_captured(launcher, args):
-            name = self._source.function.__name__
+            name = self.source.function.__name__
             warnings.warn(
                 f"a fault of {name} in a graph is raised only by its next direct launch", stacklevel=1
             )

@@ -10,9 +10,9 @@ from cuda_dispatch import Signature
 from cuda_driver import Context, Function, FunctionAttributes
 from cuda_jit import runtime
 from cuda_jit.arguments.signatures import to_numba
-from cuda_jit.variants import explain
 from cuda_jit.variants.compiling import Compilation
-from cuda_jit.variants.loaded import Variants, gpu_target
+from cuda_jit.variants.installed import gpu_target
+from cuda_jit.variants.loaded import Variants
 
 
 class _CodeLibrary:
@@ -132,6 +132,8 @@ class Kernel:
 
     def explain(self) -> str:
         """This signature's part of `CUDADispatcher.explain()`."""
+        from cuda_jit.variants import explain
+
         title = f"{self._source.function.__name__}{self.program.signature}"
         return explain.report(title, self._compilation, list(self._loaded.values()))
 

@@ -3,7 +3,6 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 import cuda_codegen
 from cuda_codegen import HOST, Artifact, Facts, Program, Source
@@ -18,6 +17,7 @@ from cuda_dispatch import Signature
 from cuda_jit import settings
 from cuda_jit.cache.describe import Uncertain
 from cuda_jit.cache.entries import Entries
+from cuda_jit.cache.findings import Findings, History
 from cuda_jit.cache.store import Store
 
 
@@ -31,7 +31,7 @@ class Compilation:
     """Gets the front end's Program at once, and a variant when it is asked for."""
 
     def __init__(self, source: Source, signature: Signature, cache: bool) -> None:
-        self._artifacts: dict[tuple[str, frozenset[Any]], Artifact] = {}
+        self._artifacts: dict[tuple[str, frozenset[object], str], Artifact] = {}
         self._entries: Entries | None = None
         self.cache_note = "hit"
         self._dumps = dumped_stages()
@@ -69,48 +69,63 @@ class Compilation:
                 self.cache_note = "miss, compiled and stored"
         return program
 
-    def artifact(self, target: str, facts: Facts, *, hot: bool = False) -> Artifact:
-        key = target, frozenset(facts.items())
+    def _describe(self, target: str, kind: str, schedule: str) -> str:
+        return f"{self._title}: {kind} variant{f' with {schedule}' if schedule else ''} for {target}"
+
+    def artifact(self, target: str, facts: Facts, schedule: str = "", *, hot: bool = False) -> Artifact:
+        key = target, frozenset(facts.items()), schedule
         if key not in self._artifacts:
             with stage_times("cache") as seconds:
-                self._artifacts[key], outcome = self._load_or_build(target, facts)
-            kind = "hot" if hot else "first" if facts else "general"
-            _log(f"{self._title}: {kind} variant for {target}: {outcome}", seconds)
-        if hot and (entries := self._entries):
-            with self._caching():
-                entries.mark_hot(target, facts)
+                self._artifacts[key], outcome = self._load_or_build(target, facts, schedule)
+            kind = "first" if facts else "general"
+            _log(f"{self._describe(target, 'hot' if hot else kind, schedule)}: {outcome}", seconds)
         return self._artifacts[key]
 
-    def _load_or_build(self, target: str, facts: Facts) -> tuple[Artifact, str]:
+    def _load_or_build(self, target: str, facts: Facts, schedule: str) -> tuple[Artifact, str]:
         entries = self._entries
-        if entries and (stored := entries.load_artifact(target, facts)):
+        if entries and (stored := entries.load_artifact(target, facts, schedule)):
             return stored, "hit"
         with timed_stage("optimiser and LLVM" if target == HOST else "optimiser"):
-            artifact = cuda_codegen.build(self.program, target, facts)
-        self._dump(target, facts)
+            artifact = cuda_codegen.build(self.program, target, facts, schedule)
+        self._dump(target, facts, schedule)
         if entries:
             with self._caching():
-                entries.store_artifact(target, facts, artifact)
+                entries.store_artifact(target, facts, schedule, artifact)
                 return artifact, "miss, compiled and stored"
         return artifact, self.cache_note
 
-    def _dump(self, target: str, facts: Facts) -> None:
+    def _dump(self, target: str, facts: Facts, schedule: str) -> None:
         if "LLVM" in self._dumps:
-            print(f"--LLVM DUMP {self._title}--\n{cuda_codegen.llvm_text(self.program, facts)}")
+            print(f"--LLVM DUMP {self._title}--\n{cuda_codegen.llvm_text(self.program, facts, schedule)}")
         if "ASSEMBLY" in self._dumps:
-            ptx = cuda_codegen.ptx_text(
-                self.program, DEFAULT_ARCHITECTURE if target == HOST else target, facts
-            )
+            architecture = DEFAULT_ARCHITECTURE if target == HOST else target
+            ptx = cuda_codegen.ptx_text(self.program, architecture, facts, schedule)
             print(f"--ASSEMBLY {self._title}--\n{ptx}")
 
-    def stored_hot_artifacts(self, target: str) -> list[Artifact]:
-        """The hot variants that earlier processes compiled, the latest first."""
-        if not (entries := self._entries):
-            return []
+    @property
+    def is_cached(self) -> bool:
+        return self._entries is not None
+
+    def stored_artifact(self, target: str, facts: Facts, schedule: str) -> Artifact | None:
+        """A hot variant that an earlier process compiled."""
+        entries = self._entries
         with stage_times("cache") as seconds:
-            stored = [(facts, entries.load_artifact(target, facts)) for facts in entries.hot_facts(target)]
-        found = {(target, frozenset(facts.items())): artifact for facts, artifact in stored if artifact}
-        self._artifacts |= found
-        if found:
-            _log(f"{self._title}: hot variants for {target}: hit, {len(found)} loaded", seconds)
-        return list(found.values())
+            artifact = entries.load_artifact(target, facts, schedule) if entries else None
+        if artifact:
+            self._artifacts[target, frozenset(facts.items()), schedule] = artifact
+            _log(f"{self._describe(target, 'hot', schedule)}: hit", seconds)
+        return artifact
+
+    def history(self, target: str, model: str) -> History:
+        """What earlier processes found on this model of device."""
+        return entries.load_history(target, model) if (entries := self._entries) else History([], 0.0)
+
+    def store_findings(self, target: str, model: str, findings: Findings) -> None:
+        if entries := self._entries:
+            with self._caching():
+                entries.store_findings(target, model, findings)
+
+    def store_examined_size(self, target: str, model: str, size: float) -> None:
+        if entries := self._entries:
+            with self._caching():
+                entries.store_examined_size(target, model, size)

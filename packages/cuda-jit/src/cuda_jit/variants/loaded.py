@@ -1,96 +1,59 @@
-"""The variants of one signature in one context, and when each is compiled."""
+"""The launches of one signature in one context, and the first variants that they compile."""
 
 import functools
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any
 
-from cuda_codegen import (
-    HOST,
-    Artifact,
-    Facts,
-    Program,
-    Source,
-    architecture,
-    first_facts,
-    hot_facts,
-    shape_measures,
-    usual_facts,
-)
+from cuda_codegen import Facts, Source, first_facts, usual_facts
 from cuda_codegen.embedding import CompileLock
-from cuda_dispatch import Launcher, LaunchError, Overload
-from cuda_driver import CaptureError, Context, Function, Stream, current_recording
+from cuda_dispatch import Launcher
+from cuda_driver import CaptureError, Context, Stream, current_recording
 from cuda_jit import settings
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import DeviceNDArray
-from cuda_jit.variants import background
 from cuda_jit.variants.compiling import Compilation
 from cuda_jit.variants.exceptions import ErrorRecord
-from cuda_jit.variants.module_callbacks import ModuleCallbacks
-
-if TYPE_CHECKING:
-    from cuda_jit.cpu.module import HostFunction
+from cuda_jit.variants.forcing import MEASURED, OFF, Forcing, wanted_schedule
+from cuda_jit.variants.hot import HotShapes
+from cuda_jit.variants.installed import InstalledVariants, Variant, widened
+from cuda_jit.variants.observing import observers
 
 MAX_FIRST_VARIANTS = 4  # the last assumes only that sizes are small; the general variant follows
-MAX_HOT_VARIANTS = 8
+MAX_HOT_VARIANTS = 8  # the shapes that have one at a time
 HOT_SECONDS = 0.1  # of device time with one shape: about what a compile costs
 
 _in_graphs: set["Variants"] = set()  # another library's graph may launch their code at any later time
 
 
-def gpu_target(program: Program, cc: tuple[int, int]) -> str:
-    """Libraries build their code for one GPU alone, such as "sm_90a", which links into nothing else."""
-    return architecture((*cc, "a") if program.links and tuple(cc) >= (9, 0) else cc)
-
-
-class Variant(NamedTuple):
-    function: Any
-    facts: Facts
-    resources: Mapping[str, int]
-    hot: bool
-    grid_x: int
-
-    def admits(self, measures: Mapping[str, int]) -> bool:
-        return all(low <= measures[name] <= high for name, (low, high) in self.facts.items())
-
-
-class Variants(Overload):
+class Variants(InstalledVariants):
     def __init__(self, source: Source, compilation: Compilation, context: Context) -> None:
-        self._program = program = compilation.program
-        super().__init__(program.parameters, program.cooperative, context.device)
-        self.context = context
-        self.all: list[Variant] = []
-        self.failures: list[str] = []  # why hot variants were dropped
-        self._source, self._compilation = source, compilation
-        self._target = (
-            HOST if context.device.is_cpu else gpu_target(program, context.device.compute_capability)
-        )
+        super().__init__(source, compilation, context)
         self._lock = CompileLock()
         self._missed: Facts = {}  # the hull of the launches that no variant admitted
         self._first_count = 0
-        self._hot_attempts: list[Facts] = []
         self._block_sizes: dict[int, int] = {}
         self._general: Variant | None = None
-        mode = (
-            settings.choice("CUDA_JIT_RESPECIALIZE", ("0", "1", "always"), "1") if program.relevant else "0"
-        )
-        self._always_hot = mode == "always"
-        self._with_callbacks = source.with_callbacks.get(program.signature, [])
-        self._callbacks: list[ModuleCallbacks] = []
+        mode, wanted = "0", wanted_schedule()
+        if self.program.relevant:
+            mode = settings.choice("CUDA_JIT_RESPECIALIZE", ("0", "1", "always"), "1")
+        self.hot = HotShapes(self, MAX_HOT_VARIANTS, uses_schedules=wanted != OFF)
+        self._forcing: Forcing | None = None
+        if mode == "1" and wanted in (MEASURED, OFF):
+            self.hot.watch(HOT_SECONDS)
+        elif mode != "0":
+            self._forcing = Forcing(self, self.hot, wanted, MAX_HOT_VARIANTS)
         # A reset of the context tears a module down, and the next launch must set it up again.
         tears_down = any(link.teardown_callback for link in self._with_callbacks)
-        self.needs_no_python = not (self._always_hot or program.options["debug"] or tears_down)
-        if mode == "1":
-            self.watch(shape_measures(program), HOT_SECONDS)
-            for artifact in compilation.stored_hot_artifacts(self._target)[:MAX_HOT_VARIANTS]:
-                self._install_variant(self._load(artifact, hot=True))
+        self.needs_no_python = not (self._forcing or self.program.options["debug"] or tears_down)
 
     def launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
         """Compiles what the launch needs, and launches."""
+        for observer in observers.get():
+            observer(self.hot, launcher, args)
         for callbacks in self._callbacks:
             callbacks.set_up()
         noted = current_recording()
         if noted or (stream := self.is_captured(launcher, args)):
-            if self._program.options["debug"]:
+            if self.program.options["debug"]:
                 raise CaptureError(
                     "a debug=True kernel cannot be captured in a graph: it waits for its result"
                 )
@@ -99,10 +62,10 @@ class Variants(Overload):
                 noted.add(self.context, functools.partial(self._launch_on, launcher, args))
             else:
                 self._launch_captured(launcher, args, stream)
-        elif self._program.options["debug"]:
+        elif self.program.options["debug"]:
             record = ErrorRecord(self.context, launcher.stream)
             self._launch(launcher, (*args, record.array))
-            record.raise_if_set(self._source, self._program)
+            record.raise_if_set(self.source, self.program)
         else:
             self._launch(launcher, args)
 
@@ -119,31 +82,33 @@ class Variants(Overload):
             self.context.device.give_to_graph(stream, ours)
 
     def _launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
-        if self._always_hot or not self.try_launch(launcher, args):
+        if self._forcing or not self.try_launch(launcher, args):
             self._prepare_for(launcher, args)
-            launched = self.try_launch(launcher, args)
-            assert launched
+            if not self.try_launch(launcher, args):  # another thread has just withdrawn its hot variant
+                self._prepare_for(launcher, args)
+                launched = self.try_launch(launcher, args)
+                assert launched
+        if self._forcing:
+            self._forcing.count_launch()
 
     def _prepare_for(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
         measures = self.measure(launcher, args)
         with self._lock:
             self._cover(measures)
-            if self._always_hot and not any(v.hot and v.admits(measures) for v in self.all):
-                seen = {name: (value, value) for name, value in measures.items()}
-                if facts := self._claim_hot(seen):
-                    self._add_hot(facts, seen)
+            if self._forcing:
+                self._forcing.prepare(measures)
 
     def prepare(self) -> Variant:
         """A variant that ordinary launches can use, compiled now if there is none."""
         with self._lock:
             first = next((variant for variant in self.all if not variant.hot), None)
-            return first or self._add_first(usual_facts(self._program))
+            return first or self._add_first(usual_facts(self.program))
 
     def general(self) -> Variant:
         """The variant that assumes nothing. Launches use it only once nothing better may be compiled."""
         with self._lock:
             if self._general is None:
-                self._general = self._load(self._compilation.artifact(self._target, {}))
+                self._general = self.load(self.compilation.artifact(self.target, {}))
             return self._general
 
     def block_size(self, dynamic_shared: int) -> int:
@@ -151,84 +116,29 @@ class Variants(Overload):
             self._block_sizes[dynamic_shared] = self.prepare().function.suggested_block_size(dynamic_shared)
         return self._block_sizes[dynamic_shared]
 
-    def load_function(self, image: bytes, entry: str) -> Function:
-        """Loads code of this kernel, as its options and its linked code ask."""
-        if self._with_callbacks:
-            callbacks = ModuleCallbacks(self.context, image, self._with_callbacks)
-            callbacks.set_up()
-            self._callbacks.append(callbacks)
-            module = callbacks.module
-        else:
-            module = self.context.load_module(image)
-        function: Function = module.get_function(entry)
-        if self.context.device.is_cpu and (bounds := self._source.options.launch_bounds):
-            cast("HostFunction", function).limit_threads(bounds[0])  # a GPU reads this from the code
-        function.allow_dynamic_shared(self._most_dynamic_shared(function))
-        if (carveout := self._source.options.shared_memory_carveout) is not None:
-            function.set_shared_memory_carveout(carveout)
-        return function
-
-    def _load(self, artifact: Artifact, hot: bool = False) -> Variant:
-        manifest = artifact.manifest
-        function = self.load_function(artifact.image, manifest["entry"])
-        facts = {name: (low, high) for name, (low, high) in manifest["facts"].items()}
-        return Variant(function, facts, manifest["resources"], hot, manifest["grid_x"])
-
-    def _install_variant(self, variant: Variant) -> Variant:
-        if variant not in self.all:
-            self.add_variant(variant.function, variant.facts, hot=variant.hot, grid_x=variant.grid_x)
-            self.all.append(variant)
-        return variant
-
     def _add_first(self, facts: Facts) -> Variant:
         self._first_count += 1
-        variant = self._load(self._compilation.artifact(self._target, facts)) if facts else self.general()
+        variant = self.load(self.compilation.artifact(self.target, facts)) if facts else self.general()
         # `max_cooperative_grid_blocks` answers for the general variant, so no other may need more.
-        if self._program.cooperative:
+        if self.program.cooperative:
             registers = self.general().function.attributes.registers
             variant = self.general() if variant.function.attributes.registers > registers else variant
-        return self._install_variant(variant)
+        return self.install(variant)
 
     def _cover(self, measures: dict[str, int]) -> None:
         """Sees to it that some variant can run this launch, or raises LaunchError."""
         candidates = [variant for variant in self.all if variant.admits(measures)]
         if not candidates and self._first_count < MAX_FIRST_VARIANTS:
-            for name, value in measures.items():
-                low, high = self._missed.get(name, (value, value))
-                self._missed[name] = min(low, value), max(high, value)
+            self._missed = widened(self._missed, measures)
             sizes_only = self._first_count == MAX_FIRST_VARIANTS - 1
-            candidates = [self._add_first(first_facts(self._program, self._missed, sizes_only))]
-        if not any(self._can_run(variant, measures) for variant in candidates):
+            candidates = [self._add_first(first_facts(self.program, self._missed, sizes_only))]
+        if not any(self.can_run(variant, measures) for variant in candidates):
             self.check(self.general().function, measures)
-            self._install_variant(self.general())
-
-    def _can_run(self, variant: Variant, measures: Mapping[str, int]) -> bool:
-        try:
-            self.check(variant.function, measures)
-        except LaunchError:
-            return False
-        return True
+            self.install(self.general())
 
     def became_hot(self, seen: Facts) -> None:
-        if facts := self._claim_hot(seen):
-            background.submit(functools.partial(self._add_hot, facts, seen))
+        self.hot.became_hot(seen)
 
-    def _claim_hot(self, seen: Facts) -> Facts | None:
-        facts = hot_facts(self._program, seen)
-        if len(self._hot_attempts) >= MAX_HOT_VARIANTS:
-            self.watch((), 0)
-            return None
-        if facts in self._hot_attempts:
-            return None
-        self._hot_attempts.append(facts)
-        return facts
-
-    def _add_hot(self, facts: Facts, seen: Facts) -> None:
-        try:
-            artifact = self._compilation.artifact(self._target, facts, hot=True)
-            with self.context.deallocations.deferred():  # some other thread may be capturing a graph
-                variant = self._load(artifact, hot=True)
-            self.check(variant.function, {name: high for name, (_, high) in seen.items()})
-            self._install_variant(variant)
-        except Exception as error:  # the launches go on with the variant that they have
-            self.failures.append(f"{type(error).__name__}: {error}")
+    def before_large_launch(self, measures: dict[str, int], size: float) -> None:
+        with self._lock:
+            self.hot.before_large_launch(measures, size)

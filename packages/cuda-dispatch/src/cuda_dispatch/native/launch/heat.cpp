@@ -1,17 +1,27 @@
 #include "launch/heat.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "driver.h"
 
+namespace {
+
 constexpr uint64_t MOST_BETWEEN_SAMPLES = 1024;
 constexpr double LAUNCH_SECONDS = 30e-6;  // what timing an empty kernel can show
+constexpr double LONG_SECONDS = 1e-3;     // timing costs microseconds, which only shorter kernels notice
 
-Heat::~Heat() {
-  for (void* event : {start_, end_})
-    if (event && driver.is_gpu()) driver.cuEventDestroy(event);
-}
+// How far the host may run ahead of a sample: in device time or, while none is known, in launches.
+constexpr double AHEAD_SECONDS = 0.05, FIRST_AHEAD = 8, LEAST_AHEAD = 2;
+constexpr double PATIENCE_SECONDS = 1;
+constexpr double FEWEST_PACED_THREADS = 4096;
+
+// The first six measures are the grid and the block.
+double blocks_of(const Heat::Shape& shape) { return double(shape.high[0]) * shape.high[1] * shape.high[2]; }
+double threads_of(const Heat::Shape& shape) { return blocks_of(shape) * shape.high[3] * shape.high[4] * shape.high[5]; }
+
+}  // namespace
 
 void Heat::watch(std::vector<int64_t> measures, double seconds) {
   watched_ = std::move(measures);
@@ -27,6 +37,7 @@ Heat::Shape* Heat::shape_of(const int64_t* measures, size_t size) {
     shape = std::min_element(shapes_.begin(), shapes_.end(), [](auto& a, auto& b) { return a.last_seen < b.last_seen; });
     shape->hash = hash, shape->reported = false;
     shape->launches = shape->counted = 0, shape->seconds = shape->seconds_each = 0;
+    shape->patience = PATIENCE_SECONDS;
     // Where shapes keep changing, only those that recur are worth the cost of timing.
     shape->next_sample = ++new_shapes_ > shapes_.size() ? 3 : 1;
     shape->low.assign(measures, measures + size), shape->high.assign(measures, measures + size);
@@ -39,54 +50,45 @@ Heat::Shape* Heat::shape_of(const int64_t* measures, size_t size) {
   return shape;
 }
 
-bool Heat::start_timing(Shape& shape, void* stream) {
-  // Timing costs microseconds, which only short kernels notice.
-  bool due = shape.launches >= shape.next_sample || shape.seconds_each > 1e-3;
-  if (shape.reported || !due) return false;
+Stopwatch* Heat::sample(Shape& shape, void* stream) {
   collect();
-  if (timer_ != Timer::Idle) return false;
-  if (driver.is_gpu()) {
-    RelaxedCapture relaxed;
-    int capturing;
-    if (driver.cuStreamIsCapturing(stream, &capturing) || capturing) return false;
-    if ((!start_ && driver.cuEventCreate(&start_, 0)) || (!end_ && driver.cuEventCreate(&end_, 0))) return false;
-    if (driver.cuEventRecord(start_, stream)) return false;
-  }
-  shape.next_sample = shape.launches + std::min(shape.launches, MOST_BETWEEN_SAMPLES);
-  timed_hash_ = shape.hash, began_ = std::chrono::steady_clock::now();
-  timer_ = Timer::Started;
-  return true;
-}
-
-void Heat::stop_timing(void* stream) {
-  ended_ = std::chrono::steady_clock::now();
-  timer_ = driver.is_gpu() && driver.cuEventRecord(end_, stream) ? Timer::Idle : Timer::Stopped;
+  if (!watch_.claim(stream)) return nullptr;
+  bool is_long = shape.seconds_each > LONG_SECONDS;
+  shape.next_sample = shape.launches + (is_long ? 1 : std::min(shape.launches, MOST_BETWEEN_SAMPLES));
+  timed_hash_ = shape.hash, timed_launch_ = shape.launches;
+  return &watch_;
 }
 
 void Heat::collect() {
-  if (timer_ != Timer::Stopped) return;
-  float milliseconds = std::chrono::duration<float, std::milli>(ended_ - began_).count();
-  int code = 0;
-  if (driver.is_gpu()) {
-    RelaxedCapture relaxed;
-    code = driver.cuEventElapsedTime(&milliseconds, start_, end_);
-  }
-  if (code == NOT_READY) return;
-  timer_ = Timer::Idle;
+  std::optional<double> read = watch_.read();
+  if (!read || std::isnan(*read)) return;
   for (Shape& shape : shapes_) {
-    if (code || shape.hash != timed_hash_) continue;
+    if (shape.hash != timed_hash_) continue;
     // One slow sample, such as a first launch, must not stand for many launches.
-    double sample = milliseconds / 1000, typical = std::min(sample, shape.seconds_each ? shape.seconds_each : sample);
+    double sample = *read, typical = std::min(sample, shape.seconds_each ? shape.seconds_each : sample);
     // One short block takes as long as its launch, whatever its code.
-    bool launch_bound = shape.high[0] * shape.high[1] * shape.high[2] == 1 && typical < LAUNCH_SECONDS;
+    bool launch_bound = blocks_of(shape) == 1 && typical < LAUNCH_SECONDS;
     if (shape.launches > shape.counted && !launch_bound)
       shape.seconds += sample + typical * (shape.launches - shape.counted - 1);
     shape.counted = shape.launches, shape.seconds_each = sample;
+    if (sample > LONG_SECONDS) shape.next_sample = shape.launches;
   }
 }
 
+// A loop with no wait in it would queue all its launches before the first has been timed.
+bool Heat::is_far_ahead(const Shape& shape) const {
+  if (shape.hash != timed_hash_ || threads_of(shape) < FEWEST_PACED_THREADS) return false;
+  double most = shape.seconds_each ? std::max(LEAST_AHEAD, AHEAD_SECONDS / shape.seconds_each) : FIRST_AHEAD;
+  return shape.launches >= timed_launch_ + most;
+}
+
 bool Heat::became_hot(Shape& shape) {
-  if (!driver.is_gpu()) collect();
+  if (!driver.is_gpu()) {
+    collect();
+  } else if (is_far_ahead(shape)) {
+    watch_.wait(shape.patience);
+    collect();
+  }
   if (shape.reported || shape.seconds < hot_seconds_ || shape.launches < 2) return false;
   return shape.reported = true;
 }

@@ -1,10 +1,12 @@
 #include "launch/overload.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "driver.h"
 #include "launch/heat.h"
 #include "launch/ordering.h"
+#include "launch/trial.h"
 #include "memory/pool.h"
 
 PyTypeObject* overload_type;
@@ -22,22 +24,13 @@ struct Parameter {
   size_t first_measure;
 };
 
-struct Bound {
-  size_t measure;
-  int64_t low, high;
-};
-
-struct Variant {
-  void* function;
-  bool hot;
-  int64_t grid_x;  // if not zero, replaces the launch's, for code that merges blocks
-  std::vector<Bound> bounds;
-
-  bool admits(const int64_t* measures) const {
-    for (const Bound& bound : bounds)
-      if (measures[bound.measure] < bound.low || measures[bound.measure] > bound.high) return false;
-    return true;
-  }
+// What launches with some measures do. Most launches repeat the measures of the one before, and so this.
+struct Choice {
+  bool is_valid = false;
+  std::vector<int64_t> measures;
+  Target target;
+  Heat::Shape* shape = nullptr;
+  std::shared_ptr<Trial> trial;
 };
 
 struct Overload {
@@ -46,11 +39,11 @@ struct Overload {
   bool cooperative = false;
   int device = 0;
   std::vector<Variant> variants;
+  std::vector<std::shared_ptr<Trial>> trials;
   Heat heat;
-  // Most launches repeat the measures of the one before, and so its variant and its shape.
-  std::vector<int64_t> last_measures;
-  const Variant* last_variant = nullptr;
-  Heat::Shape* last_shape = nullptr;
+  double large_size = INFINITY;  // a launch of this size is shown to Python before it runs
+  uint64_t choices = 0;
+  Choice choice;
 };
 
 using Self = Object<Overload>;
@@ -120,9 +113,9 @@ bool pack(const Overload& overload, const Configuration& launch, const Arguments
 }
 
 // Needs no GIL: an overload's parameters never change.
-int call_driver(const Overload& overload, void* function, const Configuration& launch, int64_t grid_x, void* stream,
-                char* bytes) {
-  const int64_t g[] = {grid_x, launch.grid[1], launch.grid[2]}, *b = launch.block;
+int call_driver(const Overload& overload, const Target& target, const Configuration& launch, void* stream, char* bytes) {
+  void* function = target.function;
+  const unsigned *g = target.grid, *b = target.block;
   size_t size = overload.parameter_bytes;
   void* extra[] = {PARAMETER_BUFFER, bytes, PARAMETER_BUFFER_SIZE, &size, nullptr};
   if (const int64_t* c = launch.cluster; c[0] * c[1] * c[2] > 1) {
@@ -148,6 +141,114 @@ bool report_hot(PyObject* self, const Heat::Shape& shape) {
   Owned low(to_tuple(shape.low.data(), shape.low.size())), high(to_tuple(shape.high.data(), shape.high.size()));
   return low && high && Owned(PyObject_CallMethod(self, "_became_hot", "OO", low.get(), high.get()));
 }
+
+bool report_times(PyObject* self, const std::shared_ptr<Trial>& trial) {
+  Overload& overload = Self::of(self);
+  auto found = std::find(overload.trials.begin(), overload.trials.end(), trial);
+  if (found == overload.trials.end()) return true;  // it was cancelled, or another thread has reported it
+  overload.trials.erase(found);
+  overload.choice.is_valid = false;
+  Owned times(PyList_New(0));
+  for (const Trial::Run& run : trial->runs) {
+    Owned seconds(times ? PyFloat_FromDouble(*run.seconds) : nullptr);
+    if (!seconds || PyList_Append(times.get(), seconds.get())) return false;
+  }
+  return times && Owned(PyObject_CallMethod(self, "_trial_ended", "LO", (long long)trial->number, times.get()));
+}
+
+// Threads times the bytes of the arrays: it grows with the work of almost any kernel.
+double size_of_launch(const Overload& overload, const int64_t* measures) {
+  double bytes = 0;
+  for (const Parameter& parameter : overload.parameters)
+    if (parameter.kind == Kind::Array) bytes += measures[parameter.first_measure + SPAN];
+  return bytes * measures[6] * measures[7] * measures[8];
+}
+
+// Sets `overload.choice`. Launched means that there is one.
+Outcome choose(PyObject* self, const Configuration& configuration, const int64_t* measures) {
+  Overload& overload = Self::of(self);
+  auto variant = std::find_if(overload.variants.begin(), overload.variants.end(),
+                              [&](const Variant& candidate) { return admits(candidate.bounds, measures); });
+  if (variant == overload.variants.end()) return Outcome::NoVariant;
+  if (double size = variant->hot ? 0 : size_of_launch(overload, measures); size > overload.large_size) {
+    overload.large_size = 2 * size;
+    Owned values(to_tuple(measures, overload.measure_count));
+    if (!values || !Owned(PyObject_CallMethod(self, "_before_large_launch", "Od", values.get(), size)))
+      return Outcome::Failed;
+    return choose(self, configuration, measures);
+  }
+  auto trial = std::find_if(overload.trials.begin(), overload.trials.end(),
+                            [&](const auto& candidate) { return admits(candidate->bounds, measures); });
+  Choice& choice = overload.choice;
+  choice.is_valid = true;
+  choice.measures.assign(measures, measures + overload.measure_count);
+  choice.target = variant->target_for(configuration);
+  choice.trial = trial == overload.trials.end() ? nullptr : *trial;
+  choice.shape = variant->watched && !choice.trial ? overload.heat.shape_of(measures, overload.measure_count) : nullptr;
+  variant->last_used = ++overload.choices;
+  return Outcome::Launched;
+}
+
+// A launch whose variant is chosen. While the GIL is released, other threads may change the overload's choice.
+struct Launch {
+  PyObject* self;
+  const Configuration& configuration;
+  const Arguments& arguments;
+  const Ordering& ordering;
+  Packed& packed;
+  const Target target;
+
+  int call(const Target& chosen) const {
+    return call_driver(Self::of(self), chosen, configuration, ordering.stream, packed.bytes());
+  }
+
+  // `queue` gets the code of the wait for other streams, and gives that of the launch.
+  template <typename Queue>
+  bool run(Queue queue) const {
+    int code = ordering.before_launch();
+    // The call blocks while the driver's queue is full, and a stream callback may need the GIL to drain it.
+    Py_BEGIN_ALLOW_THREADS
+    code = queue(code);
+    if (!code) code = ordering.after_launch();
+    Py_END_ALLOW_THREADS
+    if (code) raise_driver_error(code, Self::of(self).cooperative ? "cuLaunchCooperativeKernel" : "cuLaunchKernel");
+    return !code && ordering.retain_owners(arguments);
+  }
+
+  bool run_untimed() const {
+    return run([&](int code) { return code ? code : call(target); });
+  }
+
+  bool run_as_sample(Heat::Shape& shape) const {
+    Heat& heat = Self::of(self).heat;
+    Stopwatch* watch = heat.sample(shape, ordering.stream);
+    auto queue = [&](int code) {
+      watch->start(ordering.stream);
+      if (!code) code = call(target);
+      watch->stop(ordering.stream);
+      return code;
+    };
+    bool launched = watch ? run(queue) : run_untimed();
+    return launched && (!heat.became_hot(shape) || report_hot(self, shape));
+  }
+
+  bool run_in_trial(std::shared_ptr<Trial> trial) const {
+    Trial::Run* turn = trial->take(packed.measures.data(), ordering.stream);
+    auto queue = [&](int code) {
+      turn->watch.start(ordering.stream);
+      if (!code) {
+        code = call(turn->variant.target_for(configuration));
+        // A GPU that refuses a launch has run none of it, and the program never asked for this variant.
+        turn->refused = code && driver.is_gpu();
+        if (turn->refused) code = call(target);
+      }
+      turn->watch.stop(ordering.stream);
+      return code;
+    };
+    bool launched = turn ? run(queue) : run_untimed();
+    return launched && (!trial->has_ended() || report_times(self, trial));
+  }
+};
 
 // The arguments of the methods `launch` and `measure`.
 const Configuration* read_call(PyObject* call, Arguments& arguments) {
@@ -191,23 +292,98 @@ bool check_measures(const Overload& overload, const std::vector<int64_t>& indice
   return valid;
 }
 
+bool read_bounds(const Overload& overload, PyObject* given, Bounds& bounds) {
+  std::vector<int64_t> flat;
+  if (!from_sequence(given, flat) || !check_measures(overload, flat, 3)) return false;
+  for (size_t i = 0; i < flat.size(); i += 3) bounds.push_back({size_t(flat[i]), flat[i + 1], flat[i + 2]});
+  return true;
+}
+
+// From (function, bounds, grid, block).
+bool read_variant(const Overload& overload, PyObject* given, Variant& variant) {
+  unsigned long long function;
+  PyObject* bounds;
+  unsigned *g = variant.own.grid, *b = variant.own.block;
+  Owned fields(PySequence_Tuple(given));
+  if (!fields || !PyArg_ParseTuple(fields.get(), "KO(III)(III)", &function, &bounds, g, g + 1, g + 2, b, b + 1, b + 2))
+    return false;
+  variant.own.function = (void*)function;
+  return read_bounds(overload, bounds, variant.bounds);
+}
+
+std::vector<Variant>::iterator find_variant(Overload& overload, void* function) {
+  return std::find_if(overload.variants.begin(), overload.variants.end(),
+                      [&](const Variant& variant) { return variant.own.function == function; });
+}
+
 PyObject* install(PyObject* self, PyObject* call) {
   Overload& overload = Self::of(self);
-  unsigned long long function;
-  PyObject* flat_bounds;
-  int hot, grid_x;
-  std::vector<int64_t> flat;
-  if (!PyArg_ParseTuple(call, "KOpi", &function, &flat_bounds, &hot, &grid_x) || !from_sequence(flat_bounds, flat) ||
-      !check_measures(overload, flat, 3))
-    return nullptr;
-  Variant variant{(void*)function, bool(hot), grid_x};
-  for (size_t i = 0; i < flat.size(); i += 3) variant.bounds.push_back({size_t(flat[i]), flat[i + 1], flat[i + 2]});
+  PyObject* given;
+  int hot, watched;
+  Variant variant;
+  if (!PyArg_ParseTuple(call, "Opp", &given, &hot, &watched) || !read_variant(overload, given, variant)) return nullptr;
+  variant.hot = hot, variant.watched = watched, variant.last_used = ++overload.choices;
   auto& variants = overload.variants;
-  auto same = std::find_if(variants.begin(), variants.end(), [&](auto& v) { return v.function == variant.function; });
+  auto same = find_variant(overload, variant.own.function);
   if (same != variants.end()) *same = std::move(variant);
   else variants.insert(hot ? variants.begin() : variants.end(), std::move(variant));
-  overload.last_variant = nullptr;
+  overload.choice.is_valid = false;
   if (hot) overload.heat.cool();
+  Py_RETURN_NONE;
+}
+
+PyObject* withdraw(PyObject* self, PyObject* handle) {
+  Overload& overload = Self::of(self);
+  auto found = find_variant(overload, PyLong_AsVoidPtr(handle));
+  if (PyErr_Occurred()) return nullptr;
+  if (found != overload.variants.end()) overload.variants.erase(found);
+  overload.choice.is_valid = false;
+  Py_RETURN_NONE;
+}
+
+PyObject* last_used(PyObject* self, PyObject* handle) {
+  Overload& overload = Self::of(self);
+  auto found = find_variant(overload, PyLong_AsVoidPtr(handle));
+  if (PyErr_Occurred()) return nullptr;
+  return PyLong_FromUnsignedLongLong(found == overload.variants.end() ? 0 : found->last_used);
+}
+
+PyObject* last_measures(PyObject* self, PyObject*) {
+  const std::vector<int64_t> measures = Self::of(self).choice.measures;
+  return to_tuple(measures.data(), measures.size());
+}
+
+PyObject* start_trial(PyObject* self, PyObject* call) {
+  Overload& overload = Self::of(self);
+  long long number, delay, most_ahead;
+  PyObject *bounds, *order;
+  auto trial = std::make_shared<Trial>();
+  if (!PyArg_ParseTuple(call, "LOO!LL", &number, &bounds, &PyTuple_Type, &order, &delay, &most_ahead) ||
+      !read_bounds(overload, bounds, trial->bounds))
+    return nullptr;
+  trial->number = number, trial->delay = delay, trial->most_ahead = most_ahead;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(order); i++)
+    if (!read_variant(overload, PyTuple_GET_ITEM(order, i), trial->runs.emplace_back().variant)) return nullptr;
+  overload.trials.insert(overload.trials.begin(), std::move(trial));
+  overload.choice.is_valid = false;
+  Py_RETURN_NONE;
+}
+
+PyObject* cancel_trial(PyObject* self, PyObject* given) {
+  auto& trials = Self::of(self).trials;
+  long long number = PyLong_AsLongLong(given);
+  if (PyErr_Occurred()) return nullptr;
+  trials.erase(std::remove_if(trials.begin(), trials.end(), [&](auto& t) { return t->number == number; }), trials.end());
+  Self::of(self).choice.is_valid = false;
+  Py_RETURN_NONE;
+}
+
+PyObject* watch_size(PyObject* self, PyObject* given) {
+  double size = PyFloat_AsDouble(given);
+  if (PyErr_Occurred()) return nullptr;
+  if (!(size >= 0)) return PyErr_Format(PyExc_ValueError, "a size cannot be %R", given);
+  Self::of(self).large_size = size;
+  Self::of(self).choice.is_valid = false;
   Py_RETURN_NONE;
 }
 
@@ -218,8 +394,9 @@ PyObject* watch(PyObject* self, PyObject* call) {
   if (!PyArg_ParseTuple(call, "Od", &measures, &seconds) || !from_sequence(measures, indices) ||
       !check_measures(Self::of(self), indices, 1))
     return nullptr;
-  Self::of(self).last_variant = nullptr;
+  Self::of(self).choice.is_valid = false;
   Self::of(self).heat.watch(std::move(indices), seconds);
+  Self::of(self).heat.cool();
   Py_RETURN_NONE;
 }
 
@@ -252,6 +429,12 @@ PyMethodDef methods[] = {
     {"is_captured", capturing_method, METH_VARARGS, "The stream whose CUDA graph this launch would go into, or 0."},
     {"_measure", measure_method, METH_VARARGS, "The measures of a launch."},
     {"_install", install, METH_VARARGS, "Add a function with its bounds, or replace its bounds."},
+    {"_withdraw", withdraw, METH_O, "Remove the variant of a function, if there is one."},
+    {"_last_used", last_used, METH_O, "A number that is greater for a function that was used or added later."},
+    {"_last_measures", last_measures, METH_NOARGS, "The measures of the latest launch; empty before the first."},
+    {"_start_trial", start_trial, METH_VARARGS, "Time variants on the next launches, then call `_trial_ended`."},
+    {"_cancel_trial", cancel_trial, METH_O, "End a trial with no report."},
+    {"_watch_size", watch_size, METH_O, "Call `_before_large_launch` for a launch that is larger than this."},
     {"_watch", watch, METH_VARARGS, "Call `_became_hot` when launches alike in these measures have run this long."},
     {},
 };
@@ -273,40 +456,25 @@ Outcome launch(PyObject* self, const Configuration& configuration, const Argumen
   Packed packed;
   if (!pack(overload, configuration, arguments, packed)) return Outcome::Failed;
   const int64_t* measures = packed.measures.data();
-  if (!overload.last_variant || !std::equal(overload.last_measures.begin(), overload.last_measures.end(), measures)) {
-    auto found = std::find_if(overload.variants.begin(), overload.variants.end(),
-                              [&](const Variant& candidate) { return candidate.admits(measures); });
-    if (found == overload.variants.end()) return Outcome::NoVariant;
-    overload.last_measures.assign(measures, measures + overload.measure_count);
-    overload.last_variant = &*found;
-    overload.last_shape = found->hot ? nullptr : overload.heat.shape_of(measures, overload.measure_count);
-  }
-  const Variant* variant = overload.last_variant;
-  Heat::Shape* shape = overload.last_shape;
+  const Choice& choice = overload.choice;
+  if (!choice.is_valid || !std::equal(choice.measures.begin(), choice.measures.end(), measures))
+    if (Outcome outcome = choose(self, configuration, measures); outcome != Outcome::Launched) return outcome;
 
+  // Reading a stream's attributes may run Python, so the choice is copied first.
+  const Target target = choice.target;
+  Heat::Shape* shape = choice.shape;
+  std::shared_ptr<Trial> trial = choice.trial;
   Ordering ordering(configuration, arguments);
   if (ordering.capturing && !may_capture) return Outcome::NoVariant;
 
-  void *function = variant->function, *stream = ordering.stream;
-  int64_t grid_x = variant->grid_x ? variant->grid_x : configuration.grid[0];
-  // From here on other threads may run, and move the variants.
   for (size_t i = 0; i < arguments.values.size(); i++)
-    if (arguments.values[i].kind == Kind::Array) note_use(*arguments.values[i].array, stream);
-  if (shape) shape->launches++;
-  int code = ordering.before_launch();
-  bool timed = shape && !code && overload.heat.start_timing(*shape, stream);
-  // The call blocks while the driver's queue is full, and a stream callback may need the GIL to drain it.
-  Py_BEGIN_ALLOW_THREADS
-  if (!code) code = call_driver(overload, function, configuration, grid_x, stream, packed.bytes());
-  if (timed) overload.heat.stop_timing(stream);
-  if (!code) code = ordering.after_launch();
-  Py_END_ALLOW_THREADS
-  if (code) {
-    raise_driver_error(code, overload.cooperative ? "cuLaunchCooperativeKernel" : "cuLaunchKernel");
-    return Outcome::Failed;
-  }
-  if (!ordering.retain_owners(arguments)) return Outcome::Failed;
-  return shape && overload.heat.became_hot(*shape) && !report_hot(self, *shape) ? Outcome::Failed : Outcome::Launched;
+    if (arguments.values[i].kind == Kind::Array) note_use(*arguments.values[i].array, ordering.stream);
+  const Launch chosen{self, configuration, arguments, ordering, packed, target};
+  bool launched;
+  if (shape && shape->count() && !ordering.capturing) launched = chosen.run_as_sample(*shape);
+  else if (trial && !ordering.capturing) launched = chosen.run_in_trial(std::move(trial));
+  else launched = chosen.run_untimed();
+  return launched ? Outcome::Launched : Outcome::Failed;
 }
 
 bool are_on_its_device(PyObject* self, const Arguments& arguments) {

@@ -1,0 +1,17 @@
+"""Whether a launch is long enough to repay a compile before it."""
+
+from collections.abc import Mapping
+
+from cuda_codegen.support.forking import forks_held
+from cuda_codegen.variants.program import Program
+from cuda_codegen.variants.schedule import Machine
+
+
+@forks_held()
+def estimated_seconds(program: Program, measures: Mapping[str, int], machine: Machine) -> float:
+    """Of one launch with no schedule, to within a few times; 0 for code that only has a flat form."""
+    from cuda_codegen.analysis.work import seconds_of_launch
+
+    if program.modules or not program.module.entry.structured:
+        return 0.0
+    return seconds_of_launch(program.module.entry, measures, machine.multiprocessors)
