@@ -40,6 +40,7 @@ from cuda_codegen.variants.artifact import HOST, Artifact
 from cuda_codegen.variants.facts import first_facts, hot_facts, shape_measures, usual_facts
 from cuda_codegen.variants.program import Program
 from cuda_codegen.variants.schedule import Machine, Proposal, Remark
+from cuda_codegen.variants.sizes import LaunchSizes, Size
 
 __version__ = "0.1.0"
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "Facts",
     "Fatbin",
     "HostCodeError",
+    "LaunchSizes",
     "LinkableCode",
     "LinkerError",
     "Machine",
@@ -65,6 +67,7 @@ __all__ = [
     "Remark",
     "ResourceError",
     "ScheduleError",
+    "Size",
     "Source",
     "ToolchainError",
     "architecture",

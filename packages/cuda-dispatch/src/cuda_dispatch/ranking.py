@@ -47,6 +47,10 @@ def conversion(given: Type, wanted: Type) -> Conversion:
     if given == wanted:
         return Conversion.EXACT
     match given, wanted:
+        case ("weak", source), _:
+            return conversion(("scalar", source), wanted)
+        case _, ("weak", target):
+            return max(conversion(given, ("scalar", target)), Conversion.PROMOTE)
         case ("scalar", source), ("scalar", target):
             return _scalar_conversions().get((source.name, target.name), Conversion.NONE)
         case ("scalar", source), ("pointer", _) if source.kind in "iu":

@@ -2,7 +2,11 @@
 
 ("scalar", dtype)                                    numbers, times and records
 ("array", dtype, ndim, layout, readonly, aligned)    layout: "C", "F", "A", or "CF" when it is both
-("tuple", cls, items)                                cls: `tuple`, or a named tuple's class
+("weak", dtype)                                      a Python number, under promotion="numpy"
+("tuple", cls, items)                                cls: `tuple`, a named tuple's class, or a dataclass
+("static", value, class_name)                        a function, text, a dtype or an enum member, compiled in
+("static number", cls, dtype, bytes)                 a number that is compiled in
+("sizes", ((name, parameter, axis, value), ...))     follows the arguments: what is compiled in of the launch
 ("enum", cls)
 ("none",)
 ("pointer", compiler_type)                           takes an integer address

@@ -73,8 +73,11 @@ TYPING = {
         "`t` is a 1-dimensional array of float64 here, but an int64 on line 25",
         "another name",
     ),
-    "t = cuda.shared.array(n, np.float32)": ("`n` is known only when the kernel runs", "array(0, dtype)"),
-    "t = cuda.local.array((2, n), np.float32)": ("`(2, n)` is known only when", "global constant"),
+    "t = cuda.shared.array(int(a[0]), np.float32)": (
+        "must be a constant, but it depends on data",
+        "arguments",
+    ),
+    "t = cuda.local.array((2, int(x)), np.float32)": ("`x`, which is no integer", "cuda.Static"),
     "t = cuda.shared.array(2.5, np.float32)": ("constant integer or a tuple of them, not a float64", None),
     "t = cuda.shared.array([2, 3], np.float32)": ("or a tuple of them, not a list", None),
     "t = cuda.shared.array(4)": ("missing a required argument: 'dtype'", None),

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
 from cuda_codegen.frontend import inlining
+from cuda_codegen.frontend.asking import CallSite, functions_of, serving
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.expressions import Expressions
 from cuda_codegen.frontend.fallback import Fallback
@@ -16,6 +17,7 @@ from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.liveness import Liveness, body_of
 from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
+from cuda_codegen.frontend.rules import own_rules
 from cuda_codegen.frontend.signatures import Declared, shown
 from cuda_codegen.frontend.statements import Statements
 from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
@@ -41,6 +43,7 @@ from cuda_codegen.semantics.data import (
 )
 from cuda_codegen.semantics.foreign.passing import call_declared
 from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Undefined, apply, bound, try_apply
+from cuda_codegen.semantics.sizes import Asked, Sizes, WrongGuess
 from cuda_codegen.source.function import Helper, Helpers, Source
 from cuda_codegen.source.ownership import is_helper
 from cuda_codegen.source.snapshot import Snapshot
@@ -173,19 +176,26 @@ class Translator:
         self._fallback, self._check = fallback, check
         self._active: list[Source] = []
 
-    def translate(self, source: Source, arguments: Sequence[Kind], result: Kind | None = None) -> Translation:
-        key, known = (
-            (tuple(arguments), result, self._check, *_snapshots_in(arguments)),
-            source.snapshot.derived,
-        )
-        if key not in known:
+    def translate(
+        self,
+        source: Source,
+        arguments: Sequence[Kind],
+        result: Kind | None = None,
+        asked: Asked | None = None,
+    ) -> Translation:
+        """`asked` gives the values of the arguments that the function needs as constants."""
+        key = tuple(arguments), result, self._check, *_snapshots_in(arguments)
+        known = cast(list[Translation], source.snapshot.derived.setdefault(key, []))
+        room, changing = inlining.MOST_OPTIONAL_STATEMENTS, set()
+        while (found := serving(known, asked)) is None:
             try:
-                made = self._translate(source, arguments, result, inlining.MOST_OPTIONAL_STATEMENTS)
+                known.append(self._translate(source, arguments, result, room, asked, changing))
+                source.settle()
             except _TooLarge:
-                made = self._translate(source, arguments, result, room=0)
-            known.setdefault(key, made)
-            source.settle()
-        return cast(Translation, known[key])
+                room = 0
+            except WrongGuess as guess:
+                changing.add(guess.number)
+        return found
 
     def translate_declared(self, source: Source, signature: Declared) -> Translation:
         """Its result has a type that users see, even if that is inferred."""
@@ -195,7 +205,13 @@ class Translator:
         return found
 
     def _translate(
-        self, source: Source, kinds: Sequence[Kind], declared: Kind | None, room: int
+        self,
+        source: Source,
+        kinds: Sequence[Kind],
+        declared: Kind | None,
+        room: int,
+        asked: Asked | None,
+        changing: set[int],
     ) -> Translation:
         options, own = source.options, source.function.__code__
         code = Code(
@@ -204,8 +220,10 @@ class Translator:
         code.checks = Marks(code) if self._check else None
         start = code.place if options.debug or options.lineinfo else None
         unit, parameters = _Unit(code, True, declared, room), parameters_for(kinds)
+        code.sizes = sizes = Sizes(code, parameters, asked, lambda: functions_of(unit.callees), changing)
         remaining = iter(parameters)
         found = self._body(source, unit, [kind.assemble(code, remaining) for kind in kinds])
+        sizes.check_guesses()
         kind = declared or (NONE if found is None else found.kind.passed)
         if found is not None:
             returned = convert(code, found, kind).parts()
@@ -217,12 +235,18 @@ class Translator:
         # A loop that was written again, for wider kinds, has left its first callees behind.
         called = {call.callee.name for call in function.calls()} if unit.callees else set()
         callees = [callee for callee in unit.callees if callee.function.name in called]
-        return Translation(function, kinds, kind, code.needs, callees)
+        return Translation(function, kinds, kind, code.needs, callees, answers=sizes.answers)
 
     def _body(
         self, source: Source, unit: _Unit, arguments: Sequence[Datum], caller: Frame | None = None
     ) -> Datum | None:
         """Writes the function's body, and gives its result. It is inlined if it has a `caller`."""
+        with own_rules(unit.code, source, arguments, isinstance(source, _Library)) as as_seen:
+            return self._statements(source, unit, as_seen, caller)
+
+    def _statements(
+        self, source: Source, unit: _Unit, arguments: Sequence[Datum], caller: Frame | None
+    ) -> Datum | None:
         function, code = source.snapshot.function, unit.code
         if source in self._active and not isinstance(source, _Library):
             raise Declined(f"{function.__name__} calls itself")
@@ -317,7 +341,7 @@ class Translator:
             if found is None:
                 raise Declined(f"{source.function.__name__} never returns")
             return found
-        translation = self._of_source(source, _kinds(arguments), omitted)
+        translation = self._of_source(unit.code, source, arguments, omitted)
         named = tuple(zip(keywords, _kinds(list(keywords.values())), strict=True))
         source.snapshot.unlisted[CallKinds(_kinds(given), named)] = None
         unit.callees.append(translation)
@@ -336,7 +360,10 @@ class Translator:
             raise _TooLarge
         return True
 
-    def _of_source(self, source: Source, kinds: Sequence[Kind], omitted: Sequence[int]) -> Translation:
+    def _of_source(
+        self, code: Code, source: Source, arguments: Sequence[Datum], omitted: Sequence[int]
+    ) -> Translation:
+        kinds = _kinds(arguments)
         if source.fixed_signatures is not None:
             return self.translate_declared(source, self._fallback.signature_for(source, kinds))
         # Calls with different constants share code, unless that needs their values. A default is a constant.
@@ -344,11 +371,11 @@ class Translator:
         is_declared = source.declared_returns and not omitted
         result = self._fallback.declared_result(source, general) if is_declared else None
         try:
-            return self.translate(source, general, result)
+            return self.translate(source, general, result, CallSite(code, arguments, general))
         except NeedsConstant:
             if general == tuple(kinds):
                 raise
-        return self.translate(source, kinds)
+        return self.translate(source, kinds, None, CallSite(code, arguments, kinds))
 
 
 def _as_argument(kind: Kind, is_item: bool = False) -> Kind:

@@ -18,6 +18,7 @@ from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple, TupleKind
 from cuda_codegen.semantics.halves import FLOAT16, HalfKind
 from cuda_codegen.semantics.numbers import BOOL, Boolean, Number
 from cuda_codegen.semantics.pointers import Pointer, PointerKind
+from cuda_codegen.semantics.statics import Given
 from cuda_codegen.semantics.threads import read_register
 
 
@@ -61,7 +62,7 @@ def unpack(kind: Kind, entry: Entry, name: str) -> Datum:
 
 
 @unpack.register
-def _static(kind: Static, entry: Entry, name: str) -> Datum:
+def _static(kind: Static | Given, entry: Entry, name: str) -> Datum:
     return kind
 
 

@@ -13,6 +13,7 @@ from cuda_codegen.ir.ops import Construct
 from cuda_codegen.ir.values import FALSE, TRUE, Value
 from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
+from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, number
 from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, noted, with_known_value
 from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method
@@ -155,6 +156,8 @@ class Expressions:
         if self._frame.is_constant(datum):
             return bool(self._frame.python_value(datum))
         (holds,) = self._frame.apply(operator.truth, [datum], node).parts()
+        if self._code.settles_branches and (settled := integer_of(Num(self._code, holds))) is not None:
+            return bool(settled)
         return holds
 
     def _choice(

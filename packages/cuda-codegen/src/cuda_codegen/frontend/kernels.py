@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Sequence
 
+from cuda_codegen.frontend.asking import KernelLaunch, with_sizes
 from cuda_codegen.frontend.calls import Translator, parameter_names, syntax_of
 from cuda_codegen.frontend.entry import Entry
 from cuda_codegen.frontend.errors import PrefersNumba
@@ -14,6 +15,7 @@ from cuda_codegen.frontend.symbols import symbol
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.semantics.data import NONE, KindError
 from cuda_codegen.source.function import Source
+from cuda_codegen.variants.sizes import LaunchSizes
 
 
 def entry_for(source: Source, fallback: Fallback, standalone: bool = False) -> Entry:
@@ -34,13 +36,17 @@ def returns_a_value(source: Source) -> KindError:
     return error
 
 
-def lower_kernel(source: Source, args: Sequence[object], fallback: Fallback) -> Lowered:
+def lower_kernel(
+    source: Source, args: Sequence[object], fallback: Fallback, launch: LaunchSizes | None
+) -> Lowered:
     """Raises Declined, KindError or NoSource."""
     function, options, entry = source.function, source.options, entry_for(source, fallback)
     kinds = [kind_for(given, fallback.kind_of) for given in args]
-    kernel = Translator(fallback, options.check).translate(source, kinds)
+    names = parameter_names(source.snapshot.function)
+    asked = KernelLaunch(launch, kinds, names)
+    kernel = Translator(fallback, options.check).translate(source, kinds, None, asked)
     if kernel.result != NONE:
         raise returns_a_value(source)
     name = symbol(f"cudapy.{function.__module__}.{function.__qualname__}", kinds)
-    built = entry.build(name, kernel, parameter_names(source.snapshot.function), options.debug)
-    return linked(built, kernel, entry.parameters.arguments)
+    built = entry.build(name, kernel, names, options.debug)
+    return with_sizes(linked(built, kernel, entry.parameters.arguments), asked.sizes)

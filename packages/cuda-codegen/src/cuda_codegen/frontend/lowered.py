@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cuda_codegen.analysis.launch import Argument
 from cuda_codegen.ir.module import Module
 from cuda_codegen.semantics.code import Needs
+from cuda_codegen.variants.sizes import Size
 
 
 class Lowered(NamedTuple):
@@ -16,3 +17,4 @@ class Lowered(NamedTuple):
     own_sites: Collection[int]  # those of the kernel's own function
     warnings: Sequence[dict[str, object]] = ()  # that Numba gave
     as_lowered: Callable[[], list[str]] | None = None  # Numba's own modules, for libNVVM to read instead
+    sizes: Sequence[Size] = ()

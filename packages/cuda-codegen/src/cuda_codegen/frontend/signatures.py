@@ -11,7 +11,8 @@ from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.constants import ELEMENTS, element_of
 from cuda_codegen.semantics.containers.enums import enum_kind
 from cuda_codegen.semantics.containers.named_tuples import require_plain
-from cuda_codegen.semantics.data import NONE, Kind, TupleKind
+from cuda_codegen.semantics.data import NONE, Kind, Static, TupleKind
+from cuda_codegen.semantics.statics import Given
 from cuda_codegen.source.signatures import Description
 
 _NUMBERS = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQfdFD"}  # all but float16
@@ -47,6 +48,12 @@ def kind_for(given: object, ask_numba: Callable[[object], Kind]) -> Kind:
             return whole
         case ("none",):
             return NONE
+        case ("static", enum.Enum() as member, _):
+            return Given(member, (type(member), member))
+        case ("static", value, _):
+            return Static(value)
+        case ("static number", type() as cls, np.dtype() as dtype, bytes(data)):
+            return Given(cls(np.frombuffer(data, dtype)[0]), given)
     return ask_numba(given)
 
 

@@ -1,7 +1,7 @@
 """A function that has been compiled for the kinds of its arguments, and how to call it."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.module import Function
@@ -10,6 +10,7 @@ from cuda_codegen.ir.types import VOID, Struct
 from cuda_codegen.ir.values import Parameter, Value
 from cuda_codegen.semantics.code import Code, Needs
 from cuda_codegen.semantics.data import Datum, Kind, convert
+from cuda_codegen.semantics.sizes import Answer, Question
 
 _numbers = itertools.count()
 
@@ -23,6 +24,7 @@ class Translation(NamedTuple):
     needs: Needs  # its own
     callees: Sequence["Translation"] = ()
     warnings: Sequence[dict[str, object]] = ()  # that Numba gave, if it compiled the function
+    answers: Mapping[Question, Answer] = {}  # it serves only the calls that give these
 
     def closure(self) -> list["Translation"]:
         """Itself first."""

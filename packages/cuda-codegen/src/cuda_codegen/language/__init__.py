@@ -15,6 +15,7 @@ from cuda_codegen.language.indexing import (
     threadIdx,
     warpsize,
 )
+from cuda_codegen.language.static import Static
 from cuda_codegen.language.sync import (
     nanosleep,
     syncthreads,
@@ -42,6 +43,7 @@ from cuda_codegen.language.warp import (
 )
 
 __all__ = [
+    "Static",
     "activemask",
     "all_sync",
     "any_sync",

@@ -2,13 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from numba.core import sigutils, types, typing
 
 from cuda_codegen.language._stub import TypeName
 from cuda_codegen.numba_target.adapter import records
 from cuda_codegen.numba_target.descriptor import cuda_target
+from cuda_codegen.numba_target.type_system.described import Described
 from cuda_codegen.numba_target.type_system.dtypes import dtype_of, dtype_type
 from cuda_codegen.numba_target.type_system.half_types import bfloat16
+from cuda_codegen.source.function import Source, source_of
+from cuda_codegen.variants.sizes import Size, in_words
 
 
 def to_numba(given: tuple[Any, ...]) -> Any:
@@ -21,6 +25,18 @@ def to_numba(given: tuple[Any, ...]) -> Any:
             if isinstance(element, types.Record) and not aligned:
                 element = records.misplaced(element)
             return types.Array(element, ndim, layout[0], readonly=readonly, aligned=aligned)
+        case "tuple", cls, items if not issubclass(cls, tuple):
+            return Described(given, f"{cls.__name__}({', '.join(str(to_numba(item)) for item in items)})")
+        case "static", Source() as source, _:
+            return source.numba_type
+        case "static", value, _:
+            return Described(given, f"Static({getattr(value, '__name__', None) or repr(value)})")
+        case "static number", cls, dtype, data:
+            return Described(given, f"Static({cls(np.frombuffer(data, dtype)[0])!r})")
+        case "weak", dtype:
+            return Described(given, type(dtype.type().item()).__name__)
+        case "sizes", sizes:
+            return Described(given, f"Sizes({in_words(map(Size._make, sizes))})")
         case "tuple", cls, items:
             return types.BaseTuple.from_types([to_numba(item) for item in items], cls)
         case "enum", cls:
@@ -32,6 +48,11 @@ def to_numba(given: tuple[Any, ...]) -> Any:
 
 def from_numba(kind: Any) -> tuple[Any, ...]:
     """cuda-dispatch's type for one of Numba's."""
+    if isinstance(kind, Described):
+        return kind.description
+    if isinstance(kind, types.Dispatcher):
+        source = getattr(kind.dispatcher, "source", None) or source_of(kind.dispatcher)
+        return ("static", source, type(source).__qualname__) if source else ("other", kind)
     simple = types.Number | types.Boolean | types.Record | types.NPDatetime | types.NPTimedelta
     if isinstance(kind, simple) and not isinstance(kind, types.Literal):
         return "scalar", dtype_of(kind)

@@ -15,6 +15,7 @@ from cuda_codegen.support import settings, timing
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.variants.program import Program
+from cuda_codegen.variants.sizes import LaunchSizes
 
 if TYPE_CHECKING:
     from cuda_codegen.frontend.lowered import Lowered
@@ -100,11 +101,11 @@ def _program_by_numba(source: Source, lowered: "Lowered", compiled: NumbaObject,
     return program
 
 
-def lower_kernel(source: Source, args: Sequence[object]) -> Program:
+def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | None) -> Program:
     def attempt(fallback: "AskNumba") -> "Lowered":
         with timing.stage("imports"):
             from cuda_codegen.frontend import kernels
-        return kernels.lower_kernel(source, args, fallback)
+        return kernels.lower_kernel(source, args, fallback, launch)
 
     def by_ours(is_last_resort: bool) -> Program | str:
         lowered = _by_ours(attempt, is_last_resort)

@@ -111,6 +111,7 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         links=[linkable.to_data(code) for code in links],
         checks=_checks(source, lowered) if options.check else {},
         front_end=front_end,
+        sizes=list(lowered.sizes),
     )
     program._flattened = module
     if program.shared_bytes > MAX_STATIC_SHARED_BYTES:

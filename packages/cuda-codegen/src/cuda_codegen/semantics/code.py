@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
 
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Memory
@@ -11,6 +11,9 @@ from cuda_codegen.ir.primitives import PREFIX, Effect, family_of
 from cuda_codegen.ir.types import I32, VOID, Type
 from cuda_codegen.ir.values import FALSE, Value, integer
 from cuda_codegen.linking.linkable import LinkableCode
+
+if TYPE_CHECKING:
+    from cuda_codegen.semantics.sizes import Sizes
 
 _SHARED_WITH_OTHERS = (Effect.ATOMIC, Effect.FENCE, Effect.WAIT)
 
@@ -86,6 +89,9 @@ class Code(Builder):
     # `run(function, *data, **data)` writes a call, and gives its datum. The function is a datum, or a plain
     # function in the kernel language. Only our own front end sets it.
     run: Callable[..., Any]
+    sizes: "Sizes | None" = None  # what it has taken for constant. Only our own front end sets it.
+    settles_branches = False  # whether any constant condition keeps the other branch from being compiled
+    numpy_rules = False  # promotion="numpy"
 
     def __init__(self, place: Location, fastmath: bool = False, debug: bool = False) -> None:
         super().__init__()

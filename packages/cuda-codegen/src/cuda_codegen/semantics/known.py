@@ -28,7 +28,7 @@ _HALVES = {kind.form: kind for kind in (FLOAT16, BFLOAT16)}
 _MOST_REPEATS = 64  # a power takes one for each bit of its exponent
 
 
-class _NotConstant(Exception):
+class NotConstant(Exception):
     pass
 
 
@@ -60,7 +60,7 @@ def _primitive(name: tuple[str, ...], operands: list[Number]) -> float:
         case "half", ("add" | "sub" | "mul") as operation, form:
             a, b = (_of_half(form, each) for each in operands)
             return _HALVES[form].bits_of(getattr(operator, operation)(a, b))
-    raise _NotConstant
+    raise NotConstant
 
 
 def _result_of(call: Call, operands: list[Number]) -> float:
@@ -74,8 +74,19 @@ def _result_of(call: Call, operands: list[Number]) -> float:
     if call.type is F32:
         name = name.removesuffix("f")
     if name not in _LIBRARY:
-        raise _NotConstant
+        raise NotConstant
     return _LIBRARY[name](*(each.value for each in operands))
+
+
+def computed(op: Op, operands: list[Number]) -> Number:
+    """What an operation with no effect gives for these operands. Raises NotConstant."""
+    if isinstance(op, Call):
+        result = _result_of(op, operands)
+        return integer(op.type, int(result)) if isinstance(op.type, Int) else real(op.type, result)
+    found = folded(op, operands)
+    if not isinstance(found, Number):
+        raise NotConstant
+    return found
 
 
 def _only_leaves(region: Block, construct: Construct) -> bool:
@@ -98,18 +109,11 @@ class _Evaluation:
         if isinstance(op, Phi):
             return self._phi(op)
         if not isinstance(op, Op) or op.has_effect:
-            raise _NotConstant
+            raise NotConstant
         if op.code == "select":  # the other operand may be a shift too far
             condition, chosen, other = op.operands
             return self.of(chosen if self.of(condition) is TRUE else other)
-        operands = [self.of(operand) for operand in op.operands]
-        if isinstance(op, Call):
-            result = _result_of(op, operands)
-            return integer(op.type, int(result)) if isinstance(op.type, Int) else real(op.type, result)
-        found = folded(op, operands)
-        if not isinstance(found, Number):
-            raise _NotConstant
-        return found
+        return computed(op, [self.of(operand) for operand in op.operands])
 
     def _phi(self, phi: Phi) -> Number:
         """Of the builder's `choose` or `repeat`. A loop that is still being written has no way back yet."""
@@ -120,7 +124,7 @@ class _Evaluation:
                 return self.of(phi.operands[0 if self.of(condition) is TRUE else 1])
             case [Exit("continue", construct=Construct("while") as loop)] if len(phi.sources) == 2:
                 return self._last_state(loop)[phi]
-        raise _NotConstant
+        raise NotConstant
 
     def _last_state(self, loop: Construct) -> Mapping[Value, Number]:
         (body,) = loop.regions
@@ -134,7 +138,7 @@ class _Evaluation:
                     if now.of(is_done) is TRUE:
                         return state
                     state = {phi: now.of(phi.operands[1]) for phi in body.phis}
-        raise _NotConstant
+        raise NotConstant
 
 
 def integer_of(datum: Datum) -> int | None:
@@ -149,5 +153,5 @@ def integer_of(datum: Datum) -> int | None:
         with np.errstate(all="raise"):
             found = _Evaluation({}).of(number.ir)
         return int(found.value) if number.signed else _unsigned(found)
-    except (_NotConstant, ArithmeticError, ValueError, RecursionError):
+    except (NotConstant, ArithmeticError, ValueError, RecursionError):
         return None

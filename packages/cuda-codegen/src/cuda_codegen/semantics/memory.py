@@ -19,11 +19,12 @@ from cuda_codegen.language import const, local, shared
 from cuda_codegen.semantics.arrays import Array, ArrayKind
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant, element_for, element_of
-from cuda_codegen.semantics.data import NONE, Datum, KindError, NeedsConstant, Static, Tuple
+from cuda_codegen.semantics.data import NONE, Datum, KindError, NeedsConstant, Refusal, Static, Tuple
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import BOOL
 from cuda_codegen.semantics.registry import builtin
+from cuda_codegen.semantics.sizes import is_from_launch, is_integer, required_integer
 from cuda_codegen.semantics.threads import read_register
 
 MAX_LOCAL_BYTES = 512 * 1024
@@ -50,15 +51,30 @@ def _constant_count(datum: Datum) -> int | None:
     return None if value is None or value < 0 else value
 
 
-def _extents(shape: Datum) -> list[int]:
-    items = shape.items if isinstance(shape, Tuple) else [shape]
-    extents = [extent for item in items if (extent := _constant_count(item)) is not None]
-    if len(extents) < len(items):
+def _extent(code: Code, given: Datum) -> int | None:
+    """None for what is no count."""
+    if (count := _constant_count(given)) is not None or not (code.sizes and is_integer(code, given)):
+        return count
+    what = "the shape of a shared or local array"
+    extent = required_integer(code, given, what)
+    if extent < 0 and is_from_launch(code, given):
+        raise Refusal(f"{what} cannot be negative, but this launch makes it {extent}")
+    return extent if extent >= 0 and given.kind != BOOL else None
+
+
+def _extents(code: Code, shape: Datum) -> list[int]:
+    items = _items(shape)
+    extents = [extent for item in items if (extent := _extent(code, item)) is not None]
+    if len(extents) < len(items) or getattr(shape, "named", None) is list:
         raise NeedsConstant(
             "the shape of a shared or local array must be a constant integer or a tuple of them, "
             f"not {shape.kind}"
         )
     return extents
+
+
+def _items(shape: Datum) -> Sequence[Datum]:
+    return shape.items if isinstance(shape, Tuple) else [shape]
 
 
 def _alignment(given: Datum) -> int:
@@ -80,9 +96,11 @@ def _new_array(
     return array
 
 
-def shared_array(code: Code, extents: list[int], element: Element, asked: int) -> Array:
+def shared_array(
+    code: Code, extents: list[int], element: Element, asked: int, may_be_dynamic: bool = True
+) -> Array:
     """`asked` is the least alignment. The shape (0,) gives the launch's dynamic memory."""
-    if extents == [0]:
+    if extents == [0] and may_be_dynamic:
         data = _address(code, "dynamic", Memory(space="dynamic", bytes=0, alignment=max(asked, _WIDEST_LOAD)))
         length = read_register(code, "dynamic").to(I64, signed=False) // element.size
         return _new_array(code, "shared", element, extents, data, [length.ir])
@@ -99,19 +117,22 @@ def local_array(code: Code, extents: list[int], element: Element, asked: int) ->
     count = math.prod(extents)
     code.needs.local_bytes += count * element.size
     if (taken := code.needs.local_bytes) > MAX_LOCAL_BYTES:
-        raise KindError(f"the arrays take {taken} bytes of local memory; the limit is {MAX_LOCAL_BYTES}")
+        mistake = Refusal if code.sizes and code.sizes.answers else KindError  # Numba has no such sizes
+        raise mistake(f"the arrays take {taken} bytes of local memory; the limit is {MAX_LOCAL_BYTES}")
     data = code.append(Slot(Row(element.stored, count), max(asked, 8, element.alignment)))
     return _new_array(code, "local", element, extents, data, _sizes(extents))
 
 
 @builtin(shared.array)
 def _shared(code: Code, shape: Datum, dtype: Datum, alignment: Datum) -> Array:
-    return shared_array(code, _extents(shape), element_for(dtype), _alignment(alignment))
+    extents = _extents(code, shape)
+    is_dynamic = extents == [0] and not is_from_launch(code, _items(shape)[0])
+    return shared_array(code, extents, element_for(dtype), _alignment(alignment), is_dynamic)
 
 
 @builtin(local.array)
 def _local(code: Code, shape: Datum, dtype: Datum, alignment: Datum) -> Array:
-    return local_array(code, _extents(shape), element_for(dtype), _alignment(alignment))
+    return local_array(code, _extents(code, shape), element_for(dtype), _alignment(alignment))
 
 
 @builtin(getattr, numba_has_it=True)

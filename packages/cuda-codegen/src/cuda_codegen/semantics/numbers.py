@@ -63,6 +63,7 @@ class Integer(Number):
     bits: int
     signed: bool
     constant: int | None = None
+    is_given: bool = False  # the constant is a `Static` argument
 
     def __str__(self) -> str:
         if self.constant is not None:
@@ -86,7 +87,11 @@ class Integer(Number):
 
     def assemble(self, code: Code, parts: Iterator[Value]) -> "Num":
         value = next(parts)
-        return Num(code, value, self.signed) if self.constant is None else written(code, self.constant)
+        if self.constant is None:
+            return Num(code, value, self.signed)
+        found = written(code, self.constant)
+        found.is_given = self.is_given
+        return found
 
 
 @dataclass(frozen=True)
@@ -226,6 +231,7 @@ class Num(Datum):
 
     known: float | None = None  # what Python makes of it, if the function's own constants settle that
     is_written = False  # as a constant, and not computed from some
+    is_given = False  # as a `Static` argument
     origin = Origin()
 
     def __init__(self, code: Code, value: Value, signed: bool = True) -> None:
@@ -238,7 +244,7 @@ class Num(Datum):
     def kind(self) -> Number:
         kind = _KINDS[self.ir.type, self.signed]
         if self.is_written and isinstance(kind, Integer) and isinstance(self.known, int):
-            return replace(kind, constant=self.known)
+            return replace(kind, constant=self.known, is_given=self.is_given)
         return kind
 
     def parts(self) -> Sequence[Value]:

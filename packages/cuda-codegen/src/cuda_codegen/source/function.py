@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Protocol
 
+from cuda_codegen.language.static import static_parameters
 from cuda_codegen.linking.linkable import LinkableCode
 from cuda_codegen.options import Options
 from cuda_codegen.source.ownership import is_helper
@@ -21,6 +22,7 @@ from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.variants.program import Program
+from cuda_codegen.variants.sizes import LaunchSizes
 
 _FRAMES_PER_CALL = 60  # enough for a call within several loops and branches
 _FROZEN_BY_PYTHON = 1000  # with more frozen objects than this, the program itself has called `gc.freeze`
@@ -32,7 +34,9 @@ _settled_now: contextvars.ContextVar[list["Source"]] = contextvars.ContextVar("s
 class Compiler(Protocol):
     """The stages above this one. pipeline/compiler.py describes each function."""
 
-    def lower_kernel(self, source: "Source", args: Sequence[object]) -> Program: ...
+    def lower_kernel(
+        self, source: "Source", args: Sequence[object], launch: LaunchSizes | None
+    ) -> Program: ...
 
     def declare(self, source: "Source", signature: object) -> None: ...
 
@@ -90,6 +94,11 @@ class Source:
 
     def _helpers(self) -> "Helpers":
         return Helpers(self.options)
+
+    @functools.cached_property
+    def static_parameters(self) -> dict[int, str]:
+        """The names of those that are `cuda.Static`, by their positions."""
+        return static_parameters(self.function)
 
     def reachable(self, follow: Callable[["Source"], bool] = bool) -> list["Source"]:
         """This function and its callees, transitively, in an order that is the same in every process."""
@@ -209,13 +218,14 @@ class Source:
             return Source._compiler.result_for(self, signature)
 
     @user_facing
-    def lower_kernel(self, args: Sequence[object]) -> Program:
+    def lower_kernel(self, args: Sequence[object], launch: LaunchSizes | None = None) -> Program:
         """Compiles the function as a kernel, as far as is the same for every device and variant.
 
-        `args` are Numba's types, or the tuples that cuda_dispatch.types describes.
+        `args` are Numba's types, or the tuples that cuda_dispatch.types describes. Without a `launch`, every
+        size must be a constant.
         """
         with self.compiling():
-            return Source._compiler.lower_kernel(self, args)
+            return Source._compiler.lower_kernel(self, args, launch)
 
 
 class LiveSource(Source):

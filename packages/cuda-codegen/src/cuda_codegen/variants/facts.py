@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from cuda_codegen.analysis.intervals import INT32, Facts, Interval, within
 from cuda_codegen.variants.program import Program
+from cuda_codegen.variants.sizes import NO_AXIS
 
 SMALL = 2**30 - 1  # the sum of two such numbers still fits 32 bits
 STRUCTURAL_EXTENT = 4  # an innermost axis this short holds components, such as x, y and z, and seldom changes
@@ -37,6 +38,12 @@ def _ladders(program: Program, sizes_only: bool) -> dict[str, list[Interval]]:
     return ladders
 
 
+def _of_sizes(program: Program) -> Facts:
+    """The extents and the block that the program is for. Its integers are constants in the code already."""
+    sizes = program.sizes if program.relevant else ()
+    return {size.name: (size.value, size.value) for size in sizes if size.axis != NO_AXIS}
+
+
 def first_facts(program: Program, seen: Mapping[str, Interval], sizes_only: bool = False) -> Facts:
     """Cheap facts that hold for all the launches in `seen`, and are likely to hold for later ones."""
     facts = {}
@@ -45,7 +52,7 @@ def first_facts(program: Program, seen: Mapping[str, Interval], sizes_only: bool
             rung := next((r for r in ladder if within(seen[measure], r)), None)
         ):
             facts[measure] = rung
-    return facts
+    return facts | _of_sizes(program)
 
 
 def usual_facts(program: Program) -> Facts:
@@ -55,9 +62,8 @@ def usual_facts(program: Program) -> Facts:
         name, last = parameter["name"], parameter["ndim"] - 1
         ladders |= {f"{name}.shape.{axis}": _SIZES for axis in range(last + 1)}
         ladders |= {f"{name}.strides.{axis}": [] for axis in range(last)}
-    return {
-        measure: ladder[0] for measure, ladder in ladders.items() if ladder and measure in program.relevant
-    }
+    usual = {name: ladder[0] for name, ladder in ladders.items() if ladder and name in program.relevant}
+    return usual | _of_sizes(program)
 
 
 def shape_measures(program: Program) -> list[str]:

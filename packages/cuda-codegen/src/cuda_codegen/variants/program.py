@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypedDict, cast
 
 from cuda_codegen.options import OptionData
+from cuda_codegen.variants.sizes import Size
 
 if TYPE_CHECKING:  # a cached launch imports none of these
     from cuda_codegen.analysis.launch import Argument
@@ -43,8 +44,12 @@ class Program:
     links: "list[LinkData]" = field(default_factory=list)
     checks: Checks = field(default_factory=Checks)  # empty if unchecked
     front_end: str = ""  # which one compiled it, and why
+    sizes: list[Size] = field(default_factory=list)  # it serves only the launches that have these
 
     _flattened = cast("Module | None", None)  # what the variants with no schedule start from
+
+    def __post_init__(self) -> None:
+        self.sizes = list(map(Size._make, self.sizes))  # JSON holds each as a list
 
     @functools.cached_property
     def module(self) -> "Module":

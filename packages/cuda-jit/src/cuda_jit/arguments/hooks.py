@@ -8,6 +8,7 @@ import numpy as np
 from numba.core import types
 from numba.core.typing.typeof import typeof, typeof_impl
 
+from cuda_codegen import Source
 from cuda_dispatch import Signature, Type, tuple_class
 from cuda_driver import Context, Stream
 from cuda_jit.arguments import signatures
@@ -48,8 +49,10 @@ def _has_own_type(value: object) -> bool:
 class ArgumentHooks:
     """The hooks of one launch. The kernel is chosen for the values as given, and gets what they become."""
 
-    def __init__(self, extensions: Sequence[Extension], context: Context, stream: object) -> None:
-        self._extensions, self._context = extensions, context
+    def __init__(
+        self, extensions: Sequence[Extension], context: Context, stream: object, source: Source
+    ) -> None:
+        self._extensions, self._context, self._source = extensions, context, source
         self._stream = launch_stream(context, stream)
         self._afterwards: list[Callable[[], object]] = []
 
@@ -67,7 +70,9 @@ class ArgumentHooks:
             return "tuple", tuple_class(value), tuple(self._type_of(name, *item) for item in items)
         if declared[0] in ("pointer", "other") or _typed_buffer(value, declared):
             return declared  # only the hooks know which values stand for it
-        return Staging(self._context, self._stream, types_only=True).stage([name], [value])[0][0]
+        return Staging(self._context, self._stream, types_only=True, source=self._source).stage(
+            [name], [value]
+        )[0][0]
 
     def apply(self, names: Sequence[str], args: Sequence[object], signature: Signature) -> list[object]:
         """The values to launch the kernel of this signature with."""

@@ -23,6 +23,10 @@ class HostArgument:
     mirror: Mirror
     readonly: bool
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.mirror.host.shape
+
     def packed(self) -> Array:
         return packed_like(self.mirror.host, self.readonly)
 

@@ -1,27 +1,30 @@
 """Turns any argument into what the native launch reads, and brings results back to host arrays."""
 
+import dataclasses
 import enum
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from cuda_codegen import Source, source_of
+from cuda_codegen import LaunchSizes, Source
 from cuda_dispatch import EVERY_DEVICE, Array, Signature, Type, tuple_class, type_of
 from cuda_driver import Context, Stream, refuse_in_capture
 from cuda_jit import runtime
-from cuda_jit.arguments import reach, signatures
+from cuda_jit.arguments import reach, signatures, statics
 from cuda_jit.arguments.foreign import Borrowed, borrow
 from cuda_jit.arguments.host_arrays import HostArgument, HostArguments, packed_like
 from cuda_jit.arrays import DeviceRecord
 from cuda_jit.arrays.tensors import LEGACY_STREAM
 
 _MAX_DEPTH = 15
+_BLOCK = _NO_AXIS = -1  # as in a `cuda_codegen.Size`
 # In place of a host argument's type, which depends on whether others overlap it.
 _ARRAY: Type = ("host array",)
 _RECORD: Type = ("host record",)
 
 _ParametersFor = Callable[[Signature], Sequence[Mapping[str, Any]]]
+_Conversion = Callable[[Any, int], tuple[Type, Any]]
 
 
 class _Direction:
@@ -63,9 +66,16 @@ def leaves(values: Iterable[Any]) -> Iterator[Any]:
 
 
 class Staging:
-    """The arguments of one launch. With `types_only`, nothing is copied or waited for."""
+    """The arguments of one launch. With `types_only`, nothing is copied or waited for.
 
-    def __init__(self, context: Context, stream: Any, types_only: bool = False) -> None:
+    `source` is the kernel's, whose annotations and options have a say in the types.
+    """
+
+    def __init__(
+        self, context: Context, stream: Any, types_only: bool = False, source: Source | None = None
+    ) -> None:
+        self._statics: Collection[str] = source.static_parameters.values() if source else ()
+        self.recipes: statics.Recipes = {}  # for the classes that the native dispatcher must be told of
         self._context, self._types_only = context, types_only
         self._stream = launch_stream(context, stream)
         self._is_asynchronous = bool(stream)
@@ -82,12 +92,23 @@ class Staging:
         """
         staged = [self._argument(name, arg) for name, arg in zip(names, args, strict=True)]
         if self.copies:
+            self._values = tuple(value for _, value in staged)
             self.copies.upload(
                 lambda: _written_host_arguments(staged, parameters_for) if parameters_for else []
             )
             staged = [_filled(kind, value, HostArgument.on_device) for kind, value in staged]
         self._values = tuple(value for _, value in staged)
         return tuple(kind for kind, _ in staged), self._values
+
+    def sizes(self, block: Sequence[int]) -> LaunchSizes:
+        """The numbers that a kernel may take as constants. `block` is empty if it is not known yet."""
+        found = {(_BLOCK, axis): threads for axis, threads in enumerate(block)}
+        for position, value in enumerate(leaves(self._values)):
+            if isinstance(value, Array | HostArgument):
+                found |= {(position, axis): extent for axis, extent in enumerate(value.shape)}
+            elif isinstance(value, np.integer | np.bool_):
+                found[position, _NO_AXIS] = int(value)
+        return found
 
     def check_captured(self, source: Source) -> None:
         """Refuses a kernel that has the address of another GPU's array compiled in."""
@@ -96,40 +117,66 @@ class Staging:
 
     def _argument(self, name: str, given: Any) -> tuple[Type, Any]:
         try:
-            return self._convert(given, 0)
+            return (self._static if name in self._statics else self._convert)(given, 0)
         except (TypeError, ValueError, OverflowError) as error:
             error.args = (f"argument {name!r}: {error}",)
             raise
+
+    def _items(self, value: Any, depth: int, convert: _Conversion) -> tuple[Type, Any]:
+        """Of a tuple or a dataclass."""
+        if depth >= _MAX_DEPTH:
+            raise ValueError(f"tuples nest at most {_MAX_DEPTH} deep")
+        if isinstance(value, tuple):
+            cls, given = tuple_class(value), list(tuple.__iter__(value))
+        else:
+            cls = type(value)
+            names = self.recipes[cls] = tuple(field.name for field in dataclasses.fields(cls))
+            if unset := [name for name in names if not hasattr(value, name)]:
+                raise ValueError(f"the field {unset[0]} of {cls.__name__} has no value")
+            given = [getattr(value, name) for name in names]
+        items = [convert(item, depth + 1) for item in given]
+        return ("tuple", cls, tuple(k for k, _ in items)), tuple(v for _, v in items)
+
+    def _static(self, value: Any, depth: int) -> tuple[Type, Any]:
+        if isinstance(value, tuple) or dataclasses.is_dataclass(type(value)):
+            return self._items(value, depth, self._static)
+        return statics.static_type(value, self.recipes), None
+
+    def _field(self, value: Any, depth: int) -> tuple[Type, Any]:
+        """A struct's text and dtypes are compiled in."""
+        kind = statics.name_type(value, self.recipes)
+        return (kind, None) if kind else self._convert(value, depth)
 
     def _convert(self, value: Any, depth: int) -> tuple[Type, Any]:
         direction = value if isinstance(value, _Direction) else InOut(value)
         value = direction.value
         if isinstance(value, tuple):
-            if depth >= _MAX_DEPTH:
-                raise ValueError(f"tuples nest at most {_MAX_DEPTH} deep")
-            items = [self._convert(item, depth + 1) for item in tuple.__iter__(value)]
-            return ("tuple", tuple_class(value), tuple(k for k, _ in items)), tuple(v for _, v in items)
+            return self._items(value, depth, self._convert if tuple_class(value) is tuple else self._field)
         if (array := self._array(value, direction)) is not None:
             is_record = isinstance(value, np.void | DeviceRecord)
             if isinstance(array, HostArgument):
                 return _RECORD if is_record else _ARRAY, array
             return _kind_of(array, is_record), array
         if (kind := type_of(value)) is None:
-            return self._other(value)
+            return self._other(value, depth)
         if kind[0] == "enum":
             return kind, self._convert(value.value, depth)[1]
         if kind[0] == "scalar":
             return kind, np.int64(value.view(np.int64)) if kind[1].kind in "mM" else kind[1].type(value)
         return kind, value
 
-    def _other(self, value: Any) -> tuple[Type, Any]:
-        if source := source_of(value):
-            return ("other", source.numba_type), None
+    def _other(self, value: Any, depth: int) -> tuple[Type, Any]:
+        if kind := statics.function_type(value, self.recipes):
+            return kind, None
+        if dataclasses.is_dataclass(type(value)) and not hasattr(value, "_numba_type_"):
+            return self._items(value, depth, self._field)
         if self._types_only or hasattr(value, "_numba_type_"):
             from numba import typeof
 
             return signatures.from_numba((typeof(value),))[0], value
         hint = "; pass a tuple or an array" if isinstance(value, list | range) else ""
+        if statics.name_type(value, {}):
+            hint = "; annotate the parameter with cuda.Static to compile it in"
         raise TypeError(f"a kernel cannot take a value of type {type(value).__name__}{hint}")
 
     def _array(self, value: Any, direction: _Direction) -> Array | HostArgument | None:

@@ -4,9 +4,10 @@ import builtins
 import dataclasses
 import sys
 import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from cuda_codegen import Artifact, Facts, Program, Source
+from cuda_codegen import Artifact, Facts, LaunchSizes, Program, Source
 from cuda_codegen.embedding import toolchain_unchanged
 from cuda_dispatch import Signature
 from cuda_jit.cache import environment
@@ -31,12 +32,33 @@ class Entries:
     def __init__(self, store: Store, source: Source, signature: Signature) -> None:
         self._store, self._source, self._signature = store, source, signature
         self._key = key_of(source, signature)
-        self._name = f"{self._key.digest}.program"
         self._program_digest = ""
         self._lines = Lines(source)
 
-    def load_program(self) -> Program | None:
-        if not (found := self._store.read(self._name)):
+    def _name_for(self, places: Iterable[Sequence[int]], launch: LaunchSizes) -> str:
+        """Of the Program that takes the sizes at these places from a launch."""
+        sizes = [(parameter, axis, launch.get((parameter, axis))) for parameter, axis in places]
+        return f"{digest((self._key.digest, sizes)) if sizes else self._key.digest}.program"
+
+    def _known_places(self) -> list[list[list[int]]]:
+        """Which sizes a Program takes can depend on the values of others, so there may be several lists."""
+        found = self._store.read(f"{self._key.digest}.sizes")
+        return found[0] if found else []
+
+    def _read_program(self, launch: LaunchSizes) -> tuple[Any, bytes] | None:
+        if found := self._store.read(self._name_for((), launch)):
+            return found
+        sized = (self._store.read(self._name_for(places, launch)) for places in self._known_places())
+        return next(filter(None, sized), None)
+
+    def _name_for_storing(self, program: Program) -> str:
+        sizes = {(size.parameter, size.axis): size.value for size in program.sizes}
+        if sizes and (places := list(map(list, sizes))) not in (known := self._known_places()):
+            self._store.write(f"{self._key.digest}.sizes", [*known, places])
+        return self._name_for(sizes, sizes)
+
+    def load_program(self, launch: LaunchSizes) -> Program | None:
+        if not (found := self._read_program(launch)):
             return None
         data = found[0]
         program = Program(**data["program"])
@@ -62,7 +84,8 @@ class Entries:
         self._program_digest = digest(fields)
         data = {"program": fields, "digest": self._program_digest}
         self._store.write(
-            self._name, data | {"places": digest(self._lines.places), "lines": self._lines.marks}
+            self._name_for_storing(program),
+            data | {"places": digest(self._lines.places), "lines": self._lines.marks},
         )
 
     def _name_of(self, kind: str, target: str, *about: object) -> str:

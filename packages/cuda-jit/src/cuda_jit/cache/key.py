@@ -79,7 +79,7 @@ def key_of(source: Source, signature: Signature) -> Key:
         own = _of_snapshot(each.snapshot)
         exception_classes |= own.exception_classes
         tables = (tuple(table.items()) for table in (each.locals, each.declared_returns))
-        declared = (each.options, each.fixed_signatures, *tables)
+        declared = (each.options, each.fixed_signatures, tuple(each.static_parameters), *tables)
         callees = [position[callee] for callee in each.snapshot.callees]
         what = f"an option or a signature of {each.function.__name__}"
         functions.append((own.digest, _describe(what, declared, describer), callees))

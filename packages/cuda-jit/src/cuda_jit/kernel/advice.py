@@ -9,6 +9,7 @@ from typing import Any
 from cuda_jit import settings
 
 FEW_BLOCKS = 128
+MANY_VALUES = 32
 
 
 class PerformanceWarning(UserWarning):
@@ -29,6 +30,7 @@ class Advice:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = function.__name__
         self._grid_settled = self._copies_settled = False
+        self._compiles_for_values = 0
 
     def about_grid(self, grid: tuple[int, ...]) -> bool:
         """Returns whether later launches need no more looking at."""
@@ -37,6 +39,15 @@ class Advice:
             if settings.numba_switch("CUDA_LOW_OCCUPANCY_WARNINGS", True):
                 warn(f"Grid size {blocks} of {self._name} leaves most of a GPU idle, due to low occupancy.")
         return self._grid_settled
+
+    def about_values(self, latest: str) -> None:
+        """For each compile that serves only some values. `latest` is its signature."""
+        self._compiles_for_values += 1
+        if self._compiles_for_values == MANY_VALUES:
+            warn(
+                f"{self._name} has been compiled for {MANY_VALUES} different sizes or Static values, last "
+                f"for {latest}. Each costs a compile: round them to a few, or use a fixed upper bound."
+            )
 
     def about_host_arrays(self) -> None:
         if not self._copies_settled:

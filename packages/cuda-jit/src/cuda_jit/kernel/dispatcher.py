@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import cuda_dispatch
-from cuda_codegen import HostCodeError, LinkerError, NvvmError, Options, Source
+from cuda_codegen import HostCodeError, LaunchSizes, LinkerError, NvvmError, Options, Source
 from cuda_codegen.embedding import CompileLock, Described, user_facing
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
@@ -16,14 +16,16 @@ from cuda_jit.arguments.signatures import alternatives, of_kernel, parse, show
 from cuda_jit.arguments.staging import Staging
 from cuda_jit.kernel import launch_hooks, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
-from cuda_jit.kernel.forall import tasks_of
+from cuda_jit.kernel.forall import Tasks, tasks_of
 from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
+from cuda_jit.kernel.specializing import KnownFunctions, for_native, has_values, without_sizes
 
 _Parameter = inspect.Parameter
 _BACK_END_ERRORS = (HostCodeError, LinkerError, NvvmError)
 _NO_ATTEMPT = contextlib.nullcontext()
+_USUAL_BLOCK = 256  # of `forall`, for a kernel that must know its block before it can be compiled
 
 
 class CUDADispatcher(Inspectable):
@@ -50,7 +52,9 @@ class CUDADispatcher(Inspectable):
         positional = sum(p.kind is not _Parameter.KEYWORD_ONLY for p in named)
         defaults = {p.name: p.default for p in named if p.default is not _Parameter.empty}
         names = tuple(p.name for p in named)
-        super().__init__(py_func.__name__, names, positional, len(named) < len(parameters), defaults)
+        self._source = Source(py_func, options)
+        is_variadic, statics = len(named) < len(parameters), list(self._source.static_parameters)
+        super().__init__(py_func.__name__, names, positional, is_variadic, defaults, statics)
         functools.update_wrapper(self, py_func, updated=())
         self.py_func = py_func
         self.extensions = list(extensions)
@@ -59,9 +63,9 @@ class CUDADispatcher(Inspectable):
         self._plain_count = (
             positional if positional == len(parameters) else None
         )  # arguments that need no binding
-        self._source = Source(py_func, options)
         self._device, self._cache = device, cache
         self._kernels: dict[Signature, Kernel] = {}
+        self._functions = KnownFunctions()
         self._can_compile = True
         self._compiling = CompileLock()
         self._launch_hooks: LaunchHooks | None = None
@@ -114,32 +118,32 @@ class CUDADispatcher(Inspectable):
                 f"Cannot compile a device function as a kernel: to launch {self.__name__}, drop device=True"
             )
         context = runtime.launch_context()
-        staging = Staging(context, launcher.stream)
+        staging = Staging(context, launcher.stream, source=self._source)
         if not self.extensions:
-            parameters_for = functools.partial(self._parameters_for, launcher, args)
+            parameters_for = functools.partial(self._parameters_for, launcher, args, staging)
             given, values = staging.stage(self._names, args, parameters_for)
             self._launch(self._choose(given), launcher, args, values, staging, context)
             return
         from cuda_jit.arguments.hooks import ArgumentHooks
 
-        hooks = ArgumentHooks(self.extensions, context, launcher.stream)
-        signature = self._choose(self._types_of(args, launcher.stream))
+        hooks = ArgumentHooks(self.extensions, context, launcher.stream, self._source)
+        signature = self._choose(self._types_of(args, launcher.stream)[0])
         prepared = hooks.apply(self._names, args, signature)
         _, values = staging.stage(
-            self._names, prepared, lambda _: self._parameters_for(launcher, args, signature)
+            self._names, prepared, lambda _: self._parameters_for(launcher, args, staging, signature)
         )
         self._launch(signature, launcher, args, values, staging, context)
         hooks.finish()
 
     def _parameters_for(
-        self, launcher: Launcher, args: tuple[Any, ...], given: Signature
+        self, launcher: Launcher, args: tuple[Any, ...], staging: Staging, given: Signature
     ) -> Sequence[Mapping[str, object]]:
         """Host arrays that overlap are copied in a way that depends on which the kernel writes."""
-        signature = self._choose(given)
-        if signature not in self._kernels:
-            with self._attempt(signature):
-                self._kernel_for_launch(signature, launcher, args)
-        return self._kernels[signature].program.parameters
+        signature, sizes = self._choose(given), staging.sizes(launcher.blockdim)
+        if (kernel := self._find(signature, sizes)) is None:
+            with self._attempt(signature, sizes):
+                kernel = self._kernel_for_launch(signature, sizes, launcher, args)
+        return kernel.program.parameters
 
     def _launch(
         self,
@@ -150,10 +154,11 @@ class CUDADispatcher(Inspectable):
         staging: Staging,
         context: Context,
     ) -> None:
-        kernel = self._kernels.get(signature)
-        with self._attempt(signature) if kernel is None else _NO_ATTEMPT:
+        sizes = {} if signature in self._kernels else staging.sizes(launcher.blockdim)
+        kernel = self._find(signature, sizes)
+        with self._attempt(signature, sizes) if kernel is None else _NO_ATTEMPT:
             if kernel is None or self._launch_hooks:
-                kernel = self._kernel_for_launch(signature, launcher, args)
+                kernel = self._kernel_for_launch(signature, sizes, launcher, args)
             if self._launch_hooks:
                 self._launch_hooks.call_back(kernel, launcher, args)
             if not self._callees_checked:
@@ -169,7 +174,9 @@ class CUDADispatcher(Inspectable):
             loaded.launch(launcher, values)
         staging.finish(written)
         if loaded.needs_no_python and self._callees_checked and not (self.extensions or self._launch_hooks):
-            self._remember(args, loaded)
+            for cls, recipe in staging.recipes.items():
+                self._learn(cls, recipe)
+            self._remember(args, loaded, for_native(kernel.program.sizes))
 
     def _check_callees_soon(self) -> None:
         self._callees_checked = False
@@ -177,9 +184,21 @@ class CUDADispatcher(Inspectable):
 
     def _choose(self, given: Signature) -> Signature:
         given = cuda_dispatch.with_known_classes(given, self._kernels)
+        if has_values(given):
+            given = self._functions.replaced(given)
         if self._can_compile:
             return tuple(map(cuda_dispatch.principal, given))
-        return cuda_dispatch.best_match(given, self._kernels, self.py_func, show)
+        compiled = dict.fromkeys(without_sizes(key)[0] for key in self._kernels)
+        return cuda_dispatch.best_match(given, compiled, self.py_func, show)
+
+    def _find(self, signature: Signature, sizes: LaunchSizes) -> Kernel | None:
+        if kernel := self._kernels.get(signature):
+            return kernel
+        for key, kernel in list(self._kernels.items()):
+            needed = kernel.program.sizes
+            if needed and all(size.holds_in(sizes) for size in needed) and key[:-1] == signature:
+                return kernel
+        return None
 
     def forall(
         self, ntasks: int | Sequence[int], tpb: int | Sequence[int] = 0, stream: Any = 0, sharedmem: int = 0
@@ -195,17 +214,22 @@ class CUDADispatcher(Inspectable):
         @user_facing
         def launch(*args: Any, **kwargs: Any) -> None:
             if not tasks.is_empty:
-                grid, block = tasks.configuration(self._block_size(args, kwargs, sharedmem))
+                grid, block = tasks.configuration(self._block_size(tasks, args, kwargs, sharedmem))
                 self[grid, block, stream, sharedmem](*args, **kwargs)
 
         return launch
 
-    def _block_size(self, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shared: int) -> int:
-        signature = self._signature_for(args, kwargs)
-        if kernel := self._kernels.get(signature):
+    def _block_size(
+        self, tasks: Tasks, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shared: int
+    ) -> int:
+        usual = min((_USUAL_BLOCK, *self._source.options.launch_bounds[:1]))
+        signature, sizes = self._signature_for(args, kwargs, tasks.block_for(usual))
+        kernel = self._find(signature, sizes)
+        with self._attempt(signature, sizes) if kernel is None else _NO_ATTEMPT:
+            kernel = kernel or self._compile(signature, sizes)
+            if any(size.name.startswith("blockDim.") for size in kernel.program.sizes):
+                return usual
             return kernel._block_size(dynamic_shared)
-        with self._attempt(signature):
-            return self._compile(signature)._block_size(dynamic_shared)
 
     def configure(
         self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0, cluster: Any = 1
@@ -252,21 +276,24 @@ class CUDADispatcher(Inspectable):
         launch.is_sensitive = True
         self._hooks()
 
-    def _kernel_for_launch(self, signature: Signature, launcher: Launcher, args: tuple[Any, ...]) -> Kernel:
+    def _kernel_for_launch(
+        self, signature: Signature, sizes: LaunchSizes, launcher: Launcher, args: tuple[Any, ...]
+    ) -> Kernel:
         shape = launch_hooks.shape_of(launcher)
         with self._compiling:
-            by_shape = self._launch_hooks.by_shape.get(signature) if self._launch_hooks else None
-            if by_shape is not None:
-                if shape not in by_shape:
-                    with launch_hooks.compiling(launcher, args):
-                        by_shape[shape] = Kernel(self._source.renewed(), signature, cache=False)
-                return by_shape[shape]
-            if signature not in self._kernels:
+            kernel = self._find(signature, sizes)
+            if kernel is None:
                 with launch_hooks.compiling(launcher, args) as launch:
-                    kernel = self._compile(signature)
+                    kernel = self._compile(signature, sizes)
                 if launch.is_sensitive:
-                    self._hooks().by_shape[signature] = {shape: kernel}
-            return self._kernels[signature]
+                    self._hooks().by_shape[kernel.key] = {shape: kernel}
+            by_shape = self._launch_hooks.by_shape.get(kernel.key) if self._launch_hooks else None
+            if by_shape is None:
+                return kernel
+            if shape not in by_shape:
+                with launch_hooks.compiling(launcher, args):
+                    by_shape[shape] = Kernel(self._source.renewed(), signature, False, sizes)
+            return by_shape[shape]
 
     # Compiling
 
@@ -274,40 +301,60 @@ class CUDADispatcher(Inspectable):
     def _binder(self) -> inspect.Signature:
         return inspect.signature(self.py_func, follow_wrapped=False)
 
-    def _types_of(self, args: Sequence[Any], stream: Any = 0) -> Signature:
+    def _types_of(
+        self, args: Sequence[Any], stream: Any = 0, block: Sequence[int] = ()
+    ) -> tuple[Signature, LaunchSizes]:
         context = runtime.launch_context()
         if not self.extensions:
-            return Staging(context, stream, types_only=True).stage(self._names, args)[0]
+            staging = Staging(context, stream, types_only=True, source=self._source)
+            return staging.stage(self._names, args)[0], staging.sizes(block)
         from cuda_jit.arguments.hooks import ArgumentHooks
 
-        only = next(iter(self._kernels)) if self.specialized else None
-        return ArgumentHooks(self.extensions, context, stream).types_of(self._names, args, only)
+        only = without_sizes(next(iter(self._kernels)))[0] if self.specialized else None
+        return ArgumentHooks(self.extensions, context, stream, self._source).types_of(
+            self._names, args, only
+        ), {}
 
-    def _signature_for(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Signature:
+    def _signature_for(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], block: Sequence[int] = ()
+    ) -> tuple[Signature, LaunchSizes]:
         if kwargs or len(args) != self._plain_count:
             bound = self._binder.bind(*args, **kwargs)
             bound.apply_defaults()
             args = tuple(bound.arguments[name] for name in self._names)
-        return self._choose(self._types_of(args))
+        given, sizes = self._types_of(args, block=block)
+        return self._choose(given), sizes
 
-    def _compile(self, signature: Signature) -> Kernel:
-        if (kernel := self._kernels.get(signature)) is None:
+    def _compile(self, signature: Signature, sizes: LaunchSizes) -> Kernel:
+        if (kernel := self._find(signature, sizes)) is None:
             with self._compiling, self._source.attempt():
-                if (kernel := self._kernels.get(signature)) is None:
-                    kernel = Kernel(self._source, signature, self._cache)
-                    self._kernels[signature], self._callees_checked = kernel, False
+                if (kernel := self._find(signature, sizes)) is None:
+                    kernel = self._add_kernel(signature, sizes)
+        return kernel
+
+    def _add_kernel(self, signature: Signature, sizes: LaunchSizes) -> Kernel:
+        if not self._can_compile:
+            compiled = "\n".join(kernel.program.signature for kernel in self._kernels.values())
+            raise TypeError(
+                f"{self.__name__} may not compile for the sizes of this launch; it has:\n{compiled}"
+            )
+        kernel = Kernel(self._source, signature, self._cache, sizes)
+        self._kernels[kernel.key], self._callees_checked = kernel, False
+        if has_values(kernel.key):
+            self._advice.about_values(kernel.program.signature)
         return kernel
 
     @contextlib.contextmanager
-    def _attempt(self, signature: Signature) -> Iterator[None]:
+    def _attempt(self, signature: Signature, sizes: LaunchSizes) -> Iterator[None]:
         """Around a new signature's first use: if no machine code can be made, its globals are read again."""
         with self._source.attempt(_BACK_END_ERRORS):
             try:
                 yield
             except _BACK_END_ERRORS:
-                self._kernels.pop(signature, None)
-                if self._launch_hooks:
-                    self._launch_hooks.by_shape.pop(signature, None)
+                if kernel := self._find(signature, sizes):
+                    self._kernels.pop(kernel.key, None)
+                    if self._launch_hooks:
+                        self._launch_hooks.by_shape.pop(kernel.key, None)
                 raise
 
     @user_facing
@@ -327,12 +374,13 @@ class CUDADispatcher(Inspectable):
                 ) from error
         return kernel
 
-    def _prepare(self, signature: Signature) -> Kernel:
-        is_known = signature in self._kernels
+    def _prepare(self, key: Signature) -> Kernel:
+        is_known = key in self._kernels
         if not (self._can_compile or is_known):
             raise RuntimeError(f"Compilation disabled: {self.__name__} has fixed signatures")
-        with _NO_ATTEMPT if is_known else self._attempt(signature):
-            kernel = self._compile(signature)
+        signature, sizes = without_sizes(key)
+        with _NO_ATTEMPT if is_known else self._attempt(signature, sizes):
+            kernel = self._compile(signature, sizes)
             kernel._in_context(runtime.launch_context()).prepare()
         return kernel
 
@@ -350,19 +398,22 @@ class CUDADispatcher(Inspectable):
             if isinstance(callee, CUDADispatcher) and callee not in seen and callee._has_outdated_calls():
                 callee._recompile(seen)
         with self._compiling:
-            # A sensitive signature needs a launch to be compiled.
+            # A sensitive signature needs a launch to be compiled. So may one with sizes.
             sensitive = self._launch_hooks.by_shape if self._launch_hooks else {}
-            signatures = [signature for signature in self._kernels if signature not in sensitive]
+            signatures = [without_sizes(key) for key in self._kernels if key not in sensitive]
+            signatures = [(each, sizes) for each, sizes in signatures if not (sizes and self._can_compile)]
             self._source = source = earlier.renewed()  # first, since the function may call itself
             try:
                 with source.attempt():
                     for args in earlier.overloads if self._device else ():
                         source.compile(args, earlier.declared_returns.get(args))
-                    self._kernels = {each: Kernel(source, each, self._cache) for each in signatures}
+                    kernels = [Kernel(source, each, self._cache, sizes) for each, sizes in signatures]
+                    self._kernels = {kernel.key: kernel for kernel in kernels}
             except BaseException:
                 self._source = earlier
                 raise
             sensitive.clear()
+            self._functions = KnownFunctions()
             self.specializations.clear()
             self._check_callees_soon()
         redefinitions.note_definition(self.py_func)
@@ -397,11 +448,11 @@ class CUDADispatcher(Inspectable):
         """A dispatcher that is compiled for the types of these arguments alone."""
         if self.specialized:
             raise RuntimeError("Dispatcher already specialized")
-        kernel = self._compile(self._signature_for(args, {}))
+        kernel = self._compile(*self._signature_for(args, {}))
         key = runtime.current_context().device.compute_capability, kernel.argument_types
         if key not in self.specializations:
             special = CUDADispatcher(self.py_func, self._source.options, extensions=self.extensions)
             special._source, special._kernels = self._source, {kernel.key: kernel}
-            special._can_compile = False
+            special._functions, special._can_compile = self._functions, False
             self.specializations[key] = special
         return self.specializations[key]

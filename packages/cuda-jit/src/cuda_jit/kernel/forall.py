@@ -30,6 +30,9 @@ class Count:
         block = self._tpb or threads
         return -(-self._ntasks // block), block
 
+    def block_for(self, threads: int) -> tuple[int, ...]:
+        return threads, 1, 1
+
 
 class Shape:
     """Tasks on up to three axes. Axis 0 is x, as in `cuda.grid`."""
@@ -56,8 +59,14 @@ class Shape:
         block = self._block or self._block_within(threads)
         return [-(-tasks // side) for tasks, side in zip(self._shape, block, strict=True)], block
 
+    def block_for(self, threads: int) -> tuple[int, ...]:
+        return (*self._block_within(threads), 1, 1)[:3]
 
-def tasks_of(ntasks: Sizes, tpb: Sizes) -> Count | Shape:
+
+Tasks = Count | Shape
+
+
+def tasks_of(ntasks: Sizes, tpb: Sizes) -> Tasks:
     if type(ntasks) is int and type(tpb) is int and ntasks >= 0 and tpb >= 0:
         return Count(ntasks, tpb)
     return Shape(ntasks, tpb)

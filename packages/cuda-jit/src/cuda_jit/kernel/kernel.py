@@ -4,12 +4,23 @@ import functools
 import math
 from typing import Any
 
-from cuda_codegen import Artifact, Facts, Source, architecture, disassemble, llvm_text, ptx_text, usual_facts
+from cuda_codegen import (
+    Artifact,
+    Facts,
+    LaunchSizes,
+    Source,
+    architecture,
+    disassemble,
+    llvm_text,
+    ptx_text,
+    usual_facts,
+)
 from cuda_codegen.embedding import CompileLock, compile_source, lto_ptx_text
 from cuda_dispatch import Signature
 from cuda_driver import Context, Function, FunctionAttributes
 from cuda_jit import runtime
 from cuda_jit.arguments.signatures import to_numba
+from cuda_jit.kernel.specializing import with_sizes
 from cuda_jit.variants.compiling import Compilation
 from cuda_jit.variants.installed import gpu_target
 from cuda_jit.variants.loaded import Variants
@@ -46,14 +57,16 @@ class _CodeLibrary:
 class Kernel:
     """An entry of `CUDADispatcher.overloads`. What it reports is of the first variant that was compiled."""
 
-    def __init__(self, source: Source, signature: Signature, cache: bool) -> None:
-        self.key = signature
+    def __init__(
+        self, source: Source, signature: Signature, cache: bool, launch: LaunchSizes | None = None
+    ) -> None:
         self._source = source
-        self._compilation = Compilation(source, signature, cache)
+        self._compilation = Compilation(source, signature, cache, launch)
         self._loaded: dict[Context, Variants] = {}
         self._standalone: dict[Context, Function] = {}
         self._loading = CompileLock()
         self.program = self._compilation.program
+        self.key = with_sizes(signature, self.program.sizes)
         self.entry_name = self.program.entry
         self.cooperative = self.program.cooperative
 

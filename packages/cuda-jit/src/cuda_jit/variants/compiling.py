@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 
 import cuda_codegen
-from cuda_codegen import HOST, Artifact, Facts, Program, Source
+from cuda_codegen import HOST, Artifact, Facts, LaunchSizes, Program, Source
 from cuda_codegen.embedding import (
     DEFAULT_ARCHITECTURE,
     dumped_stages,
@@ -30,7 +30,10 @@ def _log(message: str, seconds: dict[str, float]) -> None:
 class Compilation:
     """Gets the front end's Program at once, and a variant when it is asked for."""
 
-    def __init__(self, source: Source, signature: Signature, cache: bool) -> None:
+    def __init__(
+        self, source: Source, signature: Signature, cache: bool, launch: LaunchSizes | None = None
+    ) -> None:
+        self._launch = launch or {}
         self._artifacts: dict[tuple[str, frozenset[object], str], Artifact] = {}
         self._entries: Entries | None = None
         self.cache_note = "hit"
@@ -45,7 +48,7 @@ class Compilation:
             else:
                 with self._caching():
                     self._entries = Entries(Store.configured(), source, signature)
-            stored = self._entries.load_program() if self._entries else None
+            stored = self._entries.load_program(self._launch) if self._entries else None
             self.program = stored or self._compile(source, signature)
         self._title = f"{source.function.__name__}{self.program.signature}"
         _log(f"{self._title}: {self.cache_note}", seconds)
@@ -62,7 +65,7 @@ class Compilation:
 
     def _compile(self, source: Source, signature: Signature) -> Program:
         with timed_stage("analysis"):
-            program = source.lower_kernel(signature)
+            program = source.lower_kernel(signature, self._launch)
         if self._entries:
             with self._caching():
                 self._entries.store_program(program)

@@ -6,9 +6,12 @@
 namespace {
 
 constexpr int MAX_TUPLE_DEPTH = 16;
-constexpr uint64_t NONE_KEY = 0x20, TUPLE_KEY = 0x21;  // above every Kind, below every array's key
+// Above every Kind, and below every array's key. A NumPy scalar's key is its Kind with NUMPY_KEY set.
+constexpr uint64_t NUMPY_KEY = 0x10, NONE_KEY = 0x20, TUPLE_KEY = 0x21, IDENTITY_KEY = 0x22;
 
 std::forward_list<Array> spare_descriptions;  // reused, so that reading a foreign array allocates nothing
+
+PyTypeObject* last_array_class;  // a subclass of Array, which saves a search of its bases
 
 struct NumpyScalar {
   const char* name;
@@ -59,7 +62,7 @@ bool read_numpy_scalar(PyObject* scalar, Value& value) {
   return true;
 }
 
-bool read_int(PyObject* number, Value& value) {
+inline bool read_int(PyObject* number, Value& value) {
   int overflow;
   value.integer = PyLong_AsLongLongAndOverflow(number, &overflow);
   value.kind = overflow ? Kind::U64 : Kind::I64;
@@ -68,8 +71,9 @@ bool read_int(PyObject* number, Value& value) {
   return !PyErr_Occurred() || (PyErr_Clear(), false);
 }
 
-bool read_scalar(PyObject* scalar, Value& value) {
-  value.imag = 0;
+// `family` gets NUMPY_KEY for a NumPy scalar: promotion="numpy" tells those from Python's own.
+[[gnu::always_inline]] inline bool read_scalar(PyObject* scalar, Value& value, uint64_t& family) {
+  value.imag = 0, family = 0;
   if (PyFloat_CheckExact(scalar)) return value.kind = Kind::F64, value.real = PyFloat_AS_DOUBLE(scalar), true;
   if (PyLong_CheckExact(scalar)) return read_int(scalar, value);
   if (PyBool_Check(scalar)) return value.kind = Kind::Bool, value.integer = scalar == Py_True, true;
@@ -77,6 +81,7 @@ bool read_scalar(PyObject* scalar, Value& value) {
     value.real = PyComplex_RealAsDouble(scalar), value.imag = PyComplex_ImagAsDouble(scalar);
     return value.kind = Kind::C128, true;
   }
+  family = NUMPY_KEY;
   for (const NumpyScalar& known : numpy_scalars)
     if (known.type == (PyObject*)Py_TYPE(scalar)) return value.kind = known.kind, read_numpy_scalar(scalar, value);
   return false;
@@ -112,6 +117,8 @@ bool load_numpy_scalar_types() {
 }
 
 Arguments::~Arguments() {
+  for (size_t i = 0; i < held_.size(); i++) Py_DECREF(held_[i]);
+  if (descriptions_.empty()) return;
   for (Array& array : descriptions_) array.dtype.reset();
   spare_descriptions.splice_after(spare_descriptions.before_begin(), descriptions_);
 }
@@ -125,36 +132,97 @@ inline bool Arguments::add_array(PyObject* object, const Array& array) {
   return array.type_key;
 }
 
+inline bool Arguments::add_own_array(PyObject* object) {
+  Array& array = Object<Array>::of(object);
+  bool is_renamed = array.field_names && !array.field_names->are_current();
+  if (is_renamed && !follow_renaming(array)) return PyErr_Clear(), false;
+  return add_array(object, array);
+}
+
+inline bool Arguments::add_identity(PyObject* object) {
+  key.push(IDENTITY_KEY), key.push(uintptr_t(object)), named.push(object);
+  return true;
+}
+
+inline PyObject* Arguments::hold(PyObject* reference) {
+  if (reference) held_.push(reference);
+  else PyErr_Clear();
+  return reference;
+}
+
+inline const Recipe* Arguments::recipe_for(PyObject* object) const {
+  if (!recipes_) return nullptr;
+  for (const Recipe& recipe : *recipes_)
+    if (recipe.type.get() == (PyObject*)Py_TYPE(object)) return &recipe;
+  return nullptr;
+}
+
 bool Arguments::read(PyObject* argument, int depth) {
   if (!PyFloat_CheckExact(argument) && !PyLong_CheckExact(argument)) {
+    if (Py_TYPE(argument) == last_array_class) return add_own_array(argument);
     if (const Reader* reader = find_reader(Py_TYPE(argument))) {
       if (spare_descriptions.empty()) spare_descriptions.emplace_front();
       descriptions_.splice_after(descriptions_.before_begin(), spare_descriptions, spare_descriptions.before_begin());
       Array& array = descriptions_.front();
       return read_foreign(*reader, argument, memo_, array) ? add_array(argument, array) : (PyErr_Clear(), false);
     }
+    if (const Recipe* recipe = recipe_for(argument)) return read_by_recipe(argument, *recipe, false, depth);
     if (PyObject_TypeCheck(argument, array_type)) {
-      Array& array = Object<Array>::of(argument);
-      bool is_renamed = array.field_names && !array.field_names->are_current();
-      if (is_renamed && !follow_renaming(array)) return PyErr_Clear(), false;
-      return add_array(argument, array);
+      Py_XSETREF(last_array_class, (PyTypeObject*)Py_NewRef(Py_TYPE(argument)));
+      return add_own_array(argument);
     }
     if (PyTuple_Check(argument))
-      return read_tuple(Py_TYPE(argument), PySequence_Fast_ITEMS(argument), PyTuple_GET_SIZE(argument), depth);
-    if (argument == Py_None) return key.push(NONE_KEY), true;
+      return read_tuple(Py_TYPE(argument), PySequence_Fast_ITEMS(argument), PyTuple_GET_SIZE(argument), false, depth);
+    if (argument == Py_None || PyUnicode_CheckExact(argument)) return read_static(argument, depth);
   }
   Value value;
-  if (!read_scalar(argument, value)) return false;
-  key.push(uint64_t(value.kind)), values.push(value);
+  uint64_t family;
+  if (!read_scalar(argument, value, family)) return false;
+  key.push(uint64_t(value.kind) | family), values.push(value);
   return true;
 }
 
-bool Arguments::read_tuple(PyTypeObject* type, PyObject* const* items, size_t count, int depth) {
+bool Arguments::read_static(PyObject* argument, int depth) {
+  if (PyUnicode_CheckExact(argument)) {
+    PyObject* interned = Py_NewRef(argument);  // equal strings then have one address
+    PyUnicode_InternInPlace(&interned);
+    return add_identity(hold(interned));
+  }
+  if (PyTuple_Check(argument))
+    return read_tuple(Py_TYPE(argument), PySequence_Fast_ITEMS(argument), PyTuple_GET_SIZE(argument), true, depth);
+  if (argument == Py_None) return key.push(NONE_KEY), true;
+  if (const Recipe* recipe = recipe_for(argument)) return read_by_recipe(argument, *recipe, true, depth);
+  Value value;
+  uint64_t family;
+  if (!read_scalar(argument, value, family)) return false;
+  uint64_t* words = key.grow(3);
+  words[0] = uint64_t(value.kind) | family, words[1] = load<uint64_t>(&value.integer);
+  words[2] = load<uint64_t>(&value.imag);
+  return true;
+}
+
+bool Arguments::read_by_recipe(PyObject* object, const Recipe& recipe, bool is_static, int depth) {
+  if (depth >= MAX_TUPLE_DEPTH) return false;
+  if (recipe.how.get() == Py_None) return add_identity(object);
+  Owned how = share(recipe.how.get());  // reading an attribute may run Python, which may drop the recipe
+  if (!PyTuple_CheckExact(how.get())) {
+    PyObject* attribute = hold(PyObject_GetAttr(object, how.get()));
+    return attribute && add_identity(attribute);
+  }
+  add_identity((PyObject*)Py_TYPE(object));
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(how.get()); i++) {
+    PyObject* field = hold(PyObject_GetAttr(object, PyTuple_GET_ITEM(how.get(), i)));
+    if (!field || !(is_static ? read_static(field, depth + 1) : read(field, depth + 1))) return false;
+  }
+  return true;
+}
+
+bool Arguments::read_tuple(PyTypeObject* type, PyObject* const* items, size_t count, bool is_static, int depth) {
   if (depth >= MAX_TUPLE_DEPTH) return false;
   key.push(TUPLE_KEY), key.push(count), key.push(uintptr_t(type));
-  if (type != &PyTuple_Type) tuple_types.push((PyObject*)type);
+  if (type != &PyTuple_Type) named.push((PyObject*)type);
   for (size_t i = 0; i < count; i++)
-    if (!read(items[i], depth + 1)) return false;
+    if (!(is_static ? read_static(items[i], depth + 1) : read(items[i], depth + 1))) return false;
   return true;
 }
 

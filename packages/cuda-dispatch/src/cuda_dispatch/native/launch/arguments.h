@@ -24,21 +24,37 @@ struct ForeignArray {
   const Array* array;
 };
 
+// How to read the instances of a class that Python has met in a launch.
+struct Recipe {
+  Owned type;
+  // A tuple: the names of a struct's fields. A string: the attribute whose identity counts. None: its own does.
+  Owned how;
+};
+
 struct Arguments {
   SmallVector<uint64_t, 48> key;
   SmallVector<Value, 32> values;
-  SmallVector<PyObject*, 4> tuple_types;  // named tuples, whose addresses are part of the key
+  SmallVector<PyObject*, 4> named;  // classes, functions and strings, whose addresses are part of the key
   SmallVector<ForeignArray, 16> foreign;
   bool has_own_arrays = false;
 
+  explicit Arguments(const std::vector<Recipe>* recipes = nullptr) : recipes_(recipes) {}
   ~Arguments();
 
-  // Both return false, with no exception set, for what only Python can read.
+  // These return false, with no exception set, for what only Python can read.
   bool read(PyObject* argument, int depth = 0);
-  bool read_tuple(PyTypeObject* type, PyObject* const* items, size_t count, int depth = 0);
+  bool read_static(PyObject* argument, int depth = 0);  // its value goes in the key, and is not passed
+  bool read_tuple(PyTypeObject* type, PyObject* const* items, size_t count, bool is_static, int depth = 0);
 
  private:
   bool add_array(PyObject* object, const Array& array);
+  bool add_own_array(PyObject* object);
+  bool add_identity(PyObject* object);
+  const Recipe* recipe_for(PyObject* object) const;
+  bool read_by_recipe(PyObject* object, const Recipe& recipe, bool is_static, int depth);
+  PyObject* hold(PyObject* reference);
+  const std::vector<Recipe>* recipes_;
+  SmallVector<PyObject*, 16> held_;  // another thread may replace a struct's field during the launch
   std::forward_list<Array> descriptions_;  // of the arrays that readers read
   StreamMemo memo_;
 };

@@ -4,23 +4,20 @@
 
 #include "driver.h"
 #include "launch/overload.h"
+#include "launch/routes.h"
 
 namespace {
 
-constexpr int MOST_ROUTES_WITH_CLASSES = 16;  // to one overload
-
-struct Route {
-  std::vector<uint64_t> key;
-  Owned overload;
-  std::vector<Owned> tuple_types;
-};
+constexpr size_t MOST_RECIPES = 32;
 
 struct Dispatcher {
   Owned name, parameters, defaults;  // a str, a tuple of names, and a dict by name
   Py_ssize_t positional = 0;
   bool variadic = false;
   uint64_t warn_below_blocks = 0;
-  std::vector<Route> routes;
+  std::vector<int64_t> statics;  // the positions of the `Static` parameters, among which `*args` is one
+  std::vector<Recipe> recipes;
+  Routes routes;
 };
 
 using Self = Object<Dispatcher>;
@@ -85,19 +82,25 @@ bool bind(const Dispatcher& dispatcher, PyObject* const* args, Py_ssize_t given,
 }
 
 // Modules belong to a context, so the current one is the first word of every key.
-inline bool read(PyObject* const* items, size_t count, Arguments& arguments) {
+inline bool read_context(Arguments& arguments) {
   void* context = driver.current_context();
   arguments.key.push(uintptr_t(context));
-  for (size_t i = 0; i < count; i++)
-    if (!arguments.read(items[i])) return false;
   return context;
 }
 
-Route* find(Dispatcher& dispatcher, const Arguments& arguments) {
-  const uint64_t* key = arguments.key.data();
-  for (Route& route : dispatcher.routes)
-    if (std::equal(route.key.begin(), route.key.end(), key, key + arguments.key.size())) return &route;
-  return nullptr;
+inline bool is_static(const Dispatcher& dispatcher, int64_t position) {
+  for (int64_t each : dispatcher.statics)
+    if (each == position) return true;
+  return false;
+}
+
+// The arguments for the parameters from position `first` on.
+inline bool read(const Dispatcher& dispatcher, PyObject* const* items, size_t count, size_t first, Arguments& arguments) {
+  bool has_statics = !dispatcher.statics.empty();
+  for (size_t i = 0; i < count; i++)
+    if (!(has_statics && is_static(dispatcher, first + i) ? arguments.read_static(items[i]) : arguments.read(items[i])))
+      return false;
+  return true;
 }
 
 Owned pack(PyObject* const* items, size_t count) {
@@ -108,12 +111,10 @@ Owned pack(PyObject* const* items, size_t count) {
 
 // The arguments go in the order of the parameters, so what `*args` collects precedes the keyword-only ones.
 bool read_variadic(const Dispatcher& dispatcher, const Bound& bound, Arguments& arguments) {
-  if (!read(bound.named.data(), dispatcher.positional, arguments) ||
-      !arguments.read_tuple(&PyTuple_Type, bound.rest, bound.rest_count))
-    return false;
-  for (size_t i = dispatcher.positional; i < bound.named.size(); i++)
-    if (!arguments.read(bound.named[i])) return false;
-  return true;
+  size_t leading = dispatcher.positional;
+  return read(dispatcher, bound.named.data(), leading, 0, arguments) &&
+         arguments.read_tuple(&PyTuple_Type, bound.rest, bound.rest_count, is_static(dispatcher, leading)) &&
+         read(dispatcher, bound.named.data() + leading, bound.named.size() - leading, leading + 1, arguments);
 }
 
 PyObject* miss(PyObject* self, PyObject* launcher, Bound& bound) {
@@ -129,60 +130,63 @@ PyObject* miss(PyObject* self, PyObject* launcher, Bound& bound) {
   return args ? PyObject_CallMethod(self, "_miss", "OO", launcher, args.get()) : nullptr;
 }
 
-// A program may make a new named tuple class for each launch. Gives what must be dropped for one more.
-Route take_spare_route(std::vector<Route>& routes, PyObject* overload) {
-  auto has_classes = [&](const Route& route) { return route.overload.get() == overload && route.tuple_types.size(); };
-  if (std::count_if(routes.begin(), routes.end(), has_classes) < MOST_ROUTES_WITH_CLASSES) return {};
-  auto oldest = std::find_if(routes.begin(), routes.end(), has_classes);
-  Route spare = std::move(*oldest);
-  routes.erase(oldest);
-  return spare;
+PyObject* remember(PyObject* self, PyObject* call) {
+  Dispatcher& dispatcher = Self::of(self);
+  PyObject *args, *overload, *flat_sizes = nullptr;
+  std::vector<int64_t> flat;
+  if (!PyArg_ParseTuple(call, "O!O!|O", &PyTuple_Type, &args, overload_type, &overload, &flat_sizes) ||
+      (flat_sizes && !from_sequence(flat_sizes, flat)))
+    return nullptr;
+  if (flat.size() % 3) return PyErr_Format(PyExc_ValueError, "a size is a parameter, an axis and a value");
+  std::vector<Size> sizes;
+  for (size_t i = 0; i < flat.size(); i += 3) sizes.push_back({flat[i], flat[i + 1], flat[i + 2]});
+  Arguments arguments(&dispatcher.recipes);
+  bool readable =
+      read_context(arguments) && read(dispatcher, PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args), 0, arguments);
+  // Python lets another device's array pass only if it is empty or a peer's, and must see each one.
+  if (readable && are_on_its_device(overload, arguments)) dispatcher.routes.add(arguments, std::move(sizes), overload);
+  Py_RETURN_NONE;
 }
 
-PyObject* remember(PyObject* self, PyObject* call) {
-  PyObject *args, *overload;
-  if (!PyArg_ParseTuple(call, "O!O!", &PyTuple_Type, &args, overload_type, &overload)) return nullptr;
-  Arguments arguments;
-  if (!read(PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args), arguments) || find(Self::of(self), arguments))
-    Py_RETURN_NONE;
-  // Python lets another device's array pass only if it is empty or a peer's, and must see each one.
-  if (!are_on_its_device(overload, arguments)) Py_RETURN_NONE;
-  Route route{{arguments.key.data(), arguments.key.data() + arguments.key.size()}, share(overload)};
-  for (size_t i = 0; i < arguments.tuple_types.size(); i++) route.tuple_types.push_back(share(arguments.tuple_types[i]));
-  Route dropped = take_spare_route(Self::of(self).routes, overload);
-  Self::of(self).routes.push_back(std::move(route));
+PyObject* learn(PyObject* self, PyObject* call) {
+  PyObject *type, *how;
+  if (!PyArg_ParseTuple(call, "O!O", &PyType_Type, &type, &how)) return nullptr;
+  std::vector<Recipe>& recipes = Self::of(self).recipes;
+  for (const Recipe& recipe : recipes)
+    if (recipe.type.get() == type) Py_RETURN_NONE;
+  Recipe dropped;  // freed last, since that may run Python
+  if (recipes.size() == MOST_RECIPES) dropped = std::move(recipes.front()), recipes.erase(recipes.begin());
+  recipes.push_back({share(type), share(how)});
   Py_RETURN_NONE;
 }
 
 int clear(PyObject* self) {
-  std::vector<Route> dropped;
-  dropped.swap(Self::of(self).routes);
+  std::vector<Recipe> dropped;
+  dropped.swap(Self::of(self).recipes);
+  Self::of(self).routes.clear();
   return 0;
 }
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(Self::of(self).defaults.get());
-  for (const Route& route : Self::of(self).routes) {
-    Py_VISIT(route.overload.get());
-    for (const Owned& type : route.tuple_types) Py_VISIT(type.get());
-  }
-  return 0;
+  for (const Recipe& recipe : Self::of(self).recipes) Py_VISIT(recipe.type.get());
+  return Self::of(self).routes.traverse(visit, arg);
 }
 
 int init(PyObject* self, PyObject* args, PyObject* kwargs) {
-  static const char* names[] = {"name", "parameters", "positional", "variadic", "defaults", nullptr};
+  static const char* names[] = {"name", "parameters", "positional", "variadic", "defaults", "statics", nullptr};
   Dispatcher& dispatcher = Self::of(self);
-  PyObject *name, *parameters, *defaults;
+  PyObject *name, *parameters, *defaults, *statics = nullptr;
   Py_ssize_t positional;
   int variadic;
-  if (!PyArg_ParseTupleAndKeywords(args, kwargs, "UO!npO!", const_cast<char**>(names), &name, &PyTuple_Type,
-                                   &parameters, &positional, &variadic, &PyDict_Type, &defaults))
+  if (!PyArg_ParseTupleAndKeywords(args, kwargs, "UO!npO!|O", const_cast<char**>(names), &name, &PyTuple_Type,
+                                   &parameters, &positional, &variadic, &PyDict_Type, &defaults, &statics))
     return -1;
   if (dispatcher.parameters || positional < 0 || positional > PyTuple_GET_SIZE(parameters))
     return PyErr_SetString(PyExc_ValueError, "a dispatcher is initialised once, with its own parameters"), -1;
   dispatcher.defaults.reset(PyDict_Copy(defaults));
-  if (!dispatcher.defaults) return -1;
+  if (!dispatcher.defaults || (statics && !from_sequence(statics, dispatcher.statics))) return -1;
   dispatcher.name = share(name), dispatcher.parameters = share(parameters);
   dispatcher.positional = positional, dispatcher.variadic = variadic;
   return 0;
@@ -196,7 +200,8 @@ PyObject* warn_below(PyObject* self, PyObject* blocks) {
 }
 
 PyMethodDef methods[] = {
-    {"_remember", remember, METH_VARARGS, "Send later arguments of these types straight to the overload."},
+    {"_remember", remember, METH_VARARGS, "Send later arguments of these types and sizes straight to the overload."},
+    {"_learn", learn, METH_VARARGS, "Say how to read the instances of a class: by fields, or by an identity."},
     {"_forget", [](PyObject* self, PyObject*) { return clear(self), Py_NewRef(Py_None); }, METH_NOARGS,
      "Drop all that was remembered."},
     {"_miss_below", warn_below, METH_O, "Send launches of fewer blocks than this to `_miss`."},
@@ -231,11 +236,12 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
   Bound bound;
   if (!bind(dispatcher, args, PyVectorcall_NARGS(nargsf), keywords, bound)) return nullptr;
   const int64_t* grid = launcher.configuration.grid;
-  Arguments arguments;
+  Arguments arguments(&dispatcher.recipes);
   bool readable = !detours && uint64_t(grid[0]) * grid[1] * grid[2] >= dispatcher.warn_below_blocks &&
+                  read_context(arguments) &&
                   (dispatcher.variadic ? read_variadic(dispatcher, bound, arguments)
-                                       : read(bound.named.data(), bound.named.size(), arguments));
-  if (Route* route = readable ? find(dispatcher, arguments) : nullptr) {
+                                       : read(dispatcher, bound.named.data(), bound.named.size(), 0, arguments));
+  if (const Route* route = readable ? dispatcher.routes.find(launcher.configuration, arguments) : nullptr) {
     Owned overload = share(route->overload.get());  // the launch releases the GIL
     Outcome outcome = launch(overload.get(), launcher.configuration, arguments, false);
     if (outcome != Outcome::NoVariant) return outcome == Outcome::Launched ? Py_NewRef(Py_None) : nullptr;

@@ -1,0 +1,71 @@
+"""Arguments whose values are compiled in, because their parameters are `cuda.Static`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cuda_codegen.ir.types import Type
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple
+from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, Num
+from cuda_codegen.semantics.python_values import noted
+from cuda_codegen.semantics.sizes import answer_for
+from cuda_codegen.semantics.tracing import as_integer
+
+
+def _given(code: Code, value: object) -> Datum:
+    datum = noted(constant(value, code), value)
+    if isinstance(datum, Num):
+        datum.is_given = True
+    return datum
+
+
+@dataclass(frozen=True, eq=False)
+class Given(Kind, Datum):
+    """The kind of a kernel's `Static` argument. The kernel gets what a global of that value would be."""
+
+    value: object
+    key: object  # which tells 1 from 1.0, and 0.0 from -0.0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Given) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __str__(self) -> str:
+        return f"Static({self.value!r})"
+
+    @property
+    def kind(self) -> Kind:
+        return self
+
+    def parts(self) -> Sequence[Value]:
+        return ()
+
+    def part_types(self) -> Sequence[Type]:
+        return ()
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
+        return _given(code, self.value)
+
+
+def as_static(code: Code, datum: Datum, name: str) -> Datum:
+    """What a device function or a helper gets for a `Static` parameter."""
+    if isinstance(datum, Tuple):
+        return Tuple([as_static(code, item, name) for item in datum.items], datum.named)
+    if isinstance(datum, Static) or datum.known is not None or not datum.parts():
+        return datum
+    what = f"the Static argument `{name}`"
+    if not isinstance(datum, Num):
+        for part in datum.parts():
+            answer_for(code, part, what)
+        return datum
+    number = answer_for(code, datum.ir, what).number
+    value = np.dtype(str(datum.kind.general)).type(
+        number.value if datum.is_float else as_integer(number, datum.signed)
+    )
+    return _given(code, value.item() if datum.kind.general in (BOOL, INT64, FLOAT64) else value)
