@@ -15,6 +15,7 @@ nav:
       - Other libraries and Dask: interop.md
   - Speed:
       - Performance: performance.md
+      - Timing and tuning: tuning.md
       - The disk cache: cache.md
   - Finding faults:
       - Errors and limits: errors.md

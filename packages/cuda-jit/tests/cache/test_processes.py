@@ -192,7 +192,11 @@ def test_the_latest_hot_variants_are_kept():
     for size in sizes:
         first.store_findings("sm_90", "H100", Findings({"out.shape.0": (size, size)}, 0))
     stored = _compilation().history("sm_90", "H100").findings
-    assert [findings.facts["out.shape.0"][0] for findings in stored] == [3, 5, 4, 2]
+    assert [findings.facts["out.shape.0"][0] for findings in stored] == [
+        3,
+        *range(MAX_STORED_HOT + 1, 3, -1),
+        2,
+    ]
     assert not _compilation().history("sm_80", "H100").findings
     assert not _compilation().history("sm_90", "H200").findings
 

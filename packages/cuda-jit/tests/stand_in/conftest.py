@@ -20,6 +20,8 @@ MACHINES = {
     "one_gpu": {"STAND_IN_GPUS": "1", "STAND_IN_VERSION": "13000"},
     "two_old_gpus": {"STAND_IN_GPUS": "2", "STAND_IN_VERSION": "12000"},
 }
+# The stand-in's work grows with the square of its launches, so tests that make many have a worker apart.
+_WORKERS = MACHINES | {"busy_gpu": MACHINES["one_gpu"]}
 MOST_SECONDS = 300
 
 
@@ -52,7 +54,7 @@ def driver(request, workers, stand_in_environment):
         ours, theirs = multiprocessing.Pipe()
         with theirs:
             command = [sys.executable, "-W", "ignore", HERE / "worker.py", str(theirs.fileno())]
-            environment = os.environ | stand_in_environment | MACHINES[request.param]
+            environment = os.environ | stand_in_environment | _WORKERS[request.param]
             process = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()])
         ending.enter_context(process)
         ending.callback(process.kill)

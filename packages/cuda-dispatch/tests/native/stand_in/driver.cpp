@@ -42,6 +42,11 @@ std::map<std::string, int> newest_lookups;  // the highest version in which each
 std::set<std::pair<int, void*>> peers;
 Function* last_launched = nullptr;
 
+// A test's script for the milliseconds of each launch. A negative answer refuses the launch.
+using Timer = double (*)(Function*, unsigned blocks, unsigned threads);
+Timer timer = nullptr;
+bool polling_waits = false;  // whether asking about an event counts as waiting for it
+
 int value_in(const std::map<int, int>& table, int key) { return table.count(key) ? table.at(key) : 0; }
 
 Result allocate(void** out, size_t size, Place place, bool managed) {
@@ -59,11 +64,13 @@ Result queue(void* stream) {
   });
 }
 
-Result launch(Function* function, void* stream) {
+Result launch(Function* function, void* stream, double milliseconds = USUAL_MILLISECONDS) {
+  if (milliseconds < 0) return LAUNCH_OUT_OF_RESOURCES;
   return in_context([&] {
     if (function->device != current_device || stream_of(stream)->device != current_device) return INVALID_HANDLE;
     last_launched = function;
-    return queue(stream);
+    model.queue(stream_of(stream), milliseconds);
+    return SUCCESS;
   });
 }
 
@@ -89,6 +96,8 @@ int stand_in_is_done(int number) { return model.done.count(number); }
 int stand_in_was_done_before(int first, int second) { return model.done_when_queued.at(second).count(first); }
 int stand_in_newest_lookup(const char* name) { return newest_lookups[name]; }
 int stand_in_launched_attribute(int key) { return value_in(last_launched->attributes, key); }
+void stand_in_set_timer(Timer script) { timer = script; }
+void stand_in_let_polling_wait(int waits) { polling_waits = waits; }
 
 // Devices and contexts
 
@@ -260,6 +269,7 @@ Result cuEventRecord(Event* event, void* handle) {
 
 Result cuEventQuery(Event* event) {
   std::lock_guard held(model.lock);
+  if (polling_waits) extend(model.done, event->past);
   return model.is_done(event->past) ? SUCCESS : NOT_READY;
 }
 
@@ -269,11 +279,12 @@ Result cuEventSynchronize(Event* event) {
   return SUCCESS;
 }
 
-// Each piece of work takes a sixteenth of a millisecond.
 Result cuEventElapsedTime(float* out, Event* start, Event* end) {
   std::lock_guard held(model.lock);
-  *out = (float(end->past.size()) - float(start->past.size())) / 16;
-  return cuEventQuery(end);
+  *out = 0;
+  for (int number : end->past)
+    if (!start->past.count(number)) *out += model.milliseconds[number];
+  return model.is_done(end->past) ? SUCCESS : NOT_READY;
 }
 
 Result cuEventDestroy(Event* event) {
@@ -304,8 +315,8 @@ Result cuOccupancyMaxPotentialBlockSize(int*, int* threads) { return give(thread
 
 using Size = unsigned;
 
-Result cuLaunchKernel(Function* function, Size, Size, Size, Size, Size, Size, Size, void* stream) {
-  return launch(function, stream);
+Result cuLaunchKernel(Function* function, Size blocks, Size, Size, Size threads, Size, Size, Size, void* stream) {
+  return launch(function, stream, timer ? timer(function, blocks, threads) : USUAL_MILLISECONDS);
 }
 
 Result cuLaunchCooperativeKernel(Function* function, Size, Size, Size, Size, Size, Size, Size, void* stream) {

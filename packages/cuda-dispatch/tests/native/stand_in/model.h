@@ -16,6 +16,7 @@ enum Result {
   INVALID_CONTEXT = 201,
   INVALID_HANDLE = 400,
   NOT_READY = 600,
+  LAUNCH_OUT_OF_RESOURCES = 701,
   PEER_ACCESS_ALREADY_ENABLED = 704,
   ALREADY_REGISTERED = 712,
   NOT_REGISTERED = 713,
@@ -24,6 +25,7 @@ enum Result {
 };
 
 constexpr int MOST_DEVICES = 8, NO_DEVICE = -1;
+constexpr double USUAL_MILLISECONDS = 1.0 / 16;
 
 using Past = std::set<int>;  // numbers of work
 
@@ -61,6 +63,7 @@ struct Model {
   char contexts[MOST_DEVICES];  // a context's handle is the address of one of these
   std::vector<Stream*> streams;
   std::vector<Past> work;  // what each piece of work follows
+  std::vector<double> milliseconds;  // what each takes
   Past done;
   std::vector<Past> done_when_queued;
   std::map<const char*, Block> blocks;
@@ -88,7 +91,8 @@ struct Model {
     return stream;
   }
 
-  void queue(Stream* stream) {
+  void queue(Stream* stream, double duration = USUAL_MILLISECONDS) {
+    milliseconds.push_back(duration);
     work.push_back(catch_up(stream)->past);
     done_when_queued.push_back(done);
     stream->past.insert(work.size() - 1);

@@ -17,7 +17,7 @@ from cuda_jit.cache.key import key_of
 from cuda_jit.cache.lines import Lines, moved_code, moved_note, moved_remark
 from cuda_jit.cache.store import Store
 
-MAX_STORED_HOT = 4  # a later process loads them all at its first launch
+MAX_STORED_HOT = 16  # the shapes whose findings are kept
 
 
 def _warn_again(warning: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 _MARK = b"cuda-jit cache 1\n"
 _HEADER_BYTES = len(_MARK) + 32
-_OURS = re.compile(r"[0-9a-f]{64}\.(program|image|hot)(\.[0-9a-f]{16}\.part)?")
+_OURS = re.compile(r"[0-9a-f]{64}\.(program|image|hot|choice)(\.[0-9a-f]{16}\.part)?")
 # Its length counts the pages that entries take, so that a write need not list the folder.
 _TALLY = "pages.tally"
 _PAGE = 4096

@@ -69,11 +69,15 @@ _LAZY_MODULES = {
 }
 _LAZY_UFUNCS = ("Reduce", "guvectorize", "reduce", "vectorize")
 __all__ += ["Reduce", "bf16", "guvectorize", "libdevice", "random", "reduce", "vectorize"]
+_LAZY_TIMING = {"Autotuned": "autotune", "Timing": "stopwatch", "autotune": "autotune", "timeit": "stopwatch"}
+__all__ += ["Autotuned", "Timing", "autotune", "timeit"]
 
 if TYPE_CHECKING:
     from cuda_codegen.language import bf16, libdevice
     from cuda_jit.cuda import random
     from cuda_jit.library.ufuncs import Reduce, guvectorize, reduce, vectorize
+    from cuda_jit.timing.autotune import Autotuned, autotune
+    from cuda_jit.timing.stopwatch import Timing, timeit
 else:
 
     def __getattr__(name: str) -> object:
@@ -81,6 +85,8 @@ else:
             return _importlib.import_module(_LAZY_MODULES[name])
         if name in _LAZY_UFUNCS:
             return getattr(_importlib.import_module("cuda_jit.library.ufuncs"), name)
+        if name in _LAZY_TIMING:
+            return getattr(_importlib.import_module(f"cuda_jit.timing.{_LAZY_TIMING[name]}"), name)
         if not name.startswith("_"):
             from cuda_jit.compat._paths import old_attribute
 

@@ -237,6 +237,24 @@ class CUDADispatcher(Inspectable):
         """The same as `kernel[griddim, blockdim, stream, sharedmem, cluster]`."""
         return self[griddim, blockdim, stream, sharedmem, cluster]
 
+    @user_facing
+    def optimize(
+        self,
+        griddim: int | Sequence[int],
+        blockdim: int | Sequence[int],
+        /,
+        *args: object,
+        sharedmem: int = 0,
+        cluster: int | Sequence[int] = 1,
+        **kwargs: object,
+    ) -> None:
+        """Returns once `kernel[griddim, blockdim](*args)` has its final variant. No array is changed."""
+        from cuda_jit.timing.settling import optimize
+
+        launcher = self[griddim, blockdim, 0, sharedmem, cluster]
+        signature, _ = self._signature_for(args, kwargs, launcher.blockdim)
+        optimize(functools.partial(launcher, *args, **kwargs), signature, [*args, *kwargs.values()])
+
     @functools.cached_property
     def _profiler_frame(self) -> Callable[..., None]:
         """What launches go through while a profiler runs: a function with the kernel's name and place."""

@@ -1,22 +1,27 @@
 """Finds the fastest of a few schedules from the times of a program's own launches.
 
 Those times are not those of a benchmark: they follow the data, drift, and suffer from other work. So the
-contenders run in *rounds* of one launch each, in a shuffled order that no period of the program can match,
-and only the times of one round are compared.
+contenders run in *rounds*, and only the times of one round are compared. A round has a shuffled order, which
+no period of the program can match, and then its mirror image, which cancels drift and alternating launches:
+
+    B A C C A B    C B A A B C    ...
 """
 
 import math
 import random
 import statistics
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from cuda_jit.cache.findings import PLAIN, Result
 
 MARGIN = 1.02  # a schedule that is not faster by this much ties with the plain variant, and loses
 SIGNIFICANCE = 2.2  # in standard deviations of a fair coin's count of wins: five wins of five reach it
-MOST_ROUNDS = 48
-MOST_SECONDS, FEWEST_ROUNDS = 0.4, 3  # two contenders that have run this long are judged on what is known
-TRIAL_SECONDS, ROUNDS_IN_A_TRIAL = 0.03, 8
+CLEAR_RATIO = 0.75  # of two totals: noise seldom makes up so much
+MOST_ROUNDS = 24
+MOST_SECONDS, FEWEST_ROUNDS = 0.3, 3  # two contenders that have run this long are judged on what is known
+TRIAL_SECONDS, ROUNDS_IN_A_TRIAL = 0.03, 5
+RECENT_LAUNCHES = 48
 MOST_MISSES = 8  # launches that a contender's own facts did not admit
 
 # A contender is dropped at once if its best time is far over another's worst.
@@ -31,18 +36,18 @@ class _Entrant:
     def __init__(self, schedule: str) -> None:
         self.handicap = 1.0 if schedule == PLAIN else MARGIN
         self.times: list[float] = []
-        self.by_round: dict[int, float] = {}
+        self.by_round: dict[int, list[float]] = {}
         self.trials: list[int] = []  # in which it was timed
         self.misses = 0
 
     @property
     def typical(self) -> float:
-        return statistics.median_low(self.times[-MOST_ROUNDS:]) if self.times else 0.0
+        return statistics.median_low(self.times[-RECENT_LAUNCHES:]) if self.times else 0.0
 
     @property
     def worst(self) -> float:
         """Of its recent times, leaving out its first launch and the odd disturbed one."""
-        recent = sorted(self.times[1:][-MOST_ROUNDS:] or self.times)
+        recent = sorted(self.times[1:][-RECENT_LAUNCHES:] or self.times)
         return recent[-1 - len(recent) // 16]
 
     @property
@@ -52,7 +57,11 @@ class _Entrant:
         )
 
     def paired_with(self, other: "_Entrant") -> list[tuple[float, float]]:
-        return [(own, other.by_round[each]) for each, own in self.by_round.items() if each in other.by_round]
+        """The mean times of the two, in each round that both ran."""
+        rounds = [each for each in self.by_round if each in other.by_round]
+        return [
+            (statistics.fmean(self.by_round[each]), statistics.fmean(other.by_round[each])) for each in rounds
+        ]
 
     def ratio_to(self, other: "_Entrant") -> float:
         """Its time over the other's. Both must have been timed."""
@@ -71,25 +80,39 @@ class _Entrant:
 
 def _total(times: Sequence[float]) -> float:
     """Without the longest, which may be a first launch or a disturbed one."""
-    return sum(times) - max(times)
+    return sum(times) - max(times) if len(times) > 1 else times[0]
 
 
-def _wins(first: _Entrant, second: _Entrant) -> int:
-    """The rounds in which the first was faster, or 0 if it has lost more in the others than it gained."""
+class _Score(NamedTuple):
+    """Of one contender against another, with their handicaps."""
+
+    rounds: int
+    wins: int
+    ratio: float  # of their total times: winning most rounds is no use, if the others are the long ones
+
+    @property
+    def is_certain(self) -> bool:
+        return self.ratio < 1 and self.wins - self.rounds / 2 >= SIGNIFICANCE * math.sqrt(self.rounds) / 2
+
+    @property
+    def is_likely(self) -> bool:
+        return self.ratio < CLEAR_RATIO or (self.ratio < 1 and 3 * self.wins >= 2 * self.rounds)
+
+
+def _score(first: _Entrant, second: _Entrant) -> _Score:
     pairs = [(own * first.handicap, others * second.handicap) for own, others in first.paired_with(second)]
-    if not pairs or _total([own for own, _ in pairs]) > _total([others for _, others in pairs]):
-        return 0
-    return sum(own < others for own, others in pairs)
+    ratio = _total([own for own, _ in pairs]) / _total([others for _, others in pairs])
+    return _Score(len(pairs), sum(own < others for own, others in pairs), ratio)
 
 
 class Contest:
-    def __init__(self) -> None:
+    def __init__(self, seed: int = 0) -> None:
         self.alive: list[str] = []
         self.leader = PLAIN  # the one to run meanwhile; at first, the first to enter
         self._entrants: dict[str, _Entrant] = {}
         self._rounds: list[int | None] = []  # of each launch in the plan
         self._round_count = self._trial_count = 0
-        self._shuffler = random.Random(0)
+        self._shuffler = random.Random(seed)
 
     def enter(self, schedule: str) -> None:
         if not self.alive:
@@ -104,21 +127,25 @@ class Contest:
     def plan(self) -> list[str]:
         """Who runs each of the next launches. `record` takes their times."""
         leader = self._entrants[self.leader]
-        # One that seems hopeless rests, until the leader has run often enough to prove that.
-        running = [each for each in self.alive if not self._entrants[each].seems_far_behind(leader)]
+        # One that seems hopeless rests, until a faster one has run often enough to prove that.
+        running = [each for each in self.alive if each == self.leader or not self._far_ahead_of(each)]
+        # A newcomer gets one launch at a time, until it is known not to be hopeless.
+        is_mirrored = len(running) > 1 and all(len(self._entrants[each].times) >= 2 for each in running)
         repeats = 1
-        if len(running) > 1 and all(len(self._entrants[each].times) >= 2 for each in running):
-            round_seconds = sum(map(self.seconds_of, running))
+        if is_mirrored:
+            round_seconds = 2 * sum(map(self.seconds_of, running))
             repeats = max(1, min(ROUNDS_IN_A_TRIAL, int(TRIAL_SECONDS / round_seconds)))
         order: list[str] = []
         self._rounds = []
         for _ in range(repeats):
+            shuffled = self._shuffler.sample(running, len(running))
+            turns = shuffled + shuffled[::-1] if is_mirrored else shuffled
             self._round_count += 1
-            order += self._shuffler.sample(running, len(running))
-            self._rounds += [self._round_count if len(running) > 1 else None] * len(running)
+            order += turns
+            self._rounds += [self._round_count] * len(turns)
         if leader.times and not leader.is_witness:
             affordable = int(WITNESS_SECONDS / leader.typical)
-            extra = max(0, min(affordable, WITNESS_LAUNCHES - len(leader.times) - repeats))
+            extra = max(0, min(affordable, WITNESS_LAUNCHES - len(leader.times) - order.count(self.leader)))
             order += [self.leader] * extra
             self._rounds += [None] * extra
         return order
@@ -132,12 +159,15 @@ class Contest:
                 entrant.times.append(max(time, _TICK))
                 entrant.trials.append(self._trial_count)
                 if round_number is not None:
-                    entrant.by_round[round_number] = entrant.times[-1]
+                    entrant.by_round.setdefault(round_number, []).append(entrant.times[-1])
             else:
                 entrant.misses += 1 if math.isnan(time) else MOST_MISSES
         for schedule in [each for each in self.alive if self._is_unfit(each)]:
             self._drop(schedule)
         self._choose_leader()
+        for schedule in list(self.alive):
+            if schedule != self.leader and any(other.is_witness for other in self._far_ahead_of(schedule)):
+                self._drop(schedule)
         for schedule in list(self.alive):
             is_challenger = schedule in self.alive and schedule != self.leader
             if is_challenger and (loser := self._loser(schedule, self.leader)) is not None:
@@ -151,6 +181,10 @@ class Contest:
             for schedule, entrant in self._entrants.items()
             if entrant.times
         }
+
+    def _far_ahead_of(self, schedule: str) -> list[_Entrant]:
+        others = (self._entrants[each] for each in self.alive)
+        return list(filter(self._entrants[schedule].seems_far_behind, others))
 
     def _is_unfit(self, schedule: str) -> bool:
         entrant = self._entrants[schedule]
@@ -176,13 +210,15 @@ class Contest:
     def _loser(self, challenger: str, leader: str) -> str | None:
         """One of the two, if that much is known."""
         behind, ahead = self._entrants[challenger], self._entrants[leader]
-        if ahead.is_witness and behind.seems_far_behind(ahead):
-            return challenger
-        pairs = ahead.paired_with(behind)
-        rounds, wins = len(pairs), _wins(ahead, behind)
-        if rounds and wins - rounds / 2 >= SIGNIFICANCE * math.sqrt(rounds) / 2:
-            return challenger
-        has_run_long = rounds >= FEWEST_ROUNDS and sum(map(sum, pairs)) >= MOST_SECONDS
-        if rounds < MOST_ROUNDS and not has_run_long:
+        if not (pairs := ahead.paired_with(behind)):
             return None
-        return leader if challenger == PLAIN and 3 * wins < 2 * rounds else challenger
+        score = _score(ahead, behind)
+        if score.is_certain:
+            return challenger
+        has_run_long = score.rounds >= FEWEST_ROUNDS and sum(map(sum, pairs)) >= MOST_SECONDS
+        if score.rounds < MOST_ROUNDS and not has_run_long:
+            return None
+        if leader == PLAIN:
+            return leader if _score(behind, ahead).is_likely else challenger
+        has_won = score.is_likely if challenger == PLAIN else score.ratio <= 1
+        return challenger if has_won else leader

@@ -15,6 +15,7 @@ from cuda_jit.variants.installed import InstalledVariants, exactly
 if TYPE_CHECKING:
     from cuda_jit.variants.tuning import Tuning
 
+LOADED_AT_START = 4  # of the shapes on disk; the others are loaded when they are hot again
 MOST_SHAPES = 64  # that launches can have compiled, without being asked to
 SHAPES_FOR_EACH_DOUBLING = 8  # of the time for which a new shape must run
 LARGE_SECONDS = 0.3  # about what it takes to find and compile a schedule
@@ -42,30 +43,21 @@ class HotShapes:
         installed, self._hot_seconds = self.installed, hot_seconds
         self.is_measured = True
         history = installed.compilation.history(installed.target, self._model)
-        for findings in reversed(history.findings[: self._most_resident]):
-            self._restore(findings)
+        self.all = [HotShape(installed, findings, self._model) for findings in history.findings]
+        with installed.choosing:
+            for shape in reversed(self.all[:LOADED_AT_START]):
+                if shape.load_stored():
+                    self.make_resident(shape)
         installed.watch(shape_measures(installed.program), hot_seconds)
         if self._uses_schedules and not installed.context.device.is_cpu:
             installed.watch_size(max(SMALL_SIZE, 2 * history.examined_size))
 
-    def _restore(self, findings: Findings) -> None:
-        installed = self.installed
-        shape = HotShape(installed, findings, self._model)
-        for schedule in dict.fromkeys([findings.schedule, PLAIN]):
-            if not (
-                artifact := installed.compilation.stored_artifact(installed.target, findings.facts, schedule)
-            ):
-                break
-            try:
-                variant = shape.load(artifact, schedule)
-            except LaunchError:
-                break
-            if not shape.needs_plain_behind(variant):
-                break
-        if shape.variants:
-            with installed.choosing:
-                self.all.insert(0, shape)
-                self.make_resident(shape)
+    def _recall(self, shape: HotShape) -> bool:
+        """Whether it has a variant, in memory or on disk, or is being given one."""
+        if shape.variants or shape in self.tunings or shape.load_stored():
+            return True
+        shape.findings.is_settled = False  # the cache may have lost the winner's code
+        return False
 
     def find(self, seen: Facts) -> HotShape | None:
         return next((shape for shape in self.all if shape.covers(seen)), None)
@@ -115,6 +107,7 @@ class HotShapes:
         with self.installed.choosing:
             shape = self.find(seen) or self.add(seen)
             if not shape.is_resident:
+                self._recall(shape)
                 self.make_resident(shape)
                 shape.save()
             if shape in self.tunings:
@@ -131,10 +124,10 @@ class HotShapes:
             installed.compilation.store_examined_size(installed.target, self._model, size)
             return
         with installed.choosing:
-            if shape := self.find(seen):
+            shape = self.find(seen) or self.add(seen)
+            if self._recall(shape):
                 self.make_resident(shape)
                 return
-            shape = self.add(seen)
         try:
             self._guess(shape)
         except Exception as error:  # the launch goes on with the variant that it has

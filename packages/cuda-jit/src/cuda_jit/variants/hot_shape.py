@@ -3,12 +3,13 @@
 import math
 
 from cuda_codegen import Artifact, Facts
+from cuda_dispatch import LaunchError
 from cuda_jit.cache.findings import PLAIN, Findings
 from cuda_jit.variants.installed import InstalledVariants, Variant, holds
 
 
 class HotShape:
-    """But for `build` and `load`, its methods need the `choosing` lock."""
+    """But for `build`, its methods need the `choosing` lock."""
 
     def __init__(self, installed: InstalledVariants, findings: Findings, model: str) -> None:
         """`model` is what the disk cache remembers the findings for."""
@@ -26,9 +27,9 @@ class HotShape:
             return self.variants[schedule]
         installed = self.installed
         artifact = installed.compilation.artifact(installed.target, self.findings.facts, schedule, hot=True)
-        return self.load(artifact, schedule)
+        return self._load(artifact, schedule)
 
-    def load(self, artifact: Artifact, schedule: str) -> Variant:
+    def _load(self, artifact: Artifact, schedule: str) -> Variant:
         installed, findings = self.installed, self.findings
         with installed.context.deallocations.deferred():  # some other thread may be capturing a graph
             variant = installed.load(artifact, hot=True)
@@ -40,7 +41,19 @@ class HotShape:
             variant = variant._replace(facts=variant.facts | {"shared.bytes": (0, findings.shared_bytes)})
         return self.variants.setdefault(schedule, variant)
 
-    def needs_plain_behind(self, variant: Variant) -> bool:
+    def load_stored(self) -> bool:
+        """Loads the best variant from the disk cache, and says whether that had it."""
+        installed, findings = self.installed, self.findings
+        for schedule in (findings.schedule, PLAIN):
+            artifact = installed.compilation.stored_artifact(installed.target, findings.facts, schedule)
+            try:
+                if not artifact or not self._needs_plain_behind(self._load(artifact, schedule)):
+                    break
+            except LaunchError:
+                break
+        return findings.schedule in self.variants
+
+    def _needs_plain_behind(self, variant: Variant) -> bool:
         """Whether a schedule has assumed more than was asked, and so leaves some of these launches."""
         return variant.facts != self.findings.bounds and variant.schedule != PLAIN
 
@@ -48,7 +61,7 @@ class HotShape:
         """Installs the best variant so far, or none if the shape is not resident."""
         wanted = []
         if self.is_resident and (best := self.variants.get(self.findings.schedule)):
-            has_plain = self.needs_plain_behind(best) and PLAIN in self.variants
+            has_plain = self._needs_plain_behind(best) and PLAIN in self.variants
             wanted = [self.variants[PLAIN], best] if has_plain else [best]
         if wanted != self._serving:
             for variant in self._serving:

@@ -47,8 +47,6 @@ class Variants(InstalledVariants):
 
     def launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
         """Compiles what the launch needs, and launches."""
-        for observer in observers.get():
-            observer(self.hot, launcher, args)
         for callbacks in self._callbacks:
             callbacks.set_up()
         noted = current_recording()
@@ -82,6 +80,8 @@ class Variants(InstalledVariants):
             self.context.device.give_to_graph(stream, ours)
 
     def _launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
+        for observer in observers.get():
+            observer(self.hot, launcher, args)
         if self._forcing or not self.try_launch(launcher, args):
             self._prepare_for(launcher, args)
             if not self.try_launch(launcher, args):  # another thread has just withdrawn its hot variant

@@ -73,6 +73,8 @@ class Tuning:
         installed, findings = self._installed, self._findings
         if findings.proposal is None:
             findings.proposal = cuda_codegen.propose(installed.program, findings.facts, installed.machine)
+            with installed.choosing:
+                self._shape.save()
         # Every hot kernel's best guess is compiled before the second guess of any.
         for rank, schedule in enumerate(findings.proposal.schedules):
             self._submit(functools.partial(self._compile, schedule), rank)
