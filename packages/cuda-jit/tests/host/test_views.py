@@ -34,7 +34,9 @@ def test_indexing_matches_numpy(order):
     assert [row.shape for row in on_device] == [(4, 5)] * 3
 
 
-@pytest.mark.parametrize("key", [3, -4, (0, 0, 0, 0), (..., ...), 1.0, [0, 1], True, np.array([0])], ids=repr)
+@pytest.mark.parametrize(
+    "key", [3, -4, (0, 0, 0, 0), (..., ...), 1.0, [0.5, 1], True, np.array([99])], ids=repr
+)
 def test_bad_indices(key):
     with pytest.raises(IndexError):
         cuda.to_device(HOST)[key]

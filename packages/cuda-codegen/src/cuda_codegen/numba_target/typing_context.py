@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from llvmlite import ir
@@ -11,6 +11,7 @@ from numba.core.datamodel import models
 from numba.core.typeconv import Conversion
 from numba.core.typing import enumdecl, npydecl, templates
 
+from cuda_codegen.language.written import is_kernel_language
 from cuda_codegen.numba_target import registration, registry
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.numba_target.type_system import refined
@@ -19,7 +20,7 @@ from cuda_codegen.numba_target.type_system.half_types import HALVES, bfloat16, i
 from cuda_codegen.semantics.data import KindError
 from cuda_codegen.semantics.maths.ufuncs import check_keywords
 from cuda_codegen.semantics.memory import captured_view
-from cuda_codegen.source.function import source_of
+from cuda_codegen.source.function import Source, source_of
 
 Keywords = dict[str, types.Type]
 Templates = type[templates.FunctionTemplate] | tuple[type[templates.FunctionTemplate], ...]
@@ -178,6 +179,12 @@ def _holds_functions_or_views(value: object) -> bool:
     )
 
 
+@functools.cache
+def _as_device_function(function: Callable[..., object]) -> Source:
+    """So that a kernel which Numba has to compile can still use the library's collectives."""
+    return Source(function)
+
+
 class TypingContext(typing.BaseContext):
     _refreshing, _installed_rules = False, 0
 
@@ -212,6 +219,8 @@ class TypingContext(typing.BaseContext):
             return registry.VALUE_TYPES[type(value)](value)
         if source := source_of(value):
             return source.numba_type
+        if is_kernel_language(value):
+            return _as_device_function(value).numba_type
         if isinstance(value, tuple) and _holds_functions_or_views(value):
             return types.BaseTuple.from_types([self.resolve_value_type(item) for item in value], type(value))
         if not inspect.ismodule(value) and (view := captured_view(value)) is not None:

@@ -1,6 +1,6 @@
 """Shuffles, votes and matches among the lanes of a warp."""
 
-from cuda_codegen.ir.types import I32, I64, VOID
+from cuda_codegen.ir.types import I32, VOID
 from cuda_codegen.ir.values import TRUE, Value, integer
 from cuda_codegen.language import warp
 from cuda_codegen.semantics.barriers import truth_of
@@ -10,7 +10,7 @@ from cuda_codegen.semantics.halves import Half
 from cuda_codegen.semantics.numbers import INT32, UINT32, Num, number, where
 from cuda_codegen.semantics.registry import builtin
 from cuda_codegen.semantics.threads import read_register
-from cuda_codegen.semantics.words import from_word, to_word
+from cuda_codegen.semantics.words import from_words, to_word, to_words
 
 _SHUFFLES = {
     warp.shfl_sync: "idx",
@@ -27,7 +27,7 @@ def _int32(code: Code, datum: Datum) -> Value:
 def _offered(code: Code, value: Datum) -> Num:
     """Its bits, in 32 or 64."""
     if not isinstance(value, Num | Half):
-        raise KindError(f"lanes can exchange a real number or a boolean, not {value.kind}")
+        raise KindError(f"lanes can compare a real number or a boolean, not {value.kind}")
     return to_word(code, value, least_bits=32)
 
 
@@ -51,16 +51,11 @@ def _lanemask_lt(code: Code) -> Num:
 def _define_shuffle(stub: object, mode: str) -> None:
     @builtin(stub)
     def shuffle(code: Code, mask: Datum, value: Datum, lane: Datum) -> Datum:
-        word, lanes, source = _offered(code, value), _int32(code, mask), _int32(code, lane)
-
-        def exchange(part: Num) -> Num:
-            got = code.primitive(f"warp_shuffle_{mode}", I32, lanes, part.to(I32).ir, source)
-            return Num(code, got, signed=False)
-
-        received = exchange(word)
-        if word.bits == 64:
-            received = received.to(I64) | exchange(word >> 32).to(I64) << 32
-        return from_word(code, received, value.kind.general)
+        lanes, source = _int32(code, mask), _int32(code, lane)
+        words = [
+            code.primitive(f"warp_shuffle_{mode}", I32, lanes, word, source) for word in to_words(code, value)
+        ]
+        return from_words(code, words, value)
 
 
 for _stub, _mode in _SHUFFLES.items():

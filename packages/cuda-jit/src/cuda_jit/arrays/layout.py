@@ -176,9 +176,19 @@ class Layout(NamedTuple):
         return Layout((*self.shape[:-1], extent), (*self.strides[:-1], itemsize), itemsize)
 
 
+def holds_array(key: object) -> bool:
+    """Whether an index picks items by an array or a list, and so cannot give a view."""
+    for item in key if isinstance(key, tuple) else (key,):
+        if isinstance(item, list | range) or getattr(item, "ndim", 0) > 0:
+            return True
+    return False
+
+
 def _position(item: Any, extent: int, axis: int) -> int:
     if isinstance(item, bool | np.bool_) or not hasattr(item, "__index__") or getattr(item, "ndim", 0) > 0:
-        raise IndexError(f"A device array takes integers, slices, ... and None as indices, not {item!r}")
+        raise IndexError(
+            f"A device array takes integers, slices, ..., None and arrays as indices, not {item!r}"
+        )
     position = operator.index(item)
     if not -extent <= position < extent:
         raise IndexError(f"Index {position} is out of bounds for axis {axis} with size {extent}")

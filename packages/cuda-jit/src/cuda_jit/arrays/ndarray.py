@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cuda_dispatch import Array, current_pool
+from cuda_dispatch import current_pool
 from cuda_driver import Context, Memory, Stream, current_recording, refuse_in_capture
 from cuda_jit import runtime
 from cuda_jit.arrays import tensors, transfer
-from cuda_jit.arrays.layout import Layout, ShapeLike, as_dtype, as_order, as_shape
+from cuda_jit.arrays.arithmetic import Arithmetic, basics
+from cuda_jit.arrays.layout import Layout, ShapeLike, as_dtype, as_order, as_shape, holds_array
 from cuda_jit.arrays.transfer import Region
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class Conversions(NamedTuple):
     to_pickle: Callable[[np.ndarray | np.void], tuple[object, ...]]
 
 
-class DeviceNDArray(Array):
+class DeviceNDArray(Arithmetic):
     """An array in device memory, over `gpu_data` or else newly allocated.
 
     An operation uses the stream that it is given, or else the array's own `stream`, and returns once
@@ -64,6 +65,7 @@ class DeviceNDArray(Array):
     stream: Stream | int = 0
     _base: Memory | None = None
     _exporter: Stream | None = None  # the stream on which another library works on this memory
+    _is_comparison = False  # then several items have no truth
 
     def __init__(
         self,
@@ -120,6 +122,8 @@ class DeviceNDArray(Array):
         view._attach(self._memory, self.pointer + offset, layout, dtype, stream or self.stream, self.readonly)
         if self._exporter:
             view._follow(self._exporter)
+        if self._is_comparison:
+            view._is_comparison = True
         return view
 
     # Description
@@ -206,6 +210,8 @@ class DeviceNDArray(Array):
 
     def __bool__(self) -> bool:
         """The truth of the item, if there is only one. Otherwise whether there are any rows."""
+        if self._is_comparison and self.size != 1:
+            raise ValueError(f"A comparison of {self.size} items has no one truth: use .any() or .all()")
         return bool(self.copy_to_host()) if self.size == 1 else len(self) > 0
 
     def __contains__(self, value: object) -> bool:
@@ -282,7 +288,12 @@ class DeviceNDArray(Array):
         return self._view(layout, offset, field.base, stream)
 
     def getitem(self, key: object, stream: StreamLike = 0) -> Any:
-        """`self[key]`: a view, or for a single item its value on the host (a view, for a record)."""
+        """`self[key]`: a view, or for a single item its value on the host (a view, for a record).
+
+        A key with an array or a list in it gives a new array.
+        """
+        if holds_array(key):
+            return basics("indexing").take(self, key, stream)
         view = self._select(key, stream)
         if view.ndim or any(item is ... for item in (key if isinstance(key, tuple) else (key,))):
             return view
@@ -296,6 +307,9 @@ class DeviceNDArray(Array):
 
     def setitem(self, key: object, value: object, stream: StreamLike = 0) -> None:
         """`self[key] = value`, for a host or device value, with NumPy's casting and broadcasting."""
+        if holds_array(key):
+            basics("indexing").put(self, key, value, stream)
+            return
         target = self._select(key, stream)
         source = self._conversions.device_view(value)
         if source is not None and source.dtype == target.dtype:
@@ -367,6 +381,7 @@ class DeviceNDArray(Array):
         if self.stream and not stream:  # the copy inherits a stream that the program may never have named
             result._follow(self._exporter)
         result._receive(self, stream)
+        result._is_comparison = self._is_comparison
         return result
 
     def transpose(self, axes: Sequence[int] | None = None) -> DeviceNDArray:

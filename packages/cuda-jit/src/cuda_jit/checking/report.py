@@ -63,6 +63,8 @@ class Report:
         kind, parties, _, details = fault
         if self.is_exception(fault):
             return self._exception(fault)
+        if kind == "index" and "group" in self._numbered(details[0]):
+            return self._absent(fault)
         if kind == "index":
             return self._out_of_bounds(fault)
         if kind in _MASK_FAULTS:
@@ -103,6 +105,14 @@ class Report:
             what = ": ".join(filter(None, (raised["class"], raised["message"])))
         place = self._where(fault.parties[0], "in", self._numbered(number))
         return self._error("exception", f"a thread ended on {what}", [place])
+
+    def _absent(self, fault: Fault) -> CheckError:
+        number, present, wanted = fault.details[:3]
+        site = self._numbered(number)
+        group = site["group"]
+        what = f"only {present} of the {wanted} threads of a {group} call this function of cuda.{group}"
+        place = self._where(fault.parties[0], "called by", site)
+        return self._error("barrier" if group == "block" else "mask", what, [place])
 
     def _out_of_bounds(self, fault: Fault) -> CheckError:
         number, *words = fault.details

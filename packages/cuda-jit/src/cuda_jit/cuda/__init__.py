@@ -62,19 +62,32 @@ __all__ += _host.__all__
 __all__ += _language.__all__
 __all__ += _vectors.__all__
 
+# These are loaded on first use.
 _LAZY_MODULES = {
+    "algorithms": "cuda_jit.cuda.algorithms",
     "bf16": "cuda_codegen.language.bf16",
+    "block": "cuda_jit.library.collectives.block",
     "libdevice": "cuda_codegen.language.libdevice",
     "random": "cuda_jit.cuda.random",
+    "warp": "cuda_jit.library.collectives.warp",
 }
-_LAZY_UFUNCS = ("Reduce", "guvectorize", "reduce", "vectorize")
-__all__ += ["Reduce", "bf16", "guvectorize", "libdevice", "random", "reduce", "vectorize"]
-_LAZY_TIMING = {"Autotuned": "autotune", "Timing": "stopwatch", "autotune": "autotune", "timeit": "stopwatch"}
+_CREATORS = ("arange", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like")
+_LAZY_NAMES = {
+    **dict.fromkeys(_CREATORS, "cuda_jit.library.basics.creation"),
+    **dict.fromkeys(("Reduce", "guvectorize", "reduce", "vectorize"), "cuda_jit.library.ufuncs"),
+    **dict.fromkeys(("Autotuned", "autotune"), "cuda_jit.timing.autotune"),
+    **dict.fromkeys(("Timing", "timeit"), "cuda_jit.timing.stopwatch"),
+}
+__all__ += ["algorithms", "bf16", "block", "libdevice", "random", "warp"]
+__all__ += ["arange", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
+__all__ += ["Reduce", "guvectorize", "reduce", "vectorize"]
 __all__ += ["Autotuned", "Timing", "autotune", "timeit"]
 
 if TYPE_CHECKING:
     from cuda_codegen.language import bf16, libdevice
-    from cuda_jit.cuda import random
+    from cuda_jit.cuda import algorithms, random
+    from cuda_jit.library.basics.creation import arange, full, full_like, ones, ones_like, zeros, zeros_like
+    from cuda_jit.library.collectives import block, warp
     from cuda_jit.library.ufuncs import Reduce, guvectorize, reduce, vectorize
     from cuda_jit.timing.autotune import Autotuned, autotune
     from cuda_jit.timing.stopwatch import Timing, timeit
@@ -82,11 +95,9 @@ else:
 
     def __getattr__(name: str) -> object:
         if name in _LAZY_MODULES:
-            return _importlib.import_module(_LAZY_MODULES[name])
-        if name in _LAZY_UFUNCS:
-            return getattr(_importlib.import_module("cuda_jit.library.ufuncs"), name)
-        if name in _LAZY_TIMING:
-            return getattr(_importlib.import_module(f"cuda_jit.timing.{_LAZY_TIMING[name]}"), name)
+            return globals().setdefault(name, _importlib.import_module(_LAZY_MODULES[name]))
+        if name in _LAZY_NAMES:
+            return globals().setdefault(name, getattr(_importlib.import_module(_LAZY_NAMES[name]), name))
         if not name.startswith("_"):
             from cuda_jit.compat._paths import old_attribute
 

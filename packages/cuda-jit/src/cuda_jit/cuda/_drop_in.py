@@ -5,7 +5,8 @@ from typing import Any
 from cuda_jit import cuda as _cuda
 
 __path__: list[str] = []  # the import hook serves the submodules
-__all__ = list(_cuda.__all__)
+# `from numba.cuda import *` must not hide NumPy's `zeros`, or a program's own `block`.
+__all__ = [name for name in _cuda.__all__ if name not in (*_cuda._CREATORS, "algorithms", "block", "warp")]
 globals().update({name: value for name, value in vars(_cuda).items() if name in __all__})
 
 

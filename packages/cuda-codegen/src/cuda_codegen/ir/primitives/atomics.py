@@ -30,6 +30,8 @@ def _portable(declaration: Declaration, operation: str, kind: str, order: str = 
     address = f"%p = bitcast i8* %a to {bits}*\n"
     if operation == "load":
         return f"{address}%r = load volatile {t}, {t}* %p\nret {t} %r"
+    if operation == "store":
+        return f"{address}store volatile {bits} %b, {bits}* %p\nret void"
     if operation == "cas":
         return f"""{address}%pair = cmpxchg {t}* %p, {t} %b, {t} %c {order} {order}
             %r = extractvalue {{{t}, i1}} %pair, 0

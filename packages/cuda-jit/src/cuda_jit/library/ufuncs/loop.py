@@ -16,8 +16,9 @@ from cuda_jit.arrays.mirroring import Mirror, overlapping, place_together
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.transfer import overlap
 from cuda_jit.kernel import CUDADispatcher
+from cuda_jit.library.launching import without_advice
 from cuda_jit.library.ufuncs.dimensions import Shapes, merge_axes
-from cuda_jit.library.ufuncs.operands import DTypes, Operand, is_host_scalar, without_advice
+from cuda_jit.library.ufuncs.operands import DTypes, Operand, is_host_scalar
 
 _MAX_PLANS = 64
 

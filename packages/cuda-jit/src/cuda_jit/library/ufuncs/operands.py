@@ -9,16 +9,9 @@ from cuda_codegen.embedding import Described, read_plain
 from cuda_jit.arguments import signatures
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.interface import device_view
-from cuda_jit.kernel import CUDADispatcher
 
 Operand = np.ndarray | DeviceNDArray
 DTypes = tuple[np.dtype[Any], ...]
-
-
-def without_advice(kernel: CUDADispatcher) -> CUDADispatcher:
-    """Silences the warning about small grids, for a kernel whose grid the user cannot choose."""
-    kernel._advice._grid_settled = True
-    return kernel
 
 
 def as_operand(value: Any) -> Operand:
@@ -115,5 +108,7 @@ def choose_signature(
     given = ", ".join(str(operand.dtype) for operand in inputs)
     known = " or ".join(f"({', '.join(map(str, dtypes))})" for dtypes in candidates)
     on_device = any(isinstance(operand, DeviceNDArray) for operand in inputs)
-    hint = ". A device array does not support .astype(), so it is never narrowed" if on_device else ""
+    hint = (
+        ". A ufunc does not support .astype() by itself on a device array: call it first" if on_device else ""
+    )
     raise TypeError(f"{name} has no matching signature for ({given}); it takes {known}{hint}")

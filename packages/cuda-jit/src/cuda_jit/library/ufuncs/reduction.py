@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from cuda_codegen import language as cuda
 from cuda_codegen import source_of
 from cuda_codegen.embedding import user_facing
-from cuda_jit.arrays import DeviceNDArray, device_array, to_device
+from cuda_codegen.language.groups import Array
+from cuda_jit.arrays import DeviceNDArray, to_device
 from cuda_jit.arrays.interface import device_view
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.kernel import CUDADispatcher, jit
-from cuda_jit.library.ufuncs.operands import without_advice
-
-# None of these depends on the device, so that neither does the order in which floats are combined.
-_THREADS = 256
-_ITEMS_PER_BLOCK = 16 * _THREADS
-_MAX_BLOCKS = 1024
+from cuda_jit.library.algorithms.functions import Function
+from cuda_jit.library.algorithms.reduction import Reduction
+from cuda_jit.library.launching import library_kernel
+from cuda_jit.library.work import Work
 
 
 class _Unstated(int):
@@ -30,36 +28,11 @@ class _Unstated(int):
 _UNSTATED = _Unstated(0)
 
 
-def _folding_kernel(combine: Any) -> CUDADispatcher:
-    def fold(items: Any, results: Any, initial: Any, has_initial: bool) -> None:
-        partial = cuda.shared.array(_THREADS, results.dtype)
-        thread, index, step = cuda.threadIdx.x, cuda.grid(1), cuda.gridsize(1)
-        holders = min(_THREADS, len(items) - cuda.blockIdx.x * _THREADS)
-        if thread < holders:
-            total = items[index]
-            index += step
-            while index + 3 * step < len(items):  # four loads in flight keep the memory busy
-                first = combine(items[index], items[index + step])
-                second = combine(items[index + 2 * step], items[index + 3 * step])
-                total = combine(total, combine(first, second))
-                index += 4 * step
-            while index < len(items):
-                total = combine(total, items[index])
-                index += step
-            partial[thread] = total
-        half = _THREADS // 2
-        while half:
-            cuda.syncthreads()
-            if thread < half and thread + half < holders:
-                partial[thread] = combine(partial[thread], partial[thread + half])
-            half //= 2
-        if thread == 0:
-            results[cuda.blockIdx.x] = partial[0]
-            if has_initial:  # then there is one block, and the result without it goes second
-                results[1] = partial[0]
-                results[0] = combine(partial[0], initial)
+def _finishing_kernel(combine: Function) -> CUDADispatcher:
+    def finish(results: Array, total: Array, initial: object) -> None:
+        results[0], results[1] = combine(total[0], initial), total[0]
 
-    return without_advice(jit(fold))
+    return library_kernel(finish)
 
 
 class Reduce:
@@ -70,7 +43,9 @@ class Reduce:
     @user_facing
     def __init__(self, functor: Callable[[Any, Any], Any]) -> None:
         functools.update_wrapper(self, functor, updated=())
-        self._fold = _folding_kernel(functor if source_of(functor) else jit(functor, device=True))
+        self._combine = functor if source_of(functor) else jit(functor, device=True)
+        self._finish = _finishing_kernel(self._combine)
+        self._reductions: dict[np.dtype, Reduction] = {}
 
     @user_facing
     def __call__(
@@ -136,15 +111,17 @@ class Reduce:
         )
 
     def _reduce(self, items: DeviceNDArray, initial: Any, has_initial: bool, stream: Any) -> DeviceNDArray:
-        queue = items.context.as_stream(stream)
-        blocks = min(-(-items.size // _ITEMS_PER_BLOCK), _MAX_BLOCKS)
-        adds_initial = has_initial and blocks == 1
-        results = device_array(2 if adds_initial else blocks, items.dtype, stream=stream)
-        with queue.ordered_with(items._queue(0) if items.stream else None):
-            self._fold[blocks, _THREADS, stream](items, results, initial, adds_initial)
-        if stream:
-            queue.retain(items, results)
-        return results if blocks == 1 else self._reduce(results, initial, has_initial, stream)
+        """The result, and if there is an initial value then the result without it."""
+        dtype = items.dtype
+        if dtype not in self._reductions:
+            self._reductions[dtype] = Reduction(self._combine, dtype, dtype)
+        with Work(stream, items) as work:
+            total = self._reductions[dtype].total(work, items)
+            if not has_initial:
+                return total
+            results = work.new(2, dtype)
+            self._finish[1, 1, work.stream](results, total, initial)
+            return results
 
 
 def _differ(first: np.generic, second: np.generic) -> bool:

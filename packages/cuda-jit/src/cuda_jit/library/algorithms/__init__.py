@@ -1,0 +1,1 @@
+"""`cuda.algorithms`. These modules check arguments and launch, and `kernels/` has what runs on the device."""

@@ -1,0 +1,1 @@
+"""The arithmetic, reductions, indexing and creation of device arrays. They are loaded on first use."""

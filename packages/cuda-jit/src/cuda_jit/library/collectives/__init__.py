@@ -1,0 +1,1 @@
+"""`cuda.warp` and `cuda.block`, written in the kernel language."""

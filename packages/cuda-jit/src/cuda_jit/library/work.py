@@ -1,0 +1,133 @@
+"""The stream and the memory of one operation on arrays, from its arguments to its result."""
+
+import contextlib
+from collections import defaultdict
+from typing import Self
+
+import numpy as np
+
+from cuda_driver import CaptureError, Stream, current_recording
+from cuda_jit import runtime
+from cuda_jit.arrays import DeviceNDArray, device_array, tensors, to_device
+from cuda_jit.arrays.interface import device_view
+from cuda_jit.arrays.layout import Shape
+from cuda_jit.arrays.ndarray import StreamLike
+from cuda_jit.arrays.transfer import overlap
+
+Operand = np.ndarray | DeviceNDArray
+
+
+def as_array(name: str, given: object) -> Operand:
+    """A device array over the same memory, or else a host array."""
+    if isinstance(given, DeviceNDArray):
+        return given
+    if isinstance(given, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask a device would not see")
+    if (view := device_view(given)) is not None:
+        return view
+    host: np.ndarray = tensors.host_array(given) if tensors.is_tensor(given) else np.asarray(given)
+    return host if host.dtype.isnative else host.astype(host.dtype.newbyteorder("="))
+
+
+def as_vector(name: str, given: object) -> Operand:
+    array = given if type(given) is DeviceNDArray else as_array(name, given)
+    if array.ndim != 1:
+        raise TypeError(f"{name} must be a 1-d array, not one of shape {array.shape}")
+    return array
+
+
+def as_output(out: object) -> Operand | None:
+    if out is None:
+        return None
+    view = out if isinstance(out, np.ndarray) else device_view(out)
+    if view is None:
+        raise TypeError(f"out must be a host or device array, not a {type(out).__name__}")
+    if view.readonly if isinstance(view, DeviceNDArray) else not view.flags.writeable:
+        raise ValueError("out is read-only")
+    return view
+
+
+def overlaps(first: DeviceNDArray, second: DeviceNDArray) -> bool:
+    return overlap(first._region, second._region)
+
+
+class Mailbox:
+    """One item of host memory that a kernel writes in place, which is quicker than a copy after it."""
+
+    def __init__(self, queue: Stream, dtype: np.dtype) -> None:
+        memory = runtime.context_of(queue.context.device.id).allocate(dtype.itemsize, "pinned")
+        self.host = np.frombuffer(memory.host_view(), dtype, 1)
+        self.array = DeviceNDArray(1, dtype.itemsize, dtype, gpu_data=memory)
+
+
+_idle_mailboxes: dict[tuple[object, np.dtype], list[Mailbox]] = defaultdict(list)
+
+
+class Work:
+    """A `with` block whose launches use `stream`, and are ordered with all other work on the arrays.
+
+    The stream is the one that is given, or else that of the first array which has one.
+    """
+
+    _leader: DeviceNDArray | None = None  # the array whose stream was taken
+    _ordering: contextlib.AbstractContextManager[None] | None = None
+
+    def __init__(self, stream: StreamLike, *arrays: Operand | None) -> None:
+        self.stream = stream
+        for array in arrays:
+            if isinstance(array, DeviceNDArray) and array.stream:
+                self._order_with([each for each in arrays if isinstance(each, DeviceNDArray)])
+                break
+
+    def _order_with(self, arrays: list[DeviceNDArray]) -> None:
+        ordered = [array for array in arrays if array.stream]
+        if not self.stream:  # then the work on arrays with no stream is on the default one
+            self._leader, self.stream, ordered = ordered[0], ordered[0].stream, arrays
+        self._ordering = self.queue.ordered_with(*(array._queue(0) for array in ordered))
+
+    def __enter__(self) -> Self:
+        if self._ordering:
+            self._ordering.__enter__()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._ordering:
+            self._ordering.__exit__(None, None, None)
+
+    @property
+    def queue(self) -> Stream:
+        return runtime.as_stream(self.stream)
+
+    @property
+    def is_captured(self) -> bool:
+        """Into a graph of ours or of another library, so that there is no result to wait for."""
+        return bool(current_recording() or (self.stream and self.queue._is_captured()))
+
+    def on_device(self, array: Operand) -> DeviceNDArray:
+        if isinstance(array, DeviceNDArray):
+            return array
+        uploaded: DeviceNDArray = to_device(array, self.stream)
+        return uploaded
+
+    def new(self, shape: int | Shape, dtype: np.dtype, order: str = "C") -> DeviceNDArray:
+        array = device_array(shape, dtype, None, order, self.stream)
+        if self._leader is not None:  # it inherits a stream that the program may never have named
+            array._follow(self._leader._exporter)
+        return array
+
+    def mailbox(self, dtype: np.dtype, purpose: str) -> Mailbox:
+        """For `collect`. One that an exception leaves behind is dropped, since a kernel may yet write it."""
+        if self.is_captured:
+            raise CaptureError(f"{purpose} waits for the device, and cannot be captured in a graph")
+        queue = self._awaited = self.queue
+        try:
+            return _idle_mailboxes[queue.context, dtype].pop()
+        except IndexError:
+            return Mailbox(queue, dtype)
+
+    def collect(self, mailbox: Mailbox) -> np.generic:
+        """Waits for the launches so far, and gives what they have written."""
+        self._awaited.synchronize()
+        value: np.generic = mailbox.host.copy()[0]
+        _idle_mailboxes[self._awaited.context, mailbox.host.dtype].append(mailbox)
+        return value
