@@ -180,8 +180,8 @@ class Overload(NativeOverload):
 
         A later launch calls `report` with the seconds of each: NaN where a contender's own facts did not
         hold, and infinity where the driver refused it. Those launches ran their usual variant, as all
-        captured ones do. Once `most_ahead` launches are queued behind the timed ones, the next waits for
-        the times, for a second at most. The result is the number that `cancel_trial` takes.
+        captured ones do. Once `most_ahead` launches are queued behind the timed ones, the next on their
+        stream waits for the times, for a second at most. The result is the number for `cancel_trial`.
         """
         number = next(self._trial_numbers)
         self._reports[number] = report

@@ -91,9 +91,17 @@ def test_a_host_that_never_waits_is_kept_in_step(bench, gpu, most_ahead, launche
     assert reported == ([launches] if launches else [])
 
 
+def test_a_launch_on_another_stream_does_not_wait(bench, gpu):
+    gpu.library.stand_in_let_polling_wait(1)
+    bench.overload.start_trial({}, [bench.contender(5)], (reports := []).append, most_ahead=1)
+    for _ in range(5):
+        bench.launch(stream=gpu.side_stream(), waits=False)
+    assert not reports
+
+
 def test_the_wait_for_a_launch_that_never_ends_is_given_up(bench):
     bench.overload.start_trial({}, [bench.contender(5)], (reports := []).append, most_ahead=1)
-    for _ in range(300):  # a second for each would pass the time limit of the whole run
+    for _ in range(300):  # the stand-in ends no launch unless the host synchronises
         bench.launch(waits=False)
     assert (len(bench.launched), reports) == (300, [])
 

@@ -67,9 +67,11 @@ def test_one_that_is_far_slower_gets_one_or_two_launches(slow, most):
         assert (winner, launches["slow"]) == ("", most)
 
 
-def test_long_launches_are_judged_in_a_few_rounds():
-    winner, launches = play({"": 0.1, "one": 0.08, "other": 0.09}, WEATHERS["steady"], 0)
-    assert (winner, launches.total()) == ("one", 12)
+@pytest.mark.parametrize(("weather", "most"), [("steady", 8), ("noisy", 12)])
+def test_long_launches_are_judged_in_a_few_rounds(weather, most):
+    winner, launches = play({"": 0.5, "one": 0.3, "other": 0.45}, WEATHERS[weather], 0)
+    assert winner == "one"
+    assert launches.total() <= most
 
 
 def test_winning_the_light_launches_does_not_make_up_for_the_heavy_ones():

@@ -27,6 +27,7 @@ MOST_MISSES = 8  # launches that a contender's own facts did not admit
 # A contender is dropped at once if its best time is far over another's worst.
 FAR = 2.0
 VERY_FAR, LONGER_THAN_ANY_WARM_UP = 8.0, 0.02  # with both, one launch is proof enough
+NEAR, STEADY, LONG_SECONDS = 1.05, 1.02, 0.01  # between long launches that hardly vary, little is far
 WITNESS_LAUNCHES, WITNESS_SECONDS = 6, 0.05  # either shows how much the other's times vary
 
 _TICK = 1e-7  # stands for a time that the clock cannot tell from nothing
@@ -56,6 +57,11 @@ class _Entrant:
             len(self.times) >= 2 and sum(self.times) >= WITNESS_SECONDS
         )
 
+    @property
+    def is_long_and_steady(self) -> bool:
+        best = min(self.times)
+        return len(self.times) >= 2 and best > LONG_SECONDS and max(self.times) < STEADY * best
+
     def paired_with(self, other: "_Entrant") -> list[tuple[float, float]]:
         """The mean times of the two, in each round that both ran."""
         rounds = [each for each in self.by_round if each in other.by_round]
@@ -75,7 +81,7 @@ class _Entrant:
         best = min(self.times)
         if len(self.times) == 1:
             return best > VERY_FAR * other.worst and best - other.worst > LONGER_THAN_ANY_WARM_UP
-        return best > FAR * other.worst
+        return best > (NEAR if self.is_long_and_steady and other.is_long_and_steady else FAR) * other.worst
 
 
 def _total(times: Sequence[float]) -> float:

@@ -119,22 +119,23 @@ class HotShapes:
 
     def before_large_launch(self, measures: Mapping[str, int], size: float) -> None:
         """Compiles the model's best guess now, if the launch would take longer than that."""
-        installed, seen = self.installed, exactly(measures)
-        if estimated_seconds(installed.program, measures, installed.machine) < LARGE_SECONDS:
-            installed.compilation.store_examined_size(installed.target, self._model, size)
-            return
+        installed = self.installed
+        try:
+            if estimated_seconds(installed.program, measures, installed.machine) < LARGE_SECONDS:
+                installed.compilation.store_examined_size(installed.target, self._model, size)
+            else:
+                self._guess(exactly(measures))
+        except Exception as error:  # the launch goes on with the variant that it has
+            installed.note_failure(error)
+
+    def _guess(self, seen: Facts) -> None:
+        installed = self.installed
         with installed.choosing:
             shape = self.find(seen) or self.add(seen)
             if self._recall(shape):
                 self.make_resident(shape)
                 return
-        try:
-            self._guess(shape)
-        except Exception as error:  # the launch goes on with the variant that it has
-            installed.note_failure(error)
-
-    def _guess(self, shape: HotShape) -> None:
-        installed, findings = self.installed, shape.findings
+        findings = shape.findings
         findings.proposal = cuda_codegen.propose(installed.program, findings.facts, installed.machine)
         for schedule in [*findings.proposal.schedules, PLAIN]:
             try:

@@ -14,7 +14,7 @@ from cuda_jit.variants.hot_shape import HotShape
 
 # A loop that never waits would queue all its launches before any time is known. So for a while, the host
 # runs only this far ahead of the device.
-AHEAD_SECONDS, LEAST_AHEAD, FIRST_AHEAD = 0.03, 2, 8
+AHEAD_SECONDS, LEAST_AHEAD = 0.03, 2
 PACED_SECONDS = 5.0
 
 
@@ -138,7 +138,7 @@ class Tuning:
     def _start_trial(self) -> None:
         contest = self._contest
         seconds = contest.seconds_of(contest.leader)
-        ahead = max(LEAST_AHEAD, int(AHEAD_SECONDS / seconds)) if seconds else FIRST_AHEAD
+        ahead = max(LEAST_AHEAD, int(AHEAD_SECONDS / seconds)) if seconds else LEAST_AHEAD
         self._order = contest.plan()
         # With nothing to compare, the leader is timed only now and then, to keep the host in step.
         is_alone = len(contest.alive) == 1 and seconds > 0

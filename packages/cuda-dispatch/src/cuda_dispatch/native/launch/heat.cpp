@@ -82,11 +82,11 @@ bool Heat::is_far_ahead(const Shape& shape) const {
   return shape.launches >= timed_launch_ + most;
 }
 
-bool Heat::became_hot(Shape& shape) {
+bool Heat::became_hot(Shape& shape, void* stream) {
   if (!driver.is_gpu()) {
     collect();
   } else if (is_far_ahead(shape)) {
-    watch_.wait(shape.patience);
+    watch_.wait(stream, shape.patience);
     collect();
   }
   if (shape.reported || shape.seconds < hot_seconds_ || shape.launches < 2) return false;

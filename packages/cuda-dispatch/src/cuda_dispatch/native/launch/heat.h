@@ -29,7 +29,7 @@ class Heat {
   Stopwatch* sample(Shape& shape, void* stream);
 
   // After such a launch. True once for each shape, until `cool`. It may release the GIL.
-  bool became_hot(Shape& shape);
+  bool became_hot(Shape& shape, void* stream);
   void cool();
 
  private:

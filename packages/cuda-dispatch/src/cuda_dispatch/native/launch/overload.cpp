@@ -229,7 +229,7 @@ struct Launch {
       return code;
     };
     bool launched = watch ? run(queue) : run_untimed();
-    return launched && (!heat.became_hot(shape) || report_hot(self, shape));
+    return launched && (!heat.became_hot(shape, ordering.stream) || report_hot(self, shape));
   }
 
   bool run_in_trial(std::shared_ptr<Trial> trial) const {
@@ -246,7 +246,7 @@ struct Launch {
       return code;
     };
     bool launched = turn ? run(queue) : run_untimed();
-    return launched && (!trial->has_ended() || report_times(self, trial));
+    return launched && (!trial->has_ended(ordering.stream) || report_times(self, trial));
   }
 };
 

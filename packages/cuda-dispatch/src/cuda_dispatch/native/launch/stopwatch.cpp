@@ -29,6 +29,7 @@ bool Stopwatch::claim(void* stream) {
     if (driver.cuStreamIsCapturing(stream, &capturing) || capturing) return false;
     if ((!start_ && driver.cuEventCreate(&start_, 0)) || (!end_ && driver.cuEventCreate(&end_, 0))) return false;
   }
+  stream_ = stream;
   state_ = State::Claimed;
   return true;
 }
@@ -59,8 +60,8 @@ std::optional<double> Stopwatch::read() {
   return seconds;
 }
 
-void Stopwatch::wait(double& patience) const {
-  if (state_ != State::Stopped || !driver.is_gpu() || patience <= 0) return;
+void Stopwatch::wait(void* stream, double& patience) const {
+  if (state_ != State::Stopped || !driver.is_gpu() || patience <= 0 || !is_same_stream(stream, stream_)) return;
   const Seconds most{patience};
   const Clock::time_point began = Clock::now();
   Seconds waited{0};

@@ -23,13 +23,14 @@ class Stopwatch {
   std::optional<double> read();
 
   // Waits without the GIL until the launch has ended, and takes that time from `patience`. The wait is
-  // bounded because the kernel may itself be waiting for the host.
-  void wait(double& patience) const;
+  // bounded because the kernel may itself be waiting for the host. A launch on another stream could have run
+  // beside this one, and so does not wait.
+  void wait(void* stream, double& patience) const;
 
  private:
   enum class State { Idle, Claimed, Stopped, Failed };
   std::atomic<State> state_{State::Idle};
   bool started_ = false;
-  void *start_ = nullptr, *end_ = nullptr;
+  void *start_ = nullptr, *end_ = nullptr, *stream_ = nullptr;
   std::chrono::steady_clock::time_point began_, ended_;
 };

@@ -24,7 +24,7 @@ class Trial {
   Run* take(const int64_t* measures, void* stream);
 
   // Follows a launch. Says whether every run has its time. It may release the GIL.
-  bool has_ended();
+  bool has_ended(void* stream);
 
  private:
   size_t taken_ = 0, read_ = 0;
