@@ -48,6 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--link", action="append", default=[], metavar="FILE", help="link a kernel's cubin with this")
     add("--max-registers", type=int)
     add("--fastmath", action="store_true")
+    add(
+        "--promotion", type=str.lower, choices=("numba", "numpy"), help="whose rules give numbers their types"
+    )
     add("--lineinfo", action="store_true")
     add("--debug", action="store_true", help="full debug information, and no optimisation")
     return parser
@@ -96,12 +99,12 @@ class _Job:
 
 def _run(given: argparse.Namespace) -> None:
     function = _function(given.file, given.function)
-    names = "debug", "lineinfo", "fastmath", "max_registers", "link"
+    names = "debug", "lineinfo", "fastmath", "promotion", "max_registers", "link"
     settings = {name: getattr(given, name) for name in names}
     if given.emit == ["kernel-file"]:
         chosen = {name: value for name, value in settings.items() if value}
         return save_kernel(given.output, function, given.signature, given.cc, **chosen)
-    job = _Job(function, given, Options.checked(**settings, opt=not given.debug))
+    job = _Job(function, given, standalone.checked_for(function, **settings, opt=not given.debug))
     results = [job.stage(name) for name in given.emit]
     if len(results) > 1:
         results = [f"===== {name} =====\n{text!s}\n" for name, text in zip(given.emit, results, strict=True)]

@@ -26,6 +26,7 @@ from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
 from cuda_codegen.pipeline.estimates import estimated_seconds
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
+from cuda_codegen.pipeline.suggestions import spared_by_numpy_rules
 from cuda_codegen.source.function import Helper, Source, class_name
 from cuda_codegen.source.signatures import Described, read_plain
 from cuda_codegen.source.snapshot import Snapshot
@@ -73,6 +74,7 @@ __all__ = [
     "read_plain",
     "register_decorator",
     "registered_extensions",
+    "spared_by_numpy_rules",
     "stage_times",
     "steady_numba_settings",
     "tidy_schedule",

@@ -43,6 +43,13 @@ class Options:
     pipeline_class: type | None = None  # a subclass of CUDACompiler
     check: bool = False  # CUDA_JIT_CHECK
     shared_memory_carveout: int | None = None  # a percentage; -1 is the driver's choice
+    promotion: str = "numba"  # or "numpy": whose rules give numbers their types
+    boundscheck: bool = False
+
+    @property
+    def only_ours(self) -> list[str]:
+        """Those that are set, and that Numba's front end does not have."""
+        return ['promotion="numpy"'] if self.promotion == "numpy" else []
 
     def as_data(self) -> OptionData:
         """Those that the stages after the front end read, as JSON holds them."""
@@ -71,6 +78,8 @@ class Options:
         lto: object = None,
         pipeline_class: type | None = None,
         shared_memory_carveout: str | int | None = None,
+        promotion: str | None = None,
+        boundscheck: object = False,
     ) -> "Options":
         """Options as users write them. Warns of those that conflict."""
         opt = opt is None or opt
@@ -91,6 +100,8 @@ class Options:
             lto=None if lto is None else bool(lto),
             pipeline_class=pipeline_class,
             shared_memory_carveout=_carveout(shared_memory_carveout),
+            promotion=_promotion(promotion),
+            boundscheck=bool(boundscheck),
         )
 
 
@@ -103,6 +114,13 @@ def _inlining(given: object) -> str | bool | Callable[..., bool]:
     choice = given.strip().lower()
     if choice not in ("never", "always"):
         raise ValueError(f"inline must be 'never', 'always', a bool or a function, not {given!r}")
+    return choice
+
+
+def _promotion(given: object) -> str:
+    choice = "numba" if given is None else str(given).strip().lower()
+    if choice not in ("numba", "numpy"):
+        raise ValueError(f"promotion must be 'numba' or 'numpy', not {given!r}")
     return choice
 
 

@@ -16,7 +16,7 @@ from cuda_codegen.semantics.containers.enums import EnumKind, Member
 from cuda_codegen.semantics.containers.records import RecordKind
 from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple, TupleKind
 from cuda_codegen.semantics.halves import FLOAT16, HalfKind
-from cuda_codegen.semantics.numbers import BOOL, Boolean, Number
+from cuda_codegen.semantics.numbers import BOOL, Boolean, Number, Weak
 from cuda_codegen.semantics.pointers import Pointer, PointerKind
 from cuda_codegen.semantics.statics import Given
 from cuda_codegen.semantics.threads import read_register
@@ -83,6 +83,11 @@ def _number(kind: Number, entry: Entry, name: str) -> Datum:
 def _bool(kind: Boolean, entry: Entry, name: str) -> Datum:
     (byte,) = entry.parameters.add_number(name, "bool", I8)
     return BOOL.from_stored(entry.code, byte)
+
+
+@unpack.register
+def _weak(kind: Weak, entry: Entry, name: str) -> Datum:
+    return kind.assemble(entry.code, iter(unpack(kind.plain, entry, name).parts()))
 
 
 @unpack.register

@@ -12,6 +12,7 @@ from cuda_codegen.semantics.constants import ELEMENTS, element_of
 from cuda_codegen.semantics.containers.enums import enum_kind
 from cuda_codegen.semantics.containers.named_tuples import require_plain
 from cuda_codegen.semantics.data import NONE, Kind, Static, TupleKind
+from cuda_codegen.semantics.numbers import Number, Weak
 from cuda_codegen.semantics.statics import Given
 from cuda_codegen.source.signatures import Description
 
@@ -36,6 +37,10 @@ def kind_for(given: object, ask_numba: Callable[[object], Kind]) -> Kind:
     match given:
         case ("scalar", np.dtype() as dtype):
             return element_of(dtype)
+        case ("weak", np.dtype() as dtype):
+            from cuda_codegen.promotion.weak import WeakKind
+
+            return WeakKind(cast(Number, element_of(dtype)))
         case ("array", np.dtype() as dtype, int(ndim), str(layout), readonly, aligned):
             array = ArrayKind(element_of(dtype), ndim, cast(Layout, layout[0]), bool(readonly))
             return array if aligned else array.misplaced
@@ -68,7 +73,7 @@ def shown(kind: Kind) -> Kind:
     """The kind that users see, which says no more of an integer than its type does."""
     if isinstance(kind, TupleKind):
         return TupleKind(tuple(map(shown, kind.items)), kind.named)
-    return ELEMENTS.get(str(kind.general), kind)
+    return ELEMENTS.get(str(kind.shown if isinstance(kind, Weak) else kind.general), kind)
 
 
 def dtype_of(kind: Kind) -> np.dtype[np.generic] | None:

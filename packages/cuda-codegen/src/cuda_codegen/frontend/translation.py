@@ -8,9 +8,8 @@ from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Call
 from cuda_codegen.ir.types import VOID, Struct
 from cuda_codegen.ir.values import Parameter, Value
-from cuda_codegen.semantics.code import Code, Needs
+from cuda_codegen.semantics.code import Answer, Code, Needs, Question
 from cuda_codegen.semantics.data import Datum, Kind, convert
-from cuda_codegen.semantics.sizes import Answer, Question
 
 _numbers = itertools.count()
 
@@ -57,4 +56,5 @@ def call_function(code: Code, function: Function, arguments: Sequence[Value]) ->
 def call_translation(code: Code, callee: Translation, arguments: Sequence[Datum]) -> Datum:
     converted = [convert(code, *pair) for pair in zip(arguments, callee.arguments, strict=True)]
     results = call_function(code, callee.function, [part for datum in converted for part in datum.parts()])
-    return callee.result.assemble(code, iter(results))
+    result = callee.result.assemble(code, iter(results))
+    return result if code.promotion else result.plain()

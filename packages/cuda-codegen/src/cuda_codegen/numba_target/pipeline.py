@@ -173,6 +173,7 @@ def compile_function(
             compiled: Compiled = pipeline.compile_extra(function)
         compiled.options, compiled.library.warnings = options, given
         compiled.library.needs.links += (*options.link, *inlining.links)
+        compiled.library.needs.ignored_options += options.only_ours
         return compiled
 
     def attempt() -> Compiled:

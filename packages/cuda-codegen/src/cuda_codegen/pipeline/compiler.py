@@ -4,7 +4,7 @@ Importing this imports neither front end.
 """
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from cuda_codegen.errors import DeclinedError, ResourceError
 from cuda_codegen.numba_target import numba_settings
@@ -75,11 +75,28 @@ def _by_numba(reason: str, by_numba: Callable[[], T], by_ours: Callable[[bool], 
     raise reported
 
 
+def _only_ours(source: Source) -> list[str]:
+    """The options of the function and its callees that Numba's front end does not have."""
+    return [option for each in source.reachable() for option in each.options.only_ours]
+
+
+def _without_weakness(given: object) -> object:
+    """Numba words a kernel's ordinary mistakes, under any rule of promotion."""
+    match given:
+        case ("weak", dtype):
+            return "scalar", dtype
+        case ("tuple", cls, tuple(items)):
+            return "tuple", cls, tuple(map(_without_weakness, items))
+    return given
+
+
 def _program_by_ours(source: Source, lowered: "Lowered") -> Program | str:
     """Or why Numba's front end is to try."""
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
 
+    if ignored := lowered.needs.ignored_options:
+        raise reporting.lacking(ignored[0], "Numba compiles a function that has it")
     callees = sorted({name.partition("#")[0] for name in lowered.module.compiled_by_numba})
     try:
         return program_of(source, lowered, f"own, and Numba's for {', '.join(callees)}" if callees else "own")
@@ -93,6 +110,8 @@ def _program_by_numba(source: Source, lowered: "Lowered", compiled: NumbaObject,
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
 
+    if ignored := _only_ours(source) + lowered.needs.ignored_options:
+        raise reporting.lacking(ignored[0], reason)
     program = program_of(source, lowered, f"Numba's, because ours declined: {reason}")
     if _asked_for() == "own":
         raise DeclinedError(
@@ -117,12 +136,31 @@ def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | N
             from cuda_codegen.numba_target import kernels
             from cuda_codegen.numba_target.argument_types import to_numba
 
-        kinds = [to_numba(given) if type(given) is tuple else given for given in args]
+        kinds = [to_numba(given) if type(given) is tuple else given for given in map(_without_weakness, args)]
         lowered, compiled = user_facing(kernels.lower_kernel)(source, kinds)
-        return _program_by_numba(source, lowered, compiled, str(found))
+        return _program_by_numba(source, lowered, compiled, cast(str, found))
 
-    found = by_ours(False)
+    found = by_ours(not source.options.opt and bool(_only_ours(source)))
     return found if isinstance(found, Program) else _by_numba(found, by_numba, by_ours)
+
+
+def notes_under_numpy_rules(source: Source, args: Sequence[object], launch: LaunchSizes) -> list[str] | None:
+    """Those of the kernel if every function had `promotion="numpy"`. None if it would not compile."""
+    from cuda_codegen.frontend import kernels, rules
+    from cuda_codegen.semantics.data import Refusal
+
+    def attempt(fallback: "AskNumba") -> list[str] | None:
+        token = rules.all_numpy.set(True)
+        try:
+            return kernels.lower_kernel(source, args, fallback, launch).needs.notes
+        except Refusal:
+            return None
+        finally:
+            rules.all_numpy.reset(token)
+
+    with source.compiling():
+        found = _by_ours(attempt, is_last_resort=True)
+    return None if isinstance(found, str) else found
 
 
 def lower_standalone(
@@ -151,13 +189,13 @@ def lower_standalone(
 
     def by_numba() -> tuple[Program, NumbaObject]:
         lowered, compiled = user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
-        program = _program_by_numba(source, lowered, compiled, str(found))
+        program = _program_by_numba(source, lowered, compiled, cast(str, found))
         if source.options.debug:  # our optimiser keeps the lines, but not the variables
             program.modules = lowered.as_lowered()
         return program, compiled.signature.return_type
 
     with source.compiling():
-        found = by_ours(False)
+        found = by_ours(bool(_only_ours(source)))
         return _by_numba(found, by_numba, by_ours) if isinstance(found, str) else found
 
 

@@ -43,6 +43,20 @@ def in_our_words(error: Exception) -> Exception:
     return _typing_error(str(error), _places(error), getattr(error, "fix", ""), error)
 
 
+def lacking(option: str, reason: str) -> Exception:
+    """For code that Numba's front end has compiled, without an option that only ours has."""
+    from cuda_codegen.semantics.data import KindError
+
+    cause = reason.error if isinstance(reason, Reason) else Exception(reason)
+    if isinstance(cause, KindError):
+        error = in_our_words(cause)
+    else:
+        what = f"{option} needs our own front end, but this has to go through Numba's: {cause}"
+        error = _typing_error(what, _places(cause), getattr(cause, "fix", ""), cause)
+    vars(error)["_places"] = _places(cause)
+    return error
+
+
 def _stopped_at_what_ours_has(reason: Reason, numbas: Exception) -> bool:
     ours, theirs = _places(reason.error), getattr(numbas, "_places", None)
     if getattr(numbas, "_only_numba_lacks", False):

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen.backends.gpu import nvvm
-from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import build
-from cuda_codegen.pipeline.standalone import source_with, target_of
+from cuda_codegen.pipeline.standalone import checked_for, source_with, target_of
 from cuda_codegen.source.function import Source, source_of
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import forks_held
@@ -113,7 +112,7 @@ def save_kernel(
     from cuda_codegen.numba_target.argument_types import from_numba, parse_signature
 
     source = None if options else source_of(kernel)
-    source = source or source_with(kernel, Options.checked(**options))
+    source = source or source_with(kernel, checked_for(kernel, **options))
     if source.options.check:
         source = Source(source.function, dataclasses.replace(source.options, check=False))
     if source.options.debug:

@@ -32,6 +32,14 @@ def source_with(pyfunc: Any, options: Options) -> Source:
     return Source(function, options)
 
 
+def checked_for(pyfunc: object, **options: Any) -> Options:
+    """A decorated function keeps its rule of promotion, unless another is given: its results depend on it."""
+    decorated = source_of(pyfunc)
+    if decorated and options.get("promotion") is None:
+        options["promotion"] = decorated.options.promotion
+    return Options.checked(**options)
+
+
 class Standalone:
     """A kernel or a device function for other programs. It assumes no launch fact."""
 
@@ -77,7 +85,7 @@ def _unit(
     if convention == "c" and not device:
         raise NotImplementedError("The C ABI is not supported for kernels")
     symbol = checked_symbol(abi_info["abi_name"]) if abi_info and "abi_name" in abi_info else None
-    return Standalone(source_with(pyfunc, Options.checked(**options)), sig, device, convention, symbol)
+    return Standalone(source_with(pyfunc, checked_for(pyfunc, **options)), sig, device, convention, symbol)
 
 
 @user_facing
@@ -101,6 +109,7 @@ def compile(
     link: Sequence[Any] = (),
     lto: bool | None = None,
     pipeline_class: type | None = None,
+    promotion: str | None = None,
 ) -> tuple[Any, Any]:
     """Compiles a device function or a kernel, and returns the code and the return type.
 
@@ -124,6 +133,7 @@ def compile(
         link=link,
         lto=lto,
         pipeline_class=pipeline_class,
+        promotion=promotion,
     )
     return code_of(unit, target, kind), unit.return_type
 

@@ -1,19 +1,16 @@
 """The builder that builtins write with. Besides operations, it collects what the code needs around it."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from cuda_codegen.ir.builder import Builder
-from cuda_codegen.ir.module import Memory
+from cuda_codegen.ir.module import Memory, walk
 from cuda_codegen.ir.ops import Location, Op
 from cuda_codegen.ir.primitives import PREFIX, Effect, family_of
 from cuda_codegen.ir.types import I32, VOID, Type
-from cuda_codegen.ir.values import FALSE, Value, integer
+from cuda_codegen.ir.values import FALSE, FloatConstant, IntConstant, Parameter, Value, integer
 from cuda_codegen.linking.linkable import LinkableCode
-
-if TYPE_CHECKING:
-    from cuda_codegen.semantics.sizes import Sizes
 
 _SHARED_WITH_OTHERS = (Effect.ATOMIC, Effect.FENCE, Effect.WAIT)
 
@@ -63,6 +60,7 @@ class Needs:
         self.sites: dict[int, Site] = {}  # of checked code
         self.notes: list[str] = []  # what makes the code slower than it need be
         self.cooperative = False
+        self.ignored_options: list[str] = []  # that Numba's front end has met, and does not have
         self.local_bytes = 0  # of its own local arrays: the limit is for each function
 
     def add(self, other: "Needs") -> None:
@@ -72,6 +70,7 @@ class Needs:
         self.sites |= other.sites
         self.links += other.links
         self.notes += other.notes
+        self.ignored_options += other.ignored_options
         self.cooperative |= other.cooperative
 
 
@@ -85,13 +84,42 @@ class Sites(Protocol):
         """The thread is about to end on an exception."""
 
 
+# A parameter's position, or what is the same in every function, such as an axis of the block.
+Question = int | Parameter
+
+
+class Answer(NamedTuple):
+    number: IntConstant | FloatConstant
+    from_launch: bool
+
+
+class Constants(Protocol):
+    """What a function has taken for constant. sizes.py says how."""
+
+    answers: dict[Question, Answer]
+    has_statics: bool
+
+    def of(self, value: Value, is_used: bool = True) -> Answer: ...
+
+
+class Promotion(Protocol):
+    """The layer of `promotion="numpy"`. Its arguments and results are data, which this file cannot name."""
+
+    weakened: Callable[..., Any]  # gives a number as Python's own
+    apply: Callable[["Code", Hashable, Any], Any]  # takes the place of `try_apply`
+
+
 class Code(Builder):
     # `run(function, *data, **data)` writes a call, and gives its datum. The function is a datum, or a plain
     # function in the kernel language. Only our own front end sets it.
     run: Callable[..., Any]
-    sizes: "Sizes | None" = None  # what it has taken for constant. Only our own front end sets it.
+    # These too. frontend/rules.py sets most, for the function whose body is being written.
+    sizes: Constants | None = None
+    is_in_body = False
     settles_branches = False  # whether any constant condition keeps the other branch from being compiled
+    boundscheck = False
     numpy_rules = False  # promotion="numpy"
+    promotion: Promotion | None = None  # the same, but None while a builtin or our library is at work
 
     def __init__(self, place: Location, fastmath: bool = False, debug: bool = False) -> None:
         super().__init__()
@@ -99,6 +127,7 @@ class Code(Builder):
         self.fastmath, self.debug = fastmath, debug
         self.checks: Sites | None = None
         self.needs = Needs()
+        self._mistakes: dict[Op, Exception] = {}
 
     def primitive(self, name: str, result: Type = VOID, *arguments: Value) -> Value:
         if self.checks and (family := family_of(PREFIX + name)) and family.effect in _SHARED_WITH_OTHERS:
@@ -111,6 +140,20 @@ class Code(Builder):
         if self.checks:
             self.checks.raising(raised.status)
         self.append(Op("raise", VOID, [integer(I32, raised.status)]))
+
+    def raise_if_kept(self, mistake: Exception) -> None:
+        """For a mistake about a constant, which may be a variable once its loop has been written again."""
+        places = [self.place]
+        while places[-1].caller:
+            places.append(places[-1].caller)
+        vars(mistake)["places"] = tuple(places)
+        self._mistakes[self.append(Op("freeze", I32, [integer(I32, 0)]))] = mistake
+
+    def raise_kept_mistake(self) -> None:
+        """For when the function is complete."""
+        for op in walk(self.block) if self._mistakes else ():
+            if op in self._mistakes:
+                raise self._mistakes[op]
 
     def raise_if(self, condition: Value, kind: type[BaseException], message: str) -> None:
         if condition is not FALSE:

@@ -9,7 +9,7 @@ from cuda_codegen.semantics import numbers
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, KindError, Static, convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import Complex, ComplexKind, Number, number, written
+from cuda_codegen.semantics.numbers import Complex, ComplexKind, Number, as_python, number, written
 from cuda_codegen.semantics.registry import builtin
 
 # By their names in NumPy and in Numba.
@@ -111,4 +111,5 @@ def _duration(value: np.timedelta64, code: Code) -> Datum:
 def _complex(value: complex, code: Code) -> Datum:
     kind = element_of(np.asarray(value).dtype)
     assert isinstance(kind, ComplexKind)
-    return Complex(number(code, kind.part, float(value.real)), number(code, kind.part, float(value.imag)))
+    found = Complex(number(code, kind.part, float(value.real)), number(code, kind.part, float(value.imag)))
+    return found if isinstance(value, np.generic) else as_python(code, found)

@@ -4,6 +4,7 @@ A datum is a tree whose leaves, its `parts`, are values of the IR. Joins, loops 
 they work for every kind without knowing any.
 """
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -81,6 +82,10 @@ class Datum:
     def converted(self, kind: Kind) -> "Datum | None":
         """For the conversions that `kind` does not know of."""
         return None
+
+    def plain(self) -> "Datum":
+        """With numbers of 64 bits in place of weak ones, which only `promotion="numpy"` has."""
+        return self
 
     def as_index(self) -> "Datum | None":
         """The int64 or uint64 that it stands for, if it is no plain integer and can index all the same."""
@@ -211,3 +216,7 @@ class Tuple(Datum):
 
     def parts(self) -> Sequence[Value]:
         return [part for item in self.items for part in item.parts()]
+
+    def plain(self) -> "Tuple":
+        items = tuple([item.plain() for item in self.items])
+        return self if all(map(operator.is_, items, self.items)) else Tuple(items, self.named)

@@ -4,6 +4,7 @@ Those operators are the machine's: both operands have one type, and so has the r
 kernel language's own.
 """
 
+import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -138,6 +139,17 @@ class ComplexKind(Number):
         return whole
 
 
+@dataclass(frozen=True)
+class Weak(Number):
+    """The kind of Python's own number under `promotion="numpy"`. promotion/weak.py has its rules."""
+
+    plain: Number
+
+    def convert(self, datum: Datum, kind: Kind) -> Datum | None:
+        """A datum of this kind, to another."""
+        raise NotImplementedError
+
+
 BOOL = Boolean()
 INT8, INT16, INT32, INT64 = (Integer(bits, signed=True) for bits in (8, 16, 32, 64))
 UINT8, UINT16, UINT32, UINT64 = (Integer(bits, signed=False) for bits in (8, 16, 32, 64))
@@ -232,6 +244,7 @@ class Num(Datum):
     known: float | None = None  # what Python makes of it, if the function's own constants settle that
     is_written = False  # as a constant, and not computed from some
     is_given = False  # as a `Static` argument
+    weak: Weak | None = None
     origin = Origin()
 
     def __init__(self, code: Code, value: Value, signed: bool = True) -> None:
@@ -244,8 +257,18 @@ class Num(Datum):
     def kind(self) -> Number:
         kind = _KINDS[self.ir.type, self.signed]
         if self.is_written and isinstance(kind, Integer) and isinstance(self.known, int):
-            return replace(kind, constant=self.known, is_given=self.is_given)
-        return kind
+            kind = replace(kind, constant=self.known, is_given=self.is_given)
+        return replace(self.weak, plain=kind) if self.weak else kind
+
+    def converted(self, kind: Kind) -> Datum | None:
+        return self.weak.convert(self, kind) if self.weak else None
+
+    def plain(self) -> "Num":
+        if not self.weak:
+            return self
+        found = copy.copy(self)
+        found.weak = None
+        return found
 
     def parts(self) -> Sequence[Value]:
         return (self.ir,)
@@ -345,6 +368,12 @@ def written(code: Code, value: float) -> Num:
     found.known, found.is_written = value, True
     if kind != BOOL:
         found.origin = Origin(value)
+    return as_python(code, found)
+
+
+def as_python(code: Code, value: _D) -> _D:
+    """For a number that would be Python's own, and not NumPy's."""
+    found: _D = code.promotion.weakened(value) if code.promotion else value
     return found
 
 
@@ -427,10 +456,17 @@ def check_divisor(is_zero: Num, message: str) -> None:
 class Complex(Datum):
     real: Num
     imag: Num
+    weak: Weak | None = None
 
     @property
-    def kind(self) -> ComplexKind:
-        return COMPLEX64 if self.real.bits == 32 else COMPLEX128
+    def kind(self) -> Number:
+        return self.weak or (COMPLEX64 if self.real.bits == 32 else COMPLEX128)
+
+    def converted(self, kind: Kind) -> Datum | None:
+        return self.weak.convert(self, kind) if self.weak else None
+
+    def plain(self) -> "Complex":
+        return Complex(self.real, self.imag) if self.weak else self
 
     def parts(self) -> Sequence[Value]:
         return self.real.ir, self.imag.ir

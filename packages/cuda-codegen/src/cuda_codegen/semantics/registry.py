@@ -171,6 +171,13 @@ def try_apply(
     code: Code, key: Hashable, arguments: Sequence[Datum], without: Container[Builtin] = ()
 ) -> Datum | None:
     """None if no builtin takes these arguments."""
+    if promotion := code.promotion:
+        code.promotion = None
+        try:
+            found: Datum | None = promotion.apply(code, key, arguments)
+        finally:
+            code.promotion = promotion
+        return found
     if isinstance(key, Direct):
         return key.builtin(*key.settings, code, *arguments)
     for intercept in INTERCEPTIONS:

@@ -7,7 +7,7 @@ from cuda_codegen.ir.types import I64, Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Tuple, convert, join
-from cuda_codegen.semantics.numbers import INT64, Integer, Num, number, where
+from cuda_codegen.semantics.numbers import INT64, Integer, Num, as_python, number, where
 from cuda_codegen.semantics.registry import builtin
 
 
@@ -54,7 +54,7 @@ class Range(Items):
         return self.start.ir, self.stop.ir, self.step.ir
 
     def counted(self, code: Code, counter: Num) -> Datum:
-        return counter
+        return as_python(code, counter)
 
     def check_step(self, code: Code) -> None:
         code.raise_if(self.step.is_zero.ir, ValueError, "range() arg 3 must not be zero")

@@ -5,7 +5,7 @@ launch. Each function keeps the answers that it has used. Its code serves the ca
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -14,23 +14,16 @@ from cuda_codegen.ir.ops import Call, Op, Phi
 from cuda_codegen.ir.types import I1
 from cuda_codegen.ir.values import TRUE, FloatConstant, IntConstant, Parameter, Value
 from cuda_codegen.semantics import known
-from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.code import Answer, Code, Question
 from cuda_codegen.semantics.data import Datum, NeedsConstant, Refusal
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.threads import read_axes
 from cuda_codegen.semantics.tracing import Found, Surroundings, Trace, Unsettled, as_integer
 
-# A parameter's position, or what is the same in every function: one of BLOCK_AXES, or HAS_STATICS.
-Question = int | Parameter
 HAS_STATICS = Parameter(I1, "<has Static arguments>")
 _FIX = "compute it from constants, integer arguments, array shapes and cuda.blockDim, which a launch settles"
 _ROUNDINGS = ("__nv_ceil", "__nv_floor", "__nv_trunc")
 _KEEP_WHOLE = ("__nv_pow", "__nv_exp2", "__nv_fmax", "__nv_fmin", "__nv_fabs")
-
-
-class Answer(NamedTuple):
-    number: known.Number
-    from_launch: bool
 
 
 class Asked(Protocol):

@@ -9,10 +9,10 @@ from cuda_codegen.ir.types import Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant
-from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple
+from cuda_codegen.semantics.data import Datum, Kind, NeedsConstant, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, Num
 from cuda_codegen.semantics.python_values import noted
-from cuda_codegen.semantics.sizes import answer_for
+from cuda_codegen.semantics.sizes import NoConstant, answer_for
 from cuda_codegen.semantics.tracing import as_integer
 
 
@@ -59,13 +59,15 @@ def as_static(code: Code, datum: Datum, name: str) -> Datum:
         return Tuple([as_static(code, item, name) for item in datum.items], datum.named)
     if isinstance(datum, Static) or datum.known is not None or not datum.parts():
         return datum
-    what = f"the Static argument `{name}`"
+    try:
+        number, *_ = [
+            answer_for(code, part, f"the Static argument `{name}`").number for part in datum.parts()
+        ]
+    except NeedsConstant as error:  # final, since Numba's front end would take it for a variable
+        raise NoConstant(str(error), error.fix) from None
     if not isinstance(datum, Num):
-        for part in datum.parts():
-            answer_for(code, part, what)
         return datum
-    number = answer_for(code, datum.ir, what).number
-    value = np.dtype(str(datum.kind.general)).type(
-        number.value if datum.is_float else as_integer(number, datum.signed)
-    )
-    return _given(code, value.item() if datum.kind.general in (BOOL, INT64, FLOAT64) else value)
+    held = number.value if datum.is_float else as_integer(number, datum.signed)
+    value = np.dtype(str(datum.kind.shown)).type(held)
+    is_pythons = datum.weak if code.promotion else datum.kind.general in (BOOL, INT64, FLOAT64)
+    return _given(code, value.item() if is_pythons else value)

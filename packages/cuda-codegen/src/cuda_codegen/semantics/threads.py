@@ -9,7 +9,7 @@ from cuda_codegen.language import indexing
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.data import Datum, Kind, NeedsConstant, Tuple
-from cuda_codegen.semantics.numbers import INT32, Num, number
+from cuda_codegen.semantics.numbers import INT32, Num, as_python, number
 from cuda_codegen.semantics.registry import Attribute, builtin
 
 AXES = "xyz"
@@ -57,7 +57,7 @@ def read_axes(code: Code, register: str) -> list[Num]:
 def _register(value: indexing.Register, code: Code) -> Datum:
     if isinstance(value, indexing.Dim3):
         return Dim3(read_axes(code, value.register))
-    return read_register(code, value.register)
+    return as_python(code, read_register(code, value.register))
 
 
 def _define_axis(position: int) -> None:

@@ -75,6 +75,7 @@ class Staging:
         self, context: Context, stream: Any, types_only: bool = False, source: Source | None = None
     ) -> None:
         self._statics: Collection[str] = source.static_parameters.values() if source else ()
+        self._tells_weak = source is not None
         self.recipes: statics.Recipes = {}  # for the classes that the native dispatcher must be told of
         self._context, self._types_only = context, types_only
         self._stream = launch_stream(context, stream)
@@ -82,6 +83,7 @@ class Staging:
         self.copies = HostArguments(self._stream if stream else 0)  # with no stream, each copy waits
         self._waiting_peers: list[Stream] = []
         self._values: tuple[Any, ...] = ()
+        self.types: Signature = ()
 
     def stage(
         self, names: Sequence[str], args: Sequence[Any], parameters_for: _ParametersFor | None = None
@@ -98,7 +100,8 @@ class Staging:
             )
             staged = [_filled(kind, value, HostArgument.on_device) for kind, value in staged]
         self._values = tuple(value for _, value in staged)
-        return tuple(kind for kind, _ in staged), self._values
+        self.types = tuple(kind for kind, _ in staged)
+        return self.types, self._values
 
     def sizes(self, block: Sequence[int]) -> LaunchSizes:
         """The numbers that a kernel may take as constants. `block` is empty if it is not known yet."""
@@ -161,6 +164,8 @@ class Staging:
             return self._other(value, depth)
         if kind[0] == "enum":
             return kind, self._convert(value.value, depth)[1]
+        if kind[0] == "scalar" and self._tells_weak and not isinstance(value, np.generic):
+            return ("weak", kind[1]), kind[1].type(value)
         if kind[0] == "scalar":
             return kind, np.int64(value.view(np.int64)) if kind[1].kind in "mM" else kind[1].type(value)
         return kind, value

@@ -20,7 +20,13 @@ from cuda_jit.kernel.forall import Tasks, tasks_of
 from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
-from cuda_jit.kernel.specializing import KnownFunctions, for_native, has_values, without_sizes
+from cuda_jit.kernel.specializing import (
+    KnownFunctions,
+    for_native,
+    has_values,
+    without_sizes,
+    without_weakness,
+)
 
 _Parameter = inspect.Parameter
 _BACK_END_ERRORS = (HostCodeError, LinkerError, NvvmError)
@@ -159,6 +165,8 @@ class CUDADispatcher(Inspectable):
         with self._attempt(signature, sizes) if kernel is None else _NO_ATTEMPT:
             if kernel is None or self._launch_hooks:
                 kernel = self._kernel_for_launch(signature, sizes, launcher, args)
+            if self._can_compile and not (kernel._launched_with or self.extensions):
+                kernel._launched_with = staging.types
             if self._launch_hooks:
                 self._launch_hooks.call_back(kernel, launcher, args)
             if not self._callees_checked:
@@ -183,6 +191,8 @@ class CUDADispatcher(Inspectable):
         self._forget()
 
     def _choose(self, given: Signature) -> Signature:
+        if self._source.options.promotion != "numpy":
+            given = without_weakness(given)
         given = cuda_dispatch.with_known_classes(given, self._kernels)
         if has_values(given):
             given = self._functions.replaced(given)

@@ -15,12 +15,12 @@ from cuda_codegen import (
     ptx_text,
     usual_facts,
 )
-from cuda_codegen.embedding import CompileLock, compile_source, lto_ptx_text
+from cuda_codegen.embedding import CompileLock, compile_source, lto_ptx_text, spared_by_numpy_rules
 from cuda_dispatch import Signature
 from cuda_driver import Context, Function, FunctionAttributes
 from cuda_jit import runtime
 from cuda_jit.arguments.signatures import to_numba
-from cuda_jit.kernel.specializing import with_sizes
+from cuda_jit.kernel.specializing import with_sizes, without_sizes
 from cuda_jit.variants.compiling import Compilation
 from cuda_jit.variants.installed import gpu_target
 from cuda_jit.variants.loaded import Variants
@@ -64,6 +64,7 @@ class Kernel:
         self._compilation = Compilation(source, signature, cache, launch)
         self._loaded: dict[Context, Variants] = {}
         self._standalone: dict[Context, Function] = {}
+        self._launched_with: Signature = ()  # which tells Python's own numbers from NumPy's
         self._loading = CompileLock()
         self.program = self._compilation.program
         self.key = with_sizes(signature, self.program.sizes)
@@ -148,7 +149,9 @@ class Kernel:
         from cuda_jit.variants import explain
 
         title = f"{self._source.function.__name__}{self.program.signature}"
-        return explain.report(title, self._compilation, list(self._loaded.values()))
+        signature, sizes = without_sizes(self.key)
+        spared = spared_by_numpy_rules(self._source, self.program, self._launched_with or signature, sizes)
+        return explain.report(title, self._compilation, list(self._loaded.values()), spared)
 
     @property
     def _attributes(self) -> FunctionAttributes:

@@ -31,6 +31,17 @@ def for_native(sizes: Iterable[Size]) -> list[int]:
     return [number for row in signed for number in row]
 
 
+def without_weakness(signature: Signature) -> Signature:
+    """Under Numba's rules a Python float is a float64 like any other."""
+    return tuple(map(_plain, signature))
+
+
+def _plain(kind: Type) -> Type:
+    if kind[0] == "tuple":
+        return "tuple", kind[1], without_weakness(kind[2])
+    return ("scalar", kind[1]) if kind[0] == "weak" else kind
+
+
 def has_values(signature: Signature) -> bool:
     """Whether a kernel of this signature serves only some values of its arguments."""
     return any(

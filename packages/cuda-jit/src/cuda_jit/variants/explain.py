@@ -129,10 +129,12 @@ def _schedules(variants: Variants) -> list[str]:
     return lines
 
 
-def report(title: str, compilation: Compilation, loaded: Sequence[Variants]) -> str:
+def report(title: str, compilation: Compilation, loaded: Sequence[Variants], spared: Sequence[str]) -> str:
+    """`spared` are the places where NumPy's rules would keep float32."""
     program = compilation.program
     lines = [title, *(line for variants in loaded for line in _schedules(variants))]
     lines += [f"  note: {note}" for note in program.notes]
+    lines += [f'  hint: {place}: with promotion="numpy" this would stay float32' for place in spared]
     lines += [f"  front end: {program.front_end}", f"  disk cache: {compilation.cache_note}"]
     for variants in loaded:
         lines.append(f"  on device {variants.context.device.id}, {variants.context.device.name}:")

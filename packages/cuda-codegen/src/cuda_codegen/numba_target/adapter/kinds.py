@@ -14,7 +14,7 @@ from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.constants import ELEMENTS
 from cuda_codegen.semantics.data import NONE, Kind, KindError, Static, TupleKind
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import ComplexKind, Integer
+from cuda_codegen.semantics.numbers import ComplexKind, Integer, Weak
 
 BYTES = ir.IntType(8).as_pointer()
 _I64 = ir.IntType(64)
@@ -66,6 +66,11 @@ def _number_type(kind: Element) -> types.Type:
     if isinstance(kind, Integer) and kind.constant is not None:
         return types.IntegerLiteral(kind.constant)
     return getattr(types, "boolean" if str(kind) == "bool" else str(kind))
+
+
+@numba_type.register
+def _weak_type(kind: Weak) -> types.Type:
+    return numba_type(kind.plain)
 
 
 @parts_of.register

@@ -13,7 +13,7 @@ from cuda_codegen.ir.values import TRUE, Value, integer
 from cuda_codegen.semantics.arrays import Array, ArrayKind, as_index, check_bounds, position_of
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Static, Tuple, try_convert
-from cuda_codegen.semantics.numbers import INT64, Num, number, where
+from cuda_codegen.semantics.numbers import INT64, Num, as_python, number, where
 from cuda_codegen.semantics.registry import Attribute, Method, builtin
 from cuda_codegen.semantics.sequences import Items, items_of
 
@@ -79,7 +79,9 @@ def _enumerate(code: Code, whole: Tuple | Items, start: Datum | None = None) -> 
     if first is None:
         return None
     items, offset = items_of(code, whole), first.to(I64)
-    pairs = _Computed(items.length(code), lambda at: Tuple([at + offset, items.item(code, at)]))
+    pairs = _Computed(
+        items.length(code), lambda at: Tuple([as_python(code, at + offset), items.item(code, at)])
+    )
     return _Iterator(code, "enumerate", pairs)
 
 
@@ -113,7 +115,7 @@ def _in_c_order(code: Code, shape: Sequence[Num], item: Callable[[list[Value]], 
 
 
 def _index(code: Code, positions: Sequence[Value]) -> Tuple:
-    return Tuple([Num(code, position) for position in positions])
+    return as_python(code, Tuple([Num(code, position) for position in positions]))
 
 
 @builtin(np.ndindex, numba_has_it=True)

@@ -1,6 +1,7 @@
 """Runs one signature of a ufunc: stages its operands, and gives each item of the loop a thread."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -60,7 +61,9 @@ class Loop:
         function = function_from("\n".join(lines), "<ufunc loop>", scope)
         function.__name__ = function.__qualname__ = self.core.__name__
         # The options that govern a whole kernel come from the core.
-        kernel = CUDADispatcher(function, self.core.__cuda_source__.options)
+        kernel = CUDADispatcher(
+            function, dataclasses.replace(self.core.__cuda_source__.options, promotion="numba")
+        )
         # Only core dimensions can hide parallel work, which is worth a warning.
         self._kernels[axes, indexed] = without_advice(kernel) if self._returns else kernel
         return kernel
