@@ -14,7 +14,7 @@ from cuda_codegen.backends.gpu.toolkit import (
     toolchain_stamps,
     toolchain_unchanged,
 )
-from cuda_codegen.ir.events import FAULT_RECORD, MOST_SITES, CheckEvent
+from cuda_codegen.ir.events import FAULT_RECORD, MOST_SITES, REPORT_MARK, CheckEvent
 from cuda_codegen.ir.gpu_target import DATA_LAYOUT
 from cuda_codegen.language.written import kernel_language
 from cuda_codegen.linking.linkable import linkables
@@ -47,6 +47,7 @@ __all__ = [
     "FAULT_RECORD",
     "MOST_SITES",
     "OWN_PACKAGES",
+    "REPORT_MARK",
     "CheckEvent",
     "CompileLock",
     "Described",

@@ -44,6 +44,7 @@ class Event(Resource):
         recording.refuse_in_capture("event.synchronize()")
         self.context.device.synchronize_event(self._handle)
         self.context._release_finished()
+        self.context._report()
 
     def query(self) -> bool:
         """Whether the event has been reached."""

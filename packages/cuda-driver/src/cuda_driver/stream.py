@@ -25,11 +25,14 @@ _DEFAULT_NAMES = {0: "Default", 1: "Legacy default", 2: "Per-thread default"}
 class StreamContext:
     """The part of a `Context` that orders work, which is all that streams, events and memory need of it."""
 
+    _some_report = False  # whether any context has an `_after_wait`
+
     def __init__(self, device: Device) -> None:
         self.device = device
         self.handle = Handle(device.primary_context())
         self.deallocations = Deallocations(device)
         self.in_flight = InFlight(device)
+        self._after_wait: Callable[[], None] | None = None  # may raise what a finished kernel has reported
         self.default_stream = Stream(self, 0)
         self.legacy_default_stream = Stream(self, 1)
         self.per_thread_default_stream = Stream(self, 2)
@@ -55,6 +58,11 @@ class StreamContext:
         """Wait for all queued work, then release what was waiting for it."""
         recording.refuse_in_capture("Waiting for the device")
         self._finish()
+        self._report()
+
+    def _report(self) -> None:
+        if self._after_wait:
+            self._after_wait()
 
     def _finish(self) -> None:
         self.device.synchronize()
@@ -138,6 +146,7 @@ class Stream(Resource):
     def _wait(self) -> None:
         self.context.device.synchronize_stream(self.raw_handle)
         self.context._release_finished()
+        self.context._report()
 
     def query(self) -> bool:
         """Whether all queued work is done."""

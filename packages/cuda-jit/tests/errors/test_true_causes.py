@@ -17,29 +17,22 @@ def message_of(function, *args):
 @pytest.mark.parametrize(
     "call",
     [
-        "np.linalg.norm(x)",
-        "np.linalg.norm(x, 1)",
-        "np.linalg.norm(m)",
-        "np.linalg.det(m)",
-        "np.median(x)",
         "np.percentile(x, 50)",
-        "np.dot(x, x)",
-        "x.dot(x)",
-        "x @ x",
+        "np.linalg.cond(m)",
     ],
 )
 def test_a_function_that_gives_a_number_is_not_blamed_on_allocation(call):
     scope = {"__name__": __name__, "np": np}
     exec(f"def kernel(x, m): x[0] = {call}", scope)
     message = message_of(scope["kernel"], np.ones(2), np.ones((2, 2)))
-    assert call.partition("(")[0].removeprefix("x ").removesuffix(" x") in message
+    assert call.partition("(")[0] in message
     assert "allocat" not in message
     assert "loop" in message
 
 
 def test_a_function_that_gives_an_array_is():
     def kernel(x):
-        x[0] = np.outer(x, x)[0, 0]
+        x[0] = x.nonzero()[0][0]
 
     assert "allocate" in message_of(kernel, np.ones(2))
 

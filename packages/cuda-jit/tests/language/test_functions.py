@@ -184,18 +184,6 @@ def test_functions_return_views_but_not_their_local_arrays(run):
         cuda.jit(lambda x: called(x) and None)[1, 1](np.zeros(2))
 
 
-def allocates_array(x):
-    x[0] = np.zeros(3)[0]
-
-
-def allocates_copy(x):
-    x[0] = x.copy()[0]
-
-
-def allocates_expression(x):
-    x[0] = (x + x)[0]
-
-
 def allocates_list(x):
     x[0] = [x[1], x[2]][int(x[0])]
 
@@ -204,12 +192,8 @@ def allocates_comprehension(x):
     x[0] = len([v for v in x if v])
 
 
-def allocates_selection(x):
-    x[0] = x[x.view(np.int64)][0]
-
-
 def allocates_in_numba(x):
-    x[0] = np.roll(x, 1)[0]
+    x[0] = x.nonzero()[0][0]
 
 
 def allocates_dict(x):
@@ -259,7 +243,9 @@ def test_print_and_methods_before_and_after_a_cpu_function(order, tmp_path, monk
     ], done.stderr
 
 
-@pytest.mark.parametrize("function", [lambda x: x.fill(x @ x), lambda x: x.fill(np.random.random())])
+@pytest.mark.parametrize(
+    "function", [lambda x: x.fill(np.linalg.cond(x)), lambda x: x.fill(np.random.random())]
+)
 def test_what_only_the_cpu_has_is_refused(function):
     with pytest.raises(TypingError, match=r"test_functions\.py"):
         cuda.jit(function)[1, 1](np.zeros(3))

@@ -122,7 +122,7 @@ def _takes_local_array(value: Value, seen: set[Value]) -> bool:
         return False
     seen.add(value)
     is_derived = not isinstance(value, Call)
-    return isinstance(value, Slot) or (
+    return (isinstance(value, Slot) and not value.is_fresh) or (
         is_derived and any(_takes_local_array(each, seen) for each in value.operands)
     )
 

@@ -99,7 +99,7 @@ def _of_numbers(given: np.dtype[np.generic], wanted: np.dtype[np.generic]) -> Co
 
 def conversion(given: Kind, wanted: Kind) -> Conversion | None:
     """None if only Numba can say."""
-    if given == wanted:
+    if wanted in (given, given.shown if isinstance(given, ArrayKind) else given):
         return Conversion.EXACT
     source, target = dtype_of(given), dtype_of(wanted)
     if source is not None and target is not None:

@@ -3,6 +3,7 @@
 from enum import IntEnum, auto
 
 MOST_SITES = 0xFFFF  # what each of the two sites in a thread's `place` can count
+REPORT_MARK = 0x63756A6974E91D57  # in an image, where a loader puts the address that faults are reported to
 FAULT_RECORD = "cuda_jit_fault"  # the global in which a GPU notes its first fault
 
 

@@ -154,7 +154,12 @@ class Offset(Op):
 
 
 class Slot(Op):
-    """alloca: memory of a thread's own, for one `element` or for as many as the operand says."""
+    """alloca: memory of a thread's own, for one `element` or for as many as the operand says.
+
+    A fresh one is a small array's. Each run gives new memory, which lasts while anything points into it.
+    """
+
+    is_fresh = False
 
     def __init__(self, element: Type, alignment: int, count: Sequence[Value] = ()) -> None:
         super().__init__("alloca", PTR, count)

@@ -121,7 +121,7 @@ class _Printer:
             case Offset():
                 return [op.element.text, *_flags(op, "in_range")]
             case Slot():
-                return [op.element.text, f"align {op.alignment}"]
+                return [op.element.text, f"align {op.alignment}", *(["fresh"] if op.is_fresh else [])]
             case Access():
                 return _access_details(op)
             case Phi():

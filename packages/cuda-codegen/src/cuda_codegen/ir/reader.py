@@ -145,7 +145,9 @@ class _Reader:
             case "getelementptr":
                 return Offset(parse_type(details[0]), [undefined(kind)], "in_range" in details)
             case "alloca":
-                return Slot(parse_type(details[0]), int(details[1].removeprefix("align ")))
+                slot = Slot(parse_type(details[0]), int(details[1].removeprefix("align ")))
+                slot.is_fresh = "fresh" in details
+                return slot
             case "load" | "store" | "atomicrmw" | "cmpxchg" | "fence":
                 return _access(code, kind, details)
             case "phi":

@@ -12,7 +12,7 @@ from collections import Counter
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function, Module, copy_blocks, result_type, walk
 from cuda_codegen.ir.ops import Block, Call, Construct, Exit, Location, Member, Op, Phi, Slot
-from cuda_codegen.ir.types import I32, VOID, Struct, Type
+from cuda_codegen.ir.types import I32, PTR, VOID, Struct, Type
 from cuda_codegen.ir.values import Value, integer, undefined
 
 BUDGET = 10_000  # the operations that inlining one function at all its call sites may add
@@ -56,7 +56,9 @@ class _Inliner:
         for name, called in calls.items():
             codes = [op.code for op in module.functions[name].ops()]
             size = len(codes) + sum(self._sizes.get(callee, 0) for callee in called)
-            if name != module.entry_name and size * (sites[name] - 1) <= BUDGET:
+            # A small array that is returned must be made in its caller's memory.
+            may_return_one = PTR in _results(module.functions[name]) and (called or "alloca" in codes)
+            if name != module.entry_name and (may_return_one or size * (sites[name] - 1) <= BUDGET):
                 self._sizes[name] = size
             if name != module.entry_name and ("raise" in codes or not self._raising.isdisjoint(called)):
                 self._raising.add(name)
@@ -125,11 +127,11 @@ class _Inliner:
             elif call.location:
                 op.location = _called_from(op.location, call.location)
             blocks += op.regions
-            if isinstance(op, Slot):
+            if isinstance(op, Slot) and not op.is_fresh:
                 slots.append(op)
         for block in blocks:
             if slots:
-                block.ops = [op for op in block.ops if not isinstance(op, Slot)]
+                block.ops = [op for op in block.ops if op not in slots]
             if block.ops and block.ops[-1].code == "return":
                 for result, value in zip(results, block.ops[-1].operands, strict=True):
                     result.add(value, block)

@@ -3,6 +3,7 @@
 ONCE gives the Program. FOR_EACH_SCHEDULE flattens it, and variants with no schedule share that result.
 """
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from cuda_codegen.backends.cpu import instrument, lockstep, polling
 from cuda_codegen.backends.gpu.workarounds import approximations, polynomials, selects, unrolling
 from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.ops import Slot
 from cuda_codegen.options import OptionData
 from cuda_codegen.passes.aliasing import describe_memory
 from cuda_codegen.passes.dead_code import remove_dead_code
@@ -33,6 +35,13 @@ from cuda_codegen.support import settings
 from cuda_codegen.variants.schedule import Steps
 
 
+class Contents(NamedTuple):
+    """What few kernels have. One look at the code spares the others several passes."""
+
+    small_arrays: bool
+    sharing: bool
+
+
 @dataclass
 class Unit:
     """What the passes work on."""
@@ -48,6 +57,14 @@ class Unit:
     lto: bool = False
     sites: Sequence[NumberedSite] | None = None  # of a checked kernel
     most_threads: int = 0  # in a block; 0 if unknown
+
+    @functools.cached_property
+    def contents(self) -> Contents:
+        rare = [
+            op for op in self.module.ops() if op.code == "alloca" or op.primitive == ("sharing", "possible")
+        ]
+        small_arrays = any(isinstance(op, Slot) and op.is_fresh for op in rare)
+        return Contents(small_arrays, sharing=any(op.primitive for op in rare))
 
 
 class Pass(NamedTuple):
@@ -67,6 +84,27 @@ def _on_functions(rewrite: Callable[[Function], None]) -> Callable[[Unit], None]
             rewrite(function)
 
     return run
+
+
+def _for_small_arrays(name: str) -> Pass:
+    """Only a kernel that has some imports their passes."""
+
+    def run(unit: Unit) -> None:
+        from cuda_codegen.passes.small.stages import run_stage
+
+        run_stage(name, unit.module)
+
+    return Pass(name, run, lambda unit: unit.contents.small_arrays, required=name == "renew")
+
+
+def _asks_about_sharing(unit: Unit) -> bool:
+    return unit.contents.sharing
+
+
+def _settle_sharing(unit: Unit) -> None:
+    from cuda_codegen.passes.sharing import settle_sharing
+
+    settle_sharing(unit.module, unit.launch)
 
 
 def _merge_blocks(unit: Unit) -> None:
@@ -95,9 +133,14 @@ def _may_split(unit: Unit) -> bool:
 
 ONCE = [
     Pass("inline", _on_module(inline), lambda unit: unit.module.entry.structured, required=True),
+    _for_small_arrays("unroll-small"),
+    _for_small_arrays("own-copies"),
+    _for_small_arrays("promote"),
+    _for_small_arrays("renew"),
     # A product may be fused with a sum in what Numba compiled, which only the flat level can hold.
     Pass("flatten", _on_module(flatten), lambda unit: unit.module.compiled_by_numba, required=True),
     Pass("members", _on_functions(forward_members), lambda unit: unit.from_numba),
+    Pass("sharing", _settle_sharing, _asks_about_sharing),
     Pass("fold", _on_functions(fold_constants)),
     Pass("share", _on_functions(share_integers), lambda unit: unit.from_numba),
     Pass("dead-code", _on_functions(remove_dead_code)),
@@ -116,6 +159,7 @@ FOR_EACH_SCHEDULE = [
     Pass("dead-code", _on_functions(remove_dead_code)),
 ]
 FOR_EACH_VARIANT = [
+    Pass("sharing", _settle_sharing, _asks_about_sharing),
     # The checker reports as a race what the turns would hide.
     Pass("take-turns", _on_module(lockstep.take_turns), lambda unit: unit.on_cpu and unit.sites is None),
     Pass("meeting-places", _on_module(lockstep.number_meeting_places), lambda unit: unit.on_cpu),

@@ -12,6 +12,7 @@ from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Call
 from cuda_codegen.ir.primitives import MEMORY_PREFIX
+from cuda_codegen.ir.values import IntConstant
 from cuda_codegen.linking import linkable
 from cuda_codegen.pipeline import passes
 from cuda_codegen.semantics.code import Raised
@@ -42,6 +43,12 @@ def _exception_data(raised: Raised) -> dict[str, object]:
     plain = [arg if isinstance(arg, str | int | float | None) else repr(arg) for arg in raised.args]
     function, file, line = raised.place
     return {"class": class_name(raised.kind), "args": plain, "function": function, "file": file, "line": line}
+
+
+def _reported(module: Module) -> set[int]:
+    """The statuses of the exceptions that reach the host without `debug=True`."""
+    statuses = (op.operands[0] for op in module.ops() if op.primitive == ("report",))
+    return {status.value for status in statuses if isinstance(status, IntConstant)}
 
 
 def _checks(source: Source, lowered: Lowered) -> Checks:
@@ -91,6 +98,7 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
             argument["written"] &= f"{argument['name']}.data" in written
     links = list(dict.fromkeys(code.frozen() for code in needs.links))
     called = module.callees() if needs.foreign else {}
+    reported = _reported(module) if needs.exceptions else ()
     program = Program(
         entry=module.entry_name,
         signature=lowered.signature,
@@ -101,7 +109,9 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         parameters=lowered.arguments,
         memory=module.memory,
         exceptions={
-            str(status): _exception_data(each) for status, each in needs.exceptions.items() if options.debug
+            str(status): _exception_data(each)
+            for status, each in needs.exceptions.items()
+            if options.debug or status in reported
         },
         cooperative=needs.cooperative,
         notes=list(dict.fromkeys(needs.notes)),

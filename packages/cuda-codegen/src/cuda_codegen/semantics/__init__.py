@@ -7,6 +7,7 @@ import pkgutil
 
 @functools.cache
 def load() -> None:
-    """Imports every topic, and so defines its builtins."""
+    """Imports every topic, and so defines its builtins. Small arrays wait for a kernel that has one."""
     for topic in pkgutil.walk_packages(__path__, f"{__name__}."):
-        importlib.import_module(topic.name)
+        if not topic.name.startswith(f"{__name__}.small."):
+            importlib.import_module(topic.name)

@@ -17,6 +17,7 @@ from cuda_codegen.semantics.registry import Attribute, builtin
 from cuda_codegen.semantics.sequences import Items
 
 _D = TypeVar("_D", bound=Datum)
+MOST_ITEMS = 1024  # of a small array
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class ArrayKind(Kind):
     layout: Layout
     readonly: bool = False
     aligned: bool = True
+    is_small: bool = False  # it may be a small array, or a view of one, so the code should know its shape
 
     def __post_init__(self) -> None:
         if self.element.is_packed:
@@ -35,6 +37,10 @@ class ArrayKind(Kind):
     def misplaced(self) -> "ArrayKind":
         """The same, at any address."""
         return replace(self, element=self.element.misplaced, aligned=False)
+
+    @property
+    def shown(self) -> "ArrayKind":
+        return replace(self, is_small=False) if self.is_small else self
 
     def __str__(self) -> str:
         words = ["array"]
@@ -66,10 +72,11 @@ class ArrayKind(Kind):
             layout=layout,
             readonly=self.readonly or other.readonly,
             aligned=self.aligned and other.aligned,
+            is_small=self.is_small or other.is_small,
         )
 
     def accept(self, code: Code, datum: Datum) -> Datum | None:
-        if not isinstance(datum, Array) or self.join(datum.kind) != self:
+        if not isinstance(datum, Array) or self.join(datum.kind.shown) != self:
             return None
         return Array(code, self, datum.data, datum.shape, datum.strides(code))
 

@@ -91,6 +91,7 @@ Question = int | Parameter
 class Answer(NamedTuple):
     number: IntConstant | FloatConstant
     from_launch: bool
+    may_be_cut: bool = False  # it holds unless an array's end cuts a slice short
 
 
 class Constants(Protocol):

@@ -16,9 +16,11 @@ from cuda_codegen.ir.values import TRUE, FloatConstant, IntConstant, Parameter, 
 from cuda_codegen.semantics import known
 from cuda_codegen.semantics.code import Answer, Code, Question
 from cuda_codegen.semantics.data import Datum, NeedsConstant, Refusal
+from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.threads import read_axes
 from cuda_codegen.semantics.tracing import Found, Surroundings, Trace, Unsettled, as_integer
+from cuda_codegen.semantics.windows import CUT_SHORT, UNCUT
 
 HAS_STATICS = Parameter(I1, "<has Static arguments>")
 _FIX = "compute it from constants, integer arguments, array shapes and cuda.blockDim, which a launch settles"
@@ -76,6 +78,8 @@ class Sizes:
         return self._parameters.index(parameter) if parameter in self._parameters else parameter
 
     def _ask(self, parameter: Parameter) -> Answer:
+        if parameter is UNCUT:
+            return Answer(TRUE, from_launch=False, may_be_cut=True)
         if parameter is HAS_STATICS and self.has_statics:
             return Answer(TRUE, from_launch=True)
         if self._caller is None:
@@ -96,7 +100,7 @@ class Sizes:
         for ground in found.grounds:
             if isinstance(ground, Phi):
                 self._used_guesses.add(ground)
-            elif not (ground is HAS_STATICS and self.has_statics):
+            elif ground is not UNCUT and not (ground is HAS_STATICS and self.has_statics):
                 self.answers[self._question(ground)] = self._ask(ground)
 
     def of(self, value: Value, is_used: bool = True) -> Answer:
@@ -107,8 +111,9 @@ class Sizes:
             raise Unsettled("comes from too long a computation") from None
         if is_used:
             self._use(found)
-        asked = (self._ask(ground) for ground in found.grounds if isinstance(ground, Parameter))
-        return Answer(found.number, any(answer.from_launch for answer in asked))
+        asked = [self._ask(ground) for ground in found.grounds if isinstance(ground, Parameter)]
+        may_be_cut = any(answer.may_be_cut for answer in asked)
+        return Answer(found.number, any(answer.from_launch for answer in asked), may_be_cut)
 
     def check_guesses(self) -> None:
         """For when all loops are finished."""
@@ -127,12 +132,15 @@ def answer_for(code: Code, value: Value, what: str) -> Answer:
     if code.sizes is None:
         raise NeedsConstant(f"{what} must be a constant")
     try:
-        return code.sizes.of(value)
+        found = code.sizes.of(value)
     except Unsettled as reason:
         error = (
             NeedsConstant if isinstance(reason, NoLaunch) else NoConstant
         )  # Numba's front end may not need it
         raise error(f"{what} must be a constant, but it {reason}", reason.fix or _FIX) from None
+    if found.may_be_cut:
+        fail_if(code, (Num(code, value) != Num(code, found.number)).ir, IndexError, CUT_SHORT)
+    return found
 
 
 def _is_whole(value: Value) -> bool:

@@ -16,6 +16,7 @@ from cuda_codegen.ir.types import I32, Int
 from cuda_codegen.ir.values import TRUE, IntConstant, Parameter, Value, integer
 from cuda_codegen.semantics import known
 from cuda_codegen.semantics.polynomials import Polynomials
+from cuda_codegen.semantics.windows import UNCUT, WindowLength
 
 MOST_REPEATS = 1024  # of a loop that computes a size
 # They stand for the registers, which are the same in every function.
@@ -129,6 +130,8 @@ class Trace:
                 return self._result(value, 0)
             case Member("extractvalue", [Call() as call], path=(index,)) if "#" in call.callee.name:
                 return self._result(call, index)
+            case WindowLength() if (uncut := self._uncut(value)) is not None:
+                return uncut
             case Op("select", [condition, chosen, other]):
                 return self._either([chosen, other], lambda: self._selected(condition, chosen, other))
             case Op("sub", type=Int() as kind):
@@ -136,6 +139,14 @@ class Trace:
             case Op() if not (value.has_effect or value.code in ("load", "load_item", "alloca")):
                 return self._operation(value)
         raise Unsettled(_DATA)
+
+    def _uncut(self, window: WindowLength) -> Found | None:
+        found = self._attempt(window.distance)
+        if isinstance(found, Unsettled) or found.number.value < window.least:
+            return None
+        return Found(
+            integer(window.type, -(-int(found.number.value) // window.pace)), found.grounds | {UNCUT}
+        )
 
     def _operation(self, op: Op) -> Found:
         operands = [self.of(operand) for operand in op.operands]

@@ -348,6 +348,8 @@ class DeviceNDArray(Arithmetic):
                 np.empty(self.shape, self.dtype, "F" if self.layout == "F" else "C") if ary is None else ary
             )
             if type(host) is np.ndarray and pool.copy(self, host, False):
+                if Context._some_report:
+                    self.context._report()
                 return host
         queue = self._queue(stream)
         if ary is None:

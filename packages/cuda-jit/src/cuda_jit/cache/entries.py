@@ -14,7 +14,7 @@ from cuda_jit.cache import environment
 from cuda_jit.cache.describe import Uncertain, digest
 from cuda_jit.cache.findings import Findings, History
 from cuda_jit.cache.key import key_of
-from cuda_jit.cache.lines import Lines, moved_code, moved_note, moved_remark
+from cuda_jit.cache.lines import Lines, moved_code, moved_exception, moved_note, moved_remark
 from cuda_jit.cache.store import Store
 
 MAX_STORED_HOT = 16  # the shapes whose findings are kept
@@ -68,6 +68,9 @@ class Entries:
         if moves := lines.moves(data["lines"]):
             program.notes = [moved_note(note, moves) for note in program.notes]
             program.ssa = moved_code(program.ssa, moves)
+            program.exceptions = {
+                key: moved_exception(each, moves) for key, each in program.exceptions.items()
+            }
         self._program_digest = data["digest"]
         self._source.exception_classes |= self._key.exception_classes
         self._source.settle()

@@ -42,6 +42,11 @@ def moved_remark(remark: Remark, moves: Moves) -> Remark:
     return Remark(*_moved(remark.file, remark.line, moves), remark.text)
 
 
+def moved_exception(raised: Mapping[str, object], moves: Moves) -> dict[str, object]:
+    file, line = _moved(str(raised["file"]), int(str(raised["line"])), moves)
+    return {**raised, "file": file, "line": line}
+
+
 def moved_code(ssa: str, moves: Moves) -> str:
     lines = ssa.split("\n")
     for number, text in enumerate(lines):

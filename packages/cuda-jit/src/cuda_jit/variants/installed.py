@@ -9,6 +9,7 @@ from cuda_dispatch import LaunchError, Overload
 from cuda_driver import Context, Function
 from cuda_jit.variants.compiling import Compilation
 from cuda_jit.variants.module_callbacks import ModuleCallbacks
+from cuda_jit.variants.reports import with_reports
 
 if TYPE_CHECKING:
     from cuda_jit.cpu.module import HostFunction
@@ -70,6 +71,8 @@ class InstalledVariants(Overload):
 
     def load_function(self, image: bytes, entry: str, keeps_block: bool = True) -> Function:
         """Loads code of this kernel, as its options and its linked code ask."""
+        if self.program.exceptions:
+            image = with_reports(image, self.program.exceptions, self.context)
         if self._with_callbacks:
             callbacks = ModuleCallbacks(self.context, image, self._with_callbacks)
             callbacks.set_up()

@@ -12,7 +12,9 @@ from cuda_codegen.ir.primitives import (
     hiding,
     hints,
     printing,
+    reporting,
     scheduling,
+    sharing,
     threads,
 )
 from cuda_codegen.ir.primitives.table import (
@@ -41,6 +43,8 @@ __all__ = [
     "hints",
     "parts_of",
     "printing",
+    "reporting",
     "scheduling",
+    "sharing",
     "threads",
 ]

@@ -17,7 +17,6 @@ from cuda_codegen.numba_target.adapter.kinds import AsElement, array_kind, parts
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.semantics.arrays import Array, ArrayKind
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.containers.assignment import SHIFT
 from cuda_codegen.semantics.registry import Method
 
 _TEXT = types.CharSeq | types.UnicodeCharSeq
@@ -50,11 +49,6 @@ def _setitem(target: types.Type, index: types.Type, value: types.Type) -> Call |
 @registry.method(types.Array, "fill")
 def _fill(array: types.Array, value: types.Type) -> Call | None:
     return storing(Method(Array, "fill"), (array,), value, array.dtype)
-
-
-def shifting(array: types.Type, index: types.Type, source: types.Type) -> Call | None:
-    """`array[index] = source`, where both are views of one array."""
-    return call_of(SHIFT, array, index, source)
 
 
 def _of_subclass(name: str, array: types.Array, *others: types.Type) -> Call | None:

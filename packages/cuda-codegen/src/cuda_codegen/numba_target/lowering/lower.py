@@ -4,11 +4,10 @@ import itertools
 import re
 
 from llvmlite.ir import Value
-from numba.core import debuginfo, errors, ir, ir_utils, lowering, types, typing
+from numba.core import debuginfo, errors, ir, lowering, types
 
 from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.allocation import CONTAINERS
-from cuda_codegen.numba_target.adapter.arrays import shifting
 from cuda_codegen.numba_target.compiled.library import Library
 from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.numba_target.typed.integer_calls import Redirected
@@ -19,8 +18,6 @@ from cuda_codegen.semantics.data import KindError
 _ALLOCATOR = re.compile(r"NRT_|numba_(list|dict|set)_")
 _HOST_ONLY = re.compile(r"numba_|_?Py[A-Z_]|llvm\.(sin|cos|tan|exp\d*|log\d*|powi?|[su]m(in|ax)|abs)\.")
 # The expressions that give a view of their operand, if they give an array at all.
-_DERIVATIONS = ("getitem", "static_getitem", "getattr", "getiter", "iternext", "pair_first")
-_VIEWED = types.Array | types.Record
 
 
 def _require_on_device(name: str) -> None:
@@ -100,33 +97,6 @@ class Lower(lowering.Lower):
         value = read(self.context, self.builder, owner, self._cast_var(expr.value, owner), expr.attr)
         kind = self.context.typing_context.resolve_getattr(owner, expr.attr)
         return self.context.cast(self.builder, value, kind, resty)
-
-    def lower_setitem(
-        self, target_var: ir.Var, index_var: ir.Var, value_var: ir.Var, signature: typing.Signature
-    ) -> Value | None:
-        variables = target_var, index_var, value_var
-        is_view = isinstance(signature.args[2], types.Array)
-        may_overlap = is_view and self._viewed(target_var) == self._viewed(value_var)
-        if may_overlap and (call := shifting(*signature.args)):
-            values = [self._cast_var(*pair) for pair in zip(variables, call.arguments, strict=True)]
-            return call.emit(self.context, self.builder, signature, values)
-        return super().lower_setitem(*variables, signature)
-
-    def _viewed(self, variable: ir.Var) -> object:
-        """The array that a variable views. semantics/containers/assignment.py finds the same from the IR."""
-        definition = ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
-        match definition:
-            case None:  # it has several
-                return variable.unversioned_name
-            case ir.Global() | ir.FreeVar():
-                return id(definition.value)
-            case ir.Expr(op="getattr") if not isinstance(self.typeof(definition.value.name), _VIEWED):
-                return self._viewed(definition.value), definition.attr
-            case ir.Expr(op=op) if op in _DERIVATIONS:
-                return self._viewed(definition.value)
-            case ir.Expr(op="call") if isinstance(self.typeof(definition.func.name), types.BoundFunction):
-                return self._viewed(definition.func)
-        return id(definition)
 
     def post_lower(self) -> None:
         """Moves every slot to the entry block. Elsewhere it would grow the stack each time it is reached."""

@@ -1,14 +1,112 @@
-"""Refuses what would allocate memory, in words that say what to write instead."""
+"""The way to the library of small arrays, which only a kernel that uses it imports.
 
-from typing import NoReturn
+Numba's front end has no small arrays. There, what would make an array is refused.
+"""
 
-from cuda_codegen.semantics.data import KindError
+import importlib
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NoReturn, Protocol, cast
+
+import numpy as np
+
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.arrays import Array
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.constants import CAST, element_named_by
+from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple
+from cuda_codegen.semantics.elements import Element
+from cuda_codegen.semantics.registry import BINDERS, BUILTINS, CALL, Attribute, Method, adaptation, builtin
 
 NO_ALLOCATOR = (
     "this needs to allocate memory, which kernels cannot do: a new array, list, set, dict or string. "
     "Use cuda.local.array, cuda.shared.array, a tuple or an argument, and a loop for an array expression"
 )
+# Those that only the library has. The front end must know them for methods before it is imported.
+METHODS = """argsort astype clip conj conjugate copy cumprod cumsum diagonal dot flatten repeat round sort
+    squeeze swapaxes take trace""".split()  # noqa: SIM905
+
+
+class Library(Protocol):
+    """small/library.py"""
+
+    def call(
+        self, code: Code, key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
+    ) -> Datum | None: ...
+
+    def apply_ufunc(
+        self, code: Code, ufunc: np.ufunc, inputs: Sequence[Datum], outputs: Sequence[Datum]
+    ) -> Datum: ...
+
+    def as_array(self, code: Code, given: Datum, element: Element | None = None) -> Array: ...
+
+    def fitted(self, code: Code, target: Array, sources: Sequence[Datum]) -> tuple[Array, list[Datum]]: ...
+
+
+def has_small_arrays(code: Code) -> bool:
+    """Whether our own front end is at work."""
+    return hasattr(code, "run")
+
+
+def small_arrays() -> Library:
+    return cast(Library, importlib.import_module("cuda_codegen.semantics.small.library"))
 
 
 def refuse_to_allocate(what: str) -> NoReturn:
     raise KindError(f"{what}: {NO_ALLOCATOR}")
+
+
+class _Keywords(Datum):
+    """The last argument of a call that has keywords. No builtin takes it, so the library gets the call."""
+
+    def __init__(self, given: Mapping[str, Datum]) -> None:
+        self.given = given
+
+    @property
+    def kind(self) -> Kind:
+        return Static(", ".join(f"{name}={datum.kind}" for name, datum in self.given.items()))
+
+    def parts(self) -> Sequence[Value]:
+        return ()
+
+
+def _with_keywords(key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]) -> list[Datum]:
+    if isinstance(key, Method) and key.owner is not Array:
+        raise KindError(f"{key.name}() takes no keywords in a kernel")
+    return [*arguments, _Keywords(keywords)]
+
+
+def _is_numpys(function: object) -> bool:
+    return isinstance(function, np.ufunc) or str(getattr(function, "__module__", "")).startswith("numpy")
+
+
+@adaptation
+def _left_by_the_builtins(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
+    if not has_small_arrays(code):
+        return None
+    if not (_is_numpys(key) or any(isinstance(argument, Array) for argument in arguments)):
+        return None
+    if arguments and isinstance(last := arguments[-1], _Keywords):
+        return small_arrays().call(code, key, arguments[:-1], last.given)
+    return small_arrays().call(code, key, arguments, {})
+
+
+@builtin(CALL, numba_has_it=True)
+def _numpy_function(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> Datum | None:
+    if not (has_small_arrays(code) and _is_numpys(callee.value)):
+        return None
+    pairs = [cast(Tuple, pair).items for pair in keywords.items]
+    named = {str(cast(Static, name).value): datum for name, datum in pairs}
+    return small_arrays().call(code, callee.value, arguments.items, named)
+
+
+@builtin(CAST, numba_has_it=True, first=True)
+def _cast_items(code: Code, name: Static, items: Array | Tuple) -> Datum | None:
+    """As in `np.float32([1, 2, 3])`."""
+    if not (has_small_arrays(code) and _is_numpys(name.value) and element_named_by(name.value)):
+        return None
+    return small_arrays().call(code, np.asarray, [items, name], {})
+
+
+BINDERS[Method] = BINDERS[type(np.sum)] = _with_keywords
+for _key in (*(Method(Array, name) for name in METHODS), Attribute(Array, "mT")):
+    BUILTINS.setdefault(_key, [])

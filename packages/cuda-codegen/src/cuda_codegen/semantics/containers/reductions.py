@@ -8,12 +8,13 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from cuda_codegen.ir.ops import Construct, Phi
-from cuda_codegen.ir.types import I1, I64
+from cuda_codegen.ir.types import F32, I1, I64
 from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
 from cuda_codegen.semantics.arrays import Array, each_position, fold_positions
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, convert, zero_of
+from cuda_codegen.semantics.data import Datum, Kind, convert, zero_of
 from cuda_codegen.semantics.numbers import (
+    FLOAT32,
     FLOAT64,
     INT64,
     UINT64,
@@ -23,6 +24,7 @@ from cuda_codegen.semantics.numbers import (
     Integer,
     Num,
     Real,
+    float_for,
     number,
     where,
     written,
@@ -90,6 +92,14 @@ def _prod(code: Code, array: Array) -> Datum:
     return _accumulate(code, array, _widened(code, array, 1), operator.mul)
 
 
+def _divided(code: Code, array: Array, total: Datum, size: Num, kind: Kind) -> Datum:
+    """A small array's size is exact in float32, so its quotient needs no float64."""
+    count: Datum = size
+    if kind == FLOAT32 and (array.kind.is_small or code.numpy_rules):
+        count = size.to(F32)
+    return convert(code, apply(code, operator.truediv, total, count), kind)
+
+
 @_reduction("mean")
 def _mean(code: Code, array: Array) -> Datum:
     kind = FLOAT64 if isinstance(array.kind.element, Integer | Boolean) else array.kind.element
@@ -97,7 +107,7 @@ def _mean(code: Code, array: Array) -> Datum:
 
     def of_some() -> Sequence[Value]:
         total = _accumulate(code, array, zero_of(code, kind), operator.add)
-        return convert(code, apply(code, operator.truediv, total, size), kind).parts()
+        return _divided(code, array, total, size, kind).parts()
 
     def of_none() -> Sequence[Value]:
         return [Num(code, part).like(math.nan).ir for part in zero_of(code, kind).parts()]
@@ -117,12 +127,15 @@ def _var(code: Code, array: Array) -> Datum:
             square = apply(code, operator.mul, distance, distance)
         return apply(code, operator.add, total, square)
 
-    total = _fold(code, array, number(code, FLOAT64, 0), add_square)
-    return apply(code, operator.truediv, total, Num(code, array.size(code)))
+    kind = float_for(mean) if code.numpy_rules else FLOAT64
+    total = _fold(code, array, number(code, kind, 0), add_square)
+    return _divided(code, array, total, Num(code, array.size(code)), kind)
 
 
 @_reduction("std")
 def _std(code: Code, array: Array) -> Datum:
+    if code.numpy_rules:
+        return apply(code, np.sqrt, _var(code, array))
     return apply(code, operator.pow, _var(code, array), written(code, 0.5))
 
 

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cuda_codegen.ir.types import I64, Layout, Type
-from cuda_codegen.ir.values import Value, integer
+from cuda_codegen.ir.values import IntConstant, Value, integer
 from cuda_codegen.semantics.arrays import Array, as_index, check_bounds, position_of
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.containers.allocation import refuse_to_allocate
+from cuda_codegen.semantics.containers.allocation import has_small_arrays, refuse_to_allocate
 from cuda_codegen.semantics.data import NONE, Datum, Kind, Static, Tuple
 from cuda_codegen.semantics.numbers import INT64, Num, number, where
 from cuda_codegen.semantics.registry import builtin
+from cuda_codegen.semantics.windows import WindowLength
 
 ELLIPSIS = Static(...)
 _LEAST, _MOST = I64.limits
+_LEFT_OUT = integer(I64, _LEAST), integer(I64, _MOST)
 
 
 @dataclass(frozen=True)
@@ -108,10 +110,15 @@ def _slice(code: Code, first: Datum, second: Datum | None = None, third: Datum |
 Selector = Num | Slice | Static  # a position, a slice, `...` for one whole axis, or None for a new axis
 
 
+def index_items(given: Datum) -> Sequence[Datum]:
+    """A list is one item, which stands for an array."""
+    return given.items if isinstance(given, Tuple) and given.named is not list else [given]
+
+
 def _selectors(given: Datum, ndim: int) -> list[Selector] | None:
     """One for each axis, and the Nones among them. None for an index of another sort."""
     found: list[Selector] = []
-    for item in given.items if isinstance(given, Tuple) else [given]:
+    for item in index_items(given):
         if isinstance(item, Slice) or (isinstance(item, Static) and item in (NONE, ELLIPSIS)):
             found.append(item)
         elif (index := as_index(item)) is not None:
@@ -136,6 +143,22 @@ def _layout(layout: Layout, axes: Sequence[Selector]) -> Layout:
     return layout if all(axis.kind == ELLIPSIS for axis in kept[1:]) else "A"
 
 
+def _as_window(code: Code, given: Slice, length: Num, is_of_small_array: bool) -> Value:
+    """The same length, which also tells what it is if the array's end does not cut the slice short."""
+    step, is_given = given.step.ir, [end.ir not in _LEFT_OUT for end in (given.start, given.stop)]
+    if isinstance(length.ir, IntConstant) or not isinstance(step, IntConstant) or not any(is_given):
+        return length.ir
+    end_of_array = length.like(0 if step.value > 0 else -1)
+    start, stop = (end if end.ir not in _LEFT_OUT else end_of_array for end in (given.start, given.stop))
+    match start.ir, stop.ir:
+        case IntConstant(), IntConstant() if is_of_small_array:
+            return length.ir
+        case IntConstant(first), IntConstant(last) if all(is_given) and (first < 0) != (last < 0):
+            return length.ir
+    distance = stop - start if step.value > 0 else start - stop
+    return code.append(WindowLength(length.ir, distance.ir, abs(step.value), least=0 if all(is_given) else 1))
+
+
 def view_of(code: Code, array: Array, given: Datum) -> Array | None:
     """None for an index of another sort. Integers on all axes give an array of no dimensions."""
     selectors = _selectors(given, array.kind.ndim)
@@ -158,7 +181,7 @@ def view_of(code: Code, array: Array, given: Datum) -> Array | None:
         elif isinstance(selector, Slice):
             span = selector.span(code, Num(code, extent))
             positions.append(span.first.ir)
-            shape.append(span.length.ir)
+            shape.append(_as_window(code, selector, span.length, array.kind.is_small))
             strides.append(code.arithmetic("mul", stride, span.step.ir))
         else:
             positions.append(integer(I64, 0))
@@ -171,7 +194,7 @@ def view_of(code: Code, array: Array, given: Datum) -> Array | None:
 @builtin(operator.getitem)
 def _getitem(code: Code, array: Array, given: Datum) -> Datum | None:
     for item in given.items if isinstance(given, Tuple) else [given]:
-        if isinstance(item, Array) and item.kind.ndim:
+        if isinstance(item, Array) and item.kind.ndim and not has_small_arrays(code):
             refuse_to_allocate("indexing with an array")
     view = view_of(code, array, given)
     return view if view is None or view.kind.ndim else view.at(code, [])

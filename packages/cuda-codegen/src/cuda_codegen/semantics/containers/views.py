@@ -10,7 +10,7 @@ from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array, as_index
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import element_for
-from cuda_codegen.semantics.containers.allocation import refuse_to_allocate
+from cuda_codegen.semantics.containers.allocation import has_small_arrays, refuse_to_allocate
 from cuda_codegen.semantics.containers.records import RecordKind, can_hold
 from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.numbers import ComplexKind, Num, where
@@ -29,7 +29,10 @@ def _integers(given: Sequence[Datum]) -> list[Num] | None:
 @builtin(Method(Array, "reshape"))
 def _reshape(code: Code, array: Array, *given: Datum) -> Array | None:
     kind = array.kind
-    if kind.layout != "C" and (kind.layout, kind.ndim) != ("F", 1):
+    is_contiguous = kind.layout == "C" or (kind.layout, kind.ndim) == ("F", 1)
+    if has_small_arrays(code) and (kind.is_small or not is_contiguous):
+        return None
+    if not is_contiguous:
         raise KindError(f"reshape() supports contiguous array only, in C order, not {kind}")
     asked = _integers(given)
     if asked is None or not given:
@@ -46,11 +49,13 @@ def _reshape(code: Code, array: Array, *given: Datum) -> Array | None:
 
 
 @builtin(Method(Array, "ravel"))
-def _ravel(code: Code, array: Array) -> Array:
+def _ravel(code: Code, array: Array) -> Array | None:
     kind = array.kind
     if kind.ndim == 1:
         return array
     if kind.layout != "C" and kind.ndim:
+        if has_small_arrays(code):
+            return None
         refuse_to_allocate(f"ravel() of {kind}, which is not in C order")
     return Array(code, replace(kind, ndim=1, layout="C"), array.data, [array.size(code)])
 

@@ -1,14 +1,17 @@
-"""NumPy's ufuncs: on numbers, or on arrays with the outputs given, which one thread then fills."""
+"""NumPy's ufuncs: on numbers, or on arrays with the outputs given, which one thread then fills.
+
+small/elementwise.py has those that give a new array.
+"""
 
 import operator
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
-from cuda_codegen.ir.values import Value
-from cuda_codegen.semantics.arrays import Array, each_position
+from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.containers.assignment import broadcast
+from cuda_codegen.semantics.containers.allocation import has_small_arrays, small_arrays
+from cuda_codegen.semantics.containers.filling import fill_from
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Tuple
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
 from cuda_codegen.semantics.maths.ufunc_loops import Loop, find_loop
@@ -46,33 +49,31 @@ def _checked_outputs(loop: Loop, inputs: Sequence[Datum], outputs: Sequence[Datu
     return arrays
 
 
-def _reader(code: Code, given: Datum, shape: Sequence[Value]) -> Callable[[Sequence[Value]], Datum]:
-    return broadcast(code, given, shape, _MISFIT) if isinstance(given, Array) else lambda positions: given
-
-
-def _fill(code: Code, loop: Loop, inputs: Sequence[Datum], outputs: Sequence[Array]) -> None:
+def fill_outputs(code: Code, loop: Loop, inputs: Sequence[Datum], outputs: Sequence[Datum]) -> None:
     """Broadcasts the inputs to the shape of the outputs."""
-    shape = outputs[0].shape
-    readers = [_reader(code, given, shape) for given in inputs]
-    for output in outputs[1:]:
-        for extent, wanted in zip(output.shape, shape, strict=True):
+    first, *others = arrays = _checked_outputs(loop, inputs, outputs)
+    for output in others:
+        for extent, wanted in zip(output.shape, first.shape, strict=True):
             code.raise_if((Num(code, extent) != Num(code, wanted)).ir, ValueError, _MISFIT)
+    fill_from(code, arrays, inputs, lambda items: loop.apply(code, items), _MISFIT)
 
-    def compute_one(positions: Sequence[Value]) -> None:
-        results = loop.apply(code, [read(positions) for read in readers])
-        for output, result in zip(outputs, results, strict=True):
-            output.write(code, positions, result)
 
-    each_position(code, shape, compute_one)
+def _is_for_small_arrays(inputs: Sequence[Datum], outputs: Sequence[Datum]) -> bool:
+    if not outputs:
+        return any(isinstance(each, Array | Tuple) for each in inputs)
+    is_small = any(isinstance(each, Array) and each.kind.is_small for each in (*inputs, *outputs))
+    return is_small or any(isinstance(each, Tuple) for each in inputs)
 
 
 def _call(code: Code, ufunc: np.ufunc, arguments: Sequence[Datum]) -> Datum:
     name, inputs, results = f"np.{ufunc.__name__}", arguments[: ufunc.nin], arguments[ufunc.nin :]
     if len(arguments) not in (ufunc.nin, ufunc.nargs):
         raise KindError(f"{name} takes {ufunc.nin} or {ufunc.nargs} arguments, not {len(arguments)}")
+    if _is_for_small_arrays(inputs, results) and has_small_arrays(code):
+        return small_arrays().apply_ufunc(code, ufunc, inputs, results)
     loop = find_loop(ufunc, [each.kind.element if isinstance(each, Array) else each.kind for each in inputs])
     if results:
-        _fill(code, loop, inputs, _checked_outputs(loop, inputs, results))
+        fill_outputs(code, loop, inputs, results)
     elif any(isinstance(each, Array) for each in inputs):
         raise KindError(f"a kernel cannot allocate the result of {name}: pass an output array")
     else:

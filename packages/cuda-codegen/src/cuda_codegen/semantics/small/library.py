@@ -1,0 +1,50 @@
+"""What the rest of the compiler calls. Importing this defines all the functions."""
+
+import functools
+import inspect
+from collections.abc import Hashable, Mapping, Sequence
+
+from cuda_codegen.semantics.arrays import Array
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.data import Datum, Refusal, Tuple
+from cuda_codegen.semantics.small import (  # noqa: F401
+    creation,
+    indexing,
+    joining,
+    linalg,
+    products,
+    reductions,
+    sorting,
+    views,
+)
+from cuda_codegen.semantics.small.arguments import FUNCTIONS
+from cuda_codegen.semantics.small.elementwise import apply_ufunc
+from cuda_codegen.semantics.small.fitting import fitted
+from cuda_codegen.semantics.small.storage import as_array
+
+__all__ = ["apply_ufunc", "as_array", "call", "fitted"]
+_signature = functools.cache(inspect.signature)
+
+
+def call(
+    code: Code, key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
+) -> Datum | None:
+    """None if the library does not have this call."""
+    if key not in FUNCTIONS:
+        return None
+    function, takes_numbers = FUNCTIONS[key]
+    if not (
+        takes_numbers or any(isinstance(each, Array | Tuple) for each in (*arguments, *keywords.values()))
+    ):
+        return None
+    signature = _signature(function)
+    try:
+        bound = signature.bind(code, *arguments, **keywords)
+    except TypeError as error:
+        name = getattr(key, "__name__", None) or getattr(key, "name", key)
+        takes = ", ".join(list(signature.parameters)[1:])
+        raise Refusal(f"{name}(): {error}", f"in a kernel it takes {takes}") from None
+    for name, given in bound.arguments.items():
+        if signature.parameters[name].annotation is Array:
+            bound.arguments[name] = as_array(code, given)
+    return function(*bound.args, **bound.kwargs)

@@ -1,0 +1,300 @@
+"""`np.linalg`: the shapes, dtypes and faults. solvers.py has the methods."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.arrays import Array, each_position, fold_positions
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.containers.assignment import assign
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert, zero_of
+from cuda_codegen.semantics.elements import Element
+from cuda_codegen.semantics.faults import fail_if
+from cuda_codegen.semantics.numbers import INT64, Complex, ComplexKind, Num, Real, libm, number, where
+from cuda_codegen.semantics.registry import apply
+from cuda_codegen.semantics.small import arguments, dtypes, shapes, solvers, storage
+from cuda_codegen.semantics.small.arguments import defines, is_given
+from cuda_codegen.semantics.small.creation import identity
+from cuda_codegen.semantics.small.elementwise import conjugate, operate
+from cuda_codegen.semantics.small.products import matmul
+from cuda_codegen.semantics.small.reductions import along, whole
+from cuda_codegen.semantics.small.views import diagonal, sliced, swapped, transposed, with_new_axes
+
+_CLOSED_FORMS = {2: solvers.determinant_of_2, 3: solvers.determinant_of_3}
+
+
+class EighResult(NamedTuple):
+    eigenvalues: np.ndarray
+    eigenvectors: np.ndarray
+
+
+class SVDResult(NamedTuple):
+    U: np.ndarray
+    S: np.ndarray
+    Vh: np.ndarray
+
+
+class SlogdetResult(NamedTuple):
+    sign: complex
+    logabsdet: float
+
+
+def _element(*arrays: Array) -> Element:
+    element = dtypes.common([dtypes.inexact(array.kind.element) for array in arrays])
+    if not isinstance(element, Real | ComplexKind):
+        raise Refusal(f"np.linalg does not take arrays of {element}", "convert with `.astype(np.float32)`")
+    return element
+
+
+def _one(code: Code, element: Element) -> Num:
+    part = dtypes.real_part(element)
+    assert isinstance(part, Real)
+    return number(code, part, 1)
+
+
+def _constants(code: Code, element: Element) -> tuple[Num, Num]:
+    """1, and a bound on one rounding that is less than the step from 1 to the next number."""
+    one = _one(code, element)
+    return one, one.like(0.75 * float(np.finfo(str(one.kind)).eps))
+
+
+def _square_copy(code: Code, name: str, a: Array, element: Element) -> Array:
+    copy = storage.copy_of(code, a, element)
+    shapes.require_square(storage.shape_of(code, copy), f"np.linalg.{name}")
+    return copy
+
+
+def _each_matrix(code: Code, arrays: Sequence[Array], visit: Callable[..., object]) -> None:
+    """The first array is a stack of matrices, and the others have the same leading axes."""
+    each_position(
+        code, arrays[0].shape[:-2], lambda at: visit(*(storage.subarray(code, array, at) for array in arrays))
+    )
+
+
+# Linear systems
+
+
+def _solve_in_place(code: Code, a: Array, b: Array) -> None:
+    found = code.run(solvers.eliminate, a, b, *_constants(code, a.kind.element))
+    fail_if(code, found.parts()[1], np.linalg.LinAlgError, "Singular matrix")
+    code.run(solvers.substitute, a, b)
+
+
+@defines(np.linalg.solve)
+def _solve(code: Code, a: Array, b: Array) -> Array:
+    element, is_vector = _element(a, b), b.kind.ndim == 1
+    given = with_new_axes(code, b, [1]) if is_vector else b
+    first, second = storage.shape_of(code, a), storage.shape_of(code, given)
+    shapes.require_square(first, "np.linalg.solve")
+    if second[-2:-1] != first[-1:]:
+        raise Refusal(f"a matrix of shape {first} cannot be solved for shape {storage.shape_of(code, b)}")
+    stack = shapes.broadcast([first[:-2], second[:-2]])
+    matrices, unknowns = (storage.new(code, (*stack, *shape[-2:]), element) for shape in (first, second))
+    assign(code, matrices, a)
+    assign(code, unknowns, given)
+    _each_matrix(code, [matrices, unknowns], functools.partial(_solve_in_place, code))
+    if is_vector:
+        return Array(code, replace(unknowns.kind, ndim=len(stack) + 1), unknowns.data, unknowns.shape[:-1])
+    return unknowns
+
+
+@defines(np.linalg.inv)
+def _inv(code: Code, a: Array) -> Array:
+    matrices = _square_copy(code, "inv", a, _element(a))
+    inverses = identity(code, storage.shape_of(code, matrices), matrices.kind.element)
+    _each_matrix(code, [matrices, inverses], functools.partial(_solve_in_place, code))
+    return inverses
+
+
+@defines(np.linalg.det)
+def _det(code: Code, a: Array) -> Datum:
+    element = _element(a)
+    matrices = _square_copy(code, "det", a, element)
+    *stack, count, _ = storage.shape_of(code, matrices)
+
+    def item_at(at: storage.Positions) -> Datum:
+        matrix = storage.subarray(code, matrices, at)
+        if count in _CLOSED_FORMS:
+            found: Datum = code.run(_CLOSED_FORMS[count], matrix)
+        else:
+            nothing = storage.new(code, (count, 0), element)
+            found = code.run(solvers.determinant, matrix, nothing, *_constants(code, element))
+        return found
+
+    return storage.computed(code, tuple(stack), element, item_at)
+
+
+@defines(np.linalg.slogdet)
+def _slogdet(code: Code, a: Array) -> Tuple:
+    element = _element(a)
+    matrix = _square_copy(code, "slogdet", a, element)
+    if matrix.kind.ndim > 2:
+        raise Refusal("np.linalg.slogdet takes one matrix in a kernel", "loop over the stack")
+    nothing = storage.new(code, (storage.shape_of(code, matrix)[0], 0), element)
+    sign, is_singular = code.run(solvers.eliminate, matrix, nothing, *_constants(code, element)).items
+    pivots = diagonal(code, matrix)
+    signs, sizes = (storage.as_array(code, operate(code, ufunc, pivots)) for ufunc in (np.sign, np.absolute))
+    total = whole(code, "sum", storage.as_array(code, operate(code, np.log, sizes)))
+    assert isinstance(total, Num)
+    product = operate(code, np.multiply, whole(code, "prod", signs), sign)
+    signed = apply(code, np.where, is_singular, zero_of(code, element), product)
+    return Tuple([signed, where(is_singular, -math.inf, total)], SlogdetResult)
+
+
+@defines(np.linalg.matrix_power)
+def _matrix_power(code: Code, a: Array, n: Datum) -> Array:
+    exponent, shape = arguments.integer(code, n, "n"), storage.shape_of(code, a)
+    shapes.require_square(shape, "np.linalg.matrix_power")
+    if not exponent:
+        return identity(code, shape, a.kind.element)
+    found = base = _inv(code, a) if exponent < 0 else a
+    for digit in f"{abs(exponent):b}"[1:]:
+        found = storage.as_array(code, matmul(code, found, found))
+        if digit == "1":
+            found = storage.as_array(code, matmul(code, found, base))
+    return found
+
+
+# Factors
+
+
+def _adjoint(code: Code, a: Array) -> Array:
+    return storage.as_array(code, conjugate(code, swapped(code, a, -2, -1)))
+
+
+@defines(np.linalg.cholesky)
+def _cholesky(code: Code, a: Array, *, upper: Datum = NONE) -> Array:
+    is_upper, element = arguments.integer(code, upper, "upper"), _element(a)
+    factors = _square_copy(code, "cholesky", _adjoint(code, a) if is_upper else a, element)
+
+    def factorise(matrix: Array) -> None:
+        (has_failed,) = code.run(solvers.cholesky, matrix, _one(code, element)).parts()
+        fail_if(code, has_failed, np.linalg.LinAlgError, "Matrix is not positive definite")
+
+    _each_matrix(code, [factors], factorise)
+    return storage.copy_of(code, _adjoint(code, factors)) if is_upper else factors
+
+
+def _eigen(code: Code, a: Array, triangle: Datum, has_vectors: bool) -> list[Array]:
+    letter, element = (arguments.text(triangle) or "").upper() if is_given(triangle) else "L", _element(a)
+    if letter not in ("L", "U"):
+        raise Refusal(f"UPLO must be 'L' or 'U', not {triangle.kind}")
+    matrices = _square_copy(code, "eigh", _adjoint(code, a) if letter == "U" else a, element)
+    *stack, count, _ = storage.shape_of(code, matrices)
+    values = storage.new(code, (*stack, count), dtypes.real_part(element))
+    vectors = identity(code, (*stack, count if has_vectors else 0, count), element)
+    _each_matrix(
+        code,
+        [matrices, values, vectors],
+        lambda *views: code.run(solvers.eigenvectors, *views, *_constants(code, element)),
+    )
+    return [values, vectors]
+
+
+@defines(np.linalg.eigh)
+def _eigh(code: Code, a: Array, UPLO: Datum = NONE) -> Tuple:
+    return Tuple(_eigen(code, a, UPLO, has_vectors=True), EighResult)
+
+
+@defines(np.linalg.eigvalsh)
+def _eigvalsh(code: Code, a: Array, UPLO: Datum = NONE) -> Array:
+    return _eigen(code, a, UPLO, has_vectors=False)[0]
+
+
+def _decomposed(code: Code, a: Array, has_vectors: bool) -> tuple[Array, Array, Array]:
+    """The left singular vectors, the values and the right vectors. Vectors are columns."""
+    element, shape = _element(a), storage.shape_of(code, a)
+    if len(shape) != 2 or 0 in shape or isinstance(element, ComplexKind):
+        raise Refusal(f"singular values are found for one real matrix, not for {element} of shape {shape}")
+    if shape[0] < shape[1]:
+        return _decomposed(code, swapped(code, a, 0, 1), has_vectors)[::-1]
+    left, right = (identity(code, (count if has_vectors else 0, count), element) for count in shape)
+    values, copy = storage.new(code, shape[1:], element), storage.copy_of(code, a, element)
+    code.run(solvers.singular_vectors, copy, left, values, right, *_constants(code, element))
+    return left, values, right
+
+
+@defines(np.linalg.svd)
+def _svd(code: Code, a: Array, full_matrices: Datum = NONE, compute_uv: Datum = NONE) -> Datum:
+    has_vectors = bool(arguments.integer(code, compute_uv, "compute_uv", 1))
+    left, values, right = _decomposed(code, a, has_vectors)
+    if not has_vectors:
+        return values
+    if not arguments.integer(code, full_matrices, "full_matrices", 1):
+        (count,) = storage.shape_of(code, values)
+        left, right = (storage.copy_of(code, sliced(code, each, 1, 0, count)) for each in (left, right))
+    return Tuple([left, values, storage.copy_of(code, swapped(code, right, 0, 1))], SVDResult)
+
+
+@defines(np.linalg.svdvals)
+def _svdvals(code: Code, x: Array) -> Array:
+    return _decomposed(code, x, has_vectors=False)[1]
+
+
+# Norms
+
+
+def _vector_norm(code: Code, order: float, array: Array) -> Num:
+    """Of all the items, however many they are."""
+    element = dtypes.computed_in(dtypes.inexact(array.kind.element))
+    one = _one(code, element)
+
+    def take(positions: list[Value], state: Sequence[Num]) -> list[Num]:
+        item, (total,) = convert(code, array.at(code, positions), element), state
+        assert isinstance(item, Num | Complex)
+        if order == 2:
+            for part in item if isinstance(item, Complex) else [item]:
+                total += part * part
+            return [total]
+        size = abs(item)
+        if math.isinf(order):
+            return [Num(code, *apply(code, np.maximum if order > 0 else np.minimum, total, size).parts())]
+        if order == 0:
+            return [total + (size != 0).to(one.ir.type)]
+        return [total + (size if order == 1 else libm("pow", size, order))]
+
+    (total,) = fold_positions(code, array.shape, [one.like(math.inf if order == -math.inf else 0)], take)
+    if order == 2:
+        return libm("sqrt", total)
+    return total if order in (0, 1) or math.isinf(order) else libm("pow", total, 1 / order)
+
+
+def _matrix_norm(code: Code, order: float | str, matrix: Array) -> Datum:
+    if order == "fro":
+        return _vector_norm(code, 2, matrix)
+    if order == "nuc":
+        return whole(code, "sum", _svdvals(code, matrix))
+    if isinstance(order, str) or abs(order) not in (1, 2, math.inf):
+        raise Refusal(f"a matrix has no norm of order {order!r}")
+    if abs(order) == 2:
+        sizes: Datum = _svdvals(code, matrix)
+    else:
+        summed = number(code, INT64, 0 if abs(order) == 1 else 1)
+        sizes = along(code, matrix, summed, NONE, functools.partial(_vector_norm, code, 1))
+    return whole(code, "max" if order > 0 else "min", storage.as_array(code, sizes))
+
+
+@defines(np.linalg.norm, takes_numbers=True)
+def _norm(code: Code, x: Array, ord: Datum = NONE, axis: Datum = NONE, keepdims: Datum = NONE) -> Datum:
+    axes = arguments.axes(code, axis, x.kind.ndim)
+    order = (arguments.text(ord) or arguments.real(code, ord, "ord")) if is_given(ord) else None
+
+    def of_view(view: Array) -> Datum:
+        if order is None:
+            found: Datum = _vector_norm(code, 2, view)
+        elif len(axes) == 2:
+            found = _matrix_norm(
+                code, order, transposed(code, view, [0, 1] if axes == sorted(axes) else [1, 0])
+            )
+        elif len(axes) == 1 and not isinstance(order, str):
+            found = _vector_norm(code, order, view)
+        else:
+            raise Refusal(f"an array of {len(axes)} dimensions has no norm of order {order!r}")
+        return convert(code, found, dtypes.real_part(dtypes.inexact(x.kind.element)))
+
+    return along(code, x, axis, keepdims, of_view)

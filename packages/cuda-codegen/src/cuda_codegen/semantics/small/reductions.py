@@ -1,0 +1,174 @@
+"""Reductions along axes, and running totals. The axes that are reduced may have any length."""
+
+import functools
+import operator
+from collections.abc import Callable, Hashable, Sequence
+
+import numpy as np
+
+from cuda_codegen.ir.ops import Block
+from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.arrays import Array, fold_positions
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
+from cuda_codegen.semantics.elements import Element
+from cuda_codegen.semantics.halves import HalfKind
+from cuda_codegen.semantics.maths.ufunc_loops import find_loop
+from cuda_codegen.semantics.numbers import FLOAT32, Num, where
+from cuda_codegen.semantics.registry import Method, apply
+from cuda_codegen.semantics.small import arguments, dtypes, storage
+from cuda_codegen.semantics.small.arguments import defines, is_given
+from cuda_codegen.semantics.small.elementwise import operate
+from cuda_codegen.semantics.small.views import items_in_a_row, with_new_axes
+
+Reduce = Callable[[Array], Datum]
+
+
+def along(code: Code, array: Array, axis: Datum, keepdims: Datum, reduce: Reduce) -> Datum:
+    """Applies the reduction of a whole array to each view along these axes."""
+    reduced = sorted(arguments.axes(code, axis, array.kind.ndim))
+    kept = [each for each in range(array.kind.ndim) if each not in reduced]
+    if kept:
+        shape = tuple(storage.length_of(code, array.shape[each]) for each in kept)
+        with code.inside(Block()):  # this only finds the dtype
+            element = storage.element_of(
+                reduce(storage.part(code, array, reduced, [storage.FIRST] * len(kept)))
+            )
+        found: Datum = storage.filled(
+            code, shape, element, lambda at: reduce(storage.part(code, array, reduced, at))
+        )
+    else:
+        found = reduce(array)
+    if arguments.integer(code, keepdims, "keepdims"):
+        return with_new_axes(code, storage.as_array(code, found), reduced)
+    return found
+
+
+def whole(code: Code, name: str, array: Array) -> Datum:
+    """containers/reductions.py has these, but for the floats of 16 bits."""
+    element = array.kind.element
+    if not isinstance(element, dtypes.Number | HalfKind):
+        raise Refusal(f"{name}() needs an array of numbers, not of {element}")
+    if not isinstance(element, HalfKind):
+        return apply(code, Method(Array, name), array)
+    found = apply(code, Method(Array, name), storage.copy_of(code, array, FLOAT32))
+    return found if dtypes.is_whole(found.kind) else convert(code, found, element)
+
+
+def _in_dtype(code: Code, name: str, dtype: Datum, array: Array) -> Datum:
+    if not is_given(dtype):
+        return whole(code, name, array)
+    element = arguments.dtype(dtype, array.kind.element)
+    return storage.converted(code, whole(code, name, storage.as_array(code, array, element)), element)
+
+
+def _define_plain(name: str, *functions: Hashable) -> None:
+    @defines(name, *functions)
+    def reduction(code: Code, a: Array, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
+        return along(code, a, axis, keepdims, functools.partial(whole, code, name))
+
+
+def _define_total(name: str) -> None:
+    @defines(name, getattr(np, name))
+    def total(
+        code: Code, a: Array, axis: Datum = NONE, dtype: Datum = NONE, *, keepdims: Datum = NONE
+    ) -> Datum:
+        return along(code, a, axis, keepdims, functools.partial(_in_dtype, code, name, dtype))
+
+
+def _define_spread(name: str) -> None:
+    @defines(name, getattr(np, name))
+    def spread(
+        code: Code,
+        a: Array,
+        axis: Datum = NONE,
+        dtype: Datum = NONE,
+        *,
+        ddof: Datum = NONE,
+        keepdims: Datum = NONE,
+    ) -> Datum:
+        def corrected(view: Array) -> Datum:
+            variance, size = _in_dtype(code, "var", dtype, view), Num(code, view.size(code))
+            element = dtypes.computed_in(storage.element_of(variance))
+            count, lost = (convert(code, each, element) for each in (size, ddof))
+            assert isinstance(count, Num) and isinstance(lost, Num)
+            scale = count / where(count < lost, 0, count - lost)
+            found = apply(code, operator.mul, convert(code, variance, element), scale)
+            return convert(code, found if name == "var" else apply(code, np.sqrt, found), variance.kind)
+
+        reduce = corrected if is_given(ddof) else functools.partial(_in_dtype, code, name, dtype)
+        return along(code, a, axis, keepdims, reduce)
+
+
+_define_plain("min", np.min, np.amin)
+_define_plain("max", np.max, np.amax)
+for _name in ("argmin", "argmax", "any", "all"):
+    _define_plain(_name, getattr(np, _name))
+for _name in ("sum", "prod", "mean"):
+    _define_total(_name)
+for _name in ("var", "std"):
+    _define_spread(_name)
+
+
+@defines(np.count_nonzero)
+def _count_nonzero(code: Code, a: Array, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
+    return along(code, a, axis, keepdims, functools.partial(apply, code, np.count_nonzero))
+
+
+@defines(np.ptp)
+def _ptp(code: Code, a: Array, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum | None:
+    def distance(view: Array) -> Datum:
+        return operate(code, np.subtract, whole(code, "max", view), whole(code, "min", view))
+
+    is_numbas = not (a.kind.is_small or is_given(axis) or is_given(keepdims) or code.numpy_rules)
+    return None if is_numbas else along(code, a, axis, keepdims, distance)
+
+
+@defines(np.average)
+def _average(
+    code: Code, a: Array, axis: Datum = NONE, weights: Datum = NONE, *, keepdims: Datum = NONE
+) -> Datum:
+    if not is_given(weights):
+        return along(code, a, axis, keepdims, functools.partial(whole, code, "mean"))
+    given = storage.as_array(code, weights)
+    element = dtypes.inexact(dtypes.common([a.kind.element, given.kind.element]))
+    given = storage.as_array(code, given, element)
+    if given.kind.ndim == 1 and is_given(axis):
+        own = arguments.axis(code, axis, a.kind.ndim)
+        given = with_new_axes(code, given, [each for each in range(a.kind.ndim) if each != own])
+    elif storage.shape_of(code, given) != storage.shape_of(code, a):
+        raise Refusal("the weights have another shape than the array", "name the `axis` that they lie along")
+    weighted = storage.as_array(code, operate(code, np.multiply, a, given))
+    totals = (
+        along(code, each, axis, keepdims, functools.partial(whole, code, "sum")) for each in (weighted, given)
+    )
+    return operate(code, np.divide, *totals)
+
+
+def _accumulate(code: Code, ufunc: np.ufunc, element: Element, lane: Array) -> None:
+    loop = find_loop(ufunc, [element, element])
+
+    def step(positions: list[Value], state: Sequence[Datum]) -> Sequence[Datum]:
+        (total,) = loop.apply(code, [state[0], lane.at(code, positions)])
+        lane.write(code, positions, total)
+        return [total]
+
+    start = storage.scalar(code, ufunc.identity, element)
+    if isinstance(start, Num) and start.is_float and ufunc is np.add:
+        start = start.like(-0.0)  # which leaves any first item as it is, and so costs nothing
+    fold_positions(code, lane.shape, [start], step)
+
+
+def _define_running(name: str, ufunc: np.ufunc) -> None:
+    @defines(name, getattr(np, name))
+    def running(code: Code, a: Array, axis: Datum = NONE, dtype: Datum = NONE) -> Array:
+        element = arguments.dtype(dtype, dtypes.of_sum(a.kind.element))
+        totals = storage.copy_of(code, a, element)
+        totals = totals if is_given(axis) else items_in_a_row(code, totals)
+        lanes = arguments.axis(code, axis, totals.kind.ndim)
+        storage.each_lane(code, [totals], lanes, functools.partial(_accumulate, code, ufunc, element))
+        return totals
+
+
+_define_running("cumsum", np.add)
+_define_running("cumprod", np.multiply)
