@@ -1,8 +1,12 @@
+import functools
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+import cuda_codegen
+from cuda_codegen import Proposal
 from cuda_jit import cuda
 from cuda_jit.variants import background, compiling, loaded
 
@@ -133,3 +137,46 @@ def test_exit_and_fork_during_a_background_compile(run_script):
                     thread.join()
     """
     assert run_script(script, CUDA_JIT_RESPECIALIZE="1") == "7 10.0"
+
+
+def test_threads_launch_while_shapes_are_tuned_and_make_room(kernel, monkeypatch):
+    propose = functools.partial(cuda_codegen.propose, forced=True)
+    monkeypatch.setattr(cuda_codegen, "propose", lambda *args: Proposal(propose(*args).schedules[:1], []))
+    monkeypatch.setattr(loaded, "HOT_SECONDS", 0)
+    monkeypatch.setattr(loaded, "MAX_HOT_VARIANTS", 2)
+
+    def keep_checking(size):
+        launch_until(
+            lambda: "also timed" in kernel.explain(), lambda: [check(kernel, size, 3) for _ in range(20)]
+        )
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(keep_checking, [1000, 1000, 1100, 1200]))
+    background.wait_until(lambda: False)
+    assert count(kernel, "hot") <= 2
+    assert "dropped" not in kernel.explain()
+
+
+def test_a_child_finishes_the_tuning_that_its_parent_began(run_script):
+    script = """
+        import os, sys
+        from cuda_jit.variants import background, loaded
+        loaded.HOT_SECONDS = 0
+
+        @cuda.jit(cache=False)
+        def fill(out):
+            out[cuda.grid(1)] = out.size
+
+        out, interval = cuda.device_array(40), sys.getswitchinterval()
+        most, background.MOST_WORKERS = background.MOST_WORKERS, 0  # so that no job begins before the fork
+        for _ in range(3):
+            fill[4, 10](out)
+        background.MOST_WORKERS = most
+        if not (child := os.fork()):
+            fill.optimize(4, 10, out)
+            background.wait_until(lambda: False)
+            print("hot variant" in fill.explain(), sys.getswitchinterval() == interval, end=" ", flush=True)
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    assert run_script(script, CUDA_JIT_RESPECIALIZE="1", CUDA_JIT_DEVICE="cpu") == "True True 0"

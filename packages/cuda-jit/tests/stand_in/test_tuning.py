@@ -126,6 +126,13 @@ def test_a_run_that_ends_early_is_continued_by_the_next(driver):
         assert (script.proposed, len(script.built)) == (1, 3)
 
 
+def test_a_winner_under_a_profiler_is_not_kept(driver):
+    with scripted(driver, {"": 50, "best": 10}) as script:
+        with mock.patch.dict(os.environ, NV_COMPUTE_PROFILER_PERFWORKS_DIR="/opt/nsight"):
+            assert script.run(cuda.jit(scale), 15)[-1] == "best"
+        assert script.run(cuda.jit(scale), 1) == [""]
+
+
 def test_candidates_that_cannot_run_are_dropped_quietly(driver):
     def illegal(manifest):
         raise cuda_codegen.ScheduleError("it does not apply")

@@ -1,11 +1,20 @@
 """What has been learnt of the launches with one set of hot facts. The next process starts from it."""
 
+import os
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cuda_codegen import Facts, Proposal, Remark
 
 PLAIN = ""  # the schedule of the hot variant that keeps the program's own grid and block
+
+# Nsight Compute and compute-sanitizer set these for the program that they run.
+_TOOL_VARIABLES = ("NV_COMPUTE_PROFILER_PERFWORKS_DIR", "NV_SANITIZER_INJECTION_PORT_BASE")
+
+
+def times_are_distorted() -> bool:
+    """Whether a tool slows this process's kernels, so that its winners must not be kept for others."""
+    return any(name in os.environ for name in _TOOL_VARIABLES)
 
 
 class Result(NamedTuple):

@@ -13,6 +13,7 @@ from cuda_driver import Context
 from cuda_jit import runtime, settings
 from cuda_jit.cache import environment
 from cuda_jit.cache.describe import Uncertain, digest
+from cuda_jit.cache.findings import times_are_distorted
 from cuda_jit.cache.store import Store
 from cuda_jit.timing.choices import Choice, Outcome, time_choices
 from cuda_jit.timing.identity import captured_by, code_of, kind_of, steady_text
@@ -131,7 +132,7 @@ class Autotuned(Generic[_R]):
         reached = [*args, *kwargs.values(), *captured_by(self._function)]
         reached += captured_by(inspect.unwrap(self._function))
         best, outcomes = time_choices(function, choices, reached, context)
-        if entry:
+        if entry and not times_are_distorted():
             with contextlib.suppress(OSError):  # which costs only the trials of the next process
                 entry[0].write(entry[1], [best, outcomes])
         return _Tuned(title, choices, best, outcomes)

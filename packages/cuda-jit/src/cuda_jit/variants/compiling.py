@@ -17,7 +17,7 @@ from cuda_dispatch import Signature
 from cuda_jit import settings
 from cuda_jit.cache.describe import Uncertain
 from cuda_jit.cache.entries import Entries
-from cuda_jit.cache.findings import Findings, History
+from cuda_jit.cache.findings import Findings, History, times_are_distorted
 from cuda_jit.cache.store import Store
 
 
@@ -124,7 +124,7 @@ class Compilation:
         return entries.load_history(target, model) if (entries := self._entries) else History([], 0.0)
 
     def store_findings(self, target: str, model: str, findings: Findings) -> None:
-        if entries := self._entries:
+        if (entries := self._entries) and not times_are_distorted():
             with self._caching():
                 entries.store_findings(target, model, findings)
 

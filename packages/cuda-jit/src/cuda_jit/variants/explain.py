@@ -88,7 +88,7 @@ def _outcome(findings: Findings, is_forced: bool) -> str:
         return f"{result.gain:.3g} times as fast as with none, at {duration(result.seconds)} a launch"
     if len(findings.results) > 1 and result:
         return f"since none was faster than its {duration(result.seconds)} a launch"
-    return "since none applies"
+    return "since none was worth timing"
 
 
 def _choice(shape: HotShape, is_forced: bool) -> Iterator[str]:
