@@ -34,5 +34,6 @@ def test_code_and_remarks_move_with_the_kernel(load, launch, monkeypatch):
     assert not any("<cell>" in remark for remark in from_code)
 
     monkeypatch.setattr(cuda_codegen, "propose", None)  # so these are the stored ones
-    assert launch(moved := load(TEXT.format("\n", "\n\n"), 'C:/é "x".py')["kernel"], size=3)[1] == "hit"
+    moved = load(TEXT.format("\n", "\n\n"), 'C:/é "x".py')["kernel"]
+    assert launch(moved, size=3)[1] == "hit"
     assert remarks(moved) == from_code
