@@ -1,0 +1,1 @@
+"""Rewrites of a whole kernel, on the structured level."""
