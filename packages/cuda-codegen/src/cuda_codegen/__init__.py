@@ -6,6 +6,7 @@ from cuda_codegen.backends.gpu.nvvm import architecture
 from cuda_codegen.backends.gpu.ptxas import disassemble
 from cuda_codegen.backends.gpu.toolkit import find_toolchain
 from cuda_codegen.errors import (
+    GradientError,
     HostCodeError,
     LinkerError,
     NvrtcError,
@@ -52,6 +53,7 @@ __all__ = [
     "Cubin",
     "Facts",
     "Fatbin",
+    "GradientError",
     "HostCodeError",
     "LaunchSizes",
     "LinkableCode",

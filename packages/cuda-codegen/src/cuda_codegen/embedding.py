@@ -16,6 +16,7 @@ from cuda_codegen.backends.gpu.toolkit import (
 )
 from cuda_codegen.ir.events import FAULT_RECORD, MOST_SITES, REPORT_MARK, CheckEvent
 from cuda_codegen.ir.gpu_target import DATA_LAYOUT
+from cuda_codegen.language.gradients import with_slopes
 from cuda_codegen.language.written import kernel_language
 from cuda_codegen.linking.linkable import linkables
 from cuda_codegen.numba_target import registration
@@ -33,6 +34,7 @@ from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import CompileLock, forks_held
+from cuda_codegen.support.imports import when_imported
 from cuda_codegen.support.interrupts import held as interrupts_held
 from cuda_codegen.support.moved import old_module_spec
 from cuda_codegen.support.services import NumbaObject
@@ -84,6 +86,8 @@ __all__ = [
     "toolchain_stamps",
     "toolchain_unchanged",
     "user_facing",
+    "when_imported",
+    "with_slopes",
 ]
 
 

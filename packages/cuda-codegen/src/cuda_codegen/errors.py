@@ -31,3 +31,7 @@ class DeclinedError(RuntimeError):
 
 class ScheduleError(ValueError):
     """A schedule cannot be read, or is not legal for a kernel and its launch."""
+
+
+class GradientError(RuntimeError):
+    """A gradient would flow through something that has no derivative. The message says where."""

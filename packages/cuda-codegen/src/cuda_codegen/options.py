@@ -45,6 +45,7 @@ class Options:
     shared_memory_carveout: int | None = None  # a percentage; -1 is the driver's choice
     promotion: str = "numba"  # or "numpy": whose rules give numbers their types
     boundscheck: bool = False
+    differentiable: bool = False  # PyTorch's autograd follows its launches
 
     @property
     def only_ours(self) -> list[str]:

@@ -63,6 +63,11 @@ def _measure_names(parameter: Mapping[str, Any]) -> list[str]:
     return [f"{name}.{part}" for part in ("alignment", "overlaps", "span", *axes)]
 
 
+def _writing(parameter: Mapping[str, Any]) -> int:
+    """As overload.cpp reads it: 0 if it is not written, 1 if the kernel's own code writes it, and else 2."""
+    return 2 if parameter.get("only_lent") else int(parameter.get("written", 0))
+
+
 class Overload(NativeOverload):
     """Packs arguments for the `parameters` of an artifact's manifest, and launches one of its variants.
 
@@ -70,9 +75,7 @@ class Overload(NativeOverload):
     """
 
     def __init__(self, parameters: Sequence[Mapping[str, Any]], cooperative: bool, device: Any) -> None:
-        rows = [
-            (KINDS.index(p["kind"]), p["offset"], p.get("ndim", 0), p.get("written", 0)) for p in parameters
-        ]
+        rows = [(KINDS.index(p["kind"]), p["offset"], p.get("ndim", 0), _writing(p)) for p in parameters]
         super().__init__([field for row in rows for field in row], cooperative, getattr(device, "id", 0))
         names = [*_CONFIGURATION, *(name for parameter in parameters for name in _measure_names(parameter))]
         self._indices = {name: index for index, name in enumerate(names)}

@@ -171,7 +171,7 @@ import numpy as np
 from numba.core import target_extension as targets
 kind = targets.resolve_target_str("cuda_jit")
 assert issubclass(kind, targets.CUDA)
-assert "_Waiter" not in str(__import__("sys").meta_path)
+assert not [hook for hook in __import__("sys").meta_path if getattr(hook, "name", "").startswith("numba")]
 assert targets.resolve_dispatcher_from_str("cuda_jit").targetdescr.target_context.target is kind
 @targets.jit_registry[kind]
 def kernel(out):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from enum import Enum, auto
 
 from cuda_codegen.ir.module import Function, Module
-from cuda_codegen.ir.ops import Call, Op
+from cuda_codegen.ir.ops import Call, Op, callee_name
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import PTR, Pointer, Vector, View
 from cuda_codegen.ir.values import Parameter, Value, Verbatim
@@ -36,6 +36,7 @@ class Accesses:
             each: {each} for each in function.parameters if each.type is PTR
         }
         self.written: set[Root] = set()
+        self.stored: set[Root] = set()  # of the written ones, those that are not only lent
         self.touched: set[Root] = set()
         self._trace(function)
         for op in function.ops():
@@ -85,6 +86,16 @@ class Accesses:
             self.touched |= self.roots(pointer)
             if not only_reads:
                 self.written |= self.roots(pointer)
+                self.stored |= self.roots(pointer) if self._stores(op) else set()
+
+    def _stores(self, op: Op) -> bool:
+        if not isinstance(op, Call):
+            return op.code in ("store", "store_item", "atomicrmw", "cmpxchg")
+        if callee := self._module.functions.get(op.callee.name):
+            return any(
+                callee_name(each) in self._module.functions or self._stores(each) for each in callee.ops()
+            )
+        return op.effect is Effect.ATOMIC and op.primitive[1] not in ("ld", "load")
 
     def _suggests_writer(self, op: Op) -> bool:
         if not isinstance(op, Call):

@@ -1,6 +1,6 @@
 """Lays out a kernel's parameters as a launch packs them, for both front ends."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -21,6 +21,17 @@ class Parameters:
         self.arguments: list[Argument] = []
         self.inputs: list[Parameter] = []
         self._bytes = 0
+
+    @classmethod
+    def after(cls, arguments: Sequence[Argument], inputs: Sequence[Parameter]) -> "Parameters":
+        """For a kernel that takes another's parameters, and then more."""
+        parameters = cls()
+        parameters.arguments, parameters.inputs = list(arguments), list(inputs)
+        for last in arguments[-1:]:
+            is_array = last["kind"] == "array"
+            size = 8 + 16 * last["ndim"] if is_array else np.dtype(last["kind"]).itemsize
+            parameters._bytes = last["offset"] + size
+        return parameters
 
     def _add(self, argument: Argument, width: int, inputs: Mapping[str, Type]) -> list[Parameter]:
         argument["offset"] = aligned(self._bytes, width)

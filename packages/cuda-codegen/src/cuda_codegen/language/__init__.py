@@ -3,6 +3,7 @@
 from cuda_codegen.language import atomic, cg, cluster, const, fp16, local, shared
 from cuda_codegen.language import vectors as vectors  # so that a pickle finds them by name
 from cuda_codegen.language.bits import brev, cbrt, clz, ffs, fma, popc, selp
+from cuda_codegen.language.gradients import stop_gradient
 from cuda_codegen.language.half import bfloat16
 from cuda_codegen.language.hints import ldca, ldcg, ldcs, ldcv, ldlu, stcg, stcs, stwb, stwt
 from cuda_codegen.language.indexing import (
@@ -85,6 +86,7 @@ __all__ = [
     "shfl_xor_sync",
     "stcg",
     "stcs",
+    "stop_gradient",
     "stwb",
     "stwt",
     "syncthreads",

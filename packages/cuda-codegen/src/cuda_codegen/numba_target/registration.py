@@ -1,13 +1,12 @@
 """Makes the target known to Numba as "cuda_jit", once both are imported, without loading the compiler."""
 
 import importlib
-import importlib.util
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable
 from types import ModuleType
 
 from cuda_codegen.support import services
+from cuda_codegen.support.imports import when_imported
 
 NAME = "cuda_jit"
 _EXTENSION = "numba.core.target_extension"
@@ -31,30 +30,7 @@ def _register(extension: ModuleType) -> None:
         extension.dispatcher_registry.ondemand[target] = services.numba_target.dispatcher_class
 
 
-class _Waiter:
-    """An import hook that acts once, and then leaves."""
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != _EXTENSION:
-            return None
-        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        spec = importlib.util.find_spec(name)
-        assert spec and spec.loader
-        execute = spec.loader.exec_module
-
-        def execute_and_register(module: ModuleType) -> None:
-            execute(module)
-            if module.__name__ == _EXTENSION:
-                _register(module)
-
-        spec.loader.exec_module = execute_and_register  # type: ignore[method-assign]
-        return spec
-
-
 def register() -> None:
     if "numba" in sys.modules:
-        _register(importlib.import_module(_EXTENSION))
-    elif not any(isinstance(finder, _Waiter) for finder in sys.meta_path):
-        sys.meta_path.insert(0, _Waiter())
+        importlib.import_module(_EXTENSION)
+    when_imported(_EXTENSION, _register)

@@ -93,9 +93,12 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         passes.run(passes.FOR_EACH_SCHEDULE, unit)
     accesses = Accesses(module, module.entry)
     written = {parameter.name for parameter in module.entry.parameters if parameter in accesses.written}
+    stored = {parameter.name for parameter in module.entry.parameters if parameter in accesses.stored}
     for argument in lowered.arguments:
         if argument["kind"] == "array":
             argument["written"] &= f"{argument['name']}.data" in written
+            if argument["written"] and f"{argument['name']}.data" not in stored:
+                argument["only_lent"] = True
     links = list(dict.fromkeys(code.frozen() for code in needs.links))
     called = module.callees() if needs.foreign else {}
     reported = _reported(module) if needs.exceptions else ()

@@ -3,6 +3,7 @@
 #include "arrays/dlpack.h"
 #include "driver.h"
 #include "arrays/foreign.h"
+#include "arrays/writes.h"
 #include "launch/ordering.h"
 #include "launch/overload.h"
 #include "memory/pool.h"
@@ -17,6 +18,12 @@ static PyMethodDef functions[] = {
      "Read arrays of a type through DLPack's C exchange table, if it is usable."},
     {"read_by_attributes", read_by_attributes, METH_VARARGS, "Read arrays of a type by attributes like CuPy's."},
     {"view_foreign", view_foreign, METH_O, "An Array over an object that has a reader, or None."},
+    {"watch_writes", watch_writes, METH_VARARGS,
+     "Call `watcher(first, end, stream)` before each write that overlaps these addresses."},
+    {"unwatch_writes", unwatch_writes, METH_O, "End a watcher's watch."},
+    {"announce_write", announce_write, METH_VARARGS,
+     "Tell the watchers and PyTorch of a write to an array, or with None to any, on a stream."},
+    {"raise_versions_with", raise_versions_with, METH_O, "Call this with a tuple of the tensors that a launch writes."},
     {"release_finished", release_finished, METH_NOARGS, "Let go of foreign arrays whose launches are done."},
     {"current_pool", current_pool, METH_NOARGS, "The pool of the current context; None if it has none, or in a detour."},
     {"run_checked", run_checked, METH_VARARGS,

@@ -9,7 +9,7 @@ import cuda_dispatch
 from cuda_dispatch import Array
 from cuda_driver import Stream
 from cuda_jit.arrays import as_cuda_array
-from cuda_jit.arrays.tensors import LEGACY_STREAM, NO_STREAM, check_tensor, consume, is_instance
+from cuda_jit.arrays.tensors import LEGACY_STREAM, NO_STREAM, check_tensor, consume, count_writes, is_instance
 
 _introduced: set[type] = set()
 
@@ -37,17 +37,26 @@ def _introduce(value: Any) -> None:
         cuda_dispatch.read_by_exchange(kind, table, is_instance(value, "torch", "Tensor"))
 
 
+def _borrow_tensor(tensor: Any) -> Borrowed:
+    if view := cuda_dispatch.view_foreign(tensor):
+        borrowed = Borrowed(view, tensor, view.foreign_stream, is_current=True)
+    else:  # before PyTorch 2.10
+        current = tensor.is_cuda and sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream
+        borrowed = Borrowed(*consume(tensor, NO_STREAM), current or LEGACY_STREAM, is_current=True)
+    count_writes(borrowed, tensor)
+    return borrowed
+
+
 def borrow(value: Any, stream: Stream) -> Array | None:
     """A view for a launch on `stream`, or None if `value` is not an array in a device's memory."""
     if is_tensor := is_instance(value, "torch", "Tensor"):
         check_tensor(value)
     if type(value) not in _introduced:
         _introduce(value)
+    if is_tensor:
+        return _borrow_tensor(value)
     if view := cuda_dispatch.view_foreign(value):
         return Borrowed(view, value, view.foreign_stream, is_current=True)
-    if is_tensor:  # before PyTorch 2.10
-        current = value.is_cuda and sys.modules["torch"].cuda.current_stream(value.device).cuda_stream
-        return Borrowed(*consume(value, NO_STREAM), current or LEGACY_STREAM, is_current=True)
     is_jax = is_instance(value, "jax", "Array")
     if not is_jax and hasattr(value, "__cuda_array_interface__"):
         return as_cuda_array(value, sync=False)

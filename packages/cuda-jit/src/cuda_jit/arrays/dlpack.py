@@ -6,6 +6,7 @@ import cuda_dispatch
 from cuda_dispatch import EVERY_DEVICE, OUT_OF_REACH, Array
 from cuda_driver import Stream
 from cuda_jit import runtime
+from cuda_jit.arrays import tensors
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
 from cuda_jit.arrays.tensors import CPU, CUDA, LEGACY_STREAM, NO_STREAM, consume, is_instance, library_stream
 from cuda_jit.runtime.allocators import MemoryPointer
@@ -20,7 +21,10 @@ def view_of(value: object, ready_on: int, stream: Stream | None) -> DeviceNDArra
     home = context if view.device_id == EVERY_DEVICE else runtime.context_of(view.device_id)
     memory = MemoryPointer(home, view.pointer, 0, owner)
     readonly = view.readonly or is_instance(value, "jax", "Array")
-    return DeviceNDArray(view.shape, view.strides, view.dtype, stream, memory, readonly=readonly)
+    array = DeviceNDArray(view.shape, view.strides, view.dtype, stream, memory, readonly=readonly)
+    if tensors.is_tensor(value):
+        tensors.count_writes(array, value)
+    return array
 
 
 def from_dlpack(obj: object, stream: StreamLike = 0) -> DeviceNDArray:

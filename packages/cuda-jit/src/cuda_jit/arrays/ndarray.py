@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cuda_dispatch import current_pool
+from cuda_dispatch import announce_write, current_pool
 from cuda_driver import Context, Memory, Stream, current_recording, refuse_in_capture
 from cuda_jit import runtime
-from cuda_jit.arrays import tensors, transfer
+from cuda_jit.arrays import tensors, tracing, transfer
 from cuda_jit.arrays.arithmetic import Arithmetic, basics
 from cuda_jit.arrays.layout import Layout, ShapeLike, as_dtype, as_order, as_shape, holds_array
 from cuda_jit.arrays.transfer import Region
@@ -64,6 +64,7 @@ class DeviceNDArray(Arithmetic):
     # An array that the native pool makes has these, and runs no `__init__`.
     stream: Stream | int = 0
     _base: Memory | None = None
+    _tensor: object = None  # PyTorch's, if this is a view of one
     _exporter: Stream | None = None  # the stream on which another library works on this memory
     _is_comparison = False  # then several items have no truth
 
@@ -124,6 +125,8 @@ class DeviceNDArray(Arithmetic):
             view._follow(self._exporter)
         if self._is_comparison:
             view._is_comparison = True
+        if self._tensor is not None:
+            tensors.count_writes(view, self._tensor)
         return view
 
     # Description
@@ -430,6 +433,10 @@ class DeviceNDArray(Arithmetic):
         if self.readonly:
             raise ValueError("Cannot write to a read-only device array")
         queue = self._queue(stream)
+        if tracer := tracing.tracer.get():  # which calls this again, in a pause
+            on_device = None if isinstance(source, np.ndarray) else source
+            return tracer.copy(lambda: self._receive(source, stream), self, on_device, queue)
+        announce_write(self, int(queue))
         scratch = None
         if isinstance(source, np.ndarray):
             with queue.ordered_with(self._exporter):

@@ -1,5 +1,6 @@
 """Reads other libraries' arrays through DLPack, PyTorch's tensors above all. None is imported here."""
 
+import functools
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -25,6 +26,25 @@ def is_instance(value: object, library: str, name: str) -> bool:
 
 def is_tensor(value: object) -> bool:
     return is_instance(value, "torch", "Tensor")
+
+
+@functools.cache
+def _learn_to_raise_versions() -> None:
+    torch = sys.modules["torch"]
+    if torch.__version__ >= (2, 5):  # the public function is this one behind a test, which doubles its cost
+        cuda_dispatch.raise_versions_with(torch._C._increment_version)
+    else:
+        raise_one = torch.autograd.graph.increment_version
+        cuda_dispatch.raise_versions_with(
+            lambda given: [raise_one(each) for each in given if not each.is_inference()]
+        )
+
+
+def count_writes(view: Array, tensor: object) -> None:
+    """Makes each write to the view raise the tensor's version, so that autograd notices it."""
+    _learn_to_raise_versions()
+    vars(view)["_tensor"] = tensor
+    view._mark_tensor(tensor)
 
 
 def check_tensor(tensor: Any) -> None:

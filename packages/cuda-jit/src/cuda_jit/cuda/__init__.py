@@ -11,6 +11,7 @@ from cuda_codegen import (
     Cubin,
     CUSource,
     Fatbin,
+    GradientError,
     LinkableCode,
     Object,
     PTXSource,
@@ -19,6 +20,7 @@ from cuda_codegen import (
 )
 from cuda_codegen.language import *  # noqa: F403
 from cuda_codegen.language.vectors import *  # noqa: F403
+from cuda_jit import gradients as _gradients  # noqa: F401  (which tells the launches of itself)
 from cuda_jit.cuda import host as _host
 from cuda_jit.cuda.host import *  # noqa: F403
 from cuda_jit.kernel import (
@@ -77,15 +79,20 @@ _LAZY_NAMES = {
     **dict.fromkeys(("Reduce", "guvectorize", "reduce", "vectorize"), "cuda_jit.library.ufuncs"),
     **dict.fromkeys(("Autotuned", "autotune"), "cuda_jit.timing.autotune"),
     **dict.fromkeys(("Timing", "timeit"), "cuda_jit.timing.stopwatch"),
+    "Tape": "cuda_jit.gradients.tape",
+    "with_derivative": "cuda_jit.gradients.custom",
 }
 __all__ += ["algorithms", "bf16", "block", "libdevice", "random", "warp"]
 __all__ += ["arange", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 __all__ += ["Reduce", "guvectorize", "reduce", "vectorize"]
 __all__ += ["Autotuned", "Timing", "autotune", "timeit"]
+__all__ += ["GradientError", "Tape", "with_derivative"]
 
 if TYPE_CHECKING:
     from cuda_codegen.language import bf16, libdevice
     from cuda_jit.cuda import algorithms, random
+    from cuda_jit.gradients.custom import with_derivative
+    from cuda_jit.gradients.tape import Tape
     from cuda_jit.library.basics.creation import arange, full, full_like, ones, ones_like, zeros, zeros_like
     from cuda_jit.library.collectives import block, warp
     from cuda_jit.library.ufuncs import Reduce, guvectorize, reduce, vectorize

@@ -43,6 +43,7 @@ def jit(
     lto: bool | None = None,
     pipeline_class: type | None = None,
     shared_memory_carveout: str | int | None = None,
+    differentiable: bool = False,
     **unknown: Any,
 ) -> Any:
     """Makes a kernel of a function, or with `device=True` a function that kernels call.
@@ -70,7 +71,8 @@ def jit(
         pipeline_class=pipeline_class,
         shared_memory_carveout=shared_memory_carveout,
     )
-    options = dataclasses.replace(options, check=settings.switch("CUDA_JIT_CHECK", False))
+    check = settings.switch("CUDA_JIT_CHECK", False)
+    options = dataclasses.replace(options, check=check, differentiable=bool(differentiable))
 
     @user_facing
     def decorate(function: Any, signatures: Sequence[Any] = ()) -> CUDADispatcher:

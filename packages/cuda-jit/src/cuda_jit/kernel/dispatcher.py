@@ -14,6 +14,7 @@ from cuda_driver import Context
 from cuda_jit import runtime
 from cuda_jit.arguments.signatures import alternatives, of_kernel, parse, show
 from cuda_jit.arguments.staging import Staging
+from cuda_jit.arrays import tracing
 from cuda_jit.kernel import launch_hooks, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
 from cuda_jit.kernel.forall import Tasks, tasks_of
@@ -179,7 +180,7 @@ class CUDADispatcher(Inspectable):
             staging.check_captured(self._source)
             loaded = kernel._in_context(context)
             written = staging.written(kernel.program.parameters)
-            loaded.launch(launcher, values)
+            tracing.launch(loaded, launcher, values, self._source.options.differentiable)
         staging.finish(written)
         if loaded.needs_no_python and self._callees_checked and not (self.extensions or self._launch_hooks):
             for cls, recipe in staging.recipes.items():

@@ -20,6 +20,11 @@ class Graph(cuda_driver.Graph):
         with self.context.activated():
             super().__exit__(kind, *error)
 
+    def replay(self, stream: object = 0) -> None:
+        """Queue the captured work on `stream`. Like a launch, this does not wait for it."""
+        cuda_dispatch.announce_write(None, int(self.context.as_stream(stream)))  # of any array
+        super().replay(stream)
+
 
 def graph() -> Graph:
     """A new graph. Inside `with cuda.graph() as g:`, launches and copies are captured, not run."""

@@ -43,7 +43,8 @@ class Variants(InstalledVariants):
             self._forcing = Forcing(self, self.hot, wanted, MAX_HOT_VARIANTS)
         # A reset of the context tears a module down, and the next launch must set it up again.
         tears_down = any(link.teardown_callback for link in self._with_callbacks)
-        self.needs_no_python = not (self._forcing or self.program.options["debug"] or tears_down)
+        is_followed = self.program.options["debug"] or source.options.differentiable
+        self.needs_no_python = not (self._forcing or is_followed or tears_down)
 
     def launch(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
         """Compiles what the launch needs, and launches."""

@@ -97,7 +97,8 @@ def _accesses(function: Function, arrays: dict[Value, set[str]]) -> dict[Op, set
         pointer = op.operands[1 if op.code == "store" else 0]
         if pointer in arrays:
             own = frozenset({pointer, *_own_parts(pointer)})
-            found[op] = {_Access(name, op.code != "load", own) for name in arrays[pointer]}
+            writes = (False, True) if op.primitive[:2] == ("atomic", "xchg") else (op.code != "load",)
+            found[op] = {_Access(name, each, own) for name in arrays[pointer] for each in writes}
     return found
 
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 
 from cuda_codegen.ir.types import F64, I32
+from cuda_codegen.semantics.maths.arguments import known_as
 from cuda_codegen.semantics.maths.real_formulas import repeated_product, sincos
 from cuda_codegen.semantics.numbers import Complex, Num, libm, unless, where
 
@@ -23,6 +24,17 @@ def _in_double(formula: Callable[..., Complex]) -> Callable[..., Complex]:
         return formula(*(z.to(F64) for z in numbers)).to(numbers[0].real.ir.type)
 
     return widened
+
+
+def _known(formula: Callable[..., Complex]) -> Callable[..., Complex]:
+    """For formulas that treat an axis apart, and so have another slope there than their function."""
+
+    @functools.wraps(formula)
+    def marked(*numbers: Complex | Num) -> Complex:
+        parts = [part for z in numbers for part in (z if isinstance(z, Complex) else [z])]
+        return Complex(*known_as(formula.__name__, list(formula(*numbers)), parts))
+
+    return marked
 
 
 def _rotated(formula: Callable[[Complex], Complex]) -> Callable[[Complex], Complex]:
@@ -55,10 +67,12 @@ def _from_polar(radius: Num, angle: Num, on_axis: Num) -> Complex:
     return z.replaced(unknown & (radius == 0), 0.0, 0.0).replaced(unknown & radius.isinf, math.inf, math.nan)
 
 
+@_known
 def rect(radius: Num, angle: Num) -> Complex:
     return _from_polar(radius, angle, where(radius.isnan, 0.0, angle * _signed(1.0, radius)))
 
 
+@_known
 def exp(z: Complex) -> Complex:
     radius = libm("exp", z.real)
     return _from_polar(where(z.real.isfinite & ~z.imag.isfinite, math.nan, radius), z.imag, z.imag)
@@ -106,17 +120,20 @@ def log1p(z: Complex) -> Complex:
 
 
 @_in_double
+@_known
 def exp2(z: Complex) -> Complex:
     return _from_polar(libm("exp2", z.real), z.imag * math.log(2), z.imag)
 
 
 @_in_double
+@_known
 def expm1(z: Complex) -> Complex:
     half = libm("sin", z.imag * 0.5)
     return Complex(libm("expm1", z.real) * libm("cos", z.imag) - 2 * half * half, exp(z).imag)
 
 
 @_in_double
+@_known
 def sqrt(z: Complex) -> Complex:
     x, y = abs(z.real), abs(z.imag)
     tiny = (x < 1 / _HUGE) & (y < 1 / _HUGE)
@@ -129,6 +146,7 @@ def sqrt(z: Complex) -> Complex:
     return root.replaced(z.is_zero, 0.0, z.imag).replaced(y.isinf, math.inf, z.imag)
 
 
+@_known
 def sinh(z: Complex) -> Complex:
     x, y = z
     sine, cosine = sincos(y)
@@ -136,6 +154,7 @@ def sinh(z: Complex) -> Complex:
     return Complex(real, where(y == 0, y, libm("cosh", x) * sine))
 
 
+@_known
 def cosh(z: Complex) -> Complex:
     x, y = z
     sine, cosine = sincos(y)
@@ -146,6 +165,7 @@ def cosh(z: Complex) -> Complex:
 
 
 @_in_double
+@_known
 def tanh(z: Complex) -> Complex:
     """The addition theorem for tanh(x) and tan(y), in a form that neither overflows nor cancels."""
     x, y = z
@@ -163,6 +183,7 @@ def _unless_huge(z: Complex, usual: Complex, asymptote: Callable[[Num], Complex]
 
 
 @_in_double
+@_known
 def asinh(z: Complex) -> Complex:
     x, y = z
     (a, b), (c, d) = sqrt(Complex(1 + y, -x)), sqrt(Complex(1 - y, x))
@@ -171,6 +192,7 @@ def asinh(z: Complex) -> Complex:
 
 
 @_in_double
+@_known
 def acos(z: Complex) -> Complex:
     x, y = z
     (a, b), (c, d) = sqrt(Complex(1 - x, -y)), sqrt(Complex(1 + x, y))
@@ -178,12 +200,14 @@ def acos(z: Complex) -> Complex:
     return _unless_huge(z, usual, lambda size: Complex(libm("atan2", abs(y), x), _signed(size, -y)))
 
 
+@_known
 def acosh(z: Complex) -> Complex:
     angle, size = acos(z)
     return Complex(abs(size), where(z.imag.isnan, math.nan, libm("copysign", angle, z.imag)))
 
 
 @_in_double
+@_known
 def atanh(z: Complex) -> Complex:
     x, y = abs(z.real), z.imag
     real = where(x == 0, 0.0, libm("log1p", 4 * x / ((1 - x) * (1 - x) + y * y)) * 0.25)
@@ -224,6 +248,7 @@ def _polar_power(base: Complex, exponent: Complex) -> Complex:
     return result.replaced(base.is_zero, of_zero, of_zero)
 
 
+@_known
 def power(base: Complex, exponent: Complex) -> Complex:
     a, b = exponent
     whole = (b == 0) & (abs(a) <= _SQUARING_LIMIT) & (libm("rint", a) == a)

@@ -9,6 +9,7 @@ from cuda_codegen.ir.types import I8, I64
 from cuda_codegen.semantics import exact
 from cuda_codegen.semantics.data import Datum
 from cuda_codegen.semantics.maths import complex_formulas, real_formulas
+from cuda_codegen.semantics.maths.arguments import known_as
 from cuda_codegen.semantics.numbers import BOOL, Complex, Num, libm, number, where
 from cuda_codegen.semantics.operators import compare_integers
 
@@ -79,7 +80,8 @@ def _direction(z: Complex) -> Complex:
 
 def _log_of_sum(exp: str, scale: float, a: Num, b: Num) -> Num:
     larger = where(a > b, a, b)
-    return larger + libm("log1p", libm(exp, where(a == b, 0.0, -abs(a - b)))) * scale
+    total = larger + libm("log1p", libm(exp, where(a == b, 0.0, -abs(a - b)))) * scale
+    return known_as(f"logadd{exp}", [total], [a, b])[0]
 
 
 def _spacing(x: Num) -> Num:

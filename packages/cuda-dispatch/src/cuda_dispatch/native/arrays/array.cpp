@@ -9,6 +9,7 @@ PyTypeObject* array_type;
 namespace {
 
 using Self = Object<Array>;
+using Address = unsigned long long;
 
 bool is_contiguous(const Array& array, int64_t itemsize, bool last_axis_first) {
   size_t rank = array.shape.size();
@@ -80,7 +81,21 @@ PyObject* mark_foreign(PyObject* self, PyObject* args) {
   Py_RETURN_NONE;
 }
 
+PyObject* mark_tensor(PyObject* self, PyObject* tensor) {
+  Self::of(self).tensor = tensor;
+  Py_RETURN_NONE;
+}
+
+PyObject* use_on(PyObject* self, PyObject* stream) {
+  void* handle = PyLong_AsVoidPtr(stream);
+  if (PyErr_Occurred()) return nullptr;
+  note_use(Self::of(self), handle);
+  Py_RETURN_NONE;
+}
+
 PyMethodDef methods[] = {
+    {"_mark_tensor", mark_tensor, METH_O, "Have writes raise the version of this tensor, which the caller keeps alive."},
+    {"_use_on", use_on, METH_O, "Tell the pool that work on this stream uses the addresses in `_extent`."},
     {"mark_foreign", mark_foreign, METH_VARARGS,
      "Have launches keep this alive and order themselves with a stream (0: none), or join it if it is current."},
     {},
@@ -98,6 +113,7 @@ PyObject* frozen_dtype(PyObject* self, void*) {
 
 PyGetSetDef getters[] = {
     GETTER("pointer", (note_escape(a), PyLong_FromUnsignedLongLong(a.pointer))),
+    GETTER("_extent", Py_BuildValue("KKK", Address(a.first_byte), Address(a.end_byte), Address(a.pointer))),
     GETTER("shape", to_tuple(a.shape.data(), a.shape.size())),
     GETTER("strides", to_tuple(a.strides.data(), a.strides.size())),
     GETTER("dtype", Py_NewRef(a.dtype ? a.dtype.get() : Py_None)),

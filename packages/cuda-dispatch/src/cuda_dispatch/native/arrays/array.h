@@ -35,6 +35,7 @@ struct Array {
   Origin origin = Origin::Own;
   void* stream = nullptr;
   std::unique_ptr<Lease> lease;
+  PyObject* tensor = nullptr;  // PyTorch's, whose version a write raises. Whoever holds the array keeps it alive.
 };
 
 // These raise on failure.

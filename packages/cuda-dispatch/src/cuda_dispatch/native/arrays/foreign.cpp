@@ -80,6 +80,7 @@ const Reader* find_reader(PyTypeObject* type) {
 bool read_foreign(const Reader& reader, PyObject* object, StreamMemo& memo, Array& array) {
   if (!(reader.exchange ? by_exchange : by_attributes)(reader, object, memo, array)) return false;
   array.origin = Origin::Library;
+  array.tensor = reader.is_neg ? object : nullptr;
   array.stream = memo.reader == &reader && memo.stream ? memo.stream : LEGACY_STREAM;
   return true;
 }
@@ -108,5 +109,7 @@ PyObject* view_foreign(PyObject*, PyObject* object) {
   if (!reader) Py_RETURN_NONE;
   Array array;
   StreamMemo memo;
-  return read_foreign(*reader, object, memo, array) ? wrap_array(std::move(array)) : nullptr;
+  if (!read_foreign(*reader, object, memo, array)) return nullptr;
+  array.tensor = nullptr;  // the view may outlive it
+  return wrap_array(std::move(array));
 }

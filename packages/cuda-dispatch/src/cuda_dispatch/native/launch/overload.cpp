@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "arrays/writes.h"
 #include "driver.h"
 #include "launch/heat.h"
 #include "launch/ordering.h"
@@ -22,6 +23,7 @@ struct Parameter {
   size_t offset, rank;
   bool written;
   size_t first_measure;
+  bool only_lent = false;  // written, if at all, by foreign code
 };
 
 // What launches with some measures do. Most launches repeat the measures of the one before, and so this.
@@ -411,6 +413,7 @@ int init(PyObject* self, PyObject* args, PyObject*) {
   bool valid = flat.size() % 4 == 0 && overload.parameters.empty();
   for (size_t i = 0; valid && i < flat.size(); i += 4) {
     Parameter parameter{Kind(flat[i]), size_t(flat[i + 1]), size_t(flat[i + 2]), bool(flat[i + 3]), overload.measure_count};
+    parameter.only_lent = flat[i + 3] == 2;
     bool array = parameter.kind == Kind::Array;
     valid = size_t(flat[i]) <= size_t(Kind::Array) && parameter.offset >= overload.parameter_bytes &&
             parameter.offset < MAX_PARAMETER_BYTES &&
@@ -467,8 +470,14 @@ Outcome launch(PyObject* self, const Configuration& configuration, const Argumen
   Ordering ordering(configuration, arguments);
   if (ordering.capturing && !may_capture) return Outcome::NoVariant;
 
-  for (size_t i = 0; i < arguments.values.size(); i++)
-    if (arguments.values[i].kind == Kind::Array) note_use(*arguments.values[i].array, ordering.stream);
+  Writes writes(ordering.stream);
+  for (size_t i = 0; i < arguments.values.size(); i++) {
+    if (arguments.values[i].kind != Kind::Array) continue;
+    const Parameter& parameter = overload.parameters[i];
+    note_use(*arguments.values[i].array, ordering.stream);
+    if (parameter.written && !writes.add(*arguments.values[i].array, !parameter.only_lent)) return Outcome::Failed;
+  }
+  if (!writes.finish()) return Outcome::Failed;
   const Launch chosen{self, configuration, arguments, ordering, packed, target};
   bool launched;
   if (shape && shape->count() && !ordering.capturing) launched = chosen.run_as_sample(*shape);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "launch/dispatcher.h"
+#include "arrays/writes.h"
 #include "driver.h"
 #include "launch/ordering.h"
 #include "memory/upload.h"
@@ -148,7 +149,7 @@ PyObject* copy(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   bool upload = args[2] == Py_True;
   Py_buffer host;
   bool needs_ordering = array.stream && !is_same_stream(array.stream, driver.default_stream);
-  if (array.device != Self::of(self).device || (upload && array.readonly) || needs_ordering ||
+  if (array.device != Self::of(self).device || (upload && (array.readonly || array.tensor || is_watched(array))) || needs_ordering ||
       Owned(PyObject_GetAttr(args[1], dtype_name)) != array.dtype ||
       PyObject_GetBuffer(args[1], &host, PyBUF_STRIDES | (upload ? 0 : PyBUF_WRITABLE))) {
     PyErr_Clear();

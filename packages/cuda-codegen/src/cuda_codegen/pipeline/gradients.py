@@ -1,0 +1,170 @@
+"""From a kernel's Program to the Programs that compute its gradient."""
+
+import dataclasses
+import linecache
+from collections.abc import Iterable, Mapping
+from types import CodeType
+
+from cuda_codegen.analysis.accesses import Accesses
+from cuda_codegen.analysis.launch import Launch, relevant_measures
+from cuda_codegen.analysis.roles import Roles
+from cuda_codegen.errors import GradientError
+from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
+from cuda_codegen.ir import printer
+from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.ops import Block, Location, Op, callee_name
+from cuda_codegen.ir.types import I32, VOID
+from cuda_codegen.ir.values import IntConstant, Parameter, Value
+from cuda_codegen.passes.dead_code import remove_dead_code
+from cuda_codegen.passes.fold import fold_constants
+from cuda_codegen.pipeline import passes
+from cuda_codegen.support import interrupts
+from cuda_codegen.support.collector import collector_paused
+from cuda_codegen.transforms.gradient.adjoint import Adjoint
+from cuda_codegen.transforms.gradient.kernel import Kernel, Obstacle
+from cuda_codegen.variants.gradients import Derived, Gradient, Request, Survey
+from cuda_codegen.variants.program import Program
+
+
+class _Derivation:
+    def __init__(self, program: Program, module: Module, request: Request) -> None:
+        self._program, self._request = program, request
+        self.parameters = parameters = Parameters.after(
+            [each for each in program.parameters if each["name"] != ERROR_RECORD],
+            [each for each in module.entry.parameters if not each.name.startswith(ERROR_RECORD)],
+        )
+        captured = {
+            array.captured_at: parameters.add_array(array.name, array.ndim, "A", array.itemsize, True)[0]
+            for array in request.arrays
+            if array.captured_at
+        }
+        dynamic_bytes = Parameter(I32, "<shared>")
+        self.kernel = kernel = Kernel(module, request, _replacements(module, captured, dynamic_bytes))
+        self.shadowed = tuple(array.name for area in kernel.active_areas for array in area.arrays)
+        described = {each["name"]: each for each in parameters.arguments}
+        shadows = {
+            f"{name}.data": parameters.add_array(
+                f"gradient of {name}",
+                described[name]["ndim"],
+                described[name]["layout"],
+                described[name]["itemsize"],
+                True,
+            )[0]
+            for name in self.shadowed
+        }
+        parameters.add_number(dynamic_bytes.name, "int32", I32)
+        parameters.inputs[-1] = dynamic_bytes
+        stack = parameters.add_array("<stack>", 2, "C", 4, True)[:3]
+        self.adjoint = Adjoint(kernel, shadows, dynamic_bytes, stack)
+
+    def derived(self, body: Block, role: str) -> Derived:
+        original, threads = self._program, self._request.threads
+        entry = Function(f"{original.entry}_{role}", VOID, self.parameters.inputs, [body], structured=True)
+        fold_constants(entry)
+        remove_dead_code(entry)
+        called = set(map(callee_name, entry.ops()))
+        memory = self.kernel.memory | self.adjoint.addresses.memory
+        module = Module(entry.name, [entry], {name: memory[name] for name in memory if name in called})
+        ssa = printer.show(module)
+        options = original.options.copy()
+        options.update(debug=False, lineinfo=False)
+        if threads and not options["launch_bounds"]:
+            options["launch_bounds"] = [threads]
+        passes.run(
+            passes.FOR_EACH_SCHEDULE, passes.Unit(module, options, Launch(self.parameters.arguments, {}))
+        )
+        accesses = Accesses(module, entry)
+        written, touched = (_arrays_in(roots) for roots in (accesses.written, accesses.touched))
+        arguments = [each.copy() for each in self.parameters.arguments]
+        for argument in (each for each in arguments if each["kind"] == "array"):
+            argument["written"] = argument["name"] in written
+        checks = original.checks.copy()
+        if checks:
+            checks["serial"] = Roles(module, checks["sites"]).order_threads
+        foreign = {name: adapter for name, adapter in original.foreign.items() if name in called}
+        program = dataclasses.replace(
+            original,
+            entry=entry.name,
+            options=options,
+            ssa=ssa,
+            inputs=[parameter.name for parameter in entry.parameters],
+            parameters=arguments,
+            memory=module.memory,
+            exceptions={},
+            notes=[],
+            warnings=[],
+            sizes=[],
+            relevant=relevant_measures(module, accesses) if original.relevant else [],
+            foreign=foreign,
+            links=original.links if foreign else [],
+            checks=checks,
+        )
+        program._flattened = module
+        return Derived(program, touched)
+
+
+def _arrays_in(roots: Iterable[object]) -> frozenset[str]:
+    return frozenset(root.name.removesuffix(".data") for root in roots if isinstance(root, Parameter))
+
+
+def _replacements(module: Module, captured: Mapping[int, Value], dynamic_bytes: Value) -> dict[Value, Value]:
+    """Captured arrays become arguments, and the kernel sees only its own dynamic shared memory."""
+    found: dict[Value, Value] = {}
+    for op in module.ops():
+        match op:
+            case Op("inttoptr", [Op(primitive=("index", "u"), operands=[IntConstant(address), _])]):
+                if address in captured:
+                    found[op] = captured[address]
+            case Op(primitive=("register", "dynamic")):
+                found[op] = dynamic_bytes
+    return found
+
+
+def _error(name: str, obstacle: Obstacle) -> GradientError:
+    lines = [f"Cannot differentiate {name}: {obstacle.what}"]
+    place = obstacle.location
+    while place:
+        lines.append(f'  File "{place.file}", line {place.line}, in {place.function}')
+        lines += [f"    {text}" for text in [linecache.getline(place.file, place.line).strip()] if text]
+        place = place.caller
+    return GradientError("\n".join([*lines, f"Fix: {obstacle.fix}"]))
+
+
+@interrupts.held()
+@collector_paused()
+def survey(program: Program, request: Request) -> Survey:
+    floats = frozenset(array.name for array in request.arrays if array.floats)
+    if (module := program.structured()) is None:
+        captured = {array.name for array in request.arrays if array.captured_at}
+        written = floats & {*captured, *(each["name"] for each in program.parameters if each.get("written"))}
+        return Survey({array.name: written for array in request.arrays}, written, frozenset())
+    derivation = _Derivation(program, module, request._replace(varied=floats, useful=floats))
+    entry = Function("", VOID, derivation.parameters.inputs, [derivation.adjoint.body()], structured=True)
+    module.memory |= derivation.adjoint.addresses.memory
+    touched = _arrays_in(Accesses(module, entry).touched)
+    kernel = derivation.kernel
+    written = frozenset(name for area in kernel.areas.all if area.writes for name in area.names)
+    return Survey(kernel.flows.between_arrays(), written, touched & {array.name for array in request.arrays})
+
+
+@interrupts.held()
+@collector_paused()
+def differentiate(program: Program, request: Request, kernel: CodeType) -> Gradient:
+    place = Location(kernel.co_filename, kernel.co_firstlineno, kernel.co_name)
+    if (module := program.structured()) is None:
+        what = f"Numba compiled some of it (its front end is {program.front_end})"
+        fix = "move that part to a kernel that no gradient flows through, or write it as a device function"
+        raise _error(place.function, Obstacle(what, fix, place))
+    derivation = _Derivation(program, module, request)
+    adjoint = derivation.adjoint
+    body = adjoint.body()
+    for obstacle in derivation.kernel.obstacles:
+        raise _error(place.function, obstacle._replace(location=obstacle.location or place))
+    return Gradient(
+        derivation.derived(body, "adjoint"),
+        derivation.shadowed,
+        0 if adjoint.has_local_stack else adjoint.stack_words,
+        derivation.derived(adjoint.sizing(), "sizing") if adjoint.stack_words is None else None,
+        adjoint.addresses.static_bytes,
+        adjoint.addresses.has_dynamic,
+    )

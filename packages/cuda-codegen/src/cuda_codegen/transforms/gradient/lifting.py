@@ -1,0 +1,308 @@
+"""From the structured level to a tree. What follows a `break`, `continue` or `return` goes under a branch.
+
+    while { if %c { break }; A; continue }     ->     loop { if %c { } else { A }; goes on unless %c }
+
+Every access becomes a `load` or a `store` of one number, and every call of the module's functions is inlined.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+from cuda_codegen.ir.module import Module, copy_blocks, walk
+from cuda_codegen.ir.ops import Access, Block, Call, Construct, Exit, Member, Op, Phi, Slot, callee_name
+from cuda_codegen.ir.primitives import Effect
+from cuda_codegen.ir.types import I1, I32, I64, PTR, Int, Struct, View, alignment_of, size_of
+from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
+from cuda_codegen.transforms.gradient import idioms
+from cuda_codegen.transforms.gradient.tree import Carried, GridBarrier, Tree, prune
+from cuda_codegen.transforms.gradient.writer import Writer
+
+Way = tuple[
+    str, Construct | None
+]  # how control leaves: "break" or "continue" and which construct, or "return"
+Ways = set[Way]
+_RETURN: Way = ("return", None)
+_WAY = "way"  # the variable that holds the number of the way that was taken
+_FRAMES_PER_CONSTRUCT = 12
+
+
+class Lifted(NamedTuple):
+    tree: Tree
+    marks: Mapping[Op, Value]  # in checked code, the site of each operation that a report can name
+    polls: bool  # whether a fence or a volatile load suggests that threads wait for one another
+
+
+def _inline_calls(module: Module, block: Block) -> None:
+    """The inliner leaves the functions that are large and called often."""
+    pending, block.ops = block.ops[::-1], []
+    while pending:
+        op = pending.pop()
+        if callee_name(op) not in module.functions:
+            block.ops.append(op)
+            for region in op.regions:
+                _inline_calls(module, region)
+            continue
+        callee, scope = module.functions[callee_name(op)], Construct("scope", 0)
+        scope.regions = copy_blocks(callee.blocks, dict(zip(callee.parameters, op.operands, strict=True)))
+        results = [Phi(kind) for kind in (op.type.members if isinstance(op.type, Struct) else [op.type])]
+        for inner in [
+            *scope.regions,
+            *(region for each in walk(scope.regions[0]) for region in each.regions),
+        ]:
+            if inner.ops and inner.ops[-1].code == "return":
+                for result, value in zip(results, inner.ops[-1].operands, strict=False):
+                    result.add(value, inner)
+                inner.ops[-1] = Exit("break", scope)
+        results = [result for result in results if result.operands]
+        pending += reversed([scope, *results, _Results(op, results)])
+
+
+class _Results(Op):
+    """Stands where a call stood, and says which values it gave."""
+
+    def __init__(self, call: Op, results: Sequence[Value]) -> None:
+        super().__init__("freeze", call.type, results)
+        self.call = call
+
+
+class _Lifter:
+    def __init__(self, body: Block, given: Mapping[Value, Value]) -> None:
+        self.writer = Writer()
+        self.marks: dict[Op, Value] = {}
+        self.polls = False
+        self._given = given
+        self._mark: Value | None = None
+        self._slots: dict[Op, Op] = {}
+        self._numbers: dict[Way, int] = {}
+        self._results: dict[Construct, list[Phi]] = {}
+        self._breaks: dict[Construct, list[bool]] = defaultdict(list)  # whether each is within an inner loop
+        self._sequels: dict[Construct, Callable[[], Ways]] = {}
+        self._survey(body, [])
+        frames = _FRAMES_PER_CONSTRUCT * len(self._results) + 1000
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
+        self._ops(body, 0)
+        self.writer.block.ops[:0] = self._slots.values()
+
+    def _survey(self, block: Block, around: list[Op]) -> None:
+        for position, op in enumerate(block.ops):
+            if isinstance(op, Construct):
+                self._results[op] = Block(block.ops[position + 1 :]).phis
+                for region in op.regions:
+                    self._survey(region, [*around, op])
+            elif isinstance(op, Exit) and op.code == "break":
+                crossed = around[around.index(op.construct) :]
+                self._breaks[op.construct].append(any(each.code in ("for", "while") for each in crossed))
+
+    # Values
+
+    def _value(self, value: Value) -> Value:
+        if value in self._given:
+            return self._given[value]
+        if not isinstance(value, Op):
+            return value
+        if value.code == "view":  # which no join can hold
+            return self.writer.again(value, self._values(value.operands))
+        if isinstance(value, Slot):
+            return self._slots.setdefault(value, value.copy(value.operands))
+        return self.writer.latest(value, value.type)
+
+    def _values(self, values: Sequence[Value]) -> list[Value]:
+        return [self._value(value) for value in values]
+
+    def _member(self, whole: Value, index: int) -> Value:
+        """Structs are taken apart: complex numbers, and the results of calls."""
+        assert isinstance(whole.type, Struct)
+        return self.writer.latest((whole, index), whole.type.members[index])
+
+    # Control
+
+    def _number(self, way: Way) -> Value:
+        return integer(I32, self._numbers.setdefault(way, len(self._numbers)))
+
+    def _leave(self, way: Way) -> Ways:
+        self.writer.write(_WAY, self._number(way))
+        return {way}
+
+    def _after(self, way: Way, ways: Ways, sequel: Callable[[], Ways]) -> Ways:
+        """Runs the sequel if, of these ways, that one was taken."""
+        if way not in ways:
+            return ways
+        writer, found = self.writer, ways - {way}
+        is_taken = writer.compare("eq", writer.latest(_WAY, I32), self._number(way)) if found else TRUE
+        writer.branch(is_taken, lambda: found.update(sequel()))
+        return found
+
+    def _ops(self, block: Block, start: int) -> Ways:
+        for position, op in enumerate(block.ops[start:], start + 1):
+            self.writer.location = op.location
+            if isinstance(op, Exit):
+                return self._exit(op, block)
+            if not isinstance(op, Construct):
+                self._plain(op)
+            elif idioms.is_grid_barrier(op):
+                self._append(GridBarrier(idioms.grid_barrier_of(op)))
+            elif not idioms.reports_exception(op):
+                return self._construct(op, block, position)
+        return self._leave(_RETURN)
+
+    def _construct(self, op: Construct, block: Block, following: int) -> Ways:
+        def sequel() -> Ways:
+            return self._ops(block, following)
+
+        # With one way to it, what follows can stand there, and needs no test.
+        if self._breaks[op] == [False]:
+            self._sequels[op] = sequel
+        ways: Ways = set()
+        if op.code == "scope":
+            ways = self._ops(op.regions[0], 0)
+        elif op.code == "if":
+            then, otherwise = op.regions
+            self.writer.branch(
+                self._value(op.operands[0]),
+                lambda: ways.update(self._ops(then, 0)),
+                lambda: ways.update(self._ops(otherwise, 0)),
+            )
+        else:
+            ways = self._loop(op, block)
+        return self._after(("break", op), ways, sequel)
+
+    def _exit(self, op: Exit, block: Block) -> Ways:
+        writer, construct = self.writer, op.construct
+        phis = self._results[construct] if op.code == "break" else construct.regions[0].phis
+        for phi, value in [(phi, self._value(phi.value_from(block))) for phi in phis]:
+            writer.write(phi if op.code == "break" else ("carried", phi), value)
+        if op.code == "continue":
+            writer.write(("goes on", construct), TRUE)
+        elif construct in self._sequels:
+            return self._sequels[construct]()
+        return self._leave((op.code, construct))
+
+    def _loop(self, op: Construct, holder: Block) -> Ways:
+        writer, phis, again = self.writer, op.regions[0].phis, ("continue", op)
+        body = op.regions[1 if op.operands else 0]
+        ways = self._leave(again)
+        for phi in phis:
+            writer.write(("carried", phi), self._value(phi.value_from(holder)))
+        writer.write(("turns", op), integer(I64, 0))
+        turns: list[Carried] = []
+
+        def turn(counter: Value) -> Value:
+            for phi in phis:
+                writer.write(phi, writer.read(("carried", phi), phi.type))
+            before = writer.read(("turns", op), I64)
+            assert isinstance(before, Carried)
+            turns.append(before)
+            writer.write(("turns", op), writer.arithmetic("add", before, integer(I64, 1)))
+            if op.operands:
+                writer.write(op, counter)
+            writer.write(("goes on", op), FALSE)
+            ways.update(self._ops(body, 0))
+            return writer.latest(("goes on", op), I1)
+
+        loop = writer.loop(self._values(op.operands), turn, op.signed)
+        if loop.goes_on is not TRUE or not op.operands:
+            (loop.turns,) = turns
+        for phi in phis:
+            writer.write(phi, writer.latest(("carried", phi), phi.type))
+        if not op.operands:
+            return ways - {again}
+        return self._after(again, ways, lambda: self._ops(op.regions[2], 0))
+
+    # Operations
+
+    def _append(self, op: Op) -> Op:
+        if self._mark:
+            self.marks[op] = self._mark
+        return self.writer.append(op)
+
+    def _plain(self, op: Op) -> None:
+        writer = self.writer
+        match op:
+            case Op("phi" | "view" | "alloca" | "return" | "unreachable"):
+                pass
+            case Op(primitive=("check", "at"), operands=[site]):
+                self._mark = site
+            case Op(effect=Effect.OUTPUT):
+                pass
+            case Op(primitive=("fence" | "sleep", *_)):
+                self.polls = True
+            case Call() if op.callee.name.startswith("llvm.lifetime"):
+                pass
+            case _Results(call=Op(type=Struct())):
+                for index, value in enumerate(self._values(op.operands)):
+                    writer.write((op.call, index), value)
+            case _Results():
+                for value in self._values(op.operands):
+                    writer.write(op.call, value)
+            case Member("extractvalue", [Value(type=Struct()) as whole], path=(index,)):
+                writer.write(op, self._member(whole, index))
+            case Member("insertvalue", [whole, member], type=Struct(members=kinds), path=(place,)):
+                for index in range(len(kinds)):
+                    writer.write(
+                        (op, index), self._value(member) if index == place else self._member(whole, index)
+                    )
+            case Op("load_item", [Op(type=View(alignment=alignment)), *_]):
+                self._load(op, self._item_address(op.operands), alignment)
+            case Op("store_item", [Op(type=View(alignment=alignment)), *_]):
+                self._store(op.operands[-1], self._item_address(op.operands[:-1]), alignment)
+            case Access("load"):
+                self.polls |= op.has_effect
+                self._load(op, self._value(op.address), op.alignment)
+            case Access("store"):
+                self._store(op.operands[0], self._value(op.address), op.alignment)
+            case Op(primitive=("hinted", *_)):
+                self._hinted(op)
+            case _:
+                writer.write(op, self._general(op))
+
+    def _general(self, op: Op) -> Value:
+        found = idioms.rewritten(self.writer, op, self._values(op.operands))
+        if isinstance(found, Op) and found.has_effect and self._mark:
+            self.marks.setdefault(found, self._mark)
+        return found
+
+    def _item_address(self, operands: Sequence[Value]) -> Value:
+        return self.writer.append(Op("item_address", PTR, self._values(operands)))
+
+    def _parts(self, value: Value, address: Value, alignment: int) -> list[tuple[Hashable, Access]]:
+        """The variable of each number of a value in memory, and a load of it."""
+        if not isinstance(value.type, Struct):
+            return [(value, Access("load", value.type, [address], alignment))]
+        parts, offset = [], 0
+        for index, kind in enumerate(value.type.members):
+            place = self.writer.offset(address, integer(I64, offset))
+            key: Hashable = value, index
+            parts.append((key, Access("load", kind, [place], min(alignment, alignment_of(kind)))))
+            offset += size_of(kind)
+        return parts
+
+    def _load(self, op: Op, address: Value, alignment: int) -> None:
+        for key, load in self._parts(op, address, alignment):
+            self.writer.write(key, self._append(load))
+
+    def _store(self, value: Value, address: Value, alignment: int) -> None:
+        for key, place in self._parts(value, address, alignment):
+            part = self._value(value) if key is value else self.writer.latest(key, place.type)
+            self._append(idioms.store(part, place.address, place.alignment))
+
+    def _hinted(self, op: Op) -> None:
+        """The hint is dropped."""
+        _, access, policy, bits = op.primitive
+        writer, kind = self.writer, Int(int(bits))
+        address, *stored = self._values(op.operands)
+        if access == "st":
+            self._append(idioms.store(writer.cast("trunc", stored[0], kind), address, size_of(kind)))
+            return
+        self.polls |= policy == "cv"
+        loaded = self._append(Access("load", kind, [address], size_of(kind)))
+        writer.write(op, writer.cast("zext", loaded, op.type))
+
+
+def lift(module: Module, given: Mapping[Value, Value]) -> Lifted:
+    """Uses up the module. `given` has the values that are to take the place of some operations."""
+    (body,) = module.entry.blocks
+    _inline_calls(module, body)
+    lifter = _Lifter(body, given)
+    return Lifted(prune(lifter.writer.block), lifter.marks, lifter.polls)

@@ -1,0 +1,81 @@
+"""What Dynamo traces in place of `kernel[grid, block](*args)`. It takes the call apart."""
+
+import dataclasses
+import functools
+import types
+
+import numpy as np
+import torch
+from torch.compiler import is_dynamo_compiling
+
+from cuda_dispatch import Launcher
+from cuda_jit.gradients import graph_ops
+from cuda_jit.kernel import CUDADispatcher
+
+
+def _name_of(value: object) -> str:
+    return graph_ops.name_of(value)
+
+
+def _encoded(value: object) -> tuple[object, ...]:
+    """As `graph_ops.decoded` reads it."""
+    if isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat | int | float | str | types.NoneType):
+        return "plain", value
+    if type(value) in (tuple, list, torch.Size):
+        return "tuple", *[_encoded(item) for item in value]
+    if isinstance(value, tuple):
+        return "struct", _name_of(type(value)), *[_encoded(item) for item in value]
+    if dataclasses.is_dataclass(value):
+        fields = [_encoded(getattr(value, field.name)) for field in dataclasses.fields(value)]
+        return "struct", _name_of(type(value)), *fields
+    if isinstance(value, np.ndarray | np.generic):
+        return "numpy", torch.as_tensor(value)
+    return "object", _name_of(value)
+
+
+class _Configured:
+    """What `kernel.method(*configuration)` gives in a compiled function."""
+
+    def __init__(self, kernel: object, method: str, configuration: tuple[object, ...]) -> None:
+        self.kernel, self.method, self.configuration = kernel, method, configuration
+
+    def __call__(self, *args: object, **kwargs: object) -> None:
+        launch = self.kernel, self.method, self.configuration, args, tuple(kwargs.items())
+        graph_ops.launch_in_graph(_encoded(launch))
+
+
+_configure, _forall = CUDADispatcher.__getitem__, CUDADispatcher.forall
+
+
+def _getitem(self: CUDADispatcher, configuration: tuple[object, ...]) -> object:
+    if is_dynamo_compiling():
+        return _Configured(self, "__getitem__", (configuration,))
+    return _configure(self, configuration)
+
+
+@functools.wraps(_forall)
+def _traceable_forall(
+    self: CUDADispatcher, ntasks: int, tpb: int = 0, stream: object = 0, sharedmem: int = 0
+) -> object:
+    if is_dynamo_compiling():
+        return _Configured(self, "forall", (ntasks, tpb, stream, sharedmem))
+    return _forall(self, ntasks, tpb, stream, sharedmem)
+
+
+def _call(self: Launcher, /, *args: object, **kwargs: object) -> None:
+    """Of a launcher that was made outside the compiled function."""
+    _Configured(self, "", ())(*args, **kwargs)
+
+
+def introduce() -> None:
+    """Dynamo traces only methods in Python. A program that never imports it keeps the native ones."""
+    torch.compiler.assume_constant_result(_name_of)
+    torch.compiler.allow_in_graph(graph_ops.launch_in_graph)
+    torch.compiler.substitute_in_graph(Launcher.__call__, skip_signature_check=True)(_call)
+    compiles_untraced = torch.compiler.disable(CUDADispatcher._miss)
+    for name, method in (
+        ("__getitem__", _getitem),
+        ("forall", _traceable_forall),
+        ("_miss", compiles_untraced),
+    ):
+        setattr(CUDADispatcher, name, method)

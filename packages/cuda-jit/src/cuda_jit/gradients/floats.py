@@ -1,0 +1,72 @@
+"""The floats within an array's items, and what the compiler is told of an array."""
+
+import functools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from cuda_codegen.gradients import ArrayTraits
+from cuda_dispatch import BFLOAT16, Array
+from cuda_jit.arrays.layout import Layout
+
+DType = np.dtype[np.generic]
+
+
+def _floats(dtype: DType, offset: int) -> Iterator[tuple[DType, int]]:
+    if dtype == BFLOAT16 or dtype.kind == "f":
+        yield dtype, offset
+    elif dtype.kind == "c":
+        part = np.dtype(f"f{dtype.itemsize // 2}")
+        yield from ((part, offset), (part, offset + part.itemsize))
+    elif dtype.subdtype:
+        for index in range(math.prod(dtype.shape)):
+            yield from _floats(dtype.base, offset + index * dtype.base.itemsize)
+    elif dtype.fields:
+        for field, start, *_ in dtype.fields.values():
+            yield from _floats(field, offset + start)
+
+
+@functools.cache
+def floats_in(dtype: DType) -> tuple[tuple[DType, int], ...]:
+    """The type and the offset of each."""
+    return tuple(dict.fromkeys(_floats(dtype, 0)))
+
+
+@functools.cache
+def _form(dtype: DType) -> str:
+    forms = {"bf16" if part == BFLOAT16 else f"f{8 * part.itemsize}" for part, _ in floats_in(dtype)}
+    return "mixed" if len(forms) > 1 else "".join(forms)
+
+
+def repeats(array: Array) -> bool:
+    """Whether two of its items may share an address, as in a broadcast array."""
+    reach = array.dtype.itemsize
+    for extent, stride in sorted(Layout.of(array).axes, key=lambda axis: abs(axis[1])):
+        if abs(stride) < reach:
+            return True
+        reach += (extent - 1) * abs(stride)
+    return False
+
+
+def is_misplaced(array: Array) -> bool:
+    if array.aligned and not array.dtype.fields:
+        return False
+    steps = [stride for _, stride in Layout.of(array).axes]
+    address = array._extent[2]
+    return any(
+        bits % part.itemsize for part, offset in floats_in(array.dtype) for bits in (address + offset, *steps)
+    )
+
+
+def traits_of(name: str, array: Array, group: int, is_captured: bool) -> ArrayTraits:
+    dtype = array.dtype
+    is_record = bool(dtype.fields) and dtype != BFLOAT16
+    traits = ArrayTraits(
+        name, _form(dtype), group, is_record, array.layout == "A" and repeats(array), is_misplaced(array)
+    )
+    return (
+        traits._replace(captured_at=array._extent[2], ndim=array.ndim, itemsize=dtype.itemsize)
+        if is_captured
+        else traits
+    )

@@ -1,0 +1,71 @@
+"""Adds one gradient to another, and clears one, in any layouts."""
+
+import math
+
+import numpy as np
+
+from cuda_codegen import GradientError
+from cuda_codegen import language as cuda
+from cuda_dispatch import Array
+from cuda_driver import Stream
+from cuda_jit.arrays.layout import Layout
+from cuda_jit.gradients.floats import floats_in, is_misplaced
+from cuda_jit.gradients.mirrors import address_on, allocate, copy_items
+from cuda_jit.library.launching import library_kernel
+
+_THREADS, _MOST_BLOCKS = 256, 4096
+_Axes = tuple[tuple[int, int, int], ...]
+
+
+@library_kernel
+def _add(target: np.ndarray, source: np.ndarray, starts: tuple[int, int], axes: _Axes, count: int) -> None:
+    """Each axis has its extent and its steps in both arrays, the innermost first."""
+    for number in range(cuda.grid(1), count, cuda.gridsize(1)):
+        (to, at), rest = starts, number
+        for extent, target_step, source_step in axes:
+            position, rest = rest % extent, rest // extent
+            to, at = to + position * target_step, at + position * source_step
+        cuda.atomic.add(target, to, source[at])
+
+
+def _flat(array: Array, part: np.dtype[np.generic], offset: int) -> tuple[Array, int]:
+    """The floats of this type from the array's lowest address on, and which of them its first item has."""
+    first, end, address = array._extent
+    count = (end - first - offset) // part.itemsize
+    return Array(first + offset, (count,), (part.itemsize,), part, array.device_id), (
+        address - first
+    ) // part.itemsize
+
+
+def add(target: Array, source: Array, stream: Stream) -> None:
+    """They have one shape and dtype. Where items of the target share an address, it gets their sum."""
+    if is_misplaced(target) or is_misplaced(source):
+        raise GradientError(
+            "A gradient flows through a copy of floats that are not aligned\nFix: use aligned arrays"
+        )
+    size, itemsize = target.size, target.dtype.itemsize
+    if target.strides == source.strides and target.layout != "A":
+        axes = [(size, itemsize, itemsize)]
+    else:
+        axes = [
+            axis for axis in zip(target.shape, target.strides, source.strides, strict=True) if axis[0] > 1
+        ][::-1]
+    for part, offset in floats_in(target.dtype) if size else ():
+        (to, first), (at, start) = _flat(target, part, offset), _flat(source, part, offset)
+        steps = tuple(
+            (extent, a // part.itemsize, b // part.itemsize) for extent, a, b in axes or [(1, 0, 0)]
+        )
+        _add[min(math.ceil(size / _THREADS), _MOST_BLOCKS), _THREADS, stream](
+            to, at, (first, start), steps, size
+        )
+
+
+def clear(array: Array, stream: Stream) -> None:
+    first, end, _ = array._extent
+    if Layout.of(array).is_dense():
+        stream.fill(first, 0, end - first)
+        return
+    zero = allocate((), array.dtype, "a zero")
+    stream.fill(address_on(zero, stream), 0, zero.nbytes)
+    everywhere = Array(zero._extent[2], array.shape, (0,) * array.ndim, array.dtype, array.device_id)
+    copy_items(array, everywhere, stream)

@@ -1,0 +1,178 @@
+"""A launch as a step: what must be saved for it, and how its adjoint is launched."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from cuda_codegen.gradients import Request
+from cuda_dispatch import Array, Launcher, announce_write
+from cuda_driver import Stream
+from cuda_jit.arguments.staging import launch_stream, leaves
+from cuda_jit.gradients.adjoints import Adjoint, Adjoints, Loaded
+from cuda_jit.gradients.floats import traits_of
+from cuda_jit.gradients.mirrors import Mirror, address_on, allocate, view_at
+from cuda_jit.gradients.saving import Saved
+from cuda_jit.gradients.spans import Span, Spans
+from cuda_jit.gradients.steps import Backward, Step
+from cuda_jit.variants.loaded import Variants
+
+_WORD = np.dtype(np.int32)
+_WARP = 32
+_FREE_THREADS = 256  # a block of up to this many can have all the registers that a thread can
+
+
+def sums_in_warps(variants: Variants) -> bool:
+    """The CPU device has no contention to avoid, and runs a kernel with warp operations more slowly."""
+    return not variants.context.device.is_cpu
+
+
+def _spread(launcher: Launcher) -> Iterator[str]:
+    """The first axis always counts, so that a launch of one block needs no adjoint of its own."""
+    for register, extents in (("ctaid", launcher.griddim), ("tid", launcher.blockdim)):
+        yield from (
+            f"{register}_{axis}"
+            for axis, extent in zip("xyz", extents, strict=True)
+            if extent > 1 or axis == "x"
+        )
+
+
+class Launch(Step):
+    """Make it before the kernel runs."""
+
+    def __init__(self, variants: Variants, launcher: Launcher, values: Sequence[object]) -> None:
+        self._variants, self._launcher, self._adjoints = variants, launcher, Adjoints.of(variants)
+        parameters, captured = variants.program.parameters, self._adjoints.captured
+        self._values = {
+            each["name"]: value for each, value in zip(parameters, leaves(values), strict=False)
+        } | captured
+        arrays = {name: value for name, value in self._values.items() if isinstance(value, Array)}
+        spans = {name: Span.of(array) for name, array in arrays.items()}
+        joined = Spans(spans.values())
+        self.hulls = {
+            name: joined.holding(span) for name, span in spans.items()
+        }  # of the arrays that overlap
+        groups = list(self.hulls.values())
+        traits = (
+            traits_of(
+                name, array, groups.index(self.hulls[name]) if array.size else -number, name in captured
+            )
+            for number, (name, array) in enumerate(arrays.items(), 1)
+        )
+        threads = math.prod(launcher.blockdim)
+        self._request = Request(
+            tuple(traits),
+            spread=frozenset(_spread(launcher)),
+            threads=0 if threads <= _FREE_THREADS else 1 << (threads - 1).bit_length(),
+            in_warps=sums_in_warps(variants) and launcher.blockdim[0] % _WARP == 0,
+        )
+        survey = self._adjoints.survey(self._request)
+        self.needed = survey.needed
+        written = {each["name"] for each in parameters if each.get("written")} | (
+            survey.written & captured.keys()
+        )
+        super().__init__(arrays, frozenset(written & arrays.keys()), survey.flows)
+        self.streams.add(int(launch_stream(variants.context, launcher.stream)))
+        self.context = variants.context
+        self.lent: Mapping[Span, Mirror] = {}  # the values before the launch, where someone else keeps them
+        self._saved: dict[Span, Saved] = {}
+
+    def save(self, but: Collection[Span] = ()) -> None:
+        """Has the values that the adjoint needs copied before anything overwrites them."""
+        for hull in {self.hulls[name] for name in self.needed}.difference(but):
+            within = [array for name, array in self.arrays.items() if self.hulls[name] == hull]
+            self._saved[hull] = Saved.of(hull, within, self._variants.context)
+        # A launch announces the writes to its arguments, but does not know of the arrays that it captures.
+        for name in self.written & self._adjoints.captured.keys():
+            announce_write(
+                self.arrays[name], int(launch_stream(self._variants.context, self._launcher.stream))
+            )
+
+    def let_go_of(self, names: Collection[str]) -> None:
+        """Keeps only the layouts and addresses of these arrays."""
+        views = {name: view_at(self.arrays[name]._extent[2], self.arrays[name]) for name in names}
+        self.arrays = {**self.arrays, **views}
+        self._values |= views
+
+    def _values_before(self, name: str, stream: Stream) -> Mirror:
+        if self.hulls[name] in self.lent:
+            return self.lent[self.hulls[name]]
+        what = f"the argument {name!r} of {self._variants.source.function.__name__}"
+        return self._saved[self.hulls[name]].read_on(stream, what)
+
+    def run(self, backward: Backward) -> None:
+        adjoint = self._adjoints.adjoint(
+            self._request._replace(varied=backward.varied, useful=backward.useful)
+        )
+        stream, kernel = backward.stream, adjoint.kernel
+        shadows = []
+        # Those that change come first, since that may move a shadow which another array shares.
+        for will_change in (True, False):
+            shadows += [
+                (name, backward.shadow(self.arrays[name], will_change))
+                for name in adjoint.gradient.shadowed
+                if f"gradient of {name}" in kernel.touched
+                and (f"gradient of {name}" in kernel.written) == will_change
+            ]
+        words = adjoint.gradient.stack_words
+        if words is None:
+            words = self._measure_stack(adjoint, stream)
+        threads = math.prod(self._launcher.griddim) * math.prod(self._launcher.blockdim)
+        name = self._variants.source.function.__name__
+        purpose = f"the values in the loops of {name}: {4 * words:,} for each of {threads:,} threads"
+        stack = allocate((words, threads), _WORD, purpose) if words else self._no_stack()
+        self._launch(adjoint, kernel, dict(shadows), stack, stream)
+
+    def _no_stack(self) -> Array:
+        return Array(0, (0, 0), (4, 4), _WORD, self._variants.context.device.id)
+
+    def _measure_stack(self, adjoint: Adjoint, stream: Stream) -> int:
+        """Runs the loops once to count their turns, which takes a wait."""
+        assert adjoint.sizing
+        launcher, key = self._launcher, None
+        if adjoint.sizing.touched.isdisjoint(self.arrays):
+            sizes = (
+                (each.shape, each.strides) if isinstance(each, Array) else repr(each)
+                for each in self._values.values()
+            )
+            key = launcher.griddim, launcher.blockdim, launcher.sharedmem, *sizes
+        if (words := adjoint.known_size(key)) is None:
+            depth, found = allocate((1, 1), _WORD, "a count"), np.zeros(1, _WORD)
+            stream.fill(address_on(depth, stream), 0, depth.nbytes)
+            self._launch(adjoint, adjoint.sizing, {}, depth, stream)
+            stream.copy(found.ctypes.data, address_on(depth, stream), found.nbytes)
+            stream.synchronize()
+            words = int(found[0])
+        if key:
+            adjoint.note_size(key, words)
+        return words
+
+    def _launch(
+        self, adjoint: Adjoint, kernel: Loaded, shadows: Mapping[str, Array], stack: Array, stream: Stream
+    ) -> None:
+        before = {
+            self.hulls[name]: self._values_before(name, stream)
+            for name in kernel.touched & self.arrays.keys()
+        }
+        for hull in {self.hulls[name] for name in kernel.written & self.arrays.keys()}:
+            before[hull] = Mirror.copy_of(before[hull], stream, "an array that a kernel updates in place")
+
+        def argument(name: str) -> object:
+            value = self._values[name]
+            if not isinstance(value, Array):
+                return value
+            # The kernel takes only the shape of one that it does not touch.
+            return before[self.hulls[name]].view(value) if name in kernel.touched else view_at(0, value)
+
+        gradients = [
+            shadows[name] if name in shadows else view_at(0, self.arrays[name])
+            for name in adjoint.gradient.shadowed
+        ]
+        launcher = self._launcher
+        shared_bytes = adjoint.gradient.shared_bytes(launcher.sharedmem)
+        configured = launcher.dispatcher[
+            launcher.griddim, launcher.blockdim, stream, shared_bytes, launcher.cluster
+        ]
+        kernel.variants.launch(
+            configured, (*map(argument, self._values), *gradients, np.int32(launcher.sharedmem), stack)
+        )

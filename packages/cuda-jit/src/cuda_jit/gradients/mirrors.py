@@ -1,0 +1,87 @@
+"""Memory that stands for a span of other memory, byte for byte: a saved copy of it, or its gradient."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from cuda_dispatch import Array
+from cuda_driver import Axis, CudaAPIError, Stream
+from cuda_jit import runtime
+from cuda_jit.arrays import DeviceNDArray, device_array
+from cuda_jit.arrays.tensors import LEGACY_STREAM
+from cuda_jit.gradients.spans import Span
+
+ALIGNMENT = 16  # a mirror keeps this much of an address, on which a kernel's variant may rely
+_OUT_OF_MEMORY = 2
+
+
+def address_on(array: Array, stream: Stream) -> int:
+    """For work on this stream. Unlike `array.pointer`, it spares the pool a wait for the whole device."""
+    array._use_on(int(stream) or LEGACY_STREAM)
+    return array._extent[2]
+
+
+def view_at(address: int, model: Array) -> Array:
+    """It keeps nothing alive, and orders no streams."""
+    return Array(address, model.shape, model.strides, model.dtype, model.device_id)
+
+
+def copy_items(target: Array, source: Array, stream: Stream) -> None:
+    """Between arrays of one shape and dtype that do not overlap. No tape sees it."""
+    axes = list(map(Axis, target.shape, target.strides, source.strides))
+    stream.copy_strided(address_on(target, stream), address_on(source, stream), axes, target.dtype.itemsize)
+
+
+@contextlib.contextmanager
+def _explaining_lack(size: int, purpose: str) -> Iterator[None]:
+    message = f"There is not enough device memory for the {size:,} bytes of {purpose}"
+    if size > 2**30 and size > runtime.launch_context().device.memory_info().total:
+        raise MemoryError(message)
+    try:
+        yield
+    except CudaAPIError as error:
+        if error.code != _OUT_OF_MEMORY:
+            raise
+        raise MemoryError(message) from None
+
+
+def allocate(
+    shape: tuple[int, ...], dtype: np.dtype[np.generic], purpose: str, order: str = "C"
+) -> DeviceNDArray:
+    with _explaining_lack(int(np.prod(shape, dtype=object)) * dtype.itemsize, purpose):
+        return device_array(shape, dtype, order=order)
+
+
+class Mirror:
+    """`owner` keeps the memory alive, and `start` is the address that stands for the span's first byte."""
+
+    def __init__(self, span: Span, owner: object, start: int) -> None:
+        self.span, self.owner, self.start = span, owner, start
+
+    @classmethod
+    def new(cls, span: Span, stream: Stream, purpose: str) -> "Mirror":
+        lead = span.first % ALIGNMENT
+        # A 16-bit float is updated within its 32-bit word.
+        buffer = allocate((lead + span.end - span.first + 2,), np.dtype(np.uint8), purpose)
+        return cls(span, buffer, address_on(buffer, stream) + lead)
+
+    @classmethod
+    def copy_of(cls, original: "Mirror", stream: Stream, purpose: str) -> "Mirror":
+        mirror = cls.new(original.span, stream, purpose)
+        original.use_on(stream)
+        stream.copy(mirror.start, original.start, mirror.size)
+        return mirror
+
+    @property
+    def size(self) -> int:
+        return self.span.end - self.span.first
+
+    def use_on(self, stream: Stream) -> None:
+        for owner in self.owner if isinstance(self.owner, list) else [self.owner]:
+            if isinstance(owner, Array):
+                address_on(owner, stream)
+
+    def view(self, array: Array) -> Array:
+        """What stands for an array."""
+        return view_at(array._extent[2] - self.span.first + self.start, array)

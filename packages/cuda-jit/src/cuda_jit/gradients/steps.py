@@ -1,0 +1,98 @@
+"""What a tape records. A step knows its arrays, which of them flow into which, and how to run backwards."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
+
+from cuda_codegen import GradientError
+from cuda_codegen.gradients import UNSEEN
+from cuda_dispatch import Array
+from cuda_driver import Stream
+from cuda_jit.gradients import items
+from cuda_jit.gradients.mirrors import Mirror
+from cuda_jit.gradients.spans import Span
+
+Names = frozenset[str]
+
+
+class Shadows(Protocol):
+    def __call__(self, array: Array, will_change: bool) -> Array:
+        """The gradient with respect to an array, in the same layout."""
+
+
+class Backward(NamedTuple):
+    varied: Names  # the arrays that depend on a source before the step
+    useful: Names  # those that it writes, and that the target depends on after it
+    shadow: Shadows
+    stream: Stream
+
+
+class Step(ABC):
+    """`flows` has, for each array, those that its values can reach. UNSEEN stands for any memory."""
+
+    def __init__(self, arrays: Mapping[str, Array], written: Names, flows: Mapping[str, Names]) -> None:
+        self.arrays, self.written, self.flows = arrays, written, flows
+        self.spans = {name: Span.of(array) for name, array in arrays.items()}
+        self.streams = {array.foreign_stream for array in arrays.values()}
+
+    def reached_from(self, names: Names) -> Names:
+        return frozenset().union(*(self.flows.get(name, ()) for name in (*names, UNSEEN)))
+
+    def leading_to(self, names: Names) -> Names:
+        wanted = names | {UNSEEN}
+        return frozenset(name for name, reached in self.flows.items() if not reached.isdisjoint(wanted))
+
+    def carries_gradient(self, varied: Names, useful: Names) -> bool:
+        """It also does if it only overwrites something that has one."""
+        return not (self.reached_from(varied) | varied & self.written).isdisjoint(useful | {UNSEEN})
+
+    @abstractmethod
+    def run(self, backward: Backward) -> None: ...
+
+
+class Copy(Step):
+    """With no source, the values come from the host."""
+
+    def __init__(self, target: Array, source: Array | None) -> None:
+        arrays = {"target": target} if source is None else {"target": target, "source": source}
+        written = frozenset(["target"])
+        super().__init__(arrays, written, {} if source is None else {"source": written})
+
+    def run(self, backward: Backward) -> None:
+        stream, was_varied = backward.stream, "target" in backward.varied
+        gradient = arriving = backward.shadow(self.arrays["target"], was_varied)
+        if "source" in backward.varied and self.spans["source"].overlaps(self.spans["target"]):
+            spare = Mirror.copy_of(Mirror(Span.of(gradient), None, gradient._extent[0]), stream, "a gradient")
+            arriving = spare.view(gradient)
+            items.clear(gradient, stream)
+            was_varied = False
+        if "source" in backward.varied:
+            items.add(backward.shadow(self.arrays["source"], True), arriving, stream)
+        if was_varied:
+            items.clear(gradient, stream)
+
+
+class Rule(Step):
+    """An operation whose gradient is not that of its kernels."""
+
+    def __init__(self, arrays: Mapping[str, Array], written: Names, rule: Callable[[Backward], None]) -> None:
+        super().__init__(arrays, written, dict.fromkeys(arrays.keys() - written, written))
+        self._rule = rule
+
+    def run(self, backward: Backward) -> None:
+        self._rule(backward)
+
+
+class Unseen(Step):
+    """A write by something that a tape cannot follow."""
+
+    def __init__(self, span: Span, what: str) -> None:
+        written = frozenset(["target"])
+        super().__init__({}, written, {UNSEEN: written})
+        self.spans, self._what = {"target": span}, what
+
+    def run(self, backward: Backward) -> None:
+        raise GradientError(
+            f"The target depends on an array that {self._what} wrote, which a tape cannot follow\n"
+            "Fix: launch the kernels themselves, or do this before the tape begins"
+        )

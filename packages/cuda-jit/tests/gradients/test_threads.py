@@ -1,0 +1,147 @@
+"""Barriers, shared memory and warps, with the adjoints under the race checker."""
+
+import math
+
+import numpy as np
+import pytest
+
+from cuda_jit import cuda
+
+ALL = 0xFFFFFFFF
+
+
+def block_product(out, x):
+    partial, t = cuda.shared.array(16, np.float64), cuda.threadIdx.x
+    partial[t] = x[cuda.grid(1)]
+    half = 8
+    while half:
+        cuda.syncthreads()
+        if t < half:
+            partial[t] *= partial[t + half]
+        half //= 2
+    if t == 0:
+        out[cuda.blockIdx.x] = partial[0]
+
+
+def leaving_threads(out, x):
+    """Each thread leaves a value behind, and the barriers do not wait for those that have left."""
+    values, t = cuda.shared.array(16, np.float64), cuda.threadIdx.x
+    values[t] = x[cuda.grid(1)]
+    for half in (8, 4, 2, 1):
+        if t >= half:
+            return
+        cuda.syncthreads()
+        values[t] *= values[t + half]
+    out[cuda.blockIdx.x] = values[0]
+
+
+def dynamic_memory(out, x):
+    values, t = cuda.shared.array(0, np.float64), cuda.threadIdx.x
+    fixed = cuda.shared.array(1, np.float64)
+    values[t] = x[cuda.grid(1)]
+    if t == 0:
+        fixed[0] = 0
+    cuda.syncthreads()
+    cuda.atomic.add(fixed, 0, values[len(values) - 1 - t] * values[t - 1])
+    cuda.syncthreads()
+    out[cuda.blockIdx.x] = math.sin(fixed[0])
+
+
+def until_all_agree(out, x):
+    value = x[cuda.grid(1)]
+    while cuda.syncthreads_or(value > 0.2):
+        value *= math.cos(value) / 2
+    cuda.atomic.add(out, cuda.blockIdx.x, value)
+
+
+def grid_barrier(out, x):
+    i, grid = cuda.grid(1), cuda.cg.this_grid()
+    for _ in range(2):
+        other = x[i - 17]
+        grid.sync()
+        x[i] *= other
+        grid.sync()
+    cuda.atomic.add(out, i % 3, x[i])
+
+
+@pytest.mark.parametrize(
+    "function", [block_product, leaving_threads, dynamic_memory, until_all_agree, grid_barrier]
+)
+def test_barriers(function, check, rng, checked):
+    check(cuda.jit(function)[3, 16, 0, 128], 3, rng.uniform(0.5, 1.5, 48))
+
+
+def test_a_tiled_product(check, rng, checked):
+    @cuda.jit
+    def product(c, a, b):
+        left, right = cuda.shared.array((4, 4), np.float64), cuda.shared.array((4, 4), np.float64)
+        (j, i), x, y, total = cuda.grid(2), cuda.threadIdx.x, cuda.threadIdx.y, 0.0
+        for start in range(0, len(b), 4):
+            left[y, x], right[y, x] = a[i, start + x], b[start + y, j]
+            cuda.syncthreads()
+            for k in range(4):
+                total += left[y, k] * right[k, x]
+            cuda.syncthreads()
+        c[i, j] = total
+
+    check(product[(2, 1), (4, 4)], (4, 8), rng.normal(size=(4, 12)), rng.normal(size=(12, 8)))
+
+
+def shuffles(out, x):
+    i, lane = cuda.grid(1), cuda.laneid
+    value = x[i] * cuda.shfl_up_sync(ALL, x[i], 3)
+    value *= cuda.shfl_xor_sync(ALL, value, 5) + cuda.shfl_sync(ALL, value, 2)
+    value += cuda.shfl_sync(ALL, value, lane * lane % 8) ** 2
+    other = cuda.shfl_down_sync(ALL, value, 1)
+    out[i] = value * other if i < len(x) - 1 else value
+
+
+def leaving_lanes(out, x):
+    i, value = cuda.grid(1), x[cuda.grid(1)]
+    value *= cuda.shfl_xor_sync(ALL, value, 4)
+    for turn in range(3):
+        if cuda.laneid >= 16 >> turn:
+            out[i] = value
+            return
+        value = math.sin(value) * cuda.shfl_xor_sync(ALL, value, 1)
+    out[i] = value
+
+
+@pytest.mark.parametrize("function", [shuffles, leaving_lanes])
+def test_shuffles(function, check, rng, checked):
+    check(cuda.jit(function)[1, 40], 40, rng.uniform(0.5, 1, 40))
+
+
+def test_lanes_that_stay_in_step_with_no_barrier(check, rng):
+    @cuda.jit
+    def reduce(out, x):
+        partial, t = cuda.shared.array(48, np.float64), cuda.threadIdx.x
+        partial[t] = x[t]
+        if t < 16:
+            partial[32 + t] = 1
+        for half in (16, 8, 4, 2, 1):
+            partial[t] *= partial[t + half]
+        if t == 0:
+            out[0] = partial[0]
+
+    if cuda.get_current_device().is_cpu:  # a GPU promises no such thing
+        check(reduce[1, 32], 1, rng.uniform(0.8, 1.2, 32))
+
+
+@pytest.mark.parametrize("count", [20, 70])
+def test_sums_within_warps(check, rng, in_warps, checked, count):
+    @cuda.jit
+    def pull(force, place, softening):
+        i = cuda.grid(1)
+        if i >= len(place):
+            return
+        for repeat in range(2):
+            fx = fy = 0.0
+            for j in range(repeat, len(place)):
+                if j != i:
+                    dx, dy = place[j, 0] - place[i, 0], place[j, 1] - place[i, 1]
+                    weight = 1 / (dx * dx + dy * dy + softening[0])
+                    fx, fy = fx + weight * dx, fy + weight * dy
+            force[i, repeat] = fx * fy
+
+    check(pull[2, 64], (count, 2), rng.random((count, 2)), np.array([0.3]))
