@@ -39,6 +39,7 @@ from cuda_codegen.support.interrupts import held as interrupts_held
 from cuda_codegen.support.moved import old_module_spec
 from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.support.settings import overriding_settings
+from cuda_codegen.support.timing import announced as stages_announced
 from cuda_codegen.support.timing import record as stage_times
 from cuda_codegen.support.timing import stage as timed_stage
 from cuda_codegen.variants.schedule import steps_of, text_of
@@ -79,6 +80,7 @@ __all__ = [
     "registered_extensions",
     "spared_by_numpy_rules",
     "stage_times",
+    "stages_announced",
     "steady_numba_settings",
     "tidy_schedule",
     "timed_stage",

@@ -83,7 +83,7 @@ def test_schedules_can_be_turned_off(setting):
     assert "hot variant:" not in kernel.explain()
 
 
-@pytest.mark.parametrize("text", ["-1", "1.5", "merge-blocks("])
+@pytest.mark.parametrize("text", ["-1", "1.5", "merge-blocks(", "eech"])
 def test_a_setting_that_means_nothing_is_named(setting, text):
     with pytest.raises(ValueError, match="CUDA_JIT_SCHEDULE"):
         launch(setting(text))

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -12,6 +12,7 @@ class _Clock(threading.local):
     seconds: Any = None  # by stage, while this thread records
     stage = ""
     since = 0.0
+    listener: Callable[[str], None] | None = None
 
     def switch(self, stage: str) -> None:
         now = time.perf_counter()
@@ -27,6 +28,8 @@ _clock = _Clock()
 def stage(name: str) -> Iterator[None]:
     """A stage's time leaves out that of the stages within it."""
     outer = _clock.stage
+    if _clock.listener:
+        _clock.listener(name)
     _clock.switch(name)
     try:
         yield
@@ -44,3 +47,13 @@ def record(rest: str) -> Iterator[dict[str, float]]:
             yield _clock.seconds
     finally:
         _clock.seconds = outer
+
+
+@contextlib.contextmanager
+def announced(listener: Callable[[str], None]) -> Iterator[None]:
+    """Calls `listener` with the name of each stage that this thread begins."""
+    outer, _clock.listener = _clock.listener, listener
+    try:
+        yield
+    finally:
+        _clock.listener = outer

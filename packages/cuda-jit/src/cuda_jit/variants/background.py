@@ -9,9 +9,12 @@ import sys
 import threading
 from collections.abc import Callable
 
-from cuda_codegen.embedding import forks_held
+from cuda_codegen.embedding import forks_held, stages_announced
 
-MOST_WORKERS = 4  # our own passes hold the GIL, so only NVIDIA's tools run side by side
+MOST_WORKERS = 4
+# Our own passes hold the GIL, so side by side all would end late. They run in turn, the most urgent first,
+# and the next job begins when one reaches a stage that needs no GIL.
+_STAGES_WITHOUT_GIL = ("NVVM", "LLVM")
 # Each launch lets go of the GIL, and by default would wait 5 ms to get it back from a compile.
 SWITCH_SECONDS = 2e-4
 
@@ -30,6 +33,7 @@ class _Workers:
         """A forked child has none of them. It keeps the jobs that none had begun."""
         self._changed = threading.Condition()
         self._started = self._working = 0
+        self._turn: int | None = None  # the thread that may run our passes
 
     def submit(self, job: Job, rank: int) -> None:
         with self._changed:
@@ -55,8 +59,8 @@ class _Workers:
                 self._started += 1
 
     def _work(self) -> None:
-        # A fork waits until no job is left. So no job may wait for a thread, which the fork may hold up.
-        with forks_held():
+        # A fork waits until no job is left. So no job may wait for a new thread, which it holds up.
+        with forks_held(), stages_announced(self._at_stage):
             while job := self._take():
                 try:
                     job()
@@ -67,6 +71,7 @@ class _Workers:
 
     def _take(self) -> Job | None:
         with self._changed:
+            self._changed.wait_for(lambda: self._turn is None or not self._jobs)
             if self._is_exiting or not self._jobs:
                 self._started -= 1
                 self._changed.notify_all()
@@ -75,10 +80,22 @@ class _Workers:
                 self._usual_switch = sys.getswitchinterval()
                 sys.setswitchinterval(SWITCH_SECONDS)
             self._working += 1
+            self._turn = threading.get_ident()
             return heapq.heappop(self._jobs)[2]
+
+    def _at_stage(self, name: str) -> None:
+        if name in _STAGES_WITHOUT_GIL:
+            self._end_turn()
+
+    def _end_turn(self) -> None:
+        with self._changed:
+            if self._turn == threading.get_ident():
+                self._turn = None
+                self._changed.notify_all()
 
     def _end_job(self) -> None:
         with self._changed:
+            self._end_turn()
             self._working -= 1
             if not self._working and self._usual_switch:
                 if (
