@@ -16,6 +16,7 @@ from cuda_codegen.backends.gpu.toolkit import (
 )
 from cuda_codegen.ir.events import FAULT_RECORD, MOST_SITES, REPORT_MARK, CheckEvent
 from cuda_codegen.ir.gpu_target import DATA_LAYOUT
+from cuda_codegen.language._stub import host_twins
 from cuda_codegen.language.gradients import with_slopes
 from cuda_codegen.language.written import kernel_language
 from cuda_codegen.linking.linkable import linkables
@@ -58,6 +59,7 @@ __all__ = [
     "Snapshot",
     "ask_ptxas",
     "attach_excerpt",
+    "call_on_host",
     "class_name",
     "compile_llvm",
     "compile_source",
@@ -68,6 +70,7 @@ __all__ = [
     "function_from",
     "interrupts_held",
     "ir_version",
+    "is_in_host_call",
     "is_library",
     "kernel_language",
     "linkables",
@@ -101,6 +104,18 @@ def register_decorator(jit: Callable[..., object]) -> None:
 def tidy_schedule(text: str) -> str:
     """A schedule as `propose` writes it. Raises ScheduleError if it cannot be read."""
     return text_of(steps_of(text))
+
+
+def call_on_host(function: Callable[..., object], /, *args: object, **kwargs: object) -> object:
+    """Runs a device function as plain Python. Local arrays, atomics and bit functions work in it."""
+    from cuda_codegen.language import on_host
+
+    return on_host.run(function, *args, **kwargs)
+
+
+def is_in_host_call() -> bool:
+    """Whether `call_on_host` is running a function."""
+    return host_twins.get() is not None
 
 
 def compile_llvm(modules: Sequence[str], cc: object, options: Options) -> bytes:

@@ -50,7 +50,8 @@ class Options:
     @property
     def only_ours(self) -> list[str]:
         """Those that are set, and that Numba's front end does not have."""
-        return ['promotion="numpy"'] if self.promotion == "numpy" else []
+        given = {'promotion="numpy"': self.promotion == "numpy", "boundscheck=True": self.boundscheck}
+        return [option for option, is_set in given.items() if is_set]
 
     def as_data(self) -> OptionData:
         """Those that the stages after the front end read, as JSON holds them."""

@@ -189,7 +189,6 @@ def test_mistakes_on_the_host():
     assert "1024" in report(lambda: fill[1, 2048](array), Exception)[0]
     assert "'array'" in report(lambda: fill[1, 1](), TypeError)[0]
     assert "pass a tuple or an array" in report(lambda: fill[1, 1]([1.0]), TypeError)[0]
-    assert "only a kernel can call it" in report(lambda: cuda.jit(mistaken, device=True)(1), ValueError)[0]
     opaque = np.zeros(2, "V4")
     assert report(lambda: fill[1, 1](opaque)) == ["a kernel cannot take values of dtype |V4"]
     what, fix = report(lambda: cuda.grid(1), NotImplementedError)

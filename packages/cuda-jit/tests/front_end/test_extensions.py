@@ -125,6 +125,41 @@ report(kernel)
     assert result == 9 and front_end.startswith("Numba's")
 
 
+def test_a_cast_applies_wherever_a_number_is_converted(run_script):
+    text = """
+def kernel(out, flags, records):
+    flag = flags[0]
+    out[0] = flag
+    out[1:3] = flag
+    out[3:5] = (flag, flag)
+    out[5:6].fill(flag)
+    out[6:7] = flags
+    records[0].x = flag
+    cuda.atomic.add(out, 7, flag)
+    out[8], out[9], out[10] = records[0].x, flag + 0.5, flag / 2.0
+    out[11] = 3
+
+def launch():
+    out = np.zeros(12)
+    cuda.jit(kernel)[1, 1](out, np.ones(1, bool), np.zeros(1, [("x", "f4")]))
+    print(out.tolist())
+
+launch()
+
+@lowering_registry.lower_cast(types.Boolean, types.Float)
+def cast(context, builder, source, target, value):
+    slot = builder.alloca(context.get_value_type(target))
+    with builder.if_then(value):
+        builder.store(context.get_constant(target, 9), slot)
+    return builder.load(slot)
+
+launch()
+"""
+    before, after = map(json.loads, run_script(START + text, CUDA_JIT_FRONTEND="numba").splitlines())
+    assert before == [1] * 9 + [1.5, 0.5, 3]
+    assert after == [9] * 9 + [9.5, 4.5, 3]
+
+
 @pytest.mark.parametrize("front_end", ["own", "numba"])
 def test_the_body_of_a_jitted_function_wins_over_an_overload(run_script, front_end):
     text = """

@@ -17,7 +17,7 @@ from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.liveness import Liveness, body_of
 from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
-from cuda_codegen.frontend.rules import all_numpy, with_own_rules
+from cuda_codegen.frontend.rules import inherited, with_own_rules
 from cuda_codegen.frontend.signatures import Declared, shown
 from cuda_codegen.frontend.statements import Statements
 from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
@@ -184,7 +184,7 @@ class Translator:
         asked: Asked | None = None,
     ) -> Translation:
         """`asked` gives the values of the arguments that the function needs as constants."""
-        key = tuple(arguments), result, self._check, all_numpy.get(), *_snapshots_in(arguments)
+        key = tuple(arguments), result, self._check, inherited.get(), *_snapshots_in(arguments)
         known = cast(list[Translation], source.snapshot.derived.setdefault(key, []))
         room, changing = inlining.MOST_OPTIONAL_STATEMENTS, set()
         while (found := serving(known, asked)) is None:

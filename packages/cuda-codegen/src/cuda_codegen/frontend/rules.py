@@ -2,18 +2,26 @@
 
 import contextvars
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from cuda_codegen.semantics.code import Code, Promotion
 from cuda_codegen.semantics.data import Datum
 from cuda_codegen.semantics.statics import as_static
 from cuda_codegen.source.function import Source
 
-# Set to find out what `promotion="numpy"` would change, if every function had it.
-all_numpy = contextvars.ContextVar("all_numpy", default=False)
+
+class Inherited(NamedTuple):
+    """What a function passes on to all that it calls. Code that is compiled under one serves no other."""
+
+    boundscheck: bool = False
+    numpy_rules: bool = False  # only to find out what `promotion="numpy"` would change, if all had it
+
+
+inherited = contextvars.ContextVar("inherited", default=Inherited())  # noqa: B039
 
 
 def _promotion(source: Source) -> Promotion | None:
-    if source.options.promotion != "numpy" and not all_numpy.get():
+    if source.options.promotion != "numpy" and not inherited.get().numpy_rules:
         return None
     from cuda_codegen.promotion.layer import LAYER
 
@@ -36,18 +44,22 @@ def with_own_rules(
     is_library: bool,
     write_body: Callable[[Sequence[Datum]], Datum | None],
 ) -> Datum | None:
-    """Gives the body's result. Our library has Numba's rules for numbers, and its caller's for all else."""
+    """Gives the body's result. Our library has Numba's rules for scalars, and its caller's for arrays."""
     outer = code.settles_branches, code.promotion, code.numpy_rules, code.boundscheck
     is_inlined, code.is_in_body = code.is_in_body, True
     code.settles_branches = bool(source.static_parameters)
     code.promotion = None if is_library else _promotion(source)
     if not is_library:
         code.numpy_rules = code.promotion is not None
-        code.boundscheck |= source.options.boundscheck
+    passed_on = inherited.get()
+    if source.options.boundscheck:
+        inherited.set(passed_on._replace(boundscheck=True))
+    code.boundscheck = inherited.get().boundscheck and not is_library
     try:
         result = write_body(_as_seen(code, source, arguments))
     finally:
         code.settles_branches, code.promotion, code.numpy_rules, code.boundscheck = outer
+        inherited.set(passed_on)
     if not is_inlined:
         code.raise_kept_mistake()
     elif result is not None and not code.promotion:

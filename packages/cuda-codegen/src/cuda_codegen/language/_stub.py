@@ -1,8 +1,9 @@
 """What every stub does on the host."""
 
+import contextvars
 import functools
-from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar, cast
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 from cuda_codegen.support import services
 from cuda_codegen.support.boundary import user_facing
@@ -10,18 +11,24 @@ from cuda_codegen.support.services import NumbaObject
 
 F = TypeVar("F", bound=Callable[..., object])
 
+# While a device function runs on the host, what stands in for each stub.
+host_twins: contextvars.ContextVar[Mapping[Callable[..., object], Callable[..., object]] | None]
+host_twins = contextvars.ContextVar("host_twins", default=None)
 _TYPE_NAMES: dict[str, "TypeName"] = {}
 
 
 def device_only(stub: F) -> F:
     @functools.wraps(stub)
-    def refuse(*args: object, **kwargs: object) -> NoReturn:
+    def refuse(*args: object, **kwargs: object) -> object:
+        if twin := (host_twins.get() or {}).get(public):
+            return twin(*args, **kwargs)
         raise NotImplementedError(
             f"{stub.__name__}() cannot be called from host code, only inside a kernel\n"
             "Fix: decorate the function with @cuda.jit, and launch it as kernel[blocks, threads](...)"
         )
 
-    return cast(F, user_facing(refuse))
+    public = user_facing(refuse)
+    return cast(F, public)
 
 
 class TypeName:

@@ -7,27 +7,27 @@ from cuda_codegen.language._stub import device_only
 
 @device_only
 def add(ary: Any, idx: Any, val: Any) -> Any:
-    """`ary[idx] += val`, for floats, and integers of 32 or 64 bits."""
+    """`ary[idx] += val`."""
 
 
 @device_only
 def sub(ary: Any, idx: Any, val: Any) -> Any:
-    """`ary[idx] -= val`, for floats, and integers of 32 or 64 bits."""
+    """`ary[idx] -= val`."""
 
 
 @device_only
 def and_(ary: Any, idx: Any, val: Any) -> Any:
-    """`ary[idx] &= val`, for integers of 32 or 64 bits."""
+    """`ary[idx] &= val`, for integers."""
 
 
 @device_only
 def or_(ary: Any, idx: Any, val: Any) -> Any:
-    """`ary[idx] |= val`, for integers of 32 or 64 bits."""
+    """`ary[idx] |= val`, for integers."""
 
 
 @device_only
 def xor(ary: Any, idx: Any, val: Any) -> Any:
-    """`ary[idx] ^= val`, for integers of 32 or 64 bits."""
+    """`ary[idx] ^= val`, for integers."""
 
 
 @device_only

@@ -127,6 +127,13 @@ def _in_tables() -> Iterator[tuple[str, object, object]]:
             yield "rewrites", rewrite, "all functions"
 
 
+def casts() -> list[tuple[object, object]]:
+    """The source and target of each cast that a third party has registered."""
+    for registry in filter(None, (_loaded(*place) for place in _REGISTRIES["lowering"])):
+        _examine("lowering", registry)
+    return [each.subject[0] for each in _in_lists if each.table == "lowering.casts"]  # type: ignore[index]
+
+
 def registered() -> list[Extension]:
     """What third parties have registered with Numba so far."""
     if "numba" not in sys.modules:

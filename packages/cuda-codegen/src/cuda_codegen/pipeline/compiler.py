@@ -150,13 +150,13 @@ def notes_under_numpy_rules(source: Source, args: Sequence[object], launch: Laun
     from cuda_codegen.semantics.data import Refusal
 
     def attempt(fallback: "AskNumba") -> list[str] | None:
-        token = rules.all_numpy.set(True)
+        token = rules.inherited.set(rules.Inherited(numpy_rules=True))
         try:
             return kernels.lower_kernel(source, args, fallback, launch).needs.notes
         except Refusal:
             return None
         finally:
-            rules.all_numpy.reset(token)
+            rules.inherited.reset(token)
 
     with source.compiling():
         found = _by_ours(attempt, is_last_resort=True)

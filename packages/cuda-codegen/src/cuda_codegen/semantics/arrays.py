@@ -12,6 +12,7 @@ from cuda_codegen.ir.values import FALSE, IntConstant, Value, integer
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Static, Tuple, convert, try_convert
 from cuda_codegen.semantics.elements import Element
+from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.semantics.registry import Attribute, builtin
 from cuda_codegen.semantics.sequences import Items
@@ -216,8 +217,18 @@ def position_of(index: Num, extent: Value) -> Value:
     return index.code.primitive("index_s" if index.signed else "index_u", I64, index.ir, extent)
 
 
+def _is_outside(index: Num, extent: Value) -> Num:
+    position = where(index < 0, index + index.like(extent), index) if index.signed else index
+    return position.to(I64, signed=False) >= Num(index.code, extent, signed=False)
+
+
 def check_bounds(code: Code, indices: Sequence[Num | None], shape: Sequence[Value]) -> None:
-    """In checked code only. An axis that is sliced has None."""
+    """Under `boundscheck=True`, and in checked code. An axis that is sliced has None."""
+    for axis, (index, extent) in enumerate(zip(indices, shape, strict=False)) if code.boundscheck else ():
+        if index is not None:
+            fail_if(
+                code, _is_outside(index, extent).ir, IndexError, f"index is out of bounds for axis {axis}"
+            )
     if not code.checks:
         return
     outside, words = Num(code, FALSE), []
@@ -226,8 +237,7 @@ def check_bounds(code: Code, indices: Sequence[Num | None], shape: Sequence[Valu
         if index is None:
             axes.append(None)
             continue
-        position = where(index < 0, index + index.like(extent), index) if index.signed else index
-        outside |= position.to(I64, signed=False) >= Num(code, extent, signed=False)
+        outside |= _is_outside(index, extent)
         axes.append("signed" if index.signed else "unsigned")
         words.append(index.ir)
     if words:

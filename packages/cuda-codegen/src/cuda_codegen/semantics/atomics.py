@@ -10,17 +10,29 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, KindError, Tuple, convert
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.halves import BFLOAT16, FLOAT16, HalfKind
-from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, INT32, INT64, UINT32, UINT64, Integer, Num
+from cuda_codegen.semantics.numbers import (
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    UINT16,
+    UINT32,
+    UINT64,
+    Integer,
+    Num,
+)
 from cuda_codegen.semantics.registry import builtin
 from cuda_codegen.semantics.words import is_real
 
-_UNSIGNED = (UINT32, UINT64)
-_INTEGERS = (INT32, INT64, *_UNSIGNED)
-_NUMBERS = (*_INTEGERS, FLOAT32, FLOAT64)
+_UNSIGNED = (UINT8, UINT16, UINT32, UINT64)
+_INTEGERS = (INT8, INT16, INT32, INT64, *_UNSIGNED)
+_NUMBERS = (*_INTEGERS, FLOAT16, BFLOAT16, FLOAT32, FLOAT64)
 # For each function, its operation in ir/primitives/atomics.py and the elements that it takes.
 _OPERATIONS: dict[str, tuple[str, Sequence[Element]]] = {
-    **{name: (name, _NUMBERS) for name in ("max", "min", "nanmax", "nanmin", "cas")},
-    **{name: (name, (*_NUMBERS, FLOAT16, BFLOAT16)) for name in ("add", "sub")},
+    **{name: (name, _NUMBERS) for name in ("add", "sub", "max", "min", "nanmax", "nanmin", "cas")},
     **{name: (name.rstrip("_"), _INTEGERS) for name in ("and_", "or_", "xor")},
     **{name: (name, _UNSIGNED) for name in ("inc", "dec")},
     "exch": ("xchg", _NUMBERS),
@@ -35,8 +47,10 @@ def _update(code: Code, operation: str, element: Element, address: Value, values
         name = f"atomic_{operation.removeprefix('nan')}_{'s' if element.signed else 'u'}{element.bits}"
         return code.primitive(name, stored, address, *values)
     if isinstance(element, HalfKind):
-        addend = code.arithmetic("xor", values[0], _HALF_SIGN) if operation == "sub" else values[0]
-        return code.primitive(f"atomic_add_{element.form}", stored, address, addend)
+        if operation == "sub":
+            operation, values = "add", [code.arithmetic("xor", values[0], _HALF_SIGN)]
+        form = "u16" if operation in ("cas", "xchg") else element.form
+        return code.primitive(f"atomic_{operation}_{form}", stored, address, *values)
     floats, bits = [Num(code, value) for value in values], 8 * element.size
     if operation in ("cas", "xchg"):
         words = [value.reinterpreted().ir for value in floats]

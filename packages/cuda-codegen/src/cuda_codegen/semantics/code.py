@@ -119,6 +119,7 @@ class Code(Builder):
     is_in_body = False
     settles_branches = False  # whether any constant condition keeps the other branch from being compiled
     boundscheck = False
+    own_cast: Callable[..., Any] | None = None  # an extension's, of a datum to a kind, in Numba's front end
     numpy_rules = False  # promotion="numpy"
     promotion: Promotion | None = None  # the same, but None while a builtin or our library is at work
 

@@ -109,7 +109,9 @@ def join(first: Kind, second: Kind) -> Kind:
 def try_convert(code: Code, datum: Datum, kind: Kind) -> Datum | None:
     if datum.kind == kind:
         return datum
-    found = datum.converted(kind)
+    found: Datum | None = code.own_cast(code, datum, kind) if code.own_cast else None
+    if found is None:
+        found = datum.converted(kind)
     return kind.accept(code, datum) if found is None else found
 
 

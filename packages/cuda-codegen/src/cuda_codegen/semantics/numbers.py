@@ -382,7 +382,8 @@ def cast(value: Num, kind: Number) -> Num:
     if isinstance(kind, Boolean):
         return value if value.bits == 1 else value != 0
     if not isinstance(kind, Integer):
-        return value.to(kind.stored)
+        own: Num | None = value.code.own_cast(value.code, value, kind) if value.code.own_cast else None
+        return value.to(kind.stored) if own is None else own
     if value.is_float:
         bits = max(kind.bits, 16)  # no instruction gives 8 bits, so those wrap from 16
         name = f"truncate_{'s' if kind.signed else 'u'}{bits}_f{value.bits}"

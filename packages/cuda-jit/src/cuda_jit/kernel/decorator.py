@@ -53,8 +53,6 @@ def jit(
     """
     if unknown:
         raise TypeError(f"cuda.jit has no option {', '.join(map(repr, unknown))}")
-    if boundscheck:
-        raise NotImplementedError("bounds checking is not supported for CUDA")
     options = Options.checked(
         debug=settings.numba_switch("CUDA_DEBUGINFO", False, "CUDA_DEBUGINFO_DEFAULT")
         if debug is None
@@ -63,6 +61,7 @@ def jit(
         opt=opt,
         fastmath=fastmath,
         promotion=promotion,
+        boundscheck=boundscheck,
         inline=inline,
         max_registers=max_registers,
         launch_bounds=launch_bounds,

@@ -4,11 +4,11 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 import cuda_dispatch
 from cuda_codegen import HostCodeError, LaunchSizes, LinkerError, NvvmError, Options, Source
-from cuda_codegen.embedding import CompileLock, Described, user_facing
+from cuda_codegen.embedding import CompileLock, Described, call_on_host, is_in_host_call, user_facing
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
 from cuda_jit import runtime
@@ -87,10 +87,14 @@ class CUDADispatcher(Inspectable):
     def __reduce__(self) -> str | tuple[object, ...]:
         return self._reduce()
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Runs a device function as plain Python. A kernel needs a launch."""
+        if self._device or is_in_host_call():
+            return call_on_host(self.py_func, *args, **kwargs)
+        self._refuse_call()
+
     @user_facing
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._device:
-            raise ValueError(f"{self.__name__} is a device function: only a kernel can call it")
+    def _refuse_call(self) -> NoReturn:
         raise ValueError(
             "Kernel launch configuration was not specified. Use the syntax: "
             f"{self.__name__}[blockspergrid, threadsperblock](arg0, arg1, ..., argn)"

@@ -1,5 +1,7 @@
 """Atomic updates: `atomic_<operation>_<type>`, where a type is s32, u64, f32 and so on."""
 
+import re
+
 from cuda_codegen.ir.primitives.half import into_bits, narrow, widen
 from cuda_codegen.ir.primitives.table import FAMILIES, Declaration, Effect, Family, since
 
@@ -16,6 +18,9 @@ _LOOPED = {
     "min": _REPLACE.format("ogt"),
     "nanmax": _REPLACE_NAN.format("ult"),
     "nanmin": _REPLACE_NAN.format("ugt"),
+    **{name: f"%new = {name} {{t}} %old, %b" for name in ("add", "sub", "and", "or", "xor")},
+    "xchg": "%new = bitcast {t} %b to {t}",
+    "cas": "%replace = icmp eq {t} %old, %b\n%new = select i1 %replace, {t} %c, {t} %old",
     "inc": """%wrap = icmp uge {t} %old, %b
         %next = add {t} %old, 1
         %new = select i1 %wrap, {t} 0, {t} %next""",
@@ -25,8 +30,52 @@ _LOOPED = {
 }
 
 
+def _new_value(operation: str, kind: str, t: str) -> str:
+    """The instructions that give `%new` from `%old`."""
+    if kind.endswith("f16"):  # compared as floats, and chosen as bits
+        *tests, _ = _LOOPED[operation].format(t="float").splitlines()
+        tests = [re.sub(r"%b\b", "%y", test.replace("%old", "%x")) for test in tests]
+        widened = f"{widen(kind, '%old', '%x')}{widen(kind, '%b', '%y')}"
+        return widened + "\n".join([*tests, "%new = select i1 %replace, i16 %b, i16 %old"])
+    if kind[0] != "f" and operation in ("max", "min"):
+        relation = kind[0] + ("lt" if operation == "max" else "gt")
+        return f"%replace = icmp {relation} {t} %old, %b\n%new = select i1 %replace, {t} %b, {t} %old"
+    return _LOOPED[operation].format(t=t)
+
+
+def _within_word(operation: str, kind: str, t: str) -> str:
+    """A GPU has atomics only for 32 and 64 bits. This swaps the word around the item, and keeps its rest."""
+    return f"""%address = ptrtoint i8* %a to i64
+        %bytes = and i64 %address, 3
+        %back = sub i64 0, %bytes
+        %start = getelementptr i8, i8* %a, i64 %back
+        %p = bitcast i8* %start to i32*
+        %offset = trunc i64 %bytes to i32
+        %shift = shl i32 %offset, 3
+        %first = load volatile i32, i32* %p
+        br label %try
+        try:
+        %expected = phi i32 [%first, %entry], [%found, %swap]
+        %moved = lshr i32 %expected, %shift
+        %old = trunc i32 %moved to {t}
+        {_new_value(operation, kind, t)}
+        %changed = xor {t} %old, %new
+        %same = icmp eq {t} %changed, 0
+        br i1 %same, label %done, label %swap
+        swap:
+        %wide = zext {t} %changed to i32
+        %flips = shl i32 %wide, %shift
+        %wanted = xor i32 %expected, %flips
+        %pair = cmpxchg i32* %p, i32 %expected, i32 %wanted monotonic monotonic
+        %found = extractvalue {{i32, i1}} %pair, 0
+        %swapped = icmp eq i32 %found, %expected
+        br i1 %swapped, label %done, label %try
+        done:
+        ret {t} %old"""
+
+
 def _portable(declaration: Declaration, operation: str, kind: str, order: str = "monotonic") -> str:
-    t, bits = declaration.result, f"i{kind[1:]}"
+    t, bits = declaration.result, f"i{kind.lstrip('subf')}"
     address = f"%p = bitcast i8* %a to {bits}*\n"
     if operation == "load":
         return f"{address}%r = load volatile {t}, {t}* %p\nret {t} %r"
@@ -36,7 +85,7 @@ def _portable(declaration: Declaration, operation: str, kind: str, order: str = 
         return f"""{address}%pair = cmpxchg {t}* %p, {t} %b, {t} %c {order} {order}
             %r = extractvalue {{{t}, i1}} %pair, 0
             ret {t} %r"""
-    if kind[0] != "f" and operation in _INTEGER:
+    if kind[0] in "su" and operation in _INTEGER:
         unsigned = "u" if kind[0] == "u" and operation in ("max", "min") else ""
         return f"{address}%r = atomicrmw {unsigned}{operation} {t}* %p, {t} %b {order}\nret {t} %r"
     return f"""{address}%first = load volatile {bits}, {bits}* %p
@@ -44,7 +93,7 @@ def _portable(declaration: Declaration, operation: str, kind: str, order: str = 
         try:
         %expected = phi {bits} [%first, %entry], [%found, %swap]
         %old = bitcast {bits} %expected to {t}
-        {_LOOPED[operation].format(t=t)}
+        {_new_value(operation, kind, t)}
         %wanted = bitcast {t} %new to {bits}
         %same = icmp eq {bits} %wanted, %expected
         br i1 %same, label %done, label %swap
@@ -83,8 +132,10 @@ def _add_halves_on_gpu(form: str) -> str:
 
 def _on_gpu(declaration: Declaration, operation: str, kind: str) -> str:
     t = declaration.result
-    if kind.endswith("f16"):
+    if kind.endswith("f16") and operation == "add":
         return _add_halves_on_gpu(kind)
+    if t in ("i8", "i16"):
+        return _within_word(operation, kind, t)
     if operation == "add" and kind[0] == "f":
         intrinsic = f"add.{kind}.p0{kind}"
     elif operation in ("inc", "dec") and kind == "u32":
@@ -98,7 +149,7 @@ def _on_gpu(declaration: Declaration, operation: str, kind: str) -> str:
 
 def _on_host(declaration: Declaration, operation: str, kind: str) -> str:
     t = declaration.result
-    if kind.endswith("f16"):
+    if kind.endswith("f16") and operation == "add":
         swap = """%pair = cmpxchg ptr %p, i16 %old, i16 %new seq_cst seq_cst
             %found = extractvalue {i16, i1} %pair, 0"""
         return _add_halves(kind, "entry", swap)

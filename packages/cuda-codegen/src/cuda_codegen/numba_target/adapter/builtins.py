@@ -15,6 +15,7 @@ from cuda_codegen.ir.ops import Location, Op
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import Parameter, Value
 from cuda_codegen.numba_target import registry, typing_context
+from cuda_codegen.numba_target.adapter import extension_casts
 from cuda_codegen.numba_target.adapter.kinds import Unknown, kind_of, numba_type, parts_of, value_of
 from cuda_codegen.numba_target.adapter.origins import origin_of
 from cuda_codegen.numba_target.adapter.replay import our_type, replay
@@ -24,7 +25,7 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind, KindError, NeedsConstant, Static, Tuple
 from cuda_codegen.semantics.numbers import Complex, Num, Origin
-from cuda_codegen.semantics.registry import BUILTINS, CALL, NUMBA_HAS, Attribute, Method, try_apply
+from cuda_codegen.semantics.registry import BUILTINS, CALL, NUMBA_HAS, Attribute, Direct, Method, try_apply
 
 # The classes of Numba's types for the data that have methods. Other files of this folder add theirs.
 OWNERS: dict[type[Datum], tuple[type[types.Type], ...]] = {
@@ -75,7 +76,11 @@ def _replay(
     function: Function, context: BaseContext, builder: ir.IRBuilder, parts: Sequence[ir.Value]
 ) -> list[ir.Value]:
     return replay(
-        function, builder, parts, lambda status: context.call_conv._return_errcode_raw(builder, status)
+        function,
+        builder,
+        parts,
+        lambda status: context.call_conv._return_errcode_raw(builder, status),
+        functools.partial(extension_casts.replayed, context, builder),
     )
 
 
@@ -128,14 +133,19 @@ class _Use:
         self, context: BaseContext, builder: ir.IRBuilder, _: typing.Signature, values: Sequence[ir.Value]
     ) -> ir.Value:
         origins, trace = tuple(map(origin_of, values)), None
-        if getattr(builder, "checks", None) is None:  # checked code names each statement
+        # A cast of our own must not come back to the extension that has asked for it.
+        own_cast = None if isinstance(self._key, Direct) else extension_casts.own_casts()
+        if getattr(builder, "checks", None) is None and not own_cast:  # checked code names each statement
             settings = _Settings(
                 bool(context.fastmath), context.error_model.raise_on_fp_zero_division, origins
             )
             if settings not in self._shared:
                 self._trace_alone(settings)
             trace = self._shared[settings]
-        trace = trace or self._trace(_own_code(context, builder), origins)
+        if not trace:
+            code = _own_code(context, builder)
+            code.own_cast = own_cast
+            trace = self._trace(code, origins)
         assert trace
         pairs = zip(self._kinds, values, strict=True)
         parts = [part for kind, value in pairs for part in parts_of(kind, context, builder, value)]

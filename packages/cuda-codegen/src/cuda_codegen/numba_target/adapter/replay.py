@@ -123,14 +123,21 @@ class _Replay:
 
 
 def replay(
-    function: Function, builder: ir.IRBuilder, arguments: Sequence[ir.Value], raise_: Callable[[int], None]
+    function: Function,
+    builder: ir.IRBuilder,
+    arguments: Sequence[ir.Value],
+    raise_: Callable[[int], None],
+    own_call: Callable[[Call, Sequence[ir.Value]], ir.Value | None],
 ) -> list[ir.Value]:
-    """Gives the operands of its one `return`, and leaves the builder there. `raise_` gets a status."""
+    """Gives the operands of its one `return`, and leaves the builder there.
+
+    `raise_` gets a status. `own_call` may write something in place of a call.
+    """
     writer = _Replay(builder, dict(zip(function.parameters, arguments, strict=True)))
     order = function.blocks if len(function.blocks) == 1 else Flow(function).order
     blocks = {order[0]: builder.block} | {block: builder.append_basic_block() for block in order[1:]}
     results: list[ir.Value] = []
-    end = None
+    end, ends = None, {}
     for block in order:
         builder.position_at_end(blocks[block])
         for op in block.ops:
@@ -147,11 +154,14 @@ def replay(
                     builder.unreachable()
                 case Op("return", returned):
                     results, end = [writer.value(each) for each in returned], builder.block
+                case Call() if found := own_call(op, [writer.value(each) for each in op.operands]):
+                    writer.values[op] = found
                 case _:
                     writer.values[op] = writer.op(op)
+        ends[block] = builder.block  # `own_call` may have added blocks
     for phi in (phi for block in order for phi in block.phis):
         for value, source in zip(phi.operands, phi.sources, strict=True):
-            if source in blocks:
-                writer.values[phi].add_incoming(writer.value(value), blocks[source])
+            if source in ends:
+                writer.values[phi].add_incoming(writer.value(value), ends[source])
     builder.position_at_end(end)
     return results
