@@ -208,3 +208,15 @@ def test_a_device_function_has_its_own_fastmath():
     assert x.copy_to_host()[0] == pytest.approx(math.sin(0.5) + math.cos(1), abs=2e-6)
     (ptx,) = kernel.inspect_asm().values()
     assert "sin.approx" in ptx and "cos.approx" not in ptx
+
+
+@pytest.mark.parametrize("real", [np.float16, np.float32, np.float64])
+def test_extremes_skip_a_nan_beside_a_converted_integer(real):
+    @cuda.jit
+    def extremes(out, nans, whole):
+        out[0], out[1] = max(real(whole), nans[0]), max(nans[1], real(whole))
+        out[2], out[3] = min(real(whole), nans[2]), min(nans[3], real(whole))
+
+    out = np.zeros(4)
+    extremes[1, 1](out, np.full(4, np.nan, real), 5)
+    assert out.tolist() == [5] * 4

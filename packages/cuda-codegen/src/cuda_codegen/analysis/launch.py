@@ -1,5 +1,6 @@
 """What a variant knows of its launches: bounds on measures such as "x.shape.0" and "blockDim.x"."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
@@ -93,14 +94,36 @@ class Launch:
             each: self._arrays[each.name]["name"] for each in entry.parameters if each.name in self._arrays
         }
 
+    def integers(self, entry: Function) -> dict[Parameter, Interval]:
+        """The range of each parameter that a launch measures."""
+        return {
+            each: self._of_parameter(each.name, each.type)
+            for each in entry.parameters
+            if isinstance(each.type, Int) and each.name not in self._halves
+        }
+
+    def offsets_in(self, name: str) -> range | None:
+        """Those of an array's bytes, from its first item, if its shape and strides are known."""
+        array = self._arrays[f"{name}.data"]
+        shape = [self.exactly(f"{name}.shape.{axis}") for axis in range(array["ndim"])]
+        if array["layout"] != "A":
+            return (
+                None if None in shape else range(math.prod(each or 0 for each in shape) * array["itemsize"])
+            )
+        first, end = 0, array["itemsize"]
+        for axis, extent in enumerate(shape):
+            stride = self.exactly(f"{name}.strides.{axis}")
+            if not extent or stride is None:
+                return None
+            first, end = first + min(stride, 0) * (extent - 1), end + max(stride, 0) * (extent - 1)
+        return range(first, end)
+
     def seeds(self, module: Module, function: Function) -> dict[Value, Interval]:
         """The ranges that come from outside the code."""
         seeds = table_ranges(function, module.memory)
         factors: dict[Value, frozenset[str]] = {}  # a value is at most the product of these measures
-        for parameter in function.parameters if function is module.entry else ():
-            if isinstance(parameter.type, Int) and parameter.name not in self._halves:
-                seeds[parameter] = self._of_parameter(parameter.name, parameter.type)
-                factors[parameter] = frozenset([parameter.name])
+        for parameter, bound in self.integers(function).items() if function is module.entry else ():
+            seeds[parameter], factors[parameter] = bound, frozenset([parameter.name])
         for op in function.ops():
             if op.primitive == ("register", "laneid"):
                 seeds[op] = (0, 31)

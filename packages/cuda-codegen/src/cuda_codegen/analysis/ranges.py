@@ -224,7 +224,7 @@ class Ranges:
     def _evaluate(self, op: Op, known: Known) -> Interval:
         kind = op.type
         assert isinstance(kind, Int)
-        found = None if None in known else _transfer(op, known, kind.limits)  # type: ignore[arg-type]
+        found = None if None in known else transfer(op, known, kind.limits)  # type: ignore[arg-type]
         if found and not within(found, kind.limits):
             found = (kind.wrap(found[0]),) * 2 if found[0] == found[1] else None
         return self._capped(op, found or kind.limits)
@@ -245,7 +245,7 @@ def _widened(before: Interval, found: Interval, whole: Interval) -> Interval:
     return low, high
 
 
-def _transfer(op: Op, known: Sequence[Interval], whole: Interval) -> Interval | None:
+def transfer(op: Op, known: Sequence[Interval], whole: Interval) -> Interval | None:
     """The range of a result, from those of the operands."""
     if op.code in INTEGER_ARITHMETIC:
         return intervals.exact(op.code, known[0], known[1], whole)

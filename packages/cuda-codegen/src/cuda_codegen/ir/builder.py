@@ -144,7 +144,7 @@ class Builder:
             state = [self.append(Phi(value.type, [value], [outer])) for value in start]
             with self.when(self.arithmetic("xor", more(state), TRUE)):
                 self.leave(loop)
-            self._go_round(loop, state, step(state))
+            self.go_round(loop, state, step(state))
         return state
 
     def count(self, stop: Value, start: Values, step: Callable[[Value, Values], Values]) -> Values:
@@ -155,12 +155,12 @@ class Builder:
         with self.inside(head):
             state = [self.append(Phi(value.type, [value], [outer])) for value in start]
         with self.inside(body):
-            self._go_round(loop, state, step(loop, state))
+            self.go_round(loop, state, step(loop, state))
         with self.inside(done):
             self.leave(loop)
         return state
 
-    def _go_round(self, loop: Construct, state: Sequence[Phi], following: Values) -> None:
+    def go_round(self, loop: Construct, state: Sequence[Phi], following: Values) -> None:
         for phi, value in zip(state, following, strict=True):
             phi.add(value, self.block)
         self.append(Exit("continue", loop))

@@ -30,6 +30,8 @@ Code = Literal[
     # The structured level
     "if", "for", "while", "scope", "try", "break", "continue", "raise",
     "view", "item_address", "load_item", "store_item",
+    # Only while a schedule is applied
+    "linear",
 ]  # fmt: skip
 
 INTEGER_ARITHMETIC = frozenset(get_args(IntegerCode))

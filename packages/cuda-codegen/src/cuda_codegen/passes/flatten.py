@@ -23,6 +23,25 @@ from cuda_codegen.ir.values import IntConstant, Value, integer
 _Edges = dict[Block, Block]  # for each structured source of a join, the flat block that it ended in
 
 
+def item_address(builder: Builder, view: Op, positions: Sequence[Value]) -> Value:
+    kind = view.type
+    assert isinstance(kind, View)
+    data, *sizes = view.operands
+    extents, strides = sizes[: kind.ndim], sizes[kind.ndim :]
+    offset: Value = integer(I64, 0)
+    if kind.layout == "A":
+        for position, stride in zip(positions, strides, strict=False):
+            distance = builder.arithmetic("mul", position, stride, in_range=True)
+            offset = builder.arithmetic("add", offset, distance, in_range=True)
+        return builder.offset(data, offset, I8)
+    axes = range(kind.ndim)
+    for axis in reversed(axes) if kind.layout == "F" else axes:
+        offset = builder.arithmetic("mul", offset, extents[axis], in_range=True)
+        if axis < len(positions):
+            offset = builder.arithmetic("add", offset, positions[axis], in_range=True)
+    return builder.offset(data, offset, kind.element)
+
+
 class _Flattener:
     def __init__(self, module: Module, function: Function) -> None:
         self._module, self._function = module, function
@@ -80,35 +99,17 @@ class _Flattener:
             case Op("alloca"):
                 self._slots.append(op)
             case Op("item_address", [Op(type=View()) as view, *positions]):
-                self._same[op] = self._address(view, positions)
+                self._same[op] = item_address(builder, view, positions)
             case Op("load_item", [Op(type=View() as kind) as view, *positions]):
-                self._same[op] = builder.load(op.type, self._address(view, positions), kind.alignment)
+                self._same[op] = builder.load(op.type, item_address(builder, view, positions), kind.alignment)
             case Op("store_item", [Op(type=View() as kind) as view, *positions, value]):
-                builder.store(value, self._address(view, positions), kind.alignment)
+                builder.store(value, item_address(builder, view, positions), kind.alignment)
             case Op("return", results) if isinstance(self._function.result, Struct):
                 builder.give(self._function.result, results)
             case Call() if op.callee.name in self._module.compiled_by_numba:
                 self._splice(op)
             case _:
                 builder.block.ops.append(op)
-
-    def _address(self, view: Op, positions: Sequence[Value]) -> Value:
-        kind, builder = view.type, self._builder
-        assert isinstance(kind, View)
-        data, *sizes = view.operands
-        extents, strides = sizes[: kind.ndim], sizes[kind.ndim :]
-        offset: Value = integer(I64, 0)
-        if kind.layout == "A":
-            for position, stride in zip(positions, strides, strict=False):
-                distance = builder.arithmetic("mul", position, stride, in_range=True)
-                offset = builder.arithmetic("add", offset, distance, in_range=True)
-            return builder.offset(data, offset, I8)
-        axes = range(kind.ndim)
-        for axis in reversed(axes) if kind.layout == "F" else axes:
-            offset = builder.arithmetic("mul", offset, extents[axis], in_range=True)
-            if axis < len(positions):
-                offset = builder.arithmetic("add", offset, positions[axis], in_range=True)
-        return builder.offset(data, offset, kind.element)
 
     def _splice(self, call: Call) -> None:
         callee, after, result = self._module.functions[call.callee.name], Block(), Phi(call.type)

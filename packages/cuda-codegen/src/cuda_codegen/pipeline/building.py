@@ -1,5 +1,6 @@
 """From a Program and launch facts to an Artifact. Needs no Numba, and for a GPU no llvmlite."""
 
+import math
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -120,6 +121,8 @@ def for_nvvm(
     options = program.options
     unit = _variant(program, facts, schedule, lto=lto, pure=_pure_adapters(program, target) if target else ())
     bounds = options["launch_bounds"] or ([unit.most_threads] if unit.most_threads else [])
+    if unit.steps.keys() - {"merge-blocks"}:  # the user's bounds are about another block
+        bounds = [math.prod(unit.launch.block), *unit.steps.get("fit", {}).values()]
     # At link time, one module that may not fuse multiply-adds would keep the C++ code from it too.
     export = render.Export(is_kernel, bounds, options["opt"], unfusable=lto and not options["fastmath"])
     adapters = [about["module"] for about in program.foreign.values()]

@@ -107,6 +107,12 @@ def _settle_sharing(unit: Unit) -> None:
     settle_sharing(unit.module, unit.launch)
 
 
+def _apply_schedule(unit: Unit) -> None:
+    from cuda_codegen.transforms.schedules.apply import apply_schedule
+
+    unit.launch = apply_schedule(unit.module, unit.launch, unit.steps, unit.options["fastmath"])
+
+
 def _merge_blocks(unit: Unit) -> None:
     general = unit.general
     assert general
@@ -152,6 +158,7 @@ FOR_EACH_SCHEDULE = [
         _on_module(approximations.hide_approximated_arguments),
         lambda unit: not unit.options["fastmath"],
     ),
+    Pass("schedule", _apply_schedule, lambda unit: unit.steps.keys() - {"merge-blocks"}),
     Pass("flatten", _on_module(flatten), lambda unit: unit.module.entry.structured, required=True),
     Pass("jumps", _on_functions(shorten_jumps)),
     Pass("share", _on_functions(share_integers)),

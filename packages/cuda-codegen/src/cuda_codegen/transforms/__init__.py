@@ -1,1 +1,1 @@
-"""Rewrites of the structured level."""
+"""Rewrites of a whole kernel, on the structured level."""

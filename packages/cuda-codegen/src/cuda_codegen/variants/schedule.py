@@ -36,6 +36,42 @@ class Proposal(NamedTuple):
 Steps = Mapping[str, Mapping[str, int]]  # such as {"coarsen": {"x": 4}}
 
 
+# The amounts that each step takes; None for the names of axes.
+_AMOUNTS: dict[str, tuple[str, ...] | None] = {
+    "remap": None,
+    "coarsen": None,
+    "unroll": ("by", "upto"),
+    "stage": ("depth",),
+    "speculate": (),
+    "privatize": ("blocks", "copies"),
+    "gather": (),
+    "split-rows": ("threads", "run", "each"),
+    "merge": None,
+    "merge-blocks": (),
+    "fit": ("blocks",),
+}
+_GOES_ONLY_WITH = {
+    "split-rows": {"remap", "unroll", "fit"},
+    "merge": {"unroll", "fit"},
+    "merge-blocks": set(),
+}
+_LARGEST = {"by": 64, "depth": 1024, "copies": 32}
+
+
+def _check(steps: Steps) -> None:
+    for name, amounts in steps.items():
+        if name not in _AMOUNTS:
+            raise ScheduleError(f"a schedule has no step {name!r}: there are {', '.join(_AMOUNTS)}")
+        allowed = _AMOUNTS[name]
+        for key, amount in amounts.items():
+            if allowed is not None and key not in allowed:
+                raise ScheduleError(f"the step {name} takes {', '.join(allowed) or 'nothing'}, not {key}")
+            if not 1 <= amount <= _LARGEST.get(key, amount):
+                raise ScheduleError(f"the step {name} cannot take {key}={amount}")
+        if name in _GOES_ONLY_WITH and (others := steps.keys() - _GOES_ONLY_WITH[name] - {name}):
+            raise ScheduleError(f"the step {name} does not go with {min(others)}")
+
+
 def text_of(steps: Steps) -> str:
     words = []
     for name, amounts in steps.items():
@@ -54,4 +90,5 @@ def steps_of(text: str) -> Steps:
         if not step or not all(amounts):
             raise ScheduleError(f"cannot read {word!r} in the schedule {text!r}")
         steps[step[1]] = {amount[1]: int(amount[2]) for amount in amounts if amount}
+    _check(steps)
     return steps

@@ -1,4 +1,4 @@
-"""libdevice's integer functions, tests and bit casts, for the CPU device."""
+"""libdevice's integer functions, extremes, tests and bit casts, for the CPU device."""
 
 import functools
 import operator
@@ -43,6 +43,12 @@ def _from_half(n: Num) -> Num:
     return Num(n.code, n.code.cast("fpext", n.code.cast("bitcast", n.ir, F16), F32))
 
 
+def _extreme(beats: Callable[[Num, Num], Num], joined: Callable[[Num, Num], Num], a: Num, b: Num) -> Num:
+    """A NaN is skipped, and -0 is less than 0. On x86, LLVM's own can give the NaN beside a known number."""
+    of_equals = joined(a.reinterpreted(), b.reinterpreted()).reinterpreted()
+    return where(a == b, of_equals, where(beats(a, b) | b.isnan, a, b))
+
+
 # Each has a twin for unsigned integers, named with a leading u.
 _SIGNED: dict[str, Callable[..., Num]] = {
     "min llmin": lambda a, b: where(a < b, a, b),
@@ -70,6 +76,8 @@ _OTHERS: dict[str, Callable[..., Num]] = {
     "hiloint2double": lambda high, low: _joined(high, low).reinterpreted(),
     "float2half_rn": _to_half,
     "half2float": _from_half,
+    "fmin": functools.partial(_extreme, operator.lt, operator.or_),
+    "fmax": functools.partial(_extreme, operator.gt, operator.and_),
     "saturatef": lambda x: where(x > 0, libm("fmin", x, 1.0), 0.0),
 }
 

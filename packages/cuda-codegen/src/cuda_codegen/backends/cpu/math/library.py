@@ -24,7 +24,7 @@ _TYPES: dict[str | None, Type] = {
 # These are exact, so LLVM may fold and vectorise them.
 _INTRINSICS = {
     **{name: name for name in ("ceil", "copysign", "fabs", "floor", "fma", "round", "sqrt", "trunc")},
-    **{"rint": "roundeven", "nearbyint": "roundeven", "fmin": "minimumnum", "fmax": "maximumnum"},
+    **{"rint": "roundeven", "nearbyint": "roundeven"},
 }
 # A function's float32 twin may share its formula.
 _FORMULAS: dict[str, special.Formula] = {**bits.FORMULAS, **rounding.FORMULAS, **special.FORMULAS}

@@ -1,0 +1,112 @@
+"""What the choice of a schedule knows of a thread: its work, its loops, and how its accesses move."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from cuda_codegen.analysis.affine import Affine
+from cuda_codegen.ir.ops import Op
+from cuda_codegen.transforms.schedules.forms import (
+    VECTOR_BYTES,
+    WARP,
+    Coordinate,
+    Root,
+    Touch,
+    is_costly,
+    item_bytes,
+    offset_of,
+    root_of,
+)
+from cuda_codegen.transforms.schedules.outline import does_work, inside, is_loop, trips_of
+from cuda_codegen.transforms.schedules.thread import Thread
+from cuda_codegen.transforms.schedules.widen import alignment_of_terms
+
+SHORT_AXIS = 4  # such as the colours of a pixel, which one thread can take
+_SCATTERED_SECTORS = 12  # a guess, where data decides
+_COSTLY_OPERATIONS = 20
+
+
+def work_of(ops: Iterable[Op]) -> int:
+    """Roughly, in instructions."""
+    return sum(_COSTLY_OPERATIONS if is_costly(op) else does_work(op) for op in ops)
+
+
+class Stream(NamedTuple):
+    """An access to an argument."""
+
+    op: Op
+    size: int
+    repeats: int
+
+
+class Survey:
+    def __init__(self, thread: Thread) -> None:
+        self.thread, self.outline = thread, thread.outline
+        self.size = work_of(self.outline.ops)
+        self.work = sum(work_of([op]) * self.outline.repeats(op) for op in self.outline.ops)
+        self.streams = [
+            Stream(op, item_bytes(op), self.outline.repeats(op))
+            for op in self.outline.ops
+            if isinstance(op, Touch) and root_of(op).space == "argument"
+        ]
+        self.short = [axis for axis, values in thread.box.items() if len(values) <= SHORT_AXIS]
+        long = [axis for axis in thread.box if axis not in self.short]
+        if not long:
+            long, self.short = list(thread.box), []
+        self.axes = sorted(long, key=self.sectors_along)  # the one that coalesces best is first
+
+    def sectors(self, stream: Stream, axis: Coordinate) -> int:
+        """Of 32 bytes, that a warp along this axis touches."""
+        if stride := abs(offset_of(stream.op).factor(axis)):
+            return min(WARP, stride)
+        return _SCATTERED_SECTORS if axis in self.outline.varies_with(stream.op.operands[0]) else 1
+
+    def sectors_along(self, axis: Coordinate) -> int:
+        weights = {"load": 2, "store": 3}
+        return sum(self.sectors(each, axis) * each.repeats * weights[each.op.code] for each in self.streams)
+
+    def contiguous_along(self, axis: Coordinate) -> list[Stream]:
+        return [each for each in self.streams if 0 < abs(offset_of(each.op).factor(axis)) <= VECTOR_BYTES]
+
+    def vector_counts(self, axis: Coordinate) -> list[int]:
+        """How many neighbours on the axis fill a wide access, for each array where that is aligned."""
+        counts = set()
+        for stream in self.contiguous_along(axis):
+            offset = offset_of(stream.op)
+            others = functools.reduce(lambda form, short: form.without(short), [axis, *self.short], offset)
+            aligned, stride = alignment_of_terms(root_of(stream.op), others), abs(offset.factor(axis))
+            if aligned > stream.size:
+                counts.add(max(1, aligned // (stride & -stride)))
+        return sorted(counts)
+
+    def is_reused_along(self, axis: Coordinate) -> bool:
+        """Whether neighbours on the axis load some of the same items."""
+        constants: dict[tuple[Root, Affine], set[int]] = defaultdict(set)
+        for stream in self.streams:
+            offset = offset_of(stream.op)
+            if stream.op.code == "load" and offset.terms:
+                if axis not in self.outline.varies_with(stream.op.operands[0]):
+                    return True
+                constants[root_of(stream.op), Affine(offset.terms)].add(offset.constant)
+        return any(
+            constant + steps * terms.factor(axis) in known
+            for (_, terms), known in constants.items()
+            for constant in known
+            for steps in (1, 2)
+            if terms.factor(axis)
+        )
+
+    @functools.cached_property
+    def main_loop(self) -> Op | None:
+        """The innermost loop with a constant number of repeats that does most of the work, if one does."""
+        work = {
+            loop: work_of(inside(loop)) * self.outline.repeats(loop) * (trips_of(loop) or 0)
+            for loop in self.outline.loops
+            if sum(map(is_loop, inside(loop))) == 1 and self.outline.is_regular(loop)
+        }
+        return max(work, key=work.__getitem__) if 2 * sum(work.values()) > self.work else None
+
+    @property
+    def is_irregular(self) -> bool:
+        return any(trips_of(loop) is None for loop in self.outline.loops)
