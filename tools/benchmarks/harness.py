@@ -4,6 +4,7 @@ import importlib
 import os
 import tempfile
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,3 +35,37 @@ def random(*shape: int) -> np.ndarray:
 
 def zeros(*shape: int) -> np.ndarray:
     return np.zeros(shape, np.float32)
+
+
+class Data(NamedTuple):
+    """An array to make, of random numbers from 0 up to `high`."""
+
+    shape: int | tuple[int, ...]
+    dtype: type = np.float32
+    high: int = 1
+
+    def made(self) -> np.ndarray:
+        if np.issubdtype(self.dtype, np.floating):
+            return (rng.random(self.shape, np.float32) * self.high).astype(self.dtype)
+        return rng.integers(0, max(1, self.high), self.shape, self.dtype)
+
+
+class Job(NamedTuple):
+    """One launch, whose first argument is the output, and an expert's way to the same result.
+
+    `expert` takes the same arguments as tensors. It returns the result, or leaves it in the output.
+    """
+
+    kernel: Any
+    grid: Any
+    block: Any
+    args: list[Any]
+    expert: Callable[..., Any]
+    cleared: int | None = None  # the argument that is zeroed before each launch, on the clock
+    fuses: bool = False  # whether the expert is several calls, for torch.compile to fuse
+    is_unordered: bool = False  # whether the output's items may come in any order
+
+
+def blocks(sizes: Any, block: Any) -> tuple[int, ...]:
+    """The grid that covers these sizes."""
+    return tuple((-(-np.atleast_1d(sizes) // block)).tolist())
