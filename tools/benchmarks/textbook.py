@@ -273,7 +273,11 @@ def jobs(n, torch):
 
     yield Job(to_grey, *plane, [Data((n, n), uint8, 0), Data((n, n, 3), uint8, 256)], grey, fuses=True)
     yield Job(
-        leaky_relu, 64, 256, [Data(n * n, high=0), Data(n * n)], lambda _, x: torch.nn.functional.leaky_relu(x)
+        leaky_relu,
+        64,
+        256,
+        [Data(n * n, high=0), Data(n * n)],
+        lambda _, x: torch.nn.functional.leaky_relu(x),
     )
     args = [Data((rows, width), high=0), table, Data(rows), Data(width)]
     yield Job(scale_rows, *by_row, args, lambda _, x, gain, bias: torch.addcmul(bias, x, gain[:, None]))
@@ -300,7 +304,12 @@ def jobs(n, torch):
     count = n * n // 16
     args = [Data((32, 8), high=0), Data((count, 8)), Data(count, int32, 32)]
     yield Job(
-        sum_clusters, blocks(count, 256), 256, args, lambda sums, p, labels: sums.index_add_(0, labels, p), cleared=0
+        sum_clusters,
+        blocks(count, 256),
+        256,
+        args,
+        lambda sums, p, labels: sums.index_add_(0, labels, p),
+        cleared=0,
     )
     yield Job(sum_rows_atomically, *plane, [Data(n, high=0), square], lambda _, x: x.sum(1), cleared=0)
 
@@ -314,7 +323,12 @@ def jobs(n, torch):
     yield Job(distances, *plane, [nothing, Data((n, 64)), Data((n, 64))], lambda _, a, b: torch.cdist(a, b))
     side = n // 4 - 48 * (n > 512)
     tiles = blocks((side, side), (16, 16)), (16, 16)
-    args = [Data((side, side), float, 0), Data((side, side), float), Data((side, side), float), Data(side, float)]
+    args = [
+        Data((side, side), float, 0),
+        Data((side, side), float),
+        Data((side, side), float),
+        Data(side, float),
+    ]
     yield Job(dense_layer, *tiles, args, lambda _, x, weights, bias: torch.addmm(bias, x, weights.T).relu_())
     batch = (n // 64, n // 32, n // 32)
     args = [Data(batch, high=0), Data(batch), Data(batch)]

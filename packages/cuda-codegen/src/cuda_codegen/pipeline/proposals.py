@@ -14,7 +14,7 @@ def propose(program: Program, facts: Facts, machine: Machine, forced: bool = Fal
     from cuda_codegen.analysis.launch import Launch
     from cuda_codegen.passes import merge_blocks
     from cuda_codegen.pipeline.building import flattened
-    from cuda_codegen.transforms.schedules.proposing import proposal_for
+    from cuda_codegen.transforms.schedules.model.proposing import proposal_for
 
     launch = Launch(program.parameters, facts)
     if program.modules or not program.relevant or not all(launch.grid + launch.block):

@@ -355,7 +355,7 @@ class Copier:
             ):
                 writer.assume(writer.compare("slt", loop, loop.operands[1]), True)
             self.run([op for op in body_of(old).ops if op is not leaving], lanes)
-            if leaving:
+            if leaving and (old.code == "while" or lanes[0][leaving.operands[0]] is not FALSE):
                 with writer.when(lanes[0][leaving.operands[0]]):
                     for result, (lane, phi) in zip(results, slots, strict=True):
                         result.add(lane[phi.value_from(leaving.regions[0])], writer.block)
@@ -364,7 +364,7 @@ class Copier:
         for result, (lane, phi) in zip(results, slots, strict=True):
             if old.code == "for":
                 result.add(lane[phi.value_from(old.regions[2])], loop.regions[2])
-            lane.values[phi] = writer.append(result)
+            lane.values[phi] = writer.append(result) if exit_of(loop) else result.operands[0]
 
     def _bound_counter(self, loop: Construct) -> None:
         start, stop, step = map(self.writer.range_of, loop.operands)

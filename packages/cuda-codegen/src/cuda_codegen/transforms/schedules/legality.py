@@ -172,3 +172,17 @@ def is_updated_once_a_thread(outline: Outline, accesses: Sequence[Op]) -> bool:
         return False
     digits = [(abs(moving.factor(loop)), trips_of(loop) or 0) for loop in loops]
     return _never_carry(digits, item_bytes(accesses[0]))
+
+
+def targets_in(outline: Outline) -> list[list[Op]]:
+    """The accesses to written arrays, in groups that never meet: by cell where all are at fixed ones."""
+    found: list[list[Op]] = []
+    for root, accesses in outline.accesses.items():
+        cells: dict[Affine, list[Op]] = {}
+        for access in accesses:
+            cells.setdefault(offset_of(access), []).append(access)
+        size = max(map(item_bytes, accesses))
+        if root.written:
+            are_apart = not any(offset.terms or offset.constant % size for offset in cells)
+            found += cells.values() if are_apart else [accesses]
+    return found

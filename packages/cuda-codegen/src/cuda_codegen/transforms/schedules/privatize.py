@@ -47,10 +47,9 @@ def is_mergeable(outline: Outline, atomic: Op) -> bool:
     return is_atomic(atomic) and atomic.type in _TYPES and legality.are_commuting_updates(outline, [atomic])
 
 
-def obstacle_to_gathering(space: Space, root: Root, fastmath: bool) -> Obstacle | None:
-    """Why the atomics on an array must reach it one by one."""
-    outline = space.thread.outline
-    accesses = outline.accesses[root]
+def obstacle_to_gathering(space: Space, accesses: Sequence[Op], fastmath: bool) -> Obstacle | None:
+    """Why the atomics on a target must reach it one by one."""
+    outline, root = space.thread.outline, root_of(accesses[0])
     first = next(filter(is_atomic, accesses))
     if plain := [access for access in accesses if not is_atomic(access)]:
         return Obstacle(f"{root.name} is the target of atomics, and is also read or written here", plain[0])
@@ -93,7 +92,25 @@ def fits_in_bins(accesses: Sequence[Op], budget: int) -> bool:
     )
 
 
+def atomic_targets(outline: Outline) -> list[list[Op]]:
+    return [accesses for accesses in legality.targets_in(outline) if any(map(is_atomic, accesses))]
+
+
+def fixed_cells(target: Sequence[Op], unrolled: Outline) -> list[Affine]:
+    """The offsets of a target, if they are a few constants once short loops are written out."""
+    offsets = dict.fromkeys(map(offset_of, target))
+    if any(offset.terms for offset in offsets):
+        offsets = dict.fromkeys(map(offset_of, unrolled.accesses.get(root_of(target[0]), ())))
+    return [] if len(offsets) > MOST_SUMS or any(offset.terms for offset in offsets) else list(offsets)
+
+
+class _Sum(NamedTuple):
+    model: Op  # one of the atomics that it stands for
+    own: Root
+
+
 class _Bins(NamedTuple):
+    model: Op
     array: Root
     operator: Operator  # of the bins, which may be narrower than the items
     copies: int  # neighbouring lanes use different ones, in different banks
@@ -104,23 +121,19 @@ class Privatizer:
 
     def __init__(self, team: Team, space: Space, unrolled: Outline, copies: int, fastmath: bool) -> None:
         self._team, self._writer = team, team.writer
-        outline = space.thread.outline
-        self._models: dict[Root, Op] = {}  # an atomic on each array that is gathered
-        self._sums: dict[tuple[Root, Affine], Root] = {}
+        self._sums: dict[tuple[Root, Affine], _Sum] = {}
         self._bins: dict[Root, _Bins] = {}
-        for root, accesses in outline.accesses.items():
-            if any(map(is_atomic, accesses)) and not obstacle_to_gathering(space, root, fastmath):
-                self._models[root] = accesses[0]
         scattered = []
-        for root in self._models:
-            offsets = dict.fromkeys(map(offset_of, unrolled.accesses.get(root, ())))
-            if len(offsets) <= MOST_SUMS and not any(offset.terms for offset in offsets):
-                self._start_sums(root, list(offsets))
-            elif fits_in_bins(outline.accesses[root], BIN_BYTES):
-                scattered.append(root)
-        for root in scattered:
-            if fits_in_bins(outline.accesses[root], BIN_BYTES // len(scattered)):
-                self._start_bins(space, root, copies, BIN_BYTES // len(scattered))
+        for accesses in atomic_targets(space.thread.outline):
+            if obstacle_to_gathering(space, accesses, fastmath):
+                continue
+            if cells := fixed_cells(accesses, unrolled):
+                self._start_sums(accesses[0], cells)
+            elif fits_in_bins(accesses, BIN_BYTES):
+                scattered.append(accesses)
+        for accesses in scattered:
+            if fits_in_bins(accesses, BIN_BYTES // len(scattered)):
+                self._start_bins(space, accesses[0], copies, BIN_BYTES // len(scattered))
         if self._bins:
             self._writer.barrier()
 
@@ -129,25 +142,25 @@ class Privatizer:
 
     @property
     def scratch(self) -> list[Root]:
-        return list(self._sums.values())
+        return [each.own for each in self._sums.values()]
 
-    def _start_sums(self, root: Root, offsets: Sequence[Affine]) -> None:
-        identity = operator_of(self._models[root]).identity
+    def _start_sums(self, model: Op, offsets: Sequence[Affine]) -> None:
+        identity = operator_of(model).identity
         size = size_of(identity.type)
         for offset in offsets:
             own = Root("a private sum", "local", True, size, range(size), Slot(identity.type, size))
-            self._sums[root, offset] = own
+            self._sums[root_of(model), offset] = _Sum(model, own)
             self._writer.write_item(identity, own, ZERO)
 
-    def _start_bins(self, space: Space, root: Root, copies: int, budget: int) -> None:
-        writer, operator = self._writer, operator_of(self._models[root])
+    def _start_bins(self, space: Space, model: Op, copies: int, budget: int) -> None:
+        writer, root, operator = self._writer, root_of(model), operator_of(model)
         cells = len(root.bytes or ()) // size_of(operator.type)
         if operator.name == "add" and operator.type is I64 and _greatest_count(space, root) < 2**32:
             operator = Operator("add", I32, signed=False)  # shared memory has no 64-bit addition of its own
         while copies > 1 and cells * copies * size_of(operator.type) > budget:
             copies //= 2
         array = shared_array(f"bins of {root.name}", cells * copies * size_of(operator.type))
-        self._bins[root] = _Bins(array, operator, copies)
+        self._bins[root] = _Bins(model, array, operator, copies)
         clear = functools.partial(writer.write_item, operator.identity, array)
         writer.for_each(self._team.thread, cells * copies, self._team.size, clear, ())
 
@@ -160,7 +173,7 @@ class Privatizer:
                 copier.rules[op] = functools.partial(self._add_to_bin, copier)
 
     def _add_to_sum(self, copier: Copier, op: Op, lanes: Lanes) -> None:
-        writer, own, operator = self._writer, self._sums[root_of(op), offset_of(op)], operator_of(op)
+        writer, own, operator = self._writer, self._sums[root_of(op), offset_of(op)].own, operator_of(op)
         total = writer.read_item(op.type, own, ZERO)
         for lane in lanes:
             more = operator.apply(writer, total, lane[op.operands[1]])
@@ -169,7 +182,7 @@ class Privatizer:
 
     def _add_to_bin(self, copier: Copier, op: Op, lanes: Lanes) -> None:
         writer, root = self._writer, root_of(op)
-        array, operator, copies = self._bins[root]
+        _, array, operator, copies = self._bins[root]
         size = size_of(op.type)
         _, copy = writer.divided(self._team.lane, copies)
         kind = op.primitive[2] if operator.type is op.type else "u32"
@@ -183,29 +196,29 @@ class Privatizer:
 
     def finish(self) -> None:
         writer, team = self._writer, self._team
-        for (root, offset), own in self._sums.items():
-            operator = operator_of(self._models[root])
+        for (_, offset), (model, own) in self._sums.items():
+            operator = operator_of(model)
             total = team.over_block(operator, writer.read_item(operator.type, own, ZERO))
-            self._hand_in(root, offset, total, writer.is_below(team.thread, 1))
+            self._hand_in(model, offset, total, writer.is_below(team.thread, 1))
         if self._bins:
             writer.barrier()
-        for root in self._bins:
-            cells = len(root.bytes or ()) // size_of(self._models[root].type)
+        for root, bins in self._bins.items():
+            cells = len(root.bytes or ()) // size_of(bins.model.type)
             writer.for_each(team.thread, cells, team.size, functools.partial(self._empty_bin, root), ())
 
     def _empty_bin(self, root: Root, cell: Affine) -> None:
-        writer, kind = self._writer, self._models[root].type
-        array, operator, copies = self._bins[root]
+        model, array, operator, copies = self._bins[root]
+        writer, kind = self._writer, model.type
         rotated = [writer.divided(self._team.lane + copy, copies)[1] for copy in range(copies)]
         total = operator.fold(
             writer, [writer.read_item(operator.type, array, cell * copies + copy) for copy in rotated]
         )
         offset = cell * size_of(kind) + (root.bytes or range(0)).start
-        self._hand_in(root, offset, writer.cast("zext", total, kind), TRUE)
+        self._hand_in(model, offset, writer.cast("zext", total, kind), TRUE)
 
-    def _hand_in(self, root: Root, offset: Affine, total: Value, guard: Value) -> None:
+    def _hand_in(self, model: Op, offset: Affine, total: Value, guard: Value) -> None:
         """A cell that nothing has updated is left alone: it may be a gap in a view."""
-        writer, model = self._writer, self._models[root]
+        writer, root = self._writer, root_of(model)
         bits = Int(8 * size_of(total.type))
         identity = writer.cast("bitcast", operator_of(model).identity, bits)
         has_changed = writer.compare("ne", writer.cast("bitcast", total, bits), identity)

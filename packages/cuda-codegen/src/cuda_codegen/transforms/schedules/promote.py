@@ -72,6 +72,10 @@ def promote_cells(outline: Outline) -> None:
     for loop in reversed(outline.loops):
         if trips_of(loop) and not any(map(waits, inside(loop))):
             _promote(loop, holders[loop], same)
+    replace_values(function, same)
+
+
+def replace_values(function: Function, same: dict[Value, Value]) -> None:
     function.substitute(same)
     for op in function.ops() if same else ():
         if isinstance(op, Linear):

@@ -31,7 +31,7 @@ from cuda_codegen.transforms.schedules.forms import (
     offset_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes
+from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes, Rule
 from cuda_codegen.transforms.schedules.outline import (
     Outline,
     acts,
@@ -115,34 +115,56 @@ def _require_separable(
         raise Obstacle("a sum of this loop needs what the repeats before it computed", after[0])
 
 
-def _require_own_cells(outline: Outline, loops: Sequence[Op], root: Root) -> None:
-    """Each repeat has cells of its own, the same in all the loops, and reads them before it stores."""
-    accesses = outline.accesses[root]
-    if legality.are_commuting_updates(outline, accesses) and not legality.is_rounded(accesses[0]):
+def _commute_exactly(outline: Outline, accesses: Sequence[Op]) -> bool:
+    return legality.are_commuting_updates(outline, accesses) and not legality.is_rounded(accesses[0])
+
+
+def _require_own_cells(outline: Outline, loop: Op, root: Root) -> None:
+    """Each repeat has cells of its own, and reads them before it stores."""
+    accesses = [access for access in outline.accesses[root] if loop in outline.around[access]]
+    stores = [position for position, access in enumerate(accesses) if acts(access)]
+    if not stores or _commute_exactly(outline, accesses):
         return
-    shapes = set()
-    for loop in loops:
-        own = [access for access in accesses if loop in outline.around[access]]
-        shapes |= {(offset_of(each).without(loop).terms, offset_of(each).factor(loop)) for each in own}
-        accesses = [access for access in accesses if access not in own]
-        stores = [position for position, access in enumerate(own) if acts(access)]
-        if stores and not all(map(acts, own[stores[0] :])):
-            raise Obstacle(f"this loop reads {root.name} after it has written it", loop)
-    everywhere = outline.accesses[root]
-    constants = [offset_of(access).constant for access in everywhere]
-    covered = max(constants) - min(constants) + max(map(item_bytes, everywhere))
-    terms, step = shapes.pop()
-    is_fixed = all(isinstance(atom, Coordinate | Parameter) for atom, _ in terms)
-    if accesses or shapes or not is_fixed or abs(step) < covered or any(map(is_atomic, everywhere)):
+    if root.space == "local":
+        raise Obstacle("this loop fills a local array", accesses[stores[0]])
+    if not all(map(acts, accesses[stores[0] :])):
+        raise Obstacle(f"this loop reads {root.name} after it has written it", loop)
+    offsets = [offset_of(access) for access in accesses]
+    changing = set(inside(loop)) - set(outline.invariants(loop))
+    if (
+        any(map(is_atomic, accesses))
+        or any(offset.terms != offsets[0].terms for offset in offsets)
+        or not changing.isdisjoint(offsets[0].without(loop).atoms)
+        or abs(offsets[0].factor(loop)) < _bytes_covered(accesses)
+    ):
         raise Obstacle(
-            f"one repeat of a loop may use an item of {root.name} that another writes", everywhere[0]
+            f"one repeat of a loop may use an item of {root.name} that another writes", accesses[0]
         )
 
 
-def _written_in(outline: Outline, loops: Iterable[Op]) -> list[Root]:
-    """Those of the kernel's written arrays that the loops touch, but for local ones that they only read."""
-    accesses = [op for loop in loops for op in inside(loop) if is_access(op) and root_of(op).written]
-    return list(dict.fromkeys(root_of(op) for op in accesses if root_of(op).space != "local" or acts(op)))
+def _bytes_covered(accesses: Sequence[Op]) -> int:
+    constants = [offset_of(access).constant for access in accesses]
+    return max(constants) - min(constants) + max(map(item_bytes, accesses))
+
+
+def _stays_with_members(outline: Outline, loops: Iterable[Op], root: Root) -> bool:
+    """Whether each cell is only ever touched by one member of a crew."""
+    accesses, shapes = outline.accesses[root], set()
+    for access in accesses:
+        loop = next((each for each in loops if each in outline.around[access]), None)
+        if not loop:
+            return False
+        shapes.add((offset_of(access).without(loop).terms, offset_of(access).factor(loop)))
+    terms, step = shapes.pop()
+    is_fixed = all(isinstance(atom, Coordinate | Parameter) for atom, _ in terms)
+    return not shapes and is_fixed and abs(step) >= _bytes_covered(accesses)
+
+
+def _written_roots(op: Op) -> list[Root]:
+    """Those of the kernel's written arrays that it touches."""
+    return list(
+        dict.fromkeys(root_of(each) for each in inside(op) if is_access(each) and root_of(each).written)
+    )
 
 
 def loops_to_split(outline: Outline, fewest_trips: int) -> dict[Op, Phases]:
@@ -152,15 +174,13 @@ def loops_to_split(outline: Outline, fewest_trips: int) -> dict[Op, Phases]:
         is_long = (trips_of(loop) or 0) >= fewest_trips and outline.is_regular(loop)
         if is_long and not any(outer in found for outer in outline.around[loop]):
             try:
+                for root in _written_roots(loop):
+                    _require_own_cells(outline, loop, root)
                 found[loop] = phases_of(outline, loop)
             except Obstacle as reason:
                 obstacle = reason
     if not found:
         raise obstacle
-    for root in _written_in(outline, found):
-        if root.space == "local":
-            raise Obstacle("its loops fill a local array", outline.accesses[root][0])
-        _require_own_cells(outline, list(found), root)
     for op in outline.ops:
         if is_atomic(op) and outline.users.get(op):
             raise Obstacle("the result of this atomic is used", op)
@@ -225,19 +245,28 @@ class RowSplitter:
         for loop, phases in loops.items():
             copier.keep_together(loop)
             copier.rules[loop] = functools.partial(self._write_loop, phases)
-        owned = _written_in(outline, loops)
+        fenced: dict[Op, None] = {}
         for root, accesses in outline.accesses.items():
-            if root in owned:
+            if not root.written or root.space == "local":
+                continue
+            if _stays_with_members(outline, loops, root):
                 lane.values[root] = replace(root, apart=True)
-            elif root.space != "local" and not all(map(acts, accesses)):
-                for store in filter(acts, accesses):
-                    copier.keep_together(store)
-                    copier.rules[store] = self._store_for_all
+                continue
+            places = {
+                access: next((each for each in outline.around[access] if each in loops), access)
+                for access in accesses
+            }
+            is_leaders = all(access is place and acts(access) for access, place in places.items())
+            if not is_leaders and not _commute_exactly(outline, accesses):
+                fenced |= {place: None for access, place in places.items() if acts(access)}
+        for op in fenced:
+            copier.keep_together(op)
+            copier.rules[op] = functools.partial(self._between_barriers, copier.rules.get(op, copier.copy))
 
-    def _store_for_all(self, store: Op, lanes: Lanes) -> None:
-        """The other members read the array too, before and after."""
+    def _between_barriers(self, write: Rule, op: Op, lanes: Lanes) -> None:
+        """For what stores to cells that other members use, before or after."""
         self._writer.barrier()
-        self._copier.copy(store, lanes)
+        write(op, lanes)
         self._writer.barrier()
 
     def _write_loop(self, phases: Phases, loop: Op, lanes: Lanes) -> None:

@@ -13,7 +13,7 @@ from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.ir.ops import Construct, Op
 from cuda_codegen.ir.values import IntConstant
 from cuda_codegen.transforms.schedules import legality
-from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Linear, form_of
+from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Linear, form_of, root_of
 from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
 from cuda_codegen.transforms.schedules.outline import (
     acts,
@@ -122,9 +122,9 @@ def _fused(space: Space) -> Space | None:
 def _is_independent(space: Space) -> bool:
     """Whether the repeats of the loops that became axes can run in any order."""
     thread, outline = space.thread, space.thread.outline
-    for root, accesses in outline.accesses.items():
-        if not root.written or (
-            root.space == "argument" and legality.tell_apart(accesses, list(thread.box), thread.box)
+    for accesses in legality.targets_in(outline):
+        if root_of(accesses[0]).space == "argument" and legality.tell_apart(
+            accesses, list(thread.box), thread.box
         ):
             continue
         if not legality.are_commuting_updates(outline, accesses):

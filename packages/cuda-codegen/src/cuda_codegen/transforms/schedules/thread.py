@@ -13,13 +13,16 @@ from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Block, Call, Op, Slot
 from cuda_codegen.ir.types import I32, I64, size_of
 from cuda_codegen.ir.values import TRUE, Parameter, Value, integer
+from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.sharing import settle_sharing
 from cuda_codegen.transforms.schedules import legality
+from cuda_codegen.transforms.schedules.counting import count_loops
 from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Obstacle, Root, form_of
 from cuda_codegen.transforms.schedules.integers import Doubt
 from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes
 from cuda_codegen.transforms.schedules.outline import Outline, body_of, does_work, is_loop, trips_of
 from cuda_codegen.transforms.schedules.promote import promote_cells
+from cuda_codegen.transforms.schedules.recurrences import carry_values
 from cuda_codegen.transforms.schedules.untangle import untangled
 from cuda_codegen.transforms.schedules.writer import Writer
 
@@ -83,11 +86,11 @@ class Thread:
         return replace(self.rewritten(box), box=box)
 
     def tightened(self) -> "Thread":
-        """Simplified until its box stops shrinking."""
+        """Simplified until its box and its code stop shrinking."""
         thread = self
         for _ in range(4):
-            before, thread = thread.box, thread.rewritten(thread.box)
-            if thread.box == before:
+            before, thread = thread, thread.rewritten(thread.box)
+            if thread.box == before.box and len(thread.outline.ops) >= len(before.outline.ops):
                 break
         return thread
 
@@ -103,6 +106,7 @@ class Thread:
 
         thread = self.rewritten(self.box, prepare=peel).rewritten(self.box, prepare=prepare)
         promote_cells(Outline(thread.body, self.box))
+        carry_values(Outline(thread.body, self.box))
         return replace(thread.rewritten(self.box), box=self.box)
 
 
@@ -166,6 +170,8 @@ class Kernel:
         for block in entry.all_blocks():
             block.ops = [op for op in block.ops if op not in known and not _marks_lifetime(op)]
         entry.substitute(known)
+        fold_constants(entry)
+        count_loops(entry, self._parameters)
         self._body = untangled(entry)
 
     def _read(self, sizes: list[int], position: Callable[[Writer, str, int, Affine], Affine]) -> Thread:

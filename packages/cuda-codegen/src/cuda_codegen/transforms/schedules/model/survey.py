@@ -13,6 +13,7 @@ from cuda_codegen.transforms.schedules.forms import (
     Coordinate,
     Root,
     Touch,
+    is_atomic,
     is_costly,
     item_bytes,
     offset_of,
@@ -24,7 +25,7 @@ from cuda_codegen.transforms.schedules.widen import alignment_of_terms
 
 SHORT_AXIS = 4  # such as the colours of a pixel, which one thread can take
 _SCATTERED_SECTORS = 12  # a guess, where data decides
-_COSTLY_OPERATIONS = 20
+_COSTLY_OPERATIONS, _ATOMIC_OPERATIONS = 20, 100
 
 
 def work_of(ops: Iterable[Op]) -> int:
@@ -55,6 +56,11 @@ class Survey:
         if not long:
             long, self.short = list(thread.box), []
         self.axes = sorted(long, key=self.sectors_along)  # the one that coalesces best is first
+
+    @property
+    def work_with_atomics(self) -> int:
+        atomics = sum(self.outline.repeats(op) for op in self.outline.ops if is_atomic(op))
+        return self.work + _ATOMIC_OPERATIONS * atomics
 
     def sectors(self, stream: Stream, axis: Coordinate) -> int:
         """Of 32 bytes, that a warp along this axis touches."""

@@ -1,0 +1,112 @@
+"""Schedules for a thread with a long loop, which each real thread goes through whole."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.types import size_of
+from cuda_codegen.transforms.schedules.forms import Coordinate, Touch, offset_of
+from cuda_codegen.transforms.schedules.model.sizing import (
+    SHARED_BYTES,
+    Sizing,
+    distinct,
+    lanes_of,
+    power_below,
+)
+from cuda_codegen.transforms.schedules.model.survey import work_of
+from cuda_codegen.transforms.schedules.outline import carried_by, inside, trips_of
+from cuda_codegen.transforms.schedules.speculate import slow_operations
+from cuda_codegen.transforms.schedules.stage import operands_of
+from cuda_codegen.variants.schedule import Steps
+
+_UNROLLED_OPERATIONS = 512  # of a loop's body, over all lanes
+_LARGEST_BODY = 2048
+_TILE_REGISTERS = 64
+_DEEPEST_STAGE, _DEEPEST_SQUARE_STAGE = 512, 16
+_PADDING = 4  # items in each row of a staged tile
+_SQUARES = [(8, 8), (4, 8), (4, 4), (2, 4), (2, 2)]  # lanes along the fastest axis and the next
+
+
+def _registers(values: Iterable[Op]) -> int:
+    return max(1, sum(max(1, size_of(value.type) // 4) for value in values if value.code != "linear"))
+
+
+def _loads(loop: Op) -> list[Touch]:
+    return [op for op in inside(loop) if isinstance(op, Touch) and offset_of(op).factor(loop)]
+
+
+def _slides(sizing: Sizing, loop: Op) -> bool:
+    """Whether a thread loads now what its neighbour loads in the next repeat, as in a filter."""
+    offsets = map(offset_of, _loads(loop))
+    return any(abs(offset.factor(loop)) == abs(offset.factor(sizing.survey.axes[0])) for offset in offsets)
+
+
+def _staged_bytes(sizing: Sizing, steps: Steps, loop: Op) -> int:
+    """For each repeat."""
+    thread, threads, each = sizing.survey.thread, steps["remap"], steps.get("coarsen", {})
+    widths = {axis: threads.get(axis.name, 1) * each.get(axis.name, 1) for axis in thread.box}
+    operands = operands_of(thread, loop, [axis for axis, width in widths.items() if width > 1])
+    return sum(size_of(load.type) * (widths[axis] + _PADDING if axis else 1) for load, axis in operands)
+
+
+def _with_loop(sizing: Sizing, steps: Steps, loop: Op, deepest: int = 0) -> Steps:
+    """Adds how to unroll the loop, and to stage at most `deepest` of its repeats at a time."""
+    outline, lanes, trips = sizing.survey.outline, lanes_of(steps), trips_of(loop) or 0
+    unchanging = {loop, *outline.invariants(loop)}
+    work = work_of(op for op in inside(loop) if op not in unchanging and not isinstance(op, Touch))
+    if _slides(sizing, loop):
+        longest = 64
+    elif lanes == 1 and work <= 8:  # which needs many loads in flight
+        longest = 16
+    else:
+        longest = 8
+    by = min(longest, power_below(trips), power_below(_UNROLLED_OPERATIONS / (lanes * max(1, work))))
+    steps = dict(steps)
+    if deepest and (staged := _staged_bytes(sizing, steps, loop)):
+        depth = min(deepest, power_below(SHARED_BYTES / (2 * staged)), power_below(trips))
+        while depth > 8 and trips % depth > trips // 16:
+            depth //= 2
+        if lanes * work * 4 <= _LARGEST_BODY:  # wide reads of shared memory take four repeats
+            by = max(by, 4)
+        steps["stage"], by = {"depth": depth}, min(by, depth)
+    steps["unroll"] = {"by": by}
+    if not sizing.fastmath and slow_operations(outline, loop):
+        steps["speculate"] = {}
+    return steps
+
+
+def _shares_both_ways(sizing: Sizing, loop: Op, pair: Sequence[Coordinate]) -> bool:
+    return {axis for _, axis in operands_of(sizing.survey.thread, loop, pair)} >= set(pair)
+
+
+def products(sizing: Sizing, loop: Op) -> Iterator[Steps]:
+    """Where threads along each of two axes have operands in common, as in a product of matrices."""
+    fastest, *others = sizing.survey.axes
+    pairs = [[fastest, axis] for axis in others if _shares_both_ways(sizing, loop, [fastest, axis])]
+    if not pairs:
+        return
+    most = min(_TILE_REGISTERS // _registers(carried_by(loop)), _LARGEST_BODY // work_of(inside(loop)))
+    squares = [square for square in _SQUARES if math.prod(square) <= most] or _SQUARES[-1:]
+    tiled = (sizing.tiled(dict(zip(pairs[0], square, strict=True)), 256, 16, pairs[0]) for square in squares)
+    for number, steps in enumerate(itertools.islice(distinct(tiled), 2)):
+        for deepest in (_DEEPEST_SQUARE_STAGE, _DEEPEST_SQUARE_STAGE // 2)[: 2 - number]:
+            yield {**_with_loop(sizing, steps, loop, deepest), "fit": {"blocks": 2}}
+
+
+def looping(sizing: Sizing, loop: Op) -> Iterator[Steps]:
+    """With lanes along the fastest axis, where they have loads in common."""
+    survey, fastest = sizing.survey, sizing.survey.axes[0]
+    held = _registers([*survey.outline.invariants(loop), *carried_by(loop)])
+    lanes = min(4, power_below((_TILE_REGISTERS + 16) / held)) if _loads(loop) else 1
+    widest = sizing.tiled({fastest: lanes}, 128)
+    if _slides(sizing, loop):
+        yield _with_loop(sizing, widest, loop)
+        yield _with_loop(sizing, sizing.tiled({fastest: 2 * lanes}, 128), loop, _DEEPEST_STAGE)
+        return
+    yield _with_loop(sizing, widest, loop, _DEEPEST_STAGE)
+    if lanes_of(widest) > 1:
+        yield _with_loop(sizing, sizing.tiled({fastest: lanes_of(widest) // 2}, 128), loop, _DEEPEST_STAGE)
+    else:
+        yield _with_loop(sizing, sizing.tiled({}, 256), loop, _DEEPEST_STAGE)
+    yield _with_loop(sizing, widest, loop)
