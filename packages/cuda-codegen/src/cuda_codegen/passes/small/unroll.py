@@ -9,7 +9,7 @@ outer counter unrolls too. A choice between two small arrays becomes an `if`, wh
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.folding import folded
@@ -21,6 +21,7 @@ from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.small.holders import ACCESSES, MOST_ITEMS_IN_REGISTERS, Holders, fits_registers
 
 MOST_OPERATIONS = 40_000  # that one nest of loops may become, before constants are folded
+MOST_BESIDE_LARGE = 1_000  # the same, if it also goes through an array that stays in memory
 
 
 class _Edge(NamedTuple):
@@ -30,15 +31,14 @@ class _Edge(NamedTuple):
     values: list[Value]
 
 
-def _choosing_values(function: Function, holders: Holders) -> set[Value]:
-    """The integers, loops included, that decide which item of which small array is read or written."""
+def _choosing_values(function: Function, holders: Holders, chosen: Container[Op]) -> set[Value]:
+    """The integers, loops included, that decide which item of these holders is read or written."""
     loop_of = {phi: op for op in function.ops() if op.code == "for" for phi in op.regions[0].phis}
-    short = {holder for holder, slots in holders.slots_of.items() if any(map(fits_registers, slots))}
     pending: list[Value] = []
     for op in function.ops():
-        if op.code == "select" and op in holders.of:
+        if op.code == "select" and op in chosen:
             pending.append(op.operands[0])
-        elif op.code in (*ACCESSES, "item_address", "view") and holders.of.get(op.operands[0]) in short:
+        elif op.code in (*ACCESSES, "item_address", "view") and holders.of.get(op.operands[0]) in chosen:
             pending += op.operands[1:-1] if op.code == "store_item" else op.operands[1:]
     found: set[Value] = set()
     while pending:
@@ -93,7 +93,10 @@ def _folded_primitive(op: Op, operands: Sequence[Value]) -> Value | None:
 class _Unroller:
     def __init__(self, function: Function) -> None:
         self._holders = Holders(function)
-        self._choosing = _choosing_values(function, self._holders)
+        slots_of = self._holders.slots_of
+        short = {holder for holder, slots in slots_of.items() if any(map(fits_registers, slots))}
+        self._choosing = _choosing_values(function, self._holders, short)
+        self._in_large = _choosing_values(function, self._holders, slots_of.keys() - short)
         self._outliving = _outliving_values(function, self._choosing)
         # No phi can hold a view.
         for construct, values in list(self._outliving.items()):
@@ -232,7 +235,9 @@ class _Unroller:
         if counters is None or len(counters[: MOST_ITEMS_IN_REGISTERS + 1]) > MOST_ITEMS_IN_REGISTERS:
             return None
         size = len(counters) * self._size(loop.regions[1], len(counters))
-        return counters if size <= MOST_OPERATIONS else None
+        return (
+            counters if size <= (MOST_BESIDE_LARGE if loop in self._in_large else MOST_OPERATIONS) else None
+        )
 
     def _size(self, block: Block, outer_turns: int) -> int:
         """Once unrolled. A loop whose bounds are still unknown is taken for one side of a triangle."""
