@@ -10,7 +10,17 @@ from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I64, PTR, VOID, Layout, Type, View
 from cuda_codegen.ir.values import FALSE, IntConstant, Value, integer
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Static, Tuple, convert, try_convert
+from cuda_codegen.semantics.data import (
+    NONE,
+    Datum,
+    Kind,
+    KindError,
+    Refusal,
+    Static,
+    Tuple,
+    convert,
+    try_convert,
+)
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num, where
@@ -29,6 +39,7 @@ class ArrayKind(Kind):
     readonly: bool = False
     aligned: bool = True
     is_small: bool = False  # it may be a small array, or a view of one, so the code should know its shape
+    extents: tuple[int, ...] | None = None  # of a small array, if all are constants
 
     def __post_init__(self) -> None:
         if self.element.is_packed:
@@ -41,7 +52,7 @@ class ArrayKind(Kind):
 
     @property
     def shown(self) -> "ArrayKind":
-        return replace(self, is_small=False) if self.is_small else self
+        return replace(self, is_small=False, extents=None) if self.is_small else self
 
     def __str__(self) -> str:
         words = ["array"]
@@ -62,9 +73,17 @@ class ArrayKind(Kind):
 
     def assemble(self, code: Code, parts: Iterator[Value]) -> "Array":
         data, *sizes = (next(parts) for _ in self.part_types())
-        return Array(code, self, data, sizes[: self.ndim], sizes[self.ndim :])
+        shape = sizes[: self.ndim] if self.extents is None else [integer(I64, n) for n in self.extents]
+        return Array(code, self, data, shape, sizes[self.ndim :])
 
     def join(self, other: Kind) -> Kind | None:
+        joined = self._holding(other)
+        if joined is None and self.is_small and isinstance(other, ArrayKind | Element):
+            fix = "give it one dtype and one number of axes from the start, as in `np.zeros(3, np.float32)`"
+            raise Refusal(f"a variable cannot hold both {self} and {other.shown}", fix)
+        return joined
+
+    def _holding(self, other: Kind) -> "ArrayKind | None":
         if not isinstance(other, ArrayKind) or (other.element, other.ndim) != (self.element, self.ndim):
             return None
         layout = self.layout if self.layout == other.layout else "A"
@@ -74,12 +93,17 @@ class ArrayKind(Kind):
             readonly=self.readonly or other.readonly,
             aligned=self.aligned and other.aligned,
             is_small=self.is_small or other.is_small,
+            extents=self.extents if self.extents == other.extents else None,
         )
 
     def accept(self, code: Code, datum: Datum) -> Datum | None:
-        if not isinstance(datum, Array) or self.join(datum.kind.shown) != self:
+        if not isinstance(datum, Array):
             return None
-        return Array(code, self, datum.data, datum.shape, datum.strides(code))
+        if self._holding(datum.kind if self.is_small else datum.kind.shown) != self:
+            return None
+        found = Array(code, self, datum.data, datum.shape, datum.strides(code))
+        found._kind = self  # even if this one's extents are constants
+        return found
 
 
 class Array(Items):
@@ -90,6 +114,9 @@ class Array(Items):
     def __init__(
         self, code: Code, kind: ArrayKind, data: Value, shape: Sequence[Value], strides: Sequence[Value] = ()
     ) -> None:
+        if kind.is_small:
+            known = tuple(extent.value for extent in shape if isinstance(extent, IntConstant))
+            kind = replace(kind, extents=known if len(known) == len(shape) else None)
         self._kind, self.data, self.shape = kind, data, list(shape)
         self._strides = list(strides) if kind.layout == "A" else []
         self.view = code.append(Op("view", kind.view_type, self.parts()))
@@ -156,7 +183,7 @@ class Array(Items):
     def measure(self, code: Code, value: Value) -> Num:
         """One of its sizes, as the program sees it."""
         found = Num(code, value)
-        if self.is_captured and isinstance(value, IntConstant):
+        if (self.is_captured or self._kind.is_small) and isinstance(value, IntConstant):
             found.known = value.value
         return found
 

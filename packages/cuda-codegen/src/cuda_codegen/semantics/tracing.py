@@ -141,7 +141,8 @@ class Trace:
         raise Unsettled(_DATA)
 
     def _uncut(self, window: WindowLength) -> Found | None:
-        found = self._attempt(window.distance)
+        at_slice = Trace(self._around._replace(current=window.block), self, {window.distance})
+        found = at_slice._attempt(window.distance)
         if isinstance(found, Unsettled) or found.number.value < window.least:
             return None
         return Found(
@@ -230,12 +231,21 @@ class Trace:
         loop = last.construct
         repeat = Trace(self._around, self, _within(loop))
         repeat._values[loop] = Unsettled(_LOOP)
-        for other in loop.regions[0].phis:
-            repeat._values[other] = first if other is phi else Unsettled(_LOOP)
-        following = [repeat.of(operand) for operand in phi.operands[1:]]
-        if any(each.number is not first.number for each in following):
-            raise Unsettled(_LOOP)
-        return first.given(_all_grounds(following))
+        # It may take its value from other variables, as in `a, b = b, a`. Then those must stay the same too.
+        variables = loop.regions[0].phis
+        for other in variables:
+            start = self._attempt(other.operands[0]) if isinstance(other.type, Int) or other is phi else None
+            repeat._values[other] = (
+                start.given(frozenset([other])) if isinstance(start, Found) else Unsettled(_LOOP)
+            )
+        needed, grounds = [phi], first.grounds
+        for variable in needed:
+            following = [repeat.of(operand) for operand in variable.operands[1:]]
+            if any(each.number is not repeat.of(variable).number for each in following):
+                raise Unsettled(_LOOP)
+            grounds |= _all_grounds(following)
+            needed += [other for other in variables if other in grounds and other not in needed]
+        return Found(first.number, grounds.difference(variables))
 
     def _at_end(self, loop: Construct, variable: Value) -> Found:
         if self._around.place and self._around.place in _within(loop):

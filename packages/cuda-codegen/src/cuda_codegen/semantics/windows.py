@@ -3,7 +3,7 @@
 Code that needs that length as a constant takes the 3, and tests it as it runs.
 """
 
-from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.ops import Block, Op
 from cuda_codegen.ir.types import I1, I64
 from cuda_codegen.ir.values import Parameter, Value, integer
 
@@ -17,6 +17,6 @@ class WindowLength(Op):
     `distance` lies between its bounds. One below `least` shows that a bound counts from the other end.
     """
 
-    def __init__(self, length: Value, distance: Value, pace: int, least: int) -> None:
+    def __init__(self, block: Block, length: Value, distance: Value, pace: int, least: int) -> None:
         super().__init__("add", I64, [length, integer(I64, 0)])
-        self.distance, self.pace, self.least = distance, pace, least
+        self.block, self.distance, self.pace, self.least = block, distance, pace, least

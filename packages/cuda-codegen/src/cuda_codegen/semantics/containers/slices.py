@@ -156,7 +156,9 @@ def _as_window(code: Code, given: Slice, length: Num, is_of_small_array: bool) -
         case IntConstant(first), IntConstant(last) if all(is_given) and (first < 0) != (last < 0):
             return length.ir
     distance = stop - start if step.value > 0 else start - stop
-    return code.append(WindowLength(length.ir, distance.ir, abs(step.value), least=0 if all(is_given) else 1))
+    return code.append(
+        WindowLength(code.block, length.ir, distance.ir, abs(step.value), least=0 if all(is_given) else 1)
+    )
 
 
 def view_of(code: Code, array: Array, given: Datum) -> Array | None:
