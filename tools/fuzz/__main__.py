@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from .arrays import cases as arrays
 from .case import Case, Checks, Failure
 from .faults import FAULTS
 from .generate import generate
@@ -32,6 +33,7 @@ def _arguments() -> argparse.Namespace:
     add("--patience", type=float, default=usual.compile, metavar="SECONDS", help="the limit for a compile")
     add("--launch-patience", type=float, default=usual.launches, metavar="SECONDS", help="and for launches")
     add("--plant", choices=FAULTS, help="plant this fault in the optimiser")
+    add("--small-arrays", action="store_true", help="kernels with small arrays, against NumPy")
     add("--show", action="store_true", help="print the kernels, and run nothing")
     return parser.parse_args()
 
@@ -57,7 +59,7 @@ class _Run:
         options = self._options
         target = options.architecture if options.assemble and seed % options.assemble == 0 else None
         checks = Checks(options.front_end, target)
-        verdict = worker.check(seed, checks)
+        verdict = worker.check(arrays.generate(seed) if options.small_arrays else seed, checks)
         self._verdicts.append(verdict)
         if len(self._verdicts) % _PROGRESS_EVERY == 0:
             print(f"{len(self._verdicts)} checked", flush=True)
@@ -68,16 +70,21 @@ class _Run:
                 self._shrink(worker, seed, checks, failure)
 
     def _shrink(self, worker: Worker, seed: int, checks: Checks, failure: Failure) -> None:
-        def fails(case: Case) -> bool:
+        def fails(case: arrays.ArrayCase | Case) -> bool:
             found = worker.check(case, checks).failure
             return found is not None and found.kind == failure.kind
 
-        small = shrink(generate(seed), fails, self._options.shrink)
+        seconds = self._options.shrink
+        small = (
+            arrays.shrink(seed, fails, seconds)
+            if self._options.small_arrays
+            else shrink(generate(seed), fails, seconds)
+        )
         print(f"seed {seed}, shrunk:\n{small}\n# {worker.check(small, checks).failure}", flush=True)
 
     def report(self) -> None:
         print(f"{'topic':16} kernels  failed")
-        for topic in TOPICS:
+        for topic in () if self._options.small_arrays else TOPICS:
             used = [verdict for verdict in self._verdicts if topic in verdict.topics]
             print(f"{topic:16} {len(used):7} {sum(1 for verdict in used if verdict.failure):7}")
         passed, seconds = len(self._verdicts) - len(self.failed), time.monotonic() - self._began
@@ -88,7 +95,7 @@ def main() -> int:
     options = _arguments()
     seeds = range(options.start, options.start + 1 if options.stop is None else options.stop)
     if options.show:
-        print(*map(generate, seeds), sep="\n\n")
+        print(*map(arrays.generate if options.small_arrays else generate, seeds), sep="\n\n")
         return 0
     run = _Run(options, seeds)
     with ThreadPoolExecutor(options.jobs) as threads:

@@ -8,6 +8,7 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from . import faults, reference
+from .arrays.cases import ArrayCase
 from .case import Case, Checks, Failure
 from .compare import compare, lower_thresholds
 from .generate import generate_with_outcomes
@@ -36,7 +37,16 @@ class _Launching(NamedTuple):
     topics: frozenset[str]
 
 
-def _judge(connection: Connection, case_or_seed: Case | int, checks: Checks) -> Verdict:
+def _judge_arrays(connection: Connection, case: ArrayCase, checks: Checks) -> Verdict:
+    try:
+        return Verdict(case.compare(checks.assemble_for, lambda: connection.send(_Launching(frozenset()))))
+    except Exception as error:
+        return Verdict(Failure(type(error).__name__, str(error)))
+
+
+def _judge(connection: Connection, case_or_seed: ArrayCase | Case | int, checks: Checks) -> Verdict:
+    if isinstance(case_or_seed, ArrayCase):
+        return _judge_arrays(connection, case_or_seed, checks)
     if isinstance(case_or_seed, Case):
         case = case_or_seed
         expected = [reference.run(case, launch) for launch in case.launches]
@@ -76,7 +86,7 @@ class _Process:
         theirs.close()
         self.served = 0
 
-    def check(self, case: Case | int, checks: Checks, patience: Patience) -> Verdict:
+    def check(self, case: ArrayCase | Case | int, checks: Checks, patience: Patience) -> Verdict:
         self.served += 1
         stage, seconds = "compile", patience.compile
         topics: frozenset[str] = frozenset()
@@ -106,7 +116,7 @@ class Worker:
         self._fault, self._patience = fault, patience
         self._process: _Process | None = None
 
-    def check(self, case: Case | int, checks: Checks = _USUAL) -> Verdict:
+    def check(self, case: ArrayCase | Case | int, checks: Checks = _USUAL) -> Verdict:
         """`case` may be a seed."""
         if self._process is None:
             self._process = _Process(self._fault)

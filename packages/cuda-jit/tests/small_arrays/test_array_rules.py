@@ -15,14 +15,14 @@ from cuda_codegen.semantics.small import dtypes, sorting
 from cuda_codegen.semantics.small.arguments import FUNCTIONS
 from cuda_jit import cuda
 
-NAMES = ["bool", "int8", "uint8", "int32", "uint32", "int64", "float32", "float64", "complex64"]
+NAMES = ["bool", "int8", "uint8", "int16", "int32", "uint32", "int64", "float32", "float64", "complex64"]
 
 
 @pytest.mark.parametrize("ufunc", [np.add, np.multiply, np.divide, np.maximum, np.less])
 def test_default_dtypes_are_those_of_numbas_arrays(ufunc):
     context = cpu_target.typing_context
     context.refresh()
-    for names in list(itertools.product(NAMES, repeat=2))[1:]:  # of two bools, Numba divides in float32
+    for names in itertools.product(NAMES, repeat=2):
         arrays = [numba.from_dtype(np.dtype(name))[::1] for name in names]
         expected = context.resolve_function_type(ufunc, arrays, {}).return_type.dtype
         (found,) = dtypes.loop_for(ufunc, [ELEMENTS[name] for name in names], numpy_rules=False).outputs
@@ -98,7 +98,7 @@ MISTAKES = {
     "out[0] = np.linalg.det(np.outer(v, m))": ("square matrix, not an array of shape (3, 4)", None),
     "for _ in n: v = np.append(v, 1)": ("changes in a loop", "constants"),
     "for _ in n: v = v.astype(np.float32)": (
-        "both array(float64, 1d, C) and array(float32, 1d, C)",
+        "both array(float32, 1d, C) and array(float64, 1d, C)",
         "one dtype",
     ),
 }

@@ -12,11 +12,11 @@ CUT_SHORT = "the array's end cuts this slice short, and the code needs its whole
 
 
 class WindowLength(Op):
-    """A slice's true length. As an operation it adds zero, which the first pass folds.
+    """A slice's true length. As an operation it changes nothing, and is soon folded.
 
     `distance` lies between its bounds. One below `least` shows that a bound counts from the other end.
     """
 
     def __init__(self, block: Block, length: Value, distance: Value, pace: int, least: int) -> None:
-        super().__init__("add", I64, [length, integer(I64, 0)])
+        super().__init__("or", I64, [length, integer(I64, 0)])
         self.block, self.distance, self.pace, self.least = block, distance, pace, least

@@ -29,9 +29,15 @@ def is_whole(kind: Kind) -> bool:
 
 
 def loop_for(ufunc: np.ufunc, kinds: Sequence[Kind], numpy_rules: bool) -> Loop:
-    """By default an integer takes the type of the floats beside it, however wide it is."""
+    """By default an integer takes the type of the floats beside it, however wide it is.
+
+    And as in Numba, a quotient of integers of up to 16 bits is a float32.
+    """
     try:
         loop = find_loop(ufunc, kinds)
+        if ufunc is np.divide and not numpy_rules and all(map(is_whole, kinds)):
+            is_narrow = all(isinstance(kind, Element) and kind.size <= 2 for kind in kinds)
+            return find_loop(ufunc, [FLOAT32, FLOAT32]) if is_narrow else loop
         is_mixed = any(isinstance(kind, Real | ComplexKind) for kind in kinds) and any(map(is_whole, kinds))
         if numpy_rules or not is_mixed or BOOL in loop.outputs or ufunc is np.ldexp:
             return loop
