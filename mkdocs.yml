@@ -8,6 +8,7 @@ nav:
   - Using it:
       - Writing kernels: kernels.md
       - The kernel language: language.md
+      - Numeric Python: numeric.md
       - Mathematics: math.md
       - Memory and streams: memory.md
       - Random numbers, reductions, ufuncs: library.md
