@@ -1,69 +1,63 @@
-"""A sum and a running sum of any length, from warp shuffles, shared memory and atomics."""
+"""Run-length encoding and decoding, with a scan over a whole array and one within each block."""
 
 import numpy as np
 
 from cuda_jit import cuda
 
-BLOCK, WARP, ALL_LANES = 256, 32, 0xFFFFFFFF
-
-
-@cuda.jit(device=True)
-def block_scan(value):
-    """The sum of `value` over the threads of the block, up to this one."""
-    warp_sums = cuda.shared.array(BLOCK // WARP, np.int64)
-    for distance in (1, 2, 4, 8, 16):
-        below = cuda.shfl_up_sync(ALL_LANES, value, distance)
-        if cuda.laneid >= distance:
-            value += below
-    warp = cuda.threadIdx.x // WARP
-    if cuda.laneid == WARP - 1:
-        warp_sums[warp] = value
-    cuda.syncthreads()
-    for earlier in range(warp):
-        value += warp_sums[earlier]
-    return value
+BLOCK = 256
 
 
 @cuda.jit
-def total(out, values):
-    own = 0
-    for i in range(cuda.grid(1), values.size, cuda.gridsize(1)):
-        own += values[i]
-    own = block_scan(own)
-    if cuda.threadIdx.x == BLOCK - 1:
-        cuda.atomic.add(out, 0, own)
-
-
-@cuda.jit
-def scan_blocks(values, block_sums):
+def mark_starts(starts, values):
     i = cuda.grid(1)
-    running = block_scan(values[i] if i < values.size else 0)
-    if i < values.size:
-        values[i] = running
-    if cuda.threadIdx.x == BLOCK - 1:
-        block_sums[cuda.blockIdx.x] = running
+    if i < len(values):
+        starts[i] = i == 0 or values[i] != values[i - 1]
 
 
 @cuda.jit
-def add_earlier_blocks(values, block_sums):
+def record_runs(run_values, run_ends, run_numbers, values):
+    """`run_numbers` counts the runs from 1. The last item of each run records it."""
     i = cuda.grid(1)
-    if BLOCK <= i < values.size:
-        values[i] += block_sums[cuda.blockIdx.x - 1]
+    if i < len(values) and (i == len(values) - 1 or values[i] != values[i + 1]):
+        run_values[run_numbers[i] - 1], run_ends[run_numbers[i] - 1] = values[i], i + 1
 
 
-def scan(values):
-    block_sums = cuda.device_array(-(-values.size // BLOCK), np.int64)
-    scan_blocks[block_sums.size, BLOCK](values, block_sums)
-    if block_sums.size > 1:
-        scan(block_sums)
-        add_earlier_blocks[block_sums.size, BLOCK](values, block_sums)
+@cuda.jit
+def expand(out, run_values, lengths, block_starts):
+    """A block writes BLOCK runs. All its threads take part in the scan, also those past the last run."""
+    run = cuda.grid(1)
+    length = lengths[run] if run < len(lengths) else 0
+    start = cuda.block.scan(length, init=block_starts[cuda.blockIdx.x], exclusive=True)
+    for i in range(start, start + length):
+        out[i] = run_values[run]
 
 
-device = cuda.get_current_device()
-numbers = np.random.default_rng(0).integers(-1000, 1000, 300_001 if device.is_cpu else 50_000_001)
-values, out = cuda.to_device(numbers), cuda.to_device(np.zeros(1, np.int64))
-total[512, BLOCK](out, values)
-scan(values)
-assert out[0] == numbers.sum()
-np.testing.assert_array_equal(values.copy_to_host(), numbers.cumsum())
-print(f"the sum and the running sum of {numbers.size:,} numbers are right, on: {device.name}")
+def blocks_for(count):
+    return -(-count // BLOCK)
+
+
+def encode(values):
+    starts = cuda.device_array(len(values), bool)
+    mark_starts[blocks_for(len(values)), BLOCK](starts, values)
+    run_numbers = cuda.algorithms.scan(starts)
+    count = run_numbers[-1]
+    run_values, ends = cuda.device_array(count, values.dtype), cuda.zeros(count + 1, np.int64)
+    record_runs[blocks_for(len(values)), BLOCK](run_values, ends[1:], run_numbers, values)
+    return run_values, ends[1:] - ends[:-1]
+
+
+def decode(run_values, lengths):
+    offsets = np.append(np.arange(0, len(lengths), BLOCK), len(lengths))
+    block_starts = cuda.algorithms.scan(cuda.algorithms.reduce_segments(lengths, offsets), exclusive=True)
+    out = cuda.device_array(lengths.sum(), run_values.dtype)
+    expand[blocks_for(len(lengths)), BLOCK](out, run_values, lengths, block_starts)
+    return out
+
+
+device, rng = cuda.get_current_device(), np.random.default_rng(0)
+draws = 50_000 if device.is_cpu else 10_000_000
+signal = np.repeat(rng.integers(0, 4, draws, np.uint8), rng.integers(1, 10, draws))
+run_values, lengths = encode(cuda.to_device(signal))
+assert len(run_values) == 1 + np.count_nonzero(np.diff(signal))
+np.testing.assert_array_equal(decode(run_values, lengths).copy_to_host(), signal)
+print(f"{signal.size:,} items became {len(run_values):,} runs and came back, on: {device.name}")

@@ -18,19 +18,21 @@ SCRIPTS = sorted(path for path in EXAMPLES.rglob("*") if path.suffix in (".py", 
 TYPES = vars(numba.types) | {"state": numba.from_dtype(cuda.random.xoroshiro128p_dtype)}
 SIGNATURES = {
     "activate": "f8[::1], f8[::1]",
-    "add_earlier_blocks": "i8[::1], i8[::1]",
     "backward_kernel": "f4[::1], f4[::1], f4[::1], f4[::1], f4[::1]",
+    "count_neighbours": "i4[::1], f8[:, ::1], i8[::1], i8",
     "drift": "f4[:, ::1], f4[:, ::1], f4",
+    "expand": "u1[::1], u1[::1], i8[::1], i8[::1]",
+    "find_cells": "i4[::1], f8[:, ::1], i8",
     "forward_kernel": "f4[::1], f4[::1], f4[::1]",
     "kick": "f4[:, ::1], f4[:, ::1], f4",
+    "mark_starts": "b1[::1], u1[::1]",
     "median": "u1[:, ::1], u1[:, ::1]",
     "nearest": "i4[::1], f4[:, ::1], f4[:, ::1]",
+    "record_runs": "u1[::1], i8[::1], i8[::1], u1[::1]",
     "saxpy": "f8[::1], f8, f8[::1], f8[::1]",
-    "scan_blocks": "i8[::1], i8[::1]",
     "silence": "c16[:, ::1], f8[::1]",
     "simulate": "f8[::1], state[::1], i8",
     "step": "f8[:, ::1], f8[:, ::1]",
-    "total": "i8[::1], i8[::1]",
 }
 
 

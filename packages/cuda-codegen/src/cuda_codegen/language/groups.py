@@ -74,6 +74,11 @@ def read_words(words: Array, like: T) -> T:
 
 
 @device_only
+def require_common_vector(array: Array) -> None:
+    """Refuses to compile unless it is a 1-d array that the block's threads can all write."""
+
+
+@device_only
 def load_relaxed(array: Array, index: int | tuple[int, ...]) -> int:
     """An atomic read of an integer that another block may write meanwhile. It orders no other access."""
 

@@ -1,16 +1,18 @@
 """What collectives are written with: their operators, values as words, and the test that all take part."""
 
+import itertools
 import operator
 
 import numpy as np
 
+from cuda_codegen.ir.ops import Op, Slot
 from cuda_codegen.ir.types import F32, I32, I64, VOID, Int
 from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
 from cuda_codegen.language import groups, popc
 from cuda_codegen.semantics.arrays import Array, integer_indices
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import element_for
-from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple, convert, zero_of
+from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple, convert
 from cuda_codegen.semantics.halves import BFLOAT16, Half
 from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.memory import shared_array
@@ -79,9 +81,15 @@ def _as_dtype(code: Code, value: Datum, dtype: Datum) -> Datum:
     return convert(code, value, element_for(dtype))
 
 
+def _filled_like(like: np.ndarray, init: float) -> np.ndarray:
+    return np.full_like(like, init)
+
+
 def _adapted(code: Code, init: Datum, like: Datum) -> Datum:
     if isinstance(init, Tuple) and isinstance(like, Tuple) and len(init.items) == len(like.items):
         return Tuple([_adapted(code, *pair) for pair in zip(init.items, like.items, strict=True)], like.named)
+    if isinstance(like, Array) and not isinstance(init, Array):
+        return code.run(_filled_like, like, init)
     is_inexact = isinstance(like, Half | Complex) or (isinstance(like, Num) and like.is_float)
     if isinstance(init, Num) and init.known is not None:
         is_natural = not init.is_float and init.known >= 0
@@ -99,7 +107,7 @@ def _initial(code: Code, init: Datum, op: Datum, like: Datum) -> Datum:
             "an exclusive scan has no first item unless it adds, or is given one",
             "pass init=, such as the value that the operator leaves unchanged",
         )
-    return from_words(code, [zero_of(code, UINT32).parts()[0]] * word_count(like), like)
+    return from_words(code, itertools.repeat(integer(I32, 0)), like)
 
 
 # Keys for sorting
@@ -198,7 +206,7 @@ def _match_byte(code: Code, value: Num) -> Num:
 def _shared_words(code: Code, count: Datum, like: Datum) -> Array:
     rows = integer_of(count)
     assert rows
-    return shared_array(code, [rows, word_count(like)], UINT32, 1)
+    return shared_array(code, [rows, word_count(code, like)], UINT32, 1)
 
 
 @builtin(groups.write_words)
@@ -210,8 +218,26 @@ def _write_words(code: Code, words: Array, value: Datum) -> Datum:
 
 @builtin(groups.read_words)
 def _read_words(code: Code, words: Array, like: Datum) -> Datum:
-    found = [words.at(code, [integer(I64, position)]).parts()[0] for position in range(word_count(like))]
+    found = (words.at(code, [integer(I64, position)]).parts()[0] for position in itertools.count())
     return from_words(code, found, like)
+
+
+def _is_local(address: Value) -> bool:
+    if isinstance(address, Op) and address.code in ("view", "item_address", "getelementptr"):
+        return _is_local(address.operands[0])
+    return isinstance(address, Slot)
+
+
+@builtin(groups.require_common_vector)
+def _require_common_vector(code: Code, array: Datum) -> Datum:
+    if not isinstance(array, Array) or array.kind.ndim != 1 or array.kind.readonly:
+        raise Refusal(f"a block sorts a writable 1-d array, not {array.kind}")
+    if _is_local(array.data):
+        raise Refusal(
+            "a block sorts a shared array, and each thread has its own copy of this one",
+            "use cuda.shared.array, or np.sort for one thread's items",
+        )
+    return NONE
 
 
 def _address(code: Code, array: Array, index: Datum) -> Value:

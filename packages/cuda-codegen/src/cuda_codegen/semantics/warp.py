@@ -55,7 +55,7 @@ def _define_shuffle(stub: object, mode: str) -> None:
         words = [
             code.primitive(f"warp_shuffle_{mode}", I32, lanes, word, source) for word in to_words(code, value)
         ]
-        return from_words(code, words, value)
+        return from_words(code, iter(words), value)
 
 
 for _stub, _mode in _SHUFFLES.items():

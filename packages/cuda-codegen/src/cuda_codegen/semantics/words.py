@@ -1,12 +1,16 @@
 """Values as plain bits, for the instructions that only move them."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterator
 
+from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.types import I32, I64, Float, Int
 from cuda_codegen.ir.values import Value
+from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.containers.allocation import has_small_arrays
 from cuda_codegen.semantics.containers.enums import Member
-from cuda_codegen.semantics.data import Datum, Kind, KindError
+from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Tuple
 from cuda_codegen.semantics.halves import Half
 from cuda_codegen.semantics.numbers import Num
 
@@ -31,38 +35,55 @@ def from_word(code: Code, word: Num, kind: Kind) -> Datum:
     return kind.assemble(code, iter([code.cast("bitcast", word.to(Int(part.bits)).ir, part)]))
 
 
-def _part_types(like: Datum) -> list[Int | Float]:
-    parts = like.kind.general.part_types()
-    numbers = [part for part in parts if isinstance(part, Int | Float)]
-    if not parts or len(numbers) < len(parts):
-        raise KindError(f"threads can exchange numbers, tuples, structs and small arrays, not {like.kind}")
-    return numbers
+def _numbers_in(code: Code, value: Datum) -> list[Datum]:
+    if isinstance(value, Tuple):
+        return [number for item in value.items for number in _numbers_in(code, item)]
+    if isinstance(value, Array) and has_small_arrays(code):
+        from cuda_codegen.semantics.small import storage
 
-
-def word_count(like: Datum) -> int:
-    """How many words `to_words` gives."""
-    return sum(-(-part.bits // 32) for part in _part_types(like))
+        return _numbers_in(code, Tuple(storage.items_of(code, value)))
+    parts = value.kind.part_types()
+    if value.kind != NONE and not (parts and all(isinstance(part, Int | Float) for part in parts)):
+        raise KindError(f"threads can exchange numbers, tuples, structs and small arrays, not {value.kind}")
+    return [value]
 
 
 def to_words(code: Code, value: Datum) -> list[Value]:
-    """An i32 for each number in it, or two for a long one."""
+    """An i32 for each number in it, or two for a long one. An array gives its items."""
     words = []
-    for kind, part in zip(_part_types(value), value.parts(), strict=True):
-        bits = Num(code, code.cast("bitcast", part, Int(kind.bits)), signed=False)
+    for part in Tuple(_numbers_in(code, value)).parts():
+        whole = Num(code, part)
+        bits = Num(code, code.cast("bitcast", part, Int(whole.bits)), signed=False)
         words.append(bits.to(I32).ir)
-        if kind.bits > 32:
+        if bits.bits > 32:
             words.append((bits >> 32).to(I32).ir)
     return words
 
 
-def from_words(code: Code, words: Iterable[Value], like: Datum) -> Datum:
-    remaining = (Num(code, word, signed=False) for word in words)
+def word_count(code: Code, like: Datum) -> int:
+    with code.inside(Block()):  # these operations are never run
+        return len(to_words(code, like))
 
-    def parts() -> Iterator[Value]:
-        for kind in _part_types(like):
-            bits = next(remaining)
-            if kind.bits > 32:
-                bits = bits.to(I64) | next(remaining).to(I64) << 32
-            yield code.cast("bitcast", bits.to(Int(kind.bits)).ir, kind)
 
-    return like.kind.general.assemble(code, parts())
+def from_words(code: Code, words: Iterator[Value], like: Datum) -> Datum:
+    """Takes as many words as it needs."""
+    if isinstance(like, Tuple):
+        return Tuple([from_words(code, words, item) for item in like.items], like.named)
+    if isinstance(like, Array):
+        from cuda_codegen.semantics.small import storage
+
+        shape, element = storage.shape_of(code, like), like.kind.element
+        items = [_assembled(code, words, element) for _ in range(math.prod(shape))]
+        return storage.from_items(code, shape, element, items)
+    return _assembled(code, words, like.kind.general)
+
+
+def _assembled(code: Code, words: Iterator[Value], kind: Kind) -> Datum:
+    parts = []
+    for part in kind.part_types():
+        assert isinstance(part, Int | Float)
+        bits = Num(code, next(words), signed=False)
+        if part.bits > 32:
+            bits = bits.to(I64) | Num(code, next(words), signed=False).to(I64) << 32
+        parts.append(code.cast("bitcast", bits.to(Int(part.bits)).ir, part))
+    return kind.assemble(code, iter(parts))

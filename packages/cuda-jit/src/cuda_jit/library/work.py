@@ -6,9 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from cuda_dispatch import current_pool
 from cuda_driver import CaptureError, Stream, current_recording
 from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, device_array, tensors, to_device
+from cuda_jit.arrays.dlpack import from_dlpack
 from cuda_jit.arrays.interface import device_view
 from cuda_jit.arrays.layout import Shape
 from cuda_jit.arrays.ndarray import StreamLike
@@ -17,13 +19,23 @@ from cuda_jit.arrays.transfer import overlap
 Operand = np.ndarray | DeviceNDArray
 
 
+def _on_device(given: object) -> DeviceNDArray | None:
+    """As for a kernel, other libraries' CPU arrays are the CPU device's own."""
+    if isinstance(given, np.ndarray):
+        return None
+    view = device_view(given)
+    if view is None and hasattr(given, "__dlpack__") and runtime.current_context().device.is_cpu:
+        return from_dlpack(given)
+    return view
+
+
 def as_array(name: str, given: object) -> Operand:
     """A device array over the same memory, or else a host array."""
     if isinstance(given, DeviceNDArray):
         return given
     if isinstance(given, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, whose mask a device would not see")
-    if (view := device_view(given)) is not None:
+    if (view := _on_device(given)) is not None:
         return view
     host: np.ndarray = tensors.host_array(given) if tensors.is_tensor(given) else np.asarray(given)
     return host if host.dtype.isnative else host.astype(host.dtype.newbyteorder("="))
@@ -39,7 +51,7 @@ def as_vector(name: str, given: object) -> Operand:
 def as_output(out: object) -> Operand | None:
     if out is None:
         return None
-    view = out if isinstance(out, np.ndarray) else device_view(out)
+    view = out if isinstance(out, np.ndarray) else _on_device(out)
     if view is None:
         raise TypeError(f"out must be a host or device array, not a {type(out).__name__}")
     if view.readonly if isinstance(view, DeviceNDArray) else not view.flags.writeable:
@@ -52,14 +64,26 @@ def overlaps(first: DeviceNDArray, second: DeviceNDArray) -> bool:
 
 
 class Mailbox:
-    """One item of host memory that a kernel writes in place, which is quicker than a copy after it."""
+    """One item of host memory that a kernel writes in place, which is quicker than a copy after it.
 
-    def __init__(self, queue: Stream, dtype: np.dtype) -> None:
-        memory = runtime.context_of(queue.context.device.id).allocate(dtype.itemsize, "pinned")
+    One that an exception leaves uncollected is not used again, since a kernel may yet write it.
+    """
+
+    def __init__(self, dtype: np.dtype, idle: list["Mailbox"]) -> None:
+        self._context, self._idle = runtime.current_context(), idle
+        memory = self._context.allocate(dtype.itemsize, "pinned")
         self.host = np.frombuffer(memory.host_view(), dtype, 1)
         self.array = DeviceNDArray(1, dtype.itemsize, dtype, gpu_data=memory)
 
+    def collect(self, stream: StreamLike) -> np.generic:
+        """Waits for the stream, and gives what its launches have written."""
+        self._context.as_stream(stream).synchronize()
+        value: np.generic = self.host.copy()[0]
+        self._idle.append(self)
+        return value
 
+
+# By dtype, and by the current context, of which its pool is the quickest sign.
 _idle_mailboxes: dict[tuple[object, np.dtype], list[Mailbox]] = defaultdict(list)
 
 
@@ -116,18 +140,10 @@ class Work:
         return array
 
     def mailbox(self, dtype: np.dtype, purpose: str) -> Mailbox:
-        """For `collect`. One that an exception leaves behind is dropped, since a kernel may yet write it."""
         if self.is_captured:
             raise CaptureError(f"{purpose} waits for the device, and cannot be captured in a graph")
-        queue = self._awaited = self.queue
+        idle = _idle_mailboxes[current_pool() or runtime.current_context(), dtype]
         try:
-            return _idle_mailboxes[queue.context, dtype].pop()
+            return idle.pop()
         except IndexError:
-            return Mailbox(queue, dtype)
-
-    def collect(self, mailbox: Mailbox) -> np.generic:
-        """Waits for the launches so far, and gives what they have written."""
-        self._awaited.synchronize()
-        value: np.generic = mailbox.host.copy()[0]
-        _idle_mailboxes[self._awaited.context, mailbox.host.dtype].append(mailbox)
-        return value
+            return Mailbox(dtype, idle)

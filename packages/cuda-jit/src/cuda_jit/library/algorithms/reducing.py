@@ -55,7 +55,7 @@ def reduce(
         if given is None:
             mailbox = work.mailbox(reduction.result, "A reduction with no out=")
             _reduce(work, reduction, mailbox.array, items, init)
-            return work.collect(mailbox)
+            return mailbox.collect(work.stream)
         if isinstance(given, DeviceNDArray):
             _reduce(work, reduction, given if given.ndim == 1 else given.reshape(1), items, init)
         else:
@@ -130,7 +130,7 @@ def _check_on_device(work: Work, offsets: DeviceNDArray, size: int, allows_empty
     mailbox.host[0] = 0
     launch = kernels.find_bad_offset[-(-offsets.size // _CHECKING_THREADS), _CHECKING_THREADS, work.stream]
     launch(mailbox.array, offsets, size, 0 if allows_empty else 1)
-    if work.collect(mailbox):
+    if mailbox.collect(work.stream):
         _check_offsets(offsets.copy_to_host(), size, allows_empty)
 
 

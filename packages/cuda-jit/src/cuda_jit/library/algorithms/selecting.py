@@ -64,7 +64,7 @@ def _select_into(
     tiles = -(-items.size // tiling.tile)
     nodes = outputs.zeros(work, nodes_shape(tiles, COUNT), _NODE) if tiles > 1 else None
     kernel[tiles, tiling.threads, work.stream](target, mailbox.array, items, nodes)
-    return int(work.collect(mailbox))  # type: ignore[call-overload, no-any-return]
+    return int(mailbox.collect(work.stream))  # type: ignore[call-overload, no-any-return]
 
 
 def _shortened(array: DeviceNDArray, count: int) -> DeviceNDArray:

@@ -173,7 +173,7 @@ class _Selection:
             outside = mailbox.array if mailbox else work.new(1, _POSITION)
             flat = _flat(work, values, shape, _POSITION)
             _add_axis[_over(positions.size, work)](positions, flat, extent, index is indices[0], outside)
-            if mailbox and work.collect(mailbox):
+            if mailbox and mailbox.collect(work.stream):
                 _check_bounds(values.copy_to_host(), index.axis, extent)
         return positions, shape
 
@@ -223,8 +223,8 @@ def put(array: DeviceNDArray, key: object, value: object, stream: StreamLike = 0
             last_use = outputs.zeros(work, (selection.extent,), _POSITION)
             _find_last_uses[_over(positions.size, work)](last_use, positions)
         target, is_copy = selection.packed()
-        _scatter[_over(flat.size, work)](
-            target, flat.reshape(selection.in_three(positions.size)), positions, last_use
-        )
+        shape = selection.in_three(positions.size)
+        source = flat[None, :, None] if shape[1] == flat.size else flat.reshape(shape)
+        _scatter[_over(flat.size, work)](target, source, positions, last_use)
         if is_copy:
             assign(selection.view, target.reshape(selection.view.shape), work.stream)

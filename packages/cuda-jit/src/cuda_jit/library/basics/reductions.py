@@ -78,6 +78,16 @@ def _totals(
     return reduction.total(work, lines[0, :, 0])
 
 
+def _of_all_items(name: str, items: DeviceNDArray, dtype: np.dtype, stream: StreamLike) -> np.generic:
+    """The usual case, which needs no view and no copy to the host."""
+    reduction = reduction_for(_REDUCTIONS[name][0], items.dtype, dtype)
+    with Work(stream, items) as work:
+        mailbox = work.mailbox(reduction.working, f"{name}() over all axes")
+        reduction.reduce_into(work, mailbox.array, items, None)
+        total = mailbox.collect(work.stream)
+    return (np.divide(total, items.size) if name == "mean" else total).astype(dtype)
+
+
 def _result_shape(array: DeviceNDArray, axes: tuple[int, ...], keepdims: bool) -> Shape:
     if keepdims:
         return tuple(1 if axis in axes else extent for axis, extent in enumerate(array.shape))
@@ -99,6 +109,9 @@ def reduce_axes(
     dtypes.require_kind(f"An array whose {name}() is taken", array.dtype, "biufcmM")
     axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
     wanted = _result_dtype(name, array.dtype) if dtype is None else as_dtype(dtype)
+    is_scalar = len(axes) == array.ndim and not keepdims and out is None
+    if is_scalar and array.size and array.dtype.kind in "biuf" and (array.ndim == 1 or array.layout != "A"):
+        return _of_all_items(name, array if array.ndim == 1 else array.ravel("A"), wanted, stream)
     shape, count = _result_shape(array, axes, keepdims), math.prod(array.shape[axis] for axis in axes)
     outputs.require_shape(out, shape)
     if not count and of_nothing is None:

@@ -17,6 +17,7 @@ from cuda_codegen.language.groups import (
     maximum,
     minimum,
     read_words,
+    require_common_vector,
     require_threads,
     shared_words,
     write_words,
@@ -112,6 +113,7 @@ def broadcast(value: T, source: int) -> T:
 @kernel_language
 def sort(array: Array, key: Callable[[Any], object] | None = None) -> None:
     """Sorts a 1-d array that the block shares, in place and stably, by `key(item)`. NaN goes last."""
+    require_common_vector(array)
     require_threads(block_size())
     cuda.syncthreads()
     merge_sort(array, key)

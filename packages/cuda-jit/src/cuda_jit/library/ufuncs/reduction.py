@@ -47,6 +47,13 @@ class Reduce:
         self._finish = _finishing_kernel(self._combine)
         self._reductions: dict[np.dtype, Reduction] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        return {"__wrapped__": self.__wrapped__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Older pickles hold a kernel too."""
+        Reduce.__init__(self, state["__wrapped__"])
+
     @user_facing
     def __call__(
         self,
