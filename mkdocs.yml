@@ -11,6 +11,9 @@ nav:
       - Numeric Python: numeric.md
       - Mathematics: math.md
       - Memory and streams: memory.md
+      - Computing with device arrays: arrays.md
+      - Collectives: collectives.md
+      - Algorithms: algorithms.md
       - Random numbers, reductions, ufuncs: library.md
       - Moving from numba.cuda: migration.md
       - Other libraries and Dask: interop.md
