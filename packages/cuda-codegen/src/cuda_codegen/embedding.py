@@ -30,6 +30,8 @@ from cuda_codegen.pipeline.estimates import estimated_seconds
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
 from cuda_codegen.pipeline.suggestions import spared_by_numpy_rules
 from cuda_codegen.source.function import Helper, Source, class_name
+from cuda_codegen.source.members import SPECIAL_NAMES, Accessor, Mark, Members
+from cuda_codegen.source.ownership import is_helper, is_users_class, is_users_object, struct_fields
 from cuda_codegen.source.signatures import Described, read_plain
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from
@@ -52,10 +54,14 @@ __all__ = [
     "MOST_SITES",
     "OWN_PACKAGES",
     "REPORT_MARK",
+    "SPECIAL_NAMES",
+    "Accessor",
     "CheckEvent",
     "CompileLock",
     "Described",
     "Helper",
+    "Mark",
+    "Members",
     "Snapshot",
     "ask_ptxas",
     "attach_excerpt",
@@ -70,8 +76,11 @@ __all__ = [
     "function_from",
     "interrupts_held",
     "ir_version",
+    "is_helper",
     "is_in_host_call",
     "is_library",
+    "is_users_class",
+    "is_users_object",
     "kernel_language",
     "linkables",
     "llvm_modules",
@@ -85,6 +94,7 @@ __all__ = [
     "stage_times",
     "stages_announced",
     "steady_numba_settings",
+    "struct_fields",
     "tidy_schedule",
     "timed_stage",
     "toolchain_settings",

@@ -19,14 +19,6 @@ from cuda_jit import cuda
 
 SIZES, TABLE = [1, 2], np.arange(3.0)
 
-class Settings:
-    scale = 2
-
-settings = Settings()
-
-def plain(x):
-    return x
-
 @cuda.jit(device=True)
 def add(x, y):
     return x + y
@@ -59,20 +51,12 @@ TYPING = {
     "TABLE[0] = 1": ("`TABLE` is read-only", "as an argument"),
     "t = (1, 2)\nt[0] = 1": ("`t` is a tuple, which cannot be changed", "cuda.local.array"),
     "t = (1, 2.5)\na[0] = t[n]": ("(int64, float64), so its index must be a constant", "one type"),
-    "t = [1, 2]  # !\na[0] = t[n]": ("a list needs to allocate memory", "a tuple"),
-    "t = []\nt.append(1)": ("a list needs to allocate memory", "cuda.local.array"),
-    "t = [0.0] * n": ("a list needs to allocate memory", "cuda.local.array"),
-    "a[0] = [i for i in range(n)][0]": ("a list needs to allocate memory", "cuda.local.array"),
-    "t = {1: 2}\na[0] = t[1]": ("a dict needs to allocate memory", "cuda.local.array"),
     "a[0] = np.isnat(x)": ("`np.isnat`", None),
     "a[0] = cuda.libdevice.rcp64h(x)": ("`cuda.libdevice` has no attribute 'rcp64h'", None),
-    "t = {1: 2}": ("a dict needs to allocate memory", "cuda.local.array"),
-    "a[0] = SIZES[0]": ("`SIZES` is a list, which a kernel cannot use", "a tuple"),
-    "a[0] = settings.scale": ("`settings` is an object of the class Settings", "namedtuple"),
     "return a[0]": ("must have void return type, but this returns a float64", "array argument"),
     "if n:\n    return 1  # !\na[0] = 1": ("this returns an int64", "device=True"),
     "t = 0\nif n:\n    t = a  # !\na[0] = t": (
-        "`t` is a 1-dimensional array of float64 here, but an int64 on line 25",
+        "`t` is a 1-dimensional array of float64 here, but an int64 on line 17",
         "another name",
     ),
     "t = cuda.shared.array(int(a[0]), np.float32)": (
@@ -110,8 +94,6 @@ TYPING = {
     "a[0] = len(n)": ("`n` is an int64, which has no length", None),
     "a[0] = math.sqrt(a)": ("`math.sqrt` cannot be called with (float64[:])", "`a[i]`"),
     "a[0] = math.sqrt(1j)": ("cannot be called with (complex128)", "cmath"),
-    "a[0] = round(x, ndigits=1)": ("`round` cannot be called with (float64, ndigits=int64)", "by position"),
-    "a[0] = cmath.isclose(1j, 1j)": ("`cmath.isclose` is not supported in kernels", None),
     "a[0] = add(1)": ("does not fit `add(x, y)`: missing a required argument: 'y'", None),
     "a[0] = forgetful(x)": ("`forgetful(x)` is None", "return statement"),
     "add[1, 1](n, n)": ("a kernel cannot launch another kernel", "from the host"),
@@ -120,9 +102,7 @@ TYPING = {
     "a[0] = np.random.rand()": ("`np.random.rand` runs only on the host", "xoroshiro128p"),
     "a[0] = np.random.random()": ("`np.random.random` runs only on the host", "xoroshiro128p"),
     "cuda.synchronize()": ("`cuda.synchronize` runs only on the host", "on the host"),
-    "print(f'x={x}')": ("cannot build a string", 'print("x =", x)'),
-    "print('%d' % n)": ("cannot build a string", 'print("x =", x)'),
-    "if (y := a[0] + 1) > 0: a[0] = y": ("cannot compile `:=`", "statement of its own"),
+    "print('%d' % n)": ("cannot build a string", "f-string"),
     "print(a)": ("kernels can print numbers", None),
 }
 OTHER = {

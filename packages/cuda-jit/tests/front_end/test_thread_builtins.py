@@ -116,7 +116,9 @@ def test_print_shows_enums_indices_and_nested_tuples(run_script):
     assert printed == "%d None 0.500000 (-4, (False,), ()) (1, 1, 1)"
 
 
-def test_print_refuses_what_may_be_none():
+def test_numbas_front_end_refuses_to_print_what_may_be_none(monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_FRONTEND", "numba")
+
     @cuda.jit
     def kernel(n):
         maybe = None if n else 1

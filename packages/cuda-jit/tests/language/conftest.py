@@ -9,13 +9,8 @@ from cuda_jit import cuda
 
 # What our front end leaves to Numba's on purpose. Any other decline fails the test.
 EXPECTED_DECLINES = (
-    "the statement FunctionDef",
-    "the syntax Lambda",
     "calls itself",
-    "only Numba's front end has sum",
     "last_for_test",  # an extension's attribute
-    "and none",
-    "a named tuple has its own",
     "datetime64",
 )
 

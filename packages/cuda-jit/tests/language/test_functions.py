@@ -184,20 +184,8 @@ def test_functions_return_views_but_not_their_local_arrays(run):
         cuda.jit(lambda x: called(x) and None)[1, 1](np.zeros(2))
 
 
-def allocates_list(x):
-    x[0] = [x[1], x[2]][int(x[0])]
-
-
-def allocates_comprehension(x):
-    x[0] = len([v for v in x if v])
-
-
 def allocates_in_numba(x):
     x[0] = x.nonzero()[0][0]
-
-
-def allocates_dict(x):
-    x[0] = {1: x[0]}[1]
 
 
 def allocates_text(x):

@@ -236,7 +236,7 @@ def variable_of_the_host():
     [
         (unknown_keyword, "unexpected keyword argument 'c'", "c=2"),
         (too_many_arguments, "too many positional", "(1, 2)"),
-        (recursive, "`down` cannot call itself", "def down"),
+        (recursive, "`down` cannot call itself", "return down(n - 1)"),
         (nonlocal_in_a_recursive_callee, "nonlocal variable `calls`", "def visit"),
         (array_in_a_recursive_callee, "`out`, which is not a constant", "lambda i"),
         (too_early, "`later` is used before it is assigned", "return later"),

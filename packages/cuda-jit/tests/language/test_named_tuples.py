@@ -40,6 +40,11 @@ def test_defaults(run):
     assert run(kernel, 3, np.zeros(8)).tolist() == [4, 7, 3.5, 1.5, 3, 2, 2, 1]
 
 
+@pytest.fixture
+def through_numba(monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_FRONTEND", "numba")
+
+
 def with_own(name, value=lambda self, *others: iter((0, 0))):
     return type("Own", (Pair,), {name: value})
 
@@ -79,12 +84,14 @@ def kernel_of(statement, **names):
         ("norm", "out[0] = a.norm()"),
     ],
 )
-def test_an_own_method_is_refused_by_name(method, statement):
+@pytest.mark.usefixtures("through_numba")
+def test_numbas_front_end_refuses_an_own_method_by_name(method, statement):
     own = with_own(method)
     with pytest.raises(TypingError, match=rf"(?s)`Own\.{method}`.*line 2"):
         kernel_of(statement)[1, 1](own(1, 2), own(0, 3), np.zeros(2))
 
 
+@pytest.mark.usefixtures("through_numba")
 def test_a_property_that_hides_a_field_and_a_constructor_are_refused():
     with pytest.raises(TypingError, match=r"`Own\.x`"):
         kernel_of("out[0] = a.x")[1, 1](with_own("x", property(lambda self: 5))(1, 2), 0, np.zeros(1))
@@ -146,4 +153,4 @@ def test_the_disk_cache_sees_defaults_and_methods(run_script):
     """
     assert run_script(program, DEFAULT="5") == "6"
     assert run_script(program, DEFAULT="8") == "9"
-    assert "Point.__eq__" in run_script(program, DEFAULT="8", OWN="1")
+    assert run_script(program, DEFAULT="8", OWN="1") == "8"

@@ -1,53 +1,62 @@
 """Compiles a function once for the kinds of its arguments, and the calls in it."""
 
-import ast
+import contextlib
 import functools
-import inspect
+import sys
 import types
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from cuda_codegen.frontend import inlining
+from cuda_codegen.frontend.alternatives import Either, EitherKind, is_alternative
 from cuda_codegen.frontend.asking import CallSite, functions_of, serving
-from cuda_codegen.frontend.errors import Declined
-from cuda_codegen.frontend.expressions import Expressions
+from cuda_codegen.frontend.binding import bind, bind_function, parameter_names, signature_of
+from cuda_codegen.frontend.bodies import Body, body_of, has_source, library_source
+from cuda_codegen.frontend.builtin_calls import apply_builtin, call_builtin, call_through_numba
+from cuda_codegen.frontend.errors import Declined, PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback
-from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.liveness import Liveness, body_of
+from cuda_codegen.frontend.flow import Ended, on_heap
+from cuda_codegen.frontend.frame import Frame, Unit
+from cuda_codegen.frontend.heap import Bound, Closure, Function, Reference
 from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
+from cuda_codegen.frontend.richness import is_rich
 from cuda_codegen.frontend.rules import inherited, with_own_rules
 from cuda_codegen.frontend.signatures import Declared, shown
 from cuda_codegen.frontend.statements import Statements
 from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
-from cuda_codegen.ir.module import Function, result_type
+from cuda_codegen.ir import module
 from cuda_codegen.ir.ops import Call, Location, Op, Slot
 from cuda_codegen.ir.types import PTR, VOID, View
 from cuda_codegen.ir.values import Value
-from cuda_codegen.language.foreign import ExternalFunction, InlinePtx
 from cuda_codegen.language.written import is_kernel_language
-from cuda_codegen.options import Options
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST, constant, element_named_by
+from cuda_codegen.semantics.constants import CAST
 from cuda_codegen.semantics.data import (
     NONE,
     Datum,
     Kind,
     KindError,
     NeedsConstant,
+    NeedsUnrolling,
+    Refusal,
     Static,
     Tuple,
     TupleKind,
     convert,
 )
-from cuda_codegen.semantics.foreign.passing import call_declared
-from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Undefined, apply, bound, try_apply
+from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Undefined
 from cuda_codegen.semantics.sizes import Asked, Sizes, WrongGuess
-from cuda_codegen.source.function import Helper, Helpers, Source
+from cuda_codegen.source.function import Helper, Source
+from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_helper
 from cuda_codegen.source.snapshot import Snapshot
-from cuda_codegen.source.text import Definition, NoSource, definition_of
+
+MOST_RECURSION = 24  # how often a function can be inlined within itself
+_FRAMES_PER_CALL = 100
+_PRELUDE = (
+    "cuda_codegen.frontend.objects.prelude"  # whose functions, being Python's, have their caller's rules
+)
 
 
 class CallKinds(NamedTuple):
@@ -57,64 +66,16 @@ class CallKinds(NamedTuple):
     keywords: tuple[tuple[str, Kind], ...]
 
 
-class _Library(Helper):
-    """A function of our own that is written in the kernel language."""
-
-
-def _library_source(function: object) -> _Library:
-    assert isinstance(function, types.FunctionType)
-    if "__library_source__" not in vars(function):
-        vars(function)["__library_source__"] = _Library(function, Helpers(Options()))
-    return cast(_Library, vars(function)["__library_source__"])
-
-
 class _TooLarge(Exception):
     """`inline=True` has added too much to a function."""
 
 
-@dataclass
-class _Unit:
-    """One function of the IR while it is written, with all that is inlined into it."""
-
-    code: Code
-    has_lines: bool
-    declared: Kind | None  # its result
-    room: int  # for the statements of functions whose inlining is optional; 0 calls them
-    callees: list[Translation] = field(default_factory=list)
+class _NeedsIdentity(Exception):
+    """The program changes a struct, or asks which one it is, and it has been compiled as a plain value."""
 
 
-class _CallFrame(Frame):
-    """Shares the constants of a `caller` that it is inlined into. Declines a builtin that is redefined."""
-
-    def __init__(
-        self,
-        function: types.FunctionType,
-        definition: Definition,
-        unit: _Unit,
-        arguments: dict[str, Datum],
-        caller: Frame | None,
-        fallback: Fallback,
-        is_library: bool,
-    ) -> None:
-        super().__init__(
-            function, definition, unit.code, arguments, unit.has_lines, fallback.compiled_lines, is_library
-        )
-        self._fallback = fallback
-        if caller:
-            self._constants, self._arguments = caller._constants, caller._arguments
-
-    def apply(
-        self, key: Hashable, arguments: Sequence[Datum], node: ast.AST, subject: ast.expr | None = None
-    ) -> Datum:
-        try:
-            result = super().apply(key, arguments, node, subject)
-        except Undefined:
-            if key not in WRITTEN:
-                raise
-            return self.code.run(WRITTEN[key], *arguments)
-        if self._fallback.has_extensions:
-            self._fallback.refuse_redefined(key, arguments, {})
-        return result
+class _ReturnsObject(KindError):
+    """Only a function that is inlined can."""
 
 
 def _takes_local_array(value: Value, seen: set[Value]) -> bool:
@@ -127,54 +88,57 @@ def _takes_local_array(value: Value, seen: set[Value]) -> bool:
     )
 
 
-def syntax_of(source: Source) -> tuple[Definition, Liveness]:
-    snapshot = source.snapshot
-    if "syntax" not in snapshot.derived:
-        definition = definition_of(cast(types.FunctionType, source.function))
-        snapshot.derived["syntax"] = definition, Liveness(definition, source.function.__code__.co_filename)
-    return cast(tuple[Definition, Liveness], snapshot.derived["syntax"])
-
-
-def _has_source(source: Source) -> bool:
-    try:
-        syntax_of(source)
-    except NoSource:
-        return False
-    return True
-
-
-def _size(source: Source) -> int:
-    """About as many statements as Numba's front end makes of the function."""
-    nodes = ast.walk(syntax_of(source)[0])
-    return sum(
-        1 for node in nodes if isinstance(node, ast.stmt | ast.expr) and not isinstance(node, ast.Name)
-    )
-
-
-def _snapshots_in(kinds: Sequence[Kind]) -> Iterator[Snapshot]:
-    """Of the functions that are passed as arguments. One that is captured again has a new snapshot."""
+def _within(kinds: Sequence[Kind]) -> Iterator[Kind]:
+    """These, and their items and options at any depth."""
     for kind in kinds:
-        if isinstance(kind, TupleKind):
-            yield from _snapshots_in(kind.items)
-        elif isinstance(kind, Static) and isinstance(kind.value, Source):
-            yield kind.value.snapshot
+        yield kind
+        if isinstance(kind, TupleKind | EitherKind):
+            yield from _within(kind.items if isinstance(kind, TupleKind) else kind.options)
 
 
-def parameter_names(function: types.FunctionType) -> list[str]:
-    """In the order of the signature, which has `*args` ahead of the keyword-only ones."""
-    code = function.__code__
-    names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    if code.co_flags & inspect.CO_VARARGS:
-        names.insert(code.co_argcount, code.co_varnames[len(names)])
-    return names
+def _snapshots_in(kinds: Sequence[Kind]) -> list[Snapshot]:
+    """Of the functions that are passed as arguments. One that is captured again has a new snapshot."""
+    values = (kind.value for kind in _within(kinds) if isinstance(kind, Static))
+    return [value.snapshot for value in values if isinstance(value, Source)]
+
+
+def _is_function(kind: Kind) -> bool:
+    return isinstance(kind, TupleKind) and kind.named is not None and issubclass(kind.named, Function)
+
+
+def _belongs_to_unit(kinds: Sequence[Kind]) -> bool:
+    """Whether any of them means something only in the function of the IR that has made it."""
+    return any(isinstance(kind, Reference) or _is_function(kind) for kind in _within(kinds))
 
 
 class Translator:
     """For one kernel and its callees. With `check`, all of them are checked."""
 
     def __init__(self, fallback: Fallback, check: bool) -> None:
-        self._fallback, self._check = fallback, check
-        self._active: list[Source] = []
+        self.fallback, self._check = fallback, check
+        self._active: list[Body] = []
+        self._root: Source | None = None
+        self._with_identity: frozenset[type] = frozenset()
+        self._uses_of_members = 0
+
+    # Classes
+
+    @property
+    def members(self) -> Members:
+        """They are frozen for each kernel, so what is made with their help serves no other."""
+        assert self._root
+        self._uses_of_members += 1
+        return self._root.snapshot.members
+
+    def has_identity(self, cls: type) -> bool:
+        return cls in self._with_identity
+
+    def require_identity(self, cls: type) -> None:
+        if cls not in self._with_identity:
+            self._with_identity |= {cls}
+            raise _NeedsIdentity
+
+    # Functions of the IR
 
     def translate(
         self,
@@ -184,17 +148,36 @@ class Translator:
         asked: Asked | None = None,
     ) -> Translation:
         """`asked` gives the values of the arguments that the function needs as constants."""
+        self._root = self._root or source
         key = tuple(arguments), result, self._check, inherited.get(), *_snapshots_in(arguments)
-        known = cast(list[Translation], source.snapshot.derived.setdefault(key, []))
-        room, changing = inlining.MOST_OPTIONAL_STATEMENTS, set()
-        while (found := serving(known, asked)) is None:
+        room, changing, uses = inlining.MOST_OPTIONAL_STATEMENTS, set(), self._uses_of_members
+        while (found := self._known(source, key, asked)) is None:
             try:
-                known.append(self._translate(source, arguments, result, room, asked, changing))
-                source.settle()
+                made = self._translate(source, arguments, result, room, asked, changing)
             except _TooLarge:
                 room = 0
             except WrongGuess as guess:
                 changing.add(guess.number)
+            except _NeedsIdentity:
+                if self._active:
+                    raise
+                changing.clear()
+            else:
+                self._translations(source, key, uses < self._uses_of_members).append(made)
+                source.settle()
+        return found
+
+    def _translations(self, source: Source, key: Hashable, uses_members: bool) -> list[Translation]:
+        if uses_members:
+            found = self.members.derived.setdefault((source.snapshot, key, self._with_identity), [])
+        else:
+            found = source.snapshot.derived.setdefault(key, [])
+        return cast(list[Translation], found)
+
+    def _known(self, source: Source, key: Hashable, asked: Asked | None) -> Translation | None:
+        found = serving(self._translations(source, key, uses_members=False), asked)
+        if found is None and self._uses_of_members:
+            return serving(self._translations(source, key, uses_members=True), asked)
         return found
 
     def translate_declared(self, source: Source, signature: Declared) -> Translation:
@@ -219,163 +202,301 @@ class Translator:
         )
         code.checks = Marks(code) if self._check else None
         start = code.place if options.debug or options.lineinfo else None
-        unit, parameters = _Unit(code, True, declared, room), parameters_for(kinds)
+        unit, parameters = Unit(code, self, room), parameters_for(kinds)
+        code.run = functools.partial(self._run_for_builtin, unit)
         code.sizes = sizes = Sizes(code, parameters, asked, lambda: functions_of(unit.callees), changing)
-        remaining = iter(parameters)
-        found = self._body(source, unit, [kind.assemble(code, remaining) for kind in kinds])
+        remaining, names = iter(parameters), parameter_names(source.snapshot.function)
+        if len(names) != len(kinds):
+            raise Declined(f"{source.function.__name__} has {len(names)} parameters, not {len(kinds)}")
+        given = {name: kind.assemble(code, remaining) for name, kind in zip(names, kinds, strict=True)}
+        found: Datum | None = None
+        with contextlib.suppress(Ended):
+            found = self._of_source(unit, source, given, None, declared)
         sizes.check_guesses()
         kind = declared or (NONE if found is None else found.kind.passed)
         if found is not None:
+            if _belongs_to_unit([found.kind]):
+                raise _ReturnsObject(
+                    f"{source.function.__name__} returns {found.kind}, which only kernels can take"
+                )
             returned = convert(code, found, kind).parts()
             if any(_takes_local_array(part, set()) for part in returned):
-                raise Declined("it returns a local array")
+                raise KindError(
+                    f"`{source.function.__name__}` returns one, but a local array ends with its function",
+                    "make it with np.empty, or give the function inline=True",
+                )
             code.append(Op("return", VOID, returned))
-        name = unique_name(source.function.__qualname__)
-        function = Function(name, result_type(kind.part_types()), parameters, [code.block], True, start)
+        name, result = unique_name(source.function.__qualname__), module.result_type(kind.part_types())
+        function = module.Function(name, result, parameters, [code.block], True, start)
         # A loop that was written again, for wider kinds, has left its first callees behind.
         called = {call.callee.name for call in function.calls()} if unit.callees else set()
         callees = [callee for callee in unit.callees if callee.function.name in called]
         return Translation(function, kinds, kind, code.needs, callees, answers=sizes.answers)
 
-    def _body(
-        self, source: Source, unit: _Unit, arguments: Sequence[Datum], caller: Frame | None = None
-    ) -> Datum | None:
-        """Writes the function's body, and gives its result. It is inlined if it has a `caller`."""
-        write = functools.partial(self._statements, source, unit, caller=caller)
-        return with_own_rules(unit.code, source, arguments, isinstance(source, _Library), write)
+    # Bodies
 
-    def _statements(
-        self, source: Source, unit: _Unit, arguments: Sequence[Datum], caller: Frame | None
-    ) -> Datum | None:
-        function, code = source.snapshot.function, unit.code
-        if source in self._active and not isinstance(source, _Library):
-            raise Declined(f"{function.__name__} calls itself")
+    def _of_source(
+        self,
+        unit: Unit,
+        source: Source,
+        given: dict[str, Datum],
+        caller: Frame | None,
+        declared: Kind | None = None,
+    ) -> Datum:
+        name, body = source.function.__name__, body_of(source)
         if source.options.pipeline_class or source.locals:
-            raise Declined(
-                f"{function.__name__} has a pipeline_class, or declares the types of its variables"
-            )
-        names = parameter_names(function)
-        if len(names) != len(arguments):
-            raise Declined(f"{function.__name__} has {len(names)} parameters, not {len(arguments)}")
-        definition, liveness = syntax_of(source)
-        code.needs.links += source.options.link
-        variables = dict(zip(names, arguments, strict=True))
-        frame = _CallFrame(
-            function, definition, unit, variables, caller, self._fallback, isinstance(source, _Library)
+            raise Declined(f"{name} has a pipeline_class, or declares the types of its variables")
+        may_recur = caller and (isinstance(source, Helper) or _belongs_to_unit(_kinds(list(given.values()))))
+        if body in self._active and not may_recur:
+            raise _recursion(name)
+        if self.fallback.has_extensions:
+            self.fallback.refuse_retyped(source.snapshot.values.values())
+        unit.code.needs.links += source.options.link
+
+        def write(arguments: Sequence[Datum]) -> Datum | None:
+            unit.arguments = unit.arguments if caller else arguments
+            unit.note_rules(body)
+            with contextlib.suppress(Ended):
+                return self._write(unit, body, dict(zip(given, arguments, strict=True)), caller, declared)
+            return None
+
+        data = list(given.values())
+        if caller and _follows_caller(source, body, unit.code):
+            result = write(data)
+        else:
+            result = with_own_rules(unit.code, source, data, body.is_library, write)
+        if result is None:
+            raise Ended
+        return result
+
+    def _of_closure(
+        self, frame: Frame, closure: Tuple, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
+    ) -> Datum:
+        body, defaults, cells = cast(tuple[Static, Tuple, Tuple], closure.items)
+        inner = cast(Body, body.value)
+        signature = signature_of(inner.definition.args, defaults.items)
+        given = bind(inner.name, signature, arguments, keywords, lambda default: cast(Datum, default)).given
+        result = self._write(
+            frame.unit, inner, given | dict(zip(inner.taken, cells.items, strict=True)), frame
         )
-        expressions = Expressions(frame, functools.partial(self._call, unit, frame))
-        self._active.append(source)
-        outer_run, code.run = getattr(code, "run", None), functools.partial(self._run, unit, frame)
+        return result if frame.code.promotion else result.plain()
+
+    def _write(
+        self,
+        unit: Unit,
+        body: Body,
+        given: Mapping[str, Datum],
+        caller: Frame | None,
+        declared: Kind | None = None,
+    ) -> Datum:
+        """Writes the function's body, and gives its result. It is inlined if it has a `caller`."""
+        if body in self._active and not body.is_library:
+            unit.count_turns(1)
+        if self._active.count(body) > MOST_RECURSION and body.outer:
+            raise Refusal(
+                f"the inner function `{body.name}` cannot call itself", "write the recursion as a loop"
+            )
+        if self._active.count(body) > MOST_RECURSION:
+            raise _recursion(body.name)
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(self._active) + 1000))
+        code, frame = unit.code, Frame(unit, body, given, caller)
+        place, location = code.place, code.location
+        self._active.append(body)
+        unit.current = frame
         try:
-            if self._fallback.has_extensions:
-                self._fallback.refuse_retyped(source.snapshot.values.values())
-            declared = None if caller else unit.declared
-            return Statements(frame, expressions, liveness, declared).function_body(body_of(definition))
+            with unit.ruling(body):
+                result = Statements(frame, declared).function_body()
         except (KindError, Declined) as error:
-            if not frame.is_library:
+            # An error that was kept for a while has its place in this function already.
+            is_placed = error.places and error.places[-1]._replace(line=0) == frame.place._replace(line=0)
+            if not (body.is_library or is_placed):
                 error.places += (frame.place,)
             raise
         finally:
             self._active.pop()
-            if outer_run:
-                code.run = outer_run
+            code.place, code.location, unit.current = place, location, caller
+        if caller:
+            caller.flow.take_heap(frame.flow)
+        return result
 
-    def _run(
-        self, unit: _Unit, frame: Frame, function: object, /, *arguments: Datum, **keywords: Datum
+    def _run_for_builtin(
+        self, unit: Unit, function: object, /, *arguments: Datum, **keywords: Datum
     ) -> Datum:
-        callee = function if isinstance(function, Datum) else Static(_library_source(function))
-        return self._call(unit, frame, callee, arguments, keywords)
+        """The builtin may be within a branch or a loop of its own, so no object may change or stay."""
+        frame = unit.current
+        assert frame
+        callee = function if isinstance(function, Datum) else Static(library_source(function))
+        before = on_heap(frame.flow.variables)
+        result = self.call(frame, callee, arguments, keywords)
+        if not frame.unit.heap.count:
+            return result
+        from cuda_codegen.frontend.objects.values import by_value
 
-    def _call(
-        self,
-        unit: _Unit,
-        frame: Frame,
-        callee: Datum,
-        arguments: Sequence[Datum],
-        keywords: Mapping[str, Datum],
-    ) -> Datum:
-        if not isinstance(callee, Static):
-            raise KindError(f"{callee.kind} cannot be called")
-        function, code = callee.value, unit.code
-        if isinstance(function, types.FunctionType) and function not in BUILTINS and function not in WRITTEN:
-            is_library = is_kernel_language(function) or (frame.is_library and not is_helper(function))
-            found_source = (
-                _library_source(function) if is_library else self._active[0].snapshot.source_of(function)
+        result, after = by_value(frame, result), on_heap(frame.flow.variables)
+        if any(after.get(name) is not datum for name, datum in before.items()):
+            raise Refusal(
+                "a function that is passed here cannot change a list, a struct or a nonlocal variable",
+                "return the new value",
             )
-            function = found_source or function
-        if isinstance(function, Source) and _has_source(function):
-            return self._call_source(unit, frame, function, arguments, keywords)
-        if isinstance(function, ExternalFunction | InlinePtx) and not keywords:
-            result, *parameters = map(self._fallback.kind_of, (function.sig.return_type, *function.sig.args))
-            return call_declared(code, function, parameters, result, arguments)
-        written = WRITTEN.get(function) if isinstance(function, Hashable) else None
+        for name in after.keys() - before.keys():
+            del frame.flow.variables[name]
+        return result
+
+    # Calls
+
+    def apply(self, frame: Frame, key: Hashable, arguments: Sequence[Datum]) -> Datum:
+        if not any(map(is_rich, arguments)):
+            try:
+                return apply_builtin(frame, key, arguments)
+            except Undefined as error:
+                if error.key != key:
+                    raise
+            except (
+                NeedsUnrolling
+            ):  # functions and structs can be chosen at run time, though their kinds differ
+                if not any(
+                    isinstance(each, Tuple) and any(map(is_alternative, each.items)) for each in arguments
+                ):
+                    raise
+        from cuda_codegen.frontend.objects import operations
+
+        return operations.apply(frame, key, arguments)
+
+    def call(
+        self, frame: Frame, callee: Datum, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
+    ) -> Datum:
+        if isinstance(callee, Either):
+            callee = callee.without_none()
+        if isinstance(callee, Either):
+            return frame.flow.by_option(callee, lambda option: self.call(frame, option, arguments, keywords))
+        if isinstance(callee, Tuple) and callee.named is Closure:
+            return self._of_closure(frame, callee, arguments, keywords)
+        if isinstance(callee, Tuple) and callee.named is Bound:
+            return self.call(frame, callee.items[0], [callee.items[1], *arguments], keywords)
+        source = self._source_for(frame, callee.value) if isinstance(callee, Static) else None
+        if source and has_source(source):
+            return self._call_source(frame, source, arguments, keywords)
+        if source:
+            return self._call_without_source(frame, source, arguments, keywords)
+        if isinstance(callee, Static) and not any(map(is_rich, (*arguments, *keywords.values()))):
+            try:
+                if (found := call_builtin(frame, callee, arguments, keywords)) is not None:
+                    return found
+            except Undefined as error:
+                if error.key != callee.value and error.key != CAST:
+                    raise
+        from cuda_codegen.frontend.objects import calling
+
+        return calling.call(frame, callee, arguments, keywords)
+
+    def _source_for(self, frame: Frame, function: object) -> Source | None:
+        if not isinstance(function, types.FunctionType) or function in BUILTINS or function in WRITTEN:
+            return function if isinstance(function, Source) else None
+        if is_helper(function):  # a launch has passed it, or no snapshot would have left it as it is
+            return cast(Source, self.members.frozen(function))
+        is_ours = frame.body.is_library and function.__module__.startswith(("cuda_codegen.", "cuda_jit."))
+        return library_source(function) if is_ours or is_kernel_language(function) else None
+
+    @staticmethod
+    def _call_without_source(
+        frame: Frame, source: Source, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
+    ) -> Datum:
         try:
-            found = _call_builtin(code, callee, arguments, keywords)
+            return call_through_numba(frame, source, arguments, keywords)
         except Undefined as error:
-            if not written or error.key != function:
-                raise
-            found = None
-        if found is None and written:
-            return code.run(written, *arguments, **keywords)
-        if found is not None:
-            if self._fallback.has_extensions:
-                self._fallback.refuse_redefined(function, arguments, keywords)
-            return found
-        arguments = [*arguments, *keywords.values()]
-        translation = self._fallback.translate(function, _kinds(arguments), list(keywords), code)
-        unit.callees.append(translation)
-        return call_translation(code, translation, arguments)
+            raise KindError(
+                f"`{source.function.__name__}` has no source that matches its code, and Numba's front end, "
+                "which needs none, cannot compile this call",
+                "define it in a file or a notebook's cell, and import the file again after an edit",
+            ) from error
 
     def _call_source(
-        self, unit: _Unit, frame: Frame, source: Source, given: Sequence[Datum], keywords: Mapping[str, Datum]
+        self, frame: Frame, source: Source, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
     ) -> Datum:
-        arguments, omitted = _by_position(source.snapshot.function, given, keywords, frame.constant)
+        unit = frame.unit
+        given, omitted = bind_function(source.snapshot.function, arguments, keywords, frame.constant)
+        data = list(given.values())
         if self._inlines(unit, source):
-            place, location = unit.code.place, unit.code.location
             if source.options.inline is True and not isinstance(
                 source, Helper
             ):  # it must round as a call would
-                arguments = list(map(forget_origin, arguments))
-            found = self._body(source, unit, arguments, caller=frame)
-            unit.code.place, unit.code.location = place, location
-            if found is None:
-                raise Declined(f"{source.function.__name__} never returns")
-            return found
-        translation = self._of_source(unit.code, source, arguments, omitted)
-        named = tuple(zip(keywords, _kinds(list(keywords.values())), strict=True))
-        source.snapshot.unlisted[CallKinds(_kinds(given), named)] = None
-        unit.callees.append(translation)
-        return call_translation(unit.code, translation, arguments)
+                given = {name: forget_origin(datum) for name, datum in given.items()}
+            return self._of_source(unit, source, given, frame)
+        takes_keywords = len(data) > len(parameter_names(source.snapshot.function))
+        if not (takes_keywords or _belongs_to_unit(_kinds(data))):
+            with contextlib.suppress(_ReturnsObject):
+                translation = self._translation_for(unit.code, source, data, omitted)
+                named = tuple(zip(keywords, _kinds(list(keywords.values())), strict=True))
+                source.snapshot.unlisted[CallKinds(_kinds(arguments), named)] = None
+                unit.callees.append(translation)
+                return call_translation(unit.code, translation, data)
+        return self._inline_for_objects(frame, source, given)
+
+    def _inline_for_objects(self, frame: Frame, source: Source, given: dict[str, Datum]) -> Datum:
+        """A device function that takes or returns an object or an inner function. It keeps its options."""
+        code, options = frame.code, source.options
+        if source.fixed_signatures is not None:
+            raise KindError(
+                f"`{source.function.__name__}` has a signature, which cannot name a list, an inner function, "
+                "or a struct that changes",
+                "leave the signature out",
+            )
+        takes_closure = any(map(_is_function, _kinds(list(given.values()))))
+        is_observable = code.fastmath or options.fastmath or inlining.makes_shared_array(source)
+        if takes_closure and is_observable and not self.fallback.is_last_resort:
+            raise PrefersNumba(
+                f"{source.function.__name__} takes an inner function, with fastmath or a shared array"
+            )
+        outer = code.fastmath, code.debug
+        code.fastmath, code.debug = options.fastmath, options.debug
+        try:
+            return self._of_source(
+                frame.unit, source, {name: forget_origin(each) for name, each in given.items()}, frame
+            )
+        finally:
+            code.fastmath, code.debug = outer
 
     @staticmethod
-    def _inlines(unit: _Unit, source: Source) -> bool:
+    def _inlines(unit: Unit, source: Source) -> bool:
         if callable(source.options.inline):
             raise Declined(f"a function decides whether to inline {source.function.__name__}")
         if isinstance(source, Helper) or inlining.is_required(source):
             return True
         if not (unit.room and inlining.is_optional(source, unit.code.fastmath)):
             return False
-        unit.room -= _size(source)
+        unit.room -= body_of(source).size
         if unit.room <= 0:
             raise _TooLarge
         return True
 
-    def _of_source(
+    def _translation_for(
         self, code: Code, source: Source, arguments: Sequence[Datum], omitted: Sequence[int]
     ) -> Translation:
         kinds = _kinds(arguments)
         if source.fixed_signatures is not None:
-            return self.translate_declared(source, self._fallback.signature_for(source, kinds))
+            return self.translate_declared(source, self.fallback.signature_for(source, kinds))
         # Calls with different constants share code, unless that needs their values. A default is a constant.
         general = tuple(kind if index in omitted else _as_argument(kind) for index, kind in enumerate(kinds))
         is_declared = source.declared_returns and not omitted
-        result = self._fallback.declared_result(source, general) if is_declared else None
+        result = self.fallback.declared_result(source, general) if is_declared else None
         try:
             return self.translate(source, general, result, CallSite(code, arguments, general))
         except NeedsConstant:
             if general == tuple(kinds):
                 raise
         return self.translate(source, kinds, None, CallSite(code, arguments, kinds))
+
+
+def _follows_caller(source: Source, body: Body, code: Code) -> bool:
+    """Whether the function has no rules of its own. A builtin that calls one has set its caller's aside."""
+    if body.is_library:
+        return body.function.__module__ == _PRELUDE
+    has_callers_rules = code.numpy_rules == (code.promotion is not None)
+    return isinstance(source, Helper) and has_callers_rules and not source.static_parameters
+
+
+def _recursion(name: str) -> Declined:
+    return Declined(f"{name} calls itself", "write the recursion as a loop")
 
 
 def _as_argument(kind: Kind, is_item: bool = False) -> Kind:
@@ -387,47 +508,3 @@ def _as_argument(kind: Kind, is_item: bool = False) -> Kind:
 
 def _kinds(data: Sequence[Datum]) -> tuple[Kind, ...]:
     return tuple([datum.kind for datum in data])
-
-
-def _by_position(
-    function: types.FunctionType,
-    arguments: Sequence[Datum],
-    keywords: Mapping[str, Datum],
-    default: Callable[[object], Datum],
-) -> tuple[Sequence[Datum], Sequence[int]]:
-    """One datum for each parameter, and the positions of those that are defaults."""
-    if not keywords and len(arguments) == function.__code__.co_argcount == len(parameter_names(function)):
-        return arguments, ()
-    signature = inspect.signature(function, follow_wrapped=False)
-    try:
-        given = signature.bind(*arguments, **keywords).arguments
-    except TypeError as error:
-        raise KindError(f"{function.__name__}(): {error}") from None
-    found: list[Datum] = []
-    omitted = []
-    for name, parameter in signature.parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            raise KindError(f"{function.__name__}() has a ** parameter")
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            found.append(Tuple(given.get(name, ())))
-        elif name in given:
-            found.append(given[name])
-        else:
-            omitted.append(len(found))
-            found.append(default(parameter.default))
-    return found, omitted
-
-
-def _call_builtin(
-    code: Code, callee: Static, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
-) -> Datum | None:
-    """None if the callee is none of ours."""
-    function = callee.value
-    if isinstance(function, Hashable) and function in BUILTINS:
-        return apply(
-            code, function, *bound(function, arguments, keywords, lambda default: constant(default, code))
-        )
-    if not keywords and element_named_by(function):
-        return apply(code, CAST, callee, *arguments)
-    named = [Tuple([Static(name), datum]) for name, datum in keywords.items()]
-    return try_apply(code, CALL, [callee, Tuple(arguments), Tuple(named)])

@@ -5,18 +5,22 @@ import operator
 import types
 from collections.abc import Callable, Hashable, Sequence
 
+from cuda_codegen.frontend.alternatives import Either
+from cuda_codegen.frontend.binding import defaults_in
 from cuda_codegen.frontend.errors import Declined
+from cuda_codegen.frontend.flow import Condition, as_value, settled
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.joins import RESULT, Way, meet
+from cuda_codegen.frontend.generators import Comprehension, generator
+from cuda_codegen.frontend.heap import Closure
+from cuda_codegen.frontend.iteration import known_items, unpacked
 from cuda_codegen.frontend.origins import forget_origin
-from cuda_codegen.ir.ops import Construct
-from cuda_codegen.ir.values import FALSE, TRUE, Value
-from cuda_codegen.semantics.constants import constant
-from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
-from cuda_codegen.semantics.known import integer_of
-from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, number
-from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, noted, with_known_value
-from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method
+from cuda_codegen.frontend.richness import is_rich
+from cuda_codegen.ir.values import TRUE
+from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
+from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, as_python, number
+from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, with_known_value
+from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method, Undefined
+from cuda_codegen.source.text import Definition
 
 Operator = Callable[..., object]
 BINARY: dict[type[ast.operator], str] = {
@@ -41,10 +45,8 @@ class _Literal:
 
 
 class Expressions:
-    def __init__(
-        self, frame: Frame, call: Callable[[Datum, Sequence[Datum], dict[str, Datum]], Datum]
-    ) -> None:
-        self._frame, self._code, self._call = frame, frame.code, call
+    def __init__(self, frame: Frame) -> None:
+        self._frame, self._flow, self._code = frame, frame.flow, frame.code
 
     def value(self, node: ast.expr) -> Datum:
         return self._as_datum(self._value_or_literal(node))
@@ -64,7 +66,7 @@ class Expressions:
             case ast.Subscript(container, index):
                 operands = [self.value(container), self.value(index)]
                 item = forget_origin(frame.apply(operator.getitem, operands, node, container))
-                return with_known_value(self._code, item, operator.getitem, operands)
+                return self._with_known_value(item, operator.getitem, operands)
             case ast.Attribute(owner, name):
                 return self.attribute(self.value(owner), name, node)
             case ast.Call():
@@ -78,22 +80,93 @@ class Expressions:
             case ast.BoolOp():
                 return self._first_that_decides(node)
             case ast.IfExp(test, chosen, other):
-                return self._choice(self.test(test), lambda: self.value(chosen), lambda: self.value(other))
+                return self._flow.choice(
+                    self.test(test), lambda: self.value(chosen), lambda: self.value(other)
+                )
             case ast.Slice(lower, upper, step):
                 bounds = [NONE if bound is None else self.value(bound) for bound in (lower, upper)]
                 return frame.apply(slice, bounds if step is None else [*bounds, self.value(step)], node)
+            case ast.NamedExpr(target, assigned):
+                frame.write(target.id, datum := self.value(assigned))
+                return datum
+            case ast.Lambda():
+                return self.closure(node)
+            case ast.GeneratorExp():
+                return self._generator(node)
+        return self._display(node)
+
+    def _display(self, node: ast.expr) -> Datum:
+        """A list, a dict or an f-string."""
+        from cuda_codegen.frontend.objects import dicts, formatting, lists
+
+        frame = self._frame
+        match node:
+            case ast.List(items):
+                return lists.new_list(frame, self._values(items))
+            case ast.ListComp():
+                return lists.new_list(frame, list(known_items(frame, self._generator(node), "a list")))
+            case ast.Dict(keys, values):
+                pairs: list[Datum] = []
+                for key, value in zip(keys, values, strict=True):
+                    if key:
+                        pairs.append(Tuple([self.value(key), self.value(value)]))
+                    else:
+                        pairs += dicts.pairs_of(frame, self.value(value))
+                return dicts.new_dict(frame, pairs)
+            case ast.DictComp():
+                return dicts.new_dict(frame, known_items(frame, self._generator(node), "a dict"))
+            case ast.JoinedStr():
+                return formatting.f_string(frame, self, node)
         raise Declined(f"it has the syntax {type(node).__name__}")
 
     def _values(self, nodes: Sequence[ast.expr]) -> list[Datum]:
         found: list[Datum] = []
         for node in nodes:
-            if not isinstance(node, ast.Starred):
-                found.append(self.value(node))
-            elif isinstance(items := self.value(node.value), Tuple):
-                found += items.items
+            if isinstance(node, ast.Starred):
+                found += known_items(self._frame, self.value(node.value), "what `*` unpacks")
             else:
-                raise Declined(f"`*` unpacks {items.kind}, which is no tuple")
+                found.append(self.value(node))
         return found
+
+    def _with_known_value(self, result: Datum, function: Operator, operands: Sequence[Datum]) -> Datum:
+        """A struct's operators are its own, so Python's of a tuple would say nothing of them."""
+        if any(map(is_rich, operands)):
+            return result
+        return with_known_value(self._code, result, function, operands)
+
+    def closure(self, node: Definition) -> Datum:
+        body, cells = self._frame.body.inner(node), self._frame.cells
+        defaults = [self.value(default) for default in defaults_in(node.args)]
+        return Tuple([Static(body), Tuple(defaults), Tuple([cells[name] for name in body.taken])], Closure)
+
+    def _generator(self, node: Comprehension) -> Datum:
+        return generator(self._frame, node, self.value(node.generators[0].iter), Expressions)
+
+    # Assignments
+
+    def assign(self, target: ast.expr, datum: Datum) -> None:
+        value, frame = self.value, self._frame
+        match target:
+            case ast.Name(name):
+                frame.write(name, datum)
+            case ast.Tuple(targets) | ast.List(targets):
+                for inner, item in zip(targets, self._spread(datum, targets), strict=True):
+                    self.assign(inner.value if isinstance(inner, ast.Starred) else inner, item)
+            case ast.Subscript(container, index):
+                frame.apply(operator.setitem, [value(container), value(index), datum], target, container)
+            case ast.Attribute(owner, name):
+                frame.apply(setattr, [value(owner), Static(name), datum], target, owner)
+
+    def _spread(self, datum: Datum, targets: Sequence[ast.expr]) -> Sequence[Datum]:
+        """An item for each target, and a list of the rest for one with a star."""
+        star = next((at for at, target in enumerate(targets) if isinstance(target, ast.Starred)), None)
+        if star is None:
+            return unpacked(self._frame, datum, len(targets))
+        items = list(known_items(self._frame, datum, "what is unpacked"))
+        end = len(items) - (len(targets) - 1 - star)
+        if end < star:
+            raise KindError(f"not enough values to unpack: {len(items)}, for {len(targets) - 1} names")
+        return [*items[:star], self._frame.new(list, items[star:end]), *items[end:]]
 
     # Operators
 
@@ -131,7 +204,7 @@ class Expressions:
             place = self._code.place
             note = "float32 is widened to float64 here; cast the other operand to float32"
             self._code.needs.notes.append(f"{place.file}:{place.line}: {note}")
-        return with_known_value(self._code, result, function, operands)
+        return self._with_known_value(result, function, operands)
 
     def _relation(self, relation: ast.cmpop, left: Datum, right: Datum, node: ast.expr) -> Datum:
         if not isinstance(relation, ast.In | ast.NotIn):
@@ -140,36 +213,20 @@ class Expressions:
         return found if isinstance(relation, ast.In) else self._frame.apply(operator.not_, [found], node)
 
     def _comparison(self, left: Datum, relations: Sequence[ast.cmpop], others: Sequence[ast.expr]) -> Datum:
-        right = self.value(others[0])
+        if isinstance(written := others[0], ast.Set) and isinstance(relations[0], ast.In | ast.NotIn):
+            right: Datum = Tuple(self._values(written.elts), frozenset)
+        else:
+            right = self.value(written)
         holds = self._relation(relations[0], left, right, others[0])
         if len(others) == 1:
             return holds
-        return self._choice(
-            self._truth(holds, others[0]),
+        return self._flow.choice(
+            self._frame.truth(holds, others[0]),
             lambda: self._comparison(right, relations[1:], others[1:]),
-            lambda: number(self._code, BOOL, False),
+            lambda: as_python(self._code, number(self._code, BOOL, False)),
         )
 
     # Choices
-
-    def _truth(self, datum: Datum, node: ast.expr) -> Value | bool:
-        if self._frame.is_constant(datum):
-            return bool(self._frame.python_value(datum))
-        (holds,) = self._frame.apply(operator.truth, [datum], node).parts()
-        if self._code.settles_branches and (settled := integer_of(Num(self._code, holds))) is not None:
-            return bool(settled)
-        return holds
-
-    def _choice(
-        self, condition: Value | bool, chosen: Callable[[], Datum], other: Callable[[], Datum]
-    ) -> Datum:
-        if isinstance(condition, bool):
-            return chosen() if condition else other()
-        choice, ways = self._code.append(Construct("if", 2, [condition])), []
-        for region, evaluate in zip(choice.regions, (chosen, other), strict=True):
-            with self._code.inside(region):
-                ways.append(Way(region, {RESULT: evaluate()}))
-        return meet(self._code, choice, ways, [RESULT])[RESULT]
 
     def _first_that_decides(self, node: ast.BoolOp) -> Datum:
         result = self.value(node.values[0])
@@ -178,18 +235,19 @@ class Expressions:
         return result
 
     def _value_unless(self, so_far: Datum, deciding: bool, node: ast.expr) -> Datum:
-        holds = self._truth(so_far, node)
+        holds = self._frame.truth(so_far, node)
         if so_far.kind == BOOL and not isinstance(holds, bool):
-            so_far = Num(self._code, _as_value(deciding), signed=False)  # as a constant, it becomes a jump
+            so_far = Num(self._code, as_value(deciding), signed=False)  # as a constant, it becomes a jump
+        elif isinstance(so_far, Either) and deciding:  # as in `found or default`
+            return self._flow.choice(holds, so_far.not_none, lambda: self.value(node))
         arms = [lambda: self.value(node), lambda: so_far]
-        return self._choice(holds, *(arms[::-1] if deciding else arms))
+        return self._flow.choice(holds, *(arms[::-1] if deciding else arms))
 
-    def test(self, node: ast.expr) -> Value | bool:
+    def test(self, node: ast.expr) -> Condition:
         """A Python bool where Numba would drop the other branch before it gives variables their types."""
         match node:
             case ast.UnaryOp(ast.Not(), operand):
-                holds = self.test(operand)
-                return not holds if isinstance(holds, bool) else self._code.arithmetic("xor", holds, TRUE)
+                return self.negation(self.test(operand))
             case ast.BoolOp(connective, [leading, *others]):
                 holds = self.test(leading)
                 for other in others:
@@ -197,26 +255,29 @@ class Expressions:
                 return holds
             case ast.Compare(left, [relation], [right]) if type(relation) in _RELATIONS:
                 first, second = self.value(left), self.value(right)
-                settled = self._frame.settled_relation(_RELATIONS[type(relation)], first, second)
-                return (
-                    self._truth(self._relation(relation, first, second, node), node)
-                    if settled is None
-                    else settled
-                )
-        return self._truth(self.value(node), node)
+                known = self._frame.settled_relation(_RELATIONS[type(relation)], first, second)
+                if known is not None:
+                    return known
+                return self._frame.truth(self._relation(relation, first, second, node), node)
+        return self._frame.truth(self.value(node), node)
 
-    def _test_unless(self, so_far: Value | bool, deciding: bool, node: ast.expr) -> Value | bool:
+    def negation(self, holds: Condition) -> Condition:
+        return not holds if isinstance(holds, bool) else self._code.arithmetic("xor", holds, TRUE)
+
+    def _test_unless(self, so_far: Condition, deciding: bool, node: ast.expr) -> Condition:
         """Tests the next operand of `and` or `or`, unless those before it came to `deciding`."""
         if isinstance(so_far, bool):
             return so_far if so_far is deciding else self.test(node)
-        outcomes: list[Value | bool] = []
+        if settled(so_far) is deciding:
+            return so_far
+        outcomes: list[Condition] = []
 
-        def go_on() -> list[Value]:
+        def go_on() -> Datum:
             outcomes.append(holds := self.test(node))
-            return [_as_value(holds)]
+            return Num(self._code, as_value(holds))
 
-        arms = [go_on, lambda: [_as_value(deciding)]]
-        (holds,) = self._code.choose(so_far, *(arms[::-1] if deciding else arms))
+        arms = [go_on, lambda: Num(self._code, as_value(deciding))]
+        (holds,) = self._flow.choice(settled(so_far), *(arms[::-1] if deciding else arms)).parts()
         return deciding if outcomes == [deciding] else holds
 
     # Attributes and calls
@@ -224,9 +285,10 @@ class Expressions:
     def attribute(self, owner: Datum, name: str, node: ast.Attribute) -> Datum:
         if isinstance(owner, Static) and isinstance(owner.value, types.ModuleType):
             if not hasattr(owner.value, name):
-                raise Declined(f"{owner.value.__name__} has no attribute {name}")
-            value = getattr(owner.value, name)
-            return noted(constant(value, self._code), value)
+                raise KindError(f"`{ast.unparse(node.value)}` has no attribute '{name}'")
+            return self._frame.captured(getattr(owner.value, name))
+        if isinstance(owner, Either):
+            return self._of_each_option(owner, name, lambda option: self.attribute(option, name, node))
         key: Hashable = Attribute(type(owner), name)
         if key in BUILTINS or key in WRITTEN:
             found = self._frame.apply(key, [owner], node)
@@ -234,36 +296,67 @@ class Expressions:
             found = forget_origin(self._frame.apply(getattr, [owner, Static(name)], node, node.value))
         if name == "ndim" and key in BUILTINS:
             found = self._frame.as_constant_of(owner, found)
-        return with_known_value(self._code, found, getattr, [owner, Static(name)])
+        return self._with_known_value(found, getattr, [owner, Static(name)])
+
+    def _of_each_option(self, owner: Either, name: str, use: Callable[[Datum], Datum]) -> Datum:
+        from cuda_codegen.frontend.objects import operations
+
+        return operations.of_each_option(self._frame, owner, name, use)
 
     def _function_call(self, node: ast.Call) -> Datum:
-        method, receiver = None, []
-        if isinstance(node.func, ast.Attribute):
-            owner = self.value(node.func.value)
-            key: Hashable = Method(type(owner), node.func.attr)
-            if key in BUILTINS or key in WRITTEN:
-                method, receiver = key, [owner]
-            callee = Static(method) if method else self.attribute(owner, node.func.attr, node.func)
-        else:
-            callee = self.value(node.func)
-        arguments = receiver + self._values(node.args)
-        keywords = {keyword.arg: self.value(keyword.value) for keyword in node.keywords if keyword.arg}
-        if len(keywords) < len(node.keywords):
-            raise Declined("a call has `**`")
+        if not isinstance(method := node.func, ast.Attribute):
+            return self._call(node, self.value(node.func), [], *self._arguments(node))
+        owner = self.value(method.value)
+        if not isinstance(owner, Either):
+            return self._call(node, *self._method(owner, method), *self._arguments(node))
+        given = self._arguments(node)
+        return self._of_each_option(
+            owner, method.attr, lambda option: self._call(node, *self._method(option, method), *given)
+        )
+
+    def _method(self, owner: Datum, node: ast.Attribute) -> tuple[Datum, list[Datum]]:
+        """What is called, and the argument that goes ahead of the others if that is a builtin's method."""
+        key: Hashable = Method(type(owner), node.attr)
+        if key in BUILTINS or key in WRITTEN:
+            return Static(key), [owner]
+        return self.attribute(owner, node.attr, node), []
+
+    def _arguments(self, node: ast.Call) -> tuple[list[Datum], dict[str, Datum]]:
+        arguments, keywords = self._values(node.args), {}
+        for keyword in node.keywords:
+            datum = self.value(keyword.value)
+            more = {keyword.arg: datum} if keyword.arg else self._keywords_in(datum)
+            for name in more.keys() & keywords.keys():
+                raise KindError(f"the argument '{name}' is given twice")
+            keywords |= more
+        return arguments, keywords
+
+    def _keywords_in(self, given: Datum) -> dict[str, Datum]:
+        from cuda_codegen.frontend.objects import dicts
+
+        return dicts.as_keywords(self._frame, given)
+
+    def _call(
+        self,
+        node: ast.Call,
+        callee: Datum,
+        receiver: list[Datum],
+        given: list[Datum],
+        keywords: dict[str, Datum],
+    ) -> Datum:
+        arguments = receiver + given
         nodes = (
-            [node.func.value, *node.args] if isinstance(node.func, ast.Attribute) and method else node.args
+            [node.func.value, *node.args] if isinstance(node.func, ast.Attribute) and receiver else node.args
         )
         self._frame.mark_call(node, zip(nodes, arguments, strict=False))
-        result = self._call(callee, arguments, keywords)
+        try:
+            result = self._frame.call(callee, *arguments, **keywords)
+        except Undefined as error:
+            self._frame.reword(error, node.func if error.key is operator.call else None)
+            raise
         function = callee.value if isinstance(callee, Static) else None
-        if function is len and isinstance(arguments[0], Tuple):
+        if function is len and isinstance(arguments[0], Tuple) and not is_rich(arguments[0]):
             result = self._frame.as_constant_of(arguments[0], result)
         if callable(function) and any(function is each for each in KEEP_CONSTANTS):
-            return with_known_value(self._code, result, function, arguments)
+            return self._with_known_value(result, function, arguments)
         return result
-
-
-def _as_value(holds: Value | bool) -> Value:
-    if isinstance(holds, bool):
-        return TRUE if holds else FALSE
-    return holds

@@ -28,6 +28,9 @@ class Fallback(Protocol):
     def refuse_retyped(self, values: Iterable[object]) -> None:
         """Declines if an extension gives one of these captured values its type."""
 
+    def refuse_extended(self, cls: type) -> None:
+        """Declines if an extension defines this class for kernels."""
+
     def signature_for(self, source: Source, arguments: Sequence[Kind]) -> Declared:
         """Of the function's declared signatures, the best."""
 

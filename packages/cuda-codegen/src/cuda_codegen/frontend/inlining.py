@@ -20,6 +20,12 @@ def _makes_arrays(source: Source) -> bool:
     return any(value is local.array or value is shared.array for value in captured)
 
 
+def makes_shared_array(source: Source) -> bool:
+    return any(
+        value is shared.array for each in source.reachable() for value in each.snapshot.values.values()
+    )
+
+
 def declares_types(source: Source) -> bool:
     """Only a call converts to them."""
     return source.fixed_signatures is not None or bool(source.locals)

@@ -4,7 +4,9 @@ import ast
 from collections.abc import Sequence
 
 from cuda_codegen.frontend.asking import KernelLaunch, with_sizes
-from cuda_codegen.frontend.calls import Translator, parameter_names, syntax_of
+from cuda_codegen.frontend.binding import parameter_names
+from cuda_codegen.frontend.bodies import body_of
+from cuda_codegen.frontend.calls import Translator
 from cuda_codegen.frontend.entry import Entry
 from cuda_codegen.frontend.errors import PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback
@@ -30,7 +32,7 @@ def returns_a_value(source: Source) -> KindError:
     error = KindError(
         "a kernel must have void return type, but this returns a value", "store it in an array argument"
     )
-    returns = (node for node in ast.walk(syntax_of(source)[0]) if isinstance(node, ast.Return) and node.value)
+    returns = (node for node in ast.walk(body_of(source).node) if isinstance(node, ast.Return) and node.value)
     line = next((node.lineno for node in returns), own.co_firstlineno)
     error.places = (Location(own.co_filename, line, own.co_name),)
     return error

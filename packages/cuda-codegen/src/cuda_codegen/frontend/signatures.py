@@ -10,7 +10,6 @@ from cuda_codegen.ir.types import Layout
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.constants import ELEMENTS, element_of
 from cuda_codegen.semantics.containers.enums import enum_kind
-from cuda_codegen.semantics.containers.named_tuples import require_plain
 from cuda_codegen.semantics.data import NONE, Kind, Static, TupleKind
 from cuda_codegen.semantics.numbers import Number, Weak
 from cuda_codegen.semantics.statics import Given
@@ -48,9 +47,7 @@ def kind_for(given: object, ask_numba: Callable[[object], Kind]) -> Kind:
             return enum_kind(cls)
         case ("tuple", type() as cls, [*items]):
             kinds = tuple(kind_for(item, ask_numba) for item in items)
-            whole = TupleKind(kinds, None if cls is tuple else cls)
-            require_plain(whole)
-            return whole
+            return TupleKind(kinds, None if cls is tuple else cls)
         case ("none",):
             return NONE
         case ("static", enum.Enum() as member, _):

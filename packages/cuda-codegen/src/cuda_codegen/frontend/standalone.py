@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from cuda_codegen.frontend.calls import Translator, parameter_names
+from cuda_codegen.frontend.binding import parameter_names
+from cuda_codegen.frontend.calls import Translator
 from cuda_codegen.frontend.entry import Entry, unpack
 from cuda_codegen.frontend.errors import Declined, PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback

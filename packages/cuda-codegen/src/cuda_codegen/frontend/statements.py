@@ -1,107 +1,102 @@
 """Writes statements as regions. A `return`, `break`, `continue` or `raise` ends the current block."""
 
 import ast
+import functools
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.expressions import BINARY, Expressions
+from cuda_codegen.frontend.flow import Condition, Ended, Exits, on_heap
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.joins import RESULT, Way, assembled, kinds_of, meet, parts_along
-from cuda_codegen.frontend.liveness import Liveness, arms
-from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi
-from cuda_codegen.ir.types import I64, VOID
-from cuda_codegen.ir.values import TRUE, integer
-from cuda_codegen.semantics.data import NONE, Datum, Kind, Static, convert, join
-from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.semantics.sequences import Items, Range, items_of, unpack
-
-_MOST_ATTEMPTS = 20  # at a loop's kinds, which only ever widen
-
-
-@dataclass
-class _Loop:
-    breaks: list[Way] = field(default_factory=list)
-    continues: list[Way] = field(default_factory=list)
+from cuda_codegen.frontend.iteration import Turns, iterated
+from cuda_codegen.frontend.joins import RESULT, Way
+from cuda_codegen.frontend.liveness import arms, statements_of
+from cuda_codegen.frontend.loops import Loop
+from cuda_codegen.ir.ops import Construct, Op
+from cuda_codegen.ir.types import VOID
+from cuda_codegen.semantics.data import NONE, Datum, Kind, NeedsUnrolling, Static, convert
+from cuda_codegen.semantics.registry import Undefined
+from cuda_codegen.semantics.sequences import Items
 
 
 class Statements:
-    def __init__(
-        self, frame: Frame, expressions: Expressions, liveness: Liveness, declared: Kind | None = None
-    ) -> None:
-        self._frame, self._code, self._expressions, self._liveness = frame, frame.code, expressions, liveness
+    def __init__(self, frame: Frame, declared: Kind | None = None) -> None:
+        self._frame, self._flow, self._code = frame, frame.flow, frame.code
+        self._expressions, self._liveness = Expressions(frame), frame.body.liveness
         self._declared = declared  # the result's kind
-        self._loops: list[_Loop] = []
-        self._returns: list[Way] = []
-        self._loop_kinds: dict[ast.stmt, dict[str, Kind]] = {}  # so that a nest does not start anew each time
 
-    def function_body(self, statements: Sequence[ast.stmt]) -> Datum | None:
-        """The result; None if the function never returns."""
-        scope = self._code.append(Construct("scope", 1))
-        with self._code.inside(scope.regions[0]):
-            if self._run(statements):
-                self._return(NONE)
-        return self._frame.variables[RESULT] if self._meet(scope, self._returns, [RESULT]) else None
+    def function_body(self) -> Datum:
+        """Gives the result. Raises Ended if the function never returns."""
+        flow, statements = self._flow, statements_of(self._frame.body.definition)
+        scope = flow.begin(Construct("scope", 1), self._frame.mark)
+        flow.ways_through(scope.regions[0], lambda: self._run(statements) and self._return(NONE))
+        if not flow.meet(scope, flow.returns, [RESULT]):
+            raise Ended
+        return flow.variables[RESULT]
 
-    def _return(self, result: Datum) -> None:
+    def _return(self, result: Datum) -> bool:
         if self._declared:  # before the results are joined, which could round one
             result = convert(self._code, result, self._declared)
-        self._returns.append(Way(self._code.block, {RESULT: result}))
-
-    def _here(self) -> Way:
-        return Way(self._code.block, self._frame.variables)
+        objects = on_heap(self._flow.variables) if self._flow.heap.count else {}
+        self._flow.returns.append(Way(self._code.block, objects | {RESULT: result}))
+        return False
 
     def _run(self, statements: Sequence[ast.stmt]) -> bool:
         """Returns whether control reaches their end."""
-        return all(map(self._statement, statements))
+        try:
+            return all(map(self._statement, statements))
+        except Undefined as error:
+            if not (self._flow.rolled_depth and error.is_about_none):
+                raise
+            self._doubt(error)
+            return False
 
-    def _run_in(self, region: Block, statements: Sequence[ast.stmt]) -> list[Way]:
-        """The way out at their end, if there is one. The variables stay as they were."""
-        before = self._frame.variables
-        self._frame.variables = dict(before)
-        with self._code.inside(region):
-            ways = [self._here()] if self._run(statements) else []
-        self._frame.variables = before
-        return ways
+    def _running(self, statements: Sequence[ast.stmt]) -> Callable[[], bool]:
+        return functools.partial(self._run, statements)
 
-    def _meet(self, construct: Construct, ways: Sequence[Way], names: Sequence[str]) -> bool:
-        if ways:
-            self._frame.variables = meet(self._code, construct, ways, names)
-        else:
-            self._code.append(Op("unreachable", VOID))
-        return bool(ways)
+    def _doubt(self, error: Undefined) -> None:
+        """A variable that is None in a loop's first turn may get a value before this statement runs."""
+        frame, place = self._frame, self._frame.place
+
+        def raise_there() -> None:
+            frame.place = place
+            raise error
+
+        self._flow.doubt = self._flow.doubt or raise_there
+        self._code.append(Op("unreachable", VOID))
 
     def _statement(self, node: ast.stmt) -> bool:
-        value = self._expressions.value
+        value, assign, flow = self._expressions.value, self._expressions.assign, self._flow
         self._frame.go_to(node)
         match node:
             case ast.Assign(targets, assigned):
                 self._frame.name_new_arrays(targets[0])
                 datum = value(assigned)
                 for target in targets:
-                    self._assign(target, datum)
+                    assign(target, datum)
             case ast.AugAssign():
                 self._update(node)
             case ast.AnnAssign(target, _, assigned):
                 if assigned:
-                    self._assign(target, value(assigned))
+                    assign(target, value(assigned))
             case ast.If():
                 return self._if(node)
-            case ast.For() | ast.While():
-                return self._loop(node)
-            case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global():
+            case ast.For():
+                return self._for(node)
+            case ast.While(test):
+                return self._loop(node, lambda: self._expressions.test(test), self._running(node.body))
+            case ast.Expr(ast.Constant()) | ast.Pass() | ast.Global() | ast.Nonlocal():
                 pass
             case ast.Expr(expression):
                 value(expression)
             case ast.Return(result):
-                self._return(value(result) if result else NONE)
-                return False
+                return self._return(value(result) if result else NONE)
             case ast.Break():
-                self._loops[-1].breaks.append(self._here())
+                flow.loops[-1].breaks.append(flow.here())
                 return False
             case ast.Continue():
-                self._loops[-1].continues.append(self._here())
+                flow.loops[-1].continues.append(flow.here())
                 return False
             case ast.Assert(test, message):
                 return not __debug__ or self._assert(test, [message] if message else [])
@@ -109,26 +104,17 @@ class Statements:
                 return self._raise(value(exception), arguments)
             case ast.Raise(ast.expr() as exception, None):
                 return self._raise(value(exception), [])
+            case ast.FunctionDef():
+                self._define(node)
+            case ast.Match():
+                return self._match(node)
+            case ast.Delete([ast.Subscript(container, index)]):
+                self._frame.apply(operator.delitem, [value(container), value(index)], node, container)
             case _:
                 raise Declined(f"it has the statement {type(node).__name__}")
         return not self._code.has_ended
 
     # Assignments
-
-    def _assign(self, target: ast.expr, datum: Datum) -> None:
-        value, frame = self._expressions.value, self._frame
-        match target:
-            case ast.Name(name):
-                frame.write(name, datum)
-            case ast.Tuple(targets) | ast.List(targets):
-                for inner, item in zip(targets, unpack(self._code, datum, len(targets)), strict=True):
-                    self._assign(inner, item)
-            case ast.Subscript(container, index):
-                frame.apply(operator.setitem, [value(container), value(index), datum], target, container)
-            case ast.Attribute(owner, name):
-                frame.apply(setattr, [value(owner), Static(name), datum], target, owner)
-            case _:
-                raise Declined(f"it assigns to {type(target).__name__}")
 
     def _update(self, node: ast.AugAssign) -> None:
         expressions, frame, name = self._expressions, self._frame, BINARY[type(node.op)]
@@ -149,131 +135,105 @@ class Statements:
                 after = updated(expressions.attribute(owner, attribute, node.target))
                 frame.apply(setattr, [owner, Static(attribute), after], node, holder)
 
+    def _define(self, node: ast.FunctionDef) -> None:
+        decorators = [self._expressions.value(decorator) for decorator in node.decorator_list]
+        function = self._expressions.closure(node)
+        for decorator in reversed(decorators):
+            function = self._frame.call(decorator, function)
+        self._frame.write(node.name, function)
+
     # Exceptions
 
     def _raise(self, exception: Datum, arguments: Sequence[ast.expr]) -> bool:
         kind = exception.value if isinstance(exception, Static) else None
         if not (isinstance(kind, type) and issubclass(kind, BaseException)):
             raise Declined("it raises what is no exception's class")
-        frame, data = self._frame, [self._expressions.value(argument) for argument in arguments]
-        # Only constants reach the host: a run-time argument is shown by its type.
-        self._code.raise_(
-            kind, [frame.python_value(each) if frame.is_constant(each) else f"<{each.kind}>" for each in data]
-        )
+        self._code.raise_(kind, [self._for_host(self._expressions.value(argument)) for argument in arguments])
         return False
 
-    def _assert(self, test: ast.expr, message: Sequence[ast.expr]) -> bool:
-        holds = self._expressions.test(test)
-        if isinstance(holds, bool):
-            return holds or self._raise(Static(AssertionError), message)
-        with self._code.when(self._code.arithmetic("xor", holds, TRUE)):
-            self._raise(Static(AssertionError), message)
-        return True
+    def _for_host(self, datum: Datum) -> object:
+        """Only constants reach the host: a run-time value is shown by its type."""
+        if self._frame.is_constant(datum):
+            return self._frame.python_value(datum)
+        return getattr(datum, "outline", None) or f"<{datum.kind}>"
 
-    # Branches and loops
+    def _assert(self, test: ast.expr, message: Sequence[ast.expr]) -> bool:
+        fails = self._expressions.negation(self._expressions.test(test))
+        return self._flow.branch(
+            fails, lambda: self._raise(Static(AssertionError), message), lambda: True, ()
+        )
+
+    # Branches
 
     def _if(self, node: ast.If) -> bool:
-        code, (chain, otherwise) = self._code, arms(node)
+        (chain, otherwise), after = arms(node), self._liveness.after[node]
         if len(chain) == 1:
             holds = self._expressions.test(node.test)
-            if isinstance(holds, bool):
-                return self._run(node.body if holds else otherwise)
-            choice = code.append(Construct("if", 2, [holds]))
-            ways = self._run_in(choice.regions[0], node.body) + self._run_in(choice.regions[1], otherwise)
-            return self._meet(choice, ways, self._liveness.after[node])
-        # Each arm of a chain breaks out of one scope.
-        scope, ways = code.append(Construct("scope", 1)), []
-        with code.inside(scope.regions[0]):
-            for arm in chain:
-                self._frame.go_to(arm)
-                holds = self._expressions.test(arm.test)
-                if holds is True:
-                    otherwise = arm.body
-                    break
-                if holds is not False:
-                    choice = code.append(Construct("if", 2, [holds]))
-                    ways += self._run_in(choice.regions[0], arm.body)
-                    choice.regions[1].ops.append(Exit("break", choice))
-            ways += self._run_in(code.block, otherwise)
-        return self._meet(scope, ways, self._liveness.after[node])
+            return self._flow.branch(holds, self._running(node.body), self._running(otherwise), after)
 
-    def _loop(self, node: ast.For | ast.While) -> bool:
-        """Writes the loop for the kinds that its variables have, and again for as long as it widens them."""
-        code, frame, names = self._code, self._frame, self._liveness.carried[node]
-        items = items_of(code, self._expressions.value(node.iter)) if isinstance(node, ast.For) else None
-        entry, counted = self._here(), items and self._range_of(items)
-        kinds = kinds_of(names, [entry])
-        for name, kind in self._loop_kinds.get(node, {}).items():
-            kinds[name] = join(kinds.get(name, kind), kind)
-        size, returned = len(code.block.ops), len(self._returns)
-        for _ in range(_MOST_ATTEMPTS):
-            first = parts_along(code, entry, kinds)
-            loop = code.append(counted.copy(counted.operands) if counted else Construct("while", 1))
-            loop.regions = [Block() for _ in loop.regions]
-            phis = [Phi(value.type, [value], [entry.block]) for value in first]
-            loop.regions[0].ops += phis
-            exits = _Loop()
-            self._loops.append(exits)
-            ends = self._write_loop(node, loop, items, entry, kinds, phis)
-            self._loops.pop()
-            wider = kinds | kinds_of(names, exits.continues)
-            wider = {name: join(kinds.get(name, kind), kind) for name, kind in wider.items()}
-            if wider == kinds:
-                break
-            kinds = self._loop_kinds[node] = wider
-            del code.block.ops[size:], self._returns[returned:]
-        else:
-            raise Declined("a variable's type keeps changing in a loop")
-        frame.go_to(node)
-        for way in exits.continues:
-            for phi, value in zip(loop.regions[0].phis, parts_along(code, way, kinds), strict=True):
-                phi.add(value, way.block)
-            way.block.ops.append(Exit("continue", loop).at(code.location))
-        for end in ends:
-            frame.variables = end.variables
-            exits.breaks += self._run_in(end.block, node.orelse)
-        return self._meet(loop, exits.breaks, self._liveness.after[node])
+        def test(arm: ast.If) -> Condition:
+            self._frame.go_to(arm)
+            return self._expressions.test(arm.test)
 
-    def _range_of(self, items: Items) -> Construct:
-        """A `for` that counts through the items."""
-        if not isinstance(items, Range):
-            return Construct("for", 3, [integer(I64, 0), items.length(self._code).ir, integer(I64, 1)], I64)
-        items.check_step(self._code)
-        loop = Construct("for", 3, [items.start.ir, items.stop.ir, items.step.ir], items.start.ir.type)
-        loop.signed = items.start.signed
-        return loop
+        tested = [(functools.partial(test, arm), self._running(arm.body)) for arm in chain]
+        return self._flow.chain(tested, self._running(otherwise), after)
 
-    def _write_loop(
-        self,
-        node: ast.For | ast.While,
-        loop: Construct,
-        items: Items | None,
-        entry: Way,
-        kinds: dict[str, Kind],
-        phis: Sequence[Phi],
-    ) -> list[Way]:
-        """Returns the way on which the loop has come to its end, and its `else` is to run."""
-        code, frame, ends = self._code, self._frame, []
-        frame.go_to(node)
-        if isinstance(node, ast.For):
-            assert items is not None
-            with code.inside(loop.regions[2]):
-                ends.append(Way(code.block, entry.variables | assembled(code, kinds, phis)))
-        with code.inside(loop.regions[1] if isinstance(node, ast.For) else loop.regions[0]):
-            frame.variables = entry.variables | assembled(code, kinds, phis)
-            if isinstance(node, ast.For) and items is not None:
-                counter = Num(code, loop, loop.signed)
-                frame.mark_iteration(items)
-                self._assign(
-                    node.target,
-                    items.counted(code, counter) if isinstance(items, Range) else items.item(code, counter),
-                )
-            elif isinstance(node, ast.While) and (holds := self._expressions.test(node.test)) is not True:
-                if holds is False:
-                    return [self._here()]
-                choice = code.append(Construct("if", 2, [holds]))
-                choice.regions[0].ops.append(Exit("break", choice))
-                ends.append(Way(choice.regions[1], dict(frame.variables)))
-            if self._run(node.body):
-                self._loops[-1].continues.append(self._here())
-        return ends
+    def _match(self, node: ast.Match) -> bool:
+        from cuda_codegen.frontend.objects.patterns import Case
+
+        subject = self._expressions.value(node.subject)
+        cases = [
+            Case(self._frame, self._expressions, subject, each, self._running(each.body))
+            for each in node.cases
+        ]
+        return self._flow.chain(
+            [(each.test, each.run) for each in cases], lambda: True, self._liveness.after[node]
+        )
+
+    # Loops
+
+    def _loop(
+        self, node: ast.For | ast.While, over: Items | Callable[[], Condition], body: Callable[..., bool]
+    ) -> bool:
+        names = self._liveness.carried[node], self._liveness.after[node]
+        at_head = functools.partial(self._frame.go_to, node)
+        return Loop(
+            self._flow,
+            node,
+            over,
+            body,
+            self._running(node.orelse),
+            *names,
+            at_head,
+            self._frame.mark_iteration,
+        ).write()
+
+    def _for(self, node: ast.For) -> bool:
+        frame, flow = self._frame, self._flow
+        over = iterated(frame, self._expressions.value(node.iter))
+
+        def body(item: Datum) -> bool:
+            self._expressions.assign(node.target, item)
+            return self._run(node.body)
+
+        failure = None
+        if isinstance(over, Items) and over.is_rolled:
+            take_back = flow.checkpoint()
+            try:
+                return self._loop(node, over, body)
+            except NeedsUnrolling as error:
+                failure = error.at(frame.place)
+                take_back()
+        scope, breaks = flow.begin(Construct("scope", 1)), list[Way]()
+        turns = Turns(frame, node, self._liveness.carried[node], breaks, body)
+
+        def write() -> bool:
+            flow.loops.append(Exits(breaks, []))
+            try:
+                runs_out = turns.through(over, failure)
+            finally:
+                flow.loops.pop()
+            return runs_out and self._run(node.orelse)
+
+        last = flow.ways_through(scope.regions[0], write)
+        return flow.meet(scope, breaks + last, self._liveness.after[node])

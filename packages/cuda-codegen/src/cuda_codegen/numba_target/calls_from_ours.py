@@ -14,7 +14,6 @@ from cuda_codegen.numba_target.descriptor import NAME, cuda_target
 from cuda_codegen.numba_target.dispatcher import dispatcher_of, read_signature
 from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.semantics.arrays import ArrayKind
-from cuda_codegen.semantics.containers.named_tuples import require_plain
 from cuda_codegen.semantics.data import Kind, KindError, Static, TupleKind
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.source.function import Source
@@ -24,7 +23,6 @@ from cuda_codegen.source.signatures import Described
 def own_kind(given: types.Type) -> Kind:
     """Raises KindError for a type whose rules our front end does not have."""
     kind = kind_of(given)
-    require_plain(kind)
     if _holds_opaque(kind):
         raise KindError(f"only Numba knows the type {given}")
     return kind

@@ -134,14 +134,23 @@ def casts() -> list[tuple[object, object]]:
     return [each.subject[0] for each in _in_lists if each.table == "lowering.casts"]  # type: ignore[index]
 
 
+def _in_registries() -> list[Extension]:
+    for stage, places in _REGISTRIES.items():
+        for registry in filter(None, (_loaded(*place) for place in places)):
+            _examine(stage, registry)
+    return list(_in_lists)
+
+
+def is_extended(function: object) -> bool:
+    """Whether a third party has defined the function for compiled code, as with `@overload`."""
+    return "numba" in sys.modules and any(extension.is_for(function) for extension in _in_registries())
+
+
 def registered() -> list[Extension]:
     """What third parties have registered with Numba so far."""
     if "numba" not in sys.modules:
         return []
-    for stage, places in _REGISTRIES.items():
-        for registry in filter(None, (_loaded(*place) for place in places)):
-            _examine(stage, registry)
-    found = list(_in_lists)
+    found = _in_registries()
     for table, implementation, subject in _in_tables():
         if not is_library(implementation.__module__) and (author := _author(implementation)):
             found.append(Extension(author, table, implementation, subject))

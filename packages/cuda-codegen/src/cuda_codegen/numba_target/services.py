@@ -53,7 +53,7 @@ def compile_subroutine(
 def is_extended(value: object) -> bool:
     from cuda_codegen.numba_target import extensions
 
-    return any(extension.is_for(value) for extension in extensions.registered())
+    return extensions.is_extended(value)
 
 
 def typing_error(message: str) -> Exception:

@@ -29,7 +29,7 @@ class AskNumba:
             self._redefinitions = redefinitions.Redefinitions(registered)
             for extension in self._redefinitions.of_any_kernel:
                 raise Declined(f"{extension.author} extends Numba for {extension.subject!r}")
-        self.has_extensions = bool(registered)
+        self._registered, self.has_extensions = registered, bool(registered)
 
     def kind_of(self, given: object) -> Kind:
         from cuda_codegen.numba_target.argument_types import to_numba
@@ -48,6 +48,12 @@ class AskNumba:
         for value in values:
             for extension in self._redefinitions.of_value(value) if self._redefinitions else ():
                 raise Declined(f"{extension.author} gives {type(value).__name__} a type of its own")
+
+    def refuse_extended(self, cls: type) -> None:
+        for extension in self._registered:
+            # An extension can add to a named tuple's type, but the class gives that type itself.
+            if any(map(extension.is_for, cls.__mro__[:-1])) and not issubclass(cls, tuple):
+                raise Declined(f"{extension.author} gives {cls.__name__} a type of its own")
 
     def signature_for(self, source: Source, arguments: Sequence[Kind]) -> signatures.Declared:
         plain = [read_plain(signature) for signature in source.fixed_signatures or ()]

@@ -85,9 +85,10 @@ def reported(reason: str, numbas: Exception) -> Exception:
     if isinstance(reason.error, KindError):
         return in_our_words(reason.error)
     where = "".join(f" (line {place.line} of {place.function})" for place in _places(reason.error)[:1])
+    why = f"our own front end compiles this, but the kernel has to go through Numba's: {reason.error}{where}"
     return _typing_error(
-        f"this line needs our own front end, but the kernel has to go through Numba's: {reason.error}{where}",
+        str(numbas).partition("\n")[0],
         getattr(numbas, "_places", None) or _places(reason.error),
-        getattr(reason.error, "fix", "") or "do without that, or write this line as numba.cuda takes it",
+        f"{getattr(reason.error, 'fix', '') or 'do without one of the two'}; {why}",
         numbas,
     )

@@ -65,14 +65,6 @@ def _is_one_capability(items: Sequence[object]) -> bool:
     return len(items) in (2, 3) and isinstance(items[1], int) and items[1] < 10
 
 
-def _is_on_device(value: Any) -> bool:
-    return (
-        any(map(_is_on_device, value))
-        if isinstance(value, tuple)
-        else hasattr(value, "__cuda_array_interface__")
-    )
-
-
 def _archive(files: dict[str, bytes]) -> bytes:
     import zipfile
 
@@ -121,7 +113,8 @@ def save_kernel(
     if str(return_type).lower() != "none":
         raise TypeError(f"CUDA kernel must have void return type, not {return_type}")
     program = source.lower_kernel(args)
-    if any(_is_on_device(value) for each in source.reachable() for value in each.snapshot.values.values()):
+    captured = (value for each in source.with_methods() for _, value in each.snapshot.captured())
+    if any(hasattr(value, "__cuda_array_interface__") for value in captured):
         raise ValueError("the kernel captures a device array, whose address no other process has: pass it")
     names = parameter_names(source.snapshot.function)
     arguments = [{"name": n, **_type_data(n, from_numba(kind))} for n, kind in zip(names, args, strict=True)]

@@ -118,6 +118,7 @@ class Code(Builder):
     sizes: Constants | None = None
     is_in_body = False
     settles_branches = False  # whether any constant condition keeps the other branch from being compiled
+    open_loops = 0  # how many of the program's own loops are around the present place
     boundscheck = False
     own_cast: Callable[..., Any] | None = None  # an extension's, of a datum to a kind, in Numba's front end
     numpy_rules = False  # promotion="numpy"

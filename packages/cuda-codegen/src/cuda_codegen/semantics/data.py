@@ -35,6 +35,16 @@ class NeedsConstant(KindError):
     """It might compile if the caller's constants were known."""
 
 
+class NeedsUnrolling(KindError):
+    """It might compile if a loop around it were written out turn by turn."""
+
+    def at(self, place: Location) -> "NeedsUnrolling":
+        """Keeps the place of the failure, while the front end moves on to try that."""
+        if not self.places or self.places[-1]._replace(line=0) != place._replace(line=0):
+            self.places += (place,)
+        return self
+
+
 class Kind:
     """Subclasses are frozen dataclasses, and print as Numba's type of the same meaning does."""
 

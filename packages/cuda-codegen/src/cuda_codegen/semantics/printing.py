@@ -36,7 +36,7 @@ def _either(code: Code, condition: Num, chosen: str, other: str) -> Piece:
     return "%s", code.select(condition.ir, *texts)
 
 
-def _pieces(code: Code, datum: Datum) -> Iterator[Piece]:
+def pieces_of(code: Code, datum: Datum) -> Iterator[Piece]:
     match datum:
         case Static(str() | None as value):
             yield str(value)
@@ -50,14 +50,14 @@ def _pieces(code: Code, datum: Datum) -> Iterator[Piece]:
             yield _either(code, datum.exact.negative, "-", "")
             yield "%llu", datum.exact.magnitude.ir
         case Refined():
-            yield from _pieces(code, datum.shown)
+            yield from pieces_of(code, datum.shown)
         case Complex():
             real, imaginary = datum.to(F64)
             yield from ("(", ("%f", real.ir), ("%+f", imaginary.ir), "j)")
         case Member(value=member):
-            yield from _pieces(code, member)
+            yield from pieces_of(code, member)
         case Dim3(axes):
-            yield from _pieces(code, Tuple(axes))
+            yield from pieces_of(code, Tuple(axes))
         case Tuple(items=items):
             yield "("
             yield from _joined(code, ", ", items)
@@ -70,7 +70,7 @@ def _joined(code: Code, separator: str, items: Sequence[Datum]) -> Iterator[Piec
     for index, item in enumerate(items):
         if index:
             yield separator
-        yield from _pieces(code, item)
+        yield from pieces_of(code, item)
 
 
 def _is_hidden(value: Num) -> Num:
@@ -95,7 +95,7 @@ class _Printf:
         conversion, value = piece
         self.format += conversion.encode()
         self.values.append(value)
-        if value.type is F64:
+        if conversion in ("%f", "%+f"):
             self._floats[len(self.format) - 1] = value
 
     def write(self, code: Code) -> None:
@@ -124,13 +124,17 @@ class _Printf:
         return code.select(differs.ir, copy, text)
 
 
-@builtin(print)
-def _print(code: Code, *items: Datum) -> Datum:
+def write_pieces(code: Code, pieces: Sequence[Piece]) -> None:
     calls = [_Printf()]
-    for piece in (*_joined(code, " ", items), "\n"):
+    for piece in pieces:
         if not isinstance(piece, str) and len(calls[-1].values) == MAX_VALUES:
             calls.append(_Printf())
         calls[-1].add(piece)
     for each in calls:
         each.write(code)
+
+
+@builtin(print)
+def _print(code: Code, *items: Datum) -> Datum:
+    write_pieces(code, [*_joined(code, " ", items), "\n"])
     return NONE

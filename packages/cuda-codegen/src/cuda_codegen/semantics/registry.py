@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cuda_codegen.language.written import kernel_language
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, KindError
+from cuda_codegen.semantics.data import NONE, Datum, KindError
 
 Builtin = Callable[..., Datum | None]
 Adaptation = Callable[[Code, Hashable, Sequence[Datum]], Datum | None]
@@ -197,10 +197,21 @@ def try_apply(
 class Undefined(KindError):
     """No builtin takes these arguments."""
 
-    def __init__(self, key: Hashable, arguments: Sequence[Datum]) -> None:
+    def __init__(
+        self,
+        key: object,
+        arguments: Sequence[Datum],
+        keywords: Mapping[str, Datum] | None = None,
+        what: str = "",
+    ) -> None:
         kinds = ", ".join(str(argument.kind) for argument in arguments)
-        super().__init__(f"{getattr(key, '__name__', key)}({kinds}) is not defined")
-        self.key, self.arguments = key, arguments
+        super().__init__(what or f"{getattr(key, '__name__', key)}({kinds}) is not defined")
+        self.key, self.arguments, self.keywords = key, arguments, keywords or {}
+        self.is_worded = bool(what)  # as a person would say it; frontend/wording.py sees to the others
+
+    @property
+    def is_about_none(self) -> bool:
+        return any(argument.kind == NONE for argument in self.arguments)
 
 
 def apply(code: Code, key: Hashable, *arguments: Datum) -> Datum:

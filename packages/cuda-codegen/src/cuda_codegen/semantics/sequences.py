@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cuda_codegen.ir.types import I64, Type
-from cuda_codegen.ir.values import Value
+from cuda_codegen.ir.values import IntConstant, Value
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind, KindError, Tuple, convert, join
+from cuda_codegen.semantics.data import Datum, Kind, KindError, NeedsUnrolling, Tuple, convert, join
 from cuda_codegen.semantics.numbers import INT64, Integer, Num, as_python, number, where
 from cuda_codegen.semantics.registry import builtin
 
 
 class Items(Datum):
     """Something with a length, whose items can be had by position."""
+
+    is_rolled = True  # or else a loop over them is better written out, turn by turn
+    is_switched = False  # a loop over them has an arm for each
 
     def length(self, code: Code) -> Num:
         raise NotImplementedError
@@ -24,6 +27,9 @@ class Items(Datum):
     def iterate(self, code: Code) -> "Items":
         """What one loop goes through. The loop asks that for each of its items once, in order."""
         return self
+
+    def finish(self) -> None:
+        """A loop that was written out has taken the last."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +86,26 @@ def choose(code: Code, condition: Num, chosen: Datum, other: Datum) -> Datum:
 
 class _TupleItems(Items):
     def __init__(self, code: Code, whole: Tuple) -> None:
-        if len({item.kind.shown for item in whole.items}) != 1:
-            raise KindError(f"the items of {whole.kind} differ in type, so only a constant can choose one")
-        kind = whole.items[0].kind.general
-        for item in whole.items:
-            kind = join(kind, item.kind)
-        self._items = [convert(code, item, kind) for item in whole.items]
+        self._items = list(whole.items)
+        self.is_rolled = len({item.kind.shown for item in whole.items}) == 1
+        if self.is_rolled:
+            kind = whole.items[0].kind.general
+            for item in whole.items:
+                kind = join(kind, item.kind)
+            self._items = [convert(code, item, kind) for item in whole.items]
 
     def length(self, code: Code) -> Num:
         return number(code, INT64, len(self._items))
 
     def item(self, code: Code, position: Num) -> Datum:
+        if isinstance(position.ir, IntConstant) and 0 <= position.ir.value < len(self._items):
+            return self._items[position.ir.value]
+        if not self.is_rolled:
+            raise NeedsUnrolling(
+                f"the items of {Tuple(self._items).kind.shown} differ in type, "
+                "so only a constant can choose one",
+                "give all items one type",
+            )
         found = self._items[0]
         for index, item in enumerate(self._items[1:], 1):
             found = choose(code, position == index, item, found)

@@ -110,6 +110,13 @@ class Source:
                     found.append(callee)
         return found
 
+    def with_methods(self) -> list["Source"]:
+        """The same, with the methods and the passed functions that its compiles have looked at."""
+        if not self.snapshot.members_read():
+            return self.reachable()
+        roots = [self, *(value for _, value in self.snapshot.captured() if isinstance(value, Source))]
+        return list(dict.fromkeys(each for root in roots for each in root.reachable()))
+
     def settle(self) -> None:
         """Keeps the snapshots for good, now that there is code which was made from them."""
         for source in self.reachable(lambda callee: not callee._settled):

@@ -1,16 +1,22 @@
 """Freezes the values that a function captures, so that the cache's key and the compiler see the same."""
 
 import builtins
+import collections
 import contextlib
 import dis
+import functools
 import sys
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from cuda_codegen.source.members import Members
+from cuda_codegen.source.ownership import is_users_class, struct_fields
+
 _MISSING = object()
+_MOST_DEPTH = 32
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 _ATTRIBUTE_READS = ("LOAD_ATTR", "LOAD_METHOD")
 
@@ -60,6 +66,70 @@ class FrozenModule(types.ModuleType):
         return vars(self).setdefault(name, self.__freeze(getattr(self.__module, name)))
 
 
+class _Freezer:
+    def __init__(self, source_of: Callable[[object], Any]) -> None:
+        self._source_of = source_of
+        self.callees: list[Any] = []
+
+    def freeze(self, value: Any, depth: int = 0) -> Any:
+        if source := self._source_of(value):
+            self.callees.append(source)
+            return source
+        if isinstance(value, np.ndarray) and not hasattr(value, "__cuda_array_interface__"):
+            return value.copy(order="K")
+        if isinstance(value, np.void):
+            return value.copy()
+        if isinstance(value, types.ModuleType):
+            return FrozenModule(value, self.freeze)
+        inner = functools.partial(self.freeze, depth=depth + 1)
+        if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):
+            return tuple.__new__(type(value), map(inner, tuple.__iter__(value)))
+        if type(value) in (set, frozenset):
+            return frozenset(value)
+        is_dict = type(value) in (dict, collections.OrderedDict, types.MappingProxyType)
+        names = struct_fields(value)
+        if depth > _MOST_DEPTH and (is_dict or type(value) is list or names):
+            raise ValueError(
+                f"a captured {type(value).__name__} holds itself, or others over {_MOST_DEPTH} deep"
+            )
+        if type(value) is list:
+            return list(map(inner, value))
+        if is_dict:
+            return {inner(key): inner(item) for key, item in value.items()}
+        return (
+            value
+            if names is None
+            else _with_fields(value, {name: inner(getattr(value, name)) for name in names})
+        )
+
+
+def _with_fields(struct: object, fields: dict[str, object]) -> object:
+    frozen = object.__new__(type(struct))
+    for name, value in fields.items():
+        object.__setattr__(frozen, name, value)
+    return frozen
+
+
+def _has_members(value: object) -> bool:
+    """Whether its attributes are the tuple's own, or are read through `Members`."""
+    return type(value) is tuple or is_users_class(value if isinstance(value, type) else type(value))
+
+
+def _leaves(value: object) -> Iterator[object]:
+    """What a frozen value holds, through its tuples, lists, dicts and structs."""
+    if isinstance(value, tuple | list):
+        held: Iterable[object] = tuple.__iter__(value) if isinstance(value, tuple) else value
+    elif isinstance(value, dict):
+        held = value.values()
+    elif (names := struct_fields(value)) is not None:
+        held = (getattr(value, name) for name in names)
+    else:
+        yield value
+        return
+    for item in held:
+        yield from _leaves(item)
+
+
 class Snapshot:
     """`function` is a copy of the given one that later assignments and writes to arrays do not reach.
 
@@ -69,7 +139,8 @@ class Snapshot:
 
     def __init__(self, given: Any, itself: object, source_of: Callable[[object], Any]) -> None:
         self.values: dict[str, Any] = {}  # everything captured, by a name such as "config.WIDTH"
-        self.callees: list[Any] = []
+        freezer = _Freezer(source_of)
+        self.callees, self._freeze = freezer.callees, freezer.freeze
         self.doubts: list[str] = []  # why `values` may not be all that the compiler will read
         self.derived: dict[Hashable, object] = {}  # what our front end has made of it
         # The signatures and calls that our front end has compiled, and that the overloads do not list yet.
@@ -113,7 +184,7 @@ class Snapshot:
         if reads and isinstance(value, types.ModuleType):
             return self._capture_module(name, value, reads)
         members = getattr(value, "__members__" if isinstance(value, type) else "_fields", ())
-        if reads and isinstance(value, type | tuple):
+        if reads and isinstance(value, type | tuple) and not _has_members(value):
             others = (attribute for attribute in reads.attributes if attribute not in members)
             self.doubts += [f"{name}.{attribute} is an attribute of a class" for attribute in others]
         frozen = self.values[name if name not in self.values else f"{name} (closure)"] = self._freeze(value)
@@ -132,14 +203,15 @@ class Snapshot:
         vars(frozen).update(attributes)
         return frozen
 
-    def _freeze(self, value: Any) -> Any:
-        if source := self.source_of(value):
-            self.callees.append(source)
-            return source
-        if isinstance(value, np.ndarray) and not hasattr(value, "__cuda_array_interface__"):
-            return value.copy(order="K")
-        if isinstance(value, np.void):
-            return value.copy()
-        if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):
-            return tuple.__new__(type(value), map(self._freeze, tuple.__iter__(value)))
-        return FrozenModule(value, self._freeze) if isinstance(value, types.ModuleType) else value
+    @functools.cached_property
+    def members(self) -> Members:
+        """For when the function is compiled as a kernel, or by itself."""
+        return Members(_Freezer(self.source_of).freeze, self.source_of)
+
+    def members_read(self) -> list[tuple[object, str, object]]:
+        return self.members.read() if "members" in vars(self) else []
+
+    def captured(self) -> Iterator[tuple[str, object]]:
+        """Each number, array and function that it holds so far, with the name that leads to it."""
+        for name, value in (*self.values.items(), *((name, value) for _, name, value in self.members_read())):
+            yield from ((name, leaf) for leaf in _leaves(value))

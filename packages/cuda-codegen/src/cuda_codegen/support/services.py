@@ -28,7 +28,7 @@ class NumbaTarget(Protocol):
         """Compiles a function that a lowering calls. `declared` has the types of some of its variables."""
 
     def is_extended(self, value: object) -> bool:
-        """Whether an extension defines this function or class for kernels. It does not import Numba."""
+        """Whether an extension defines this function for kernels. It does not import Numba."""
 
     def typing_error(self, message: str) -> Exception: ...
 

@@ -20,18 +20,15 @@ def require_reachable(what: str, home: int, device: Device) -> None:
 
 def require_captured_reachable(source: Source, device: Device) -> None:
     """A captured array's address is compiled in, so on another GPU the kernel would fault."""
-    for function in source.reachable():
-        for name, captured in function.snapshot.values.items():
+    for function in source.with_methods():
+        for name, captured in function.snapshot.captured():
             for address in _addresses(captured):
                 what = f"the array {name!r}, which {function.function.__name__} captures,"
                 require_reachable(what, device.locate(address), device)
 
 
 def _addresses(value: object) -> Iterator[int]:
-    if isinstance(value, tuple):
-        for item in tuple.__iter__(value):
-            yield from _addresses(item)
-    elif not isinstance(value, type) and (interface := getattr(value, "__cuda_array_interface__", None)):
+    if not isinstance(value, type) and (interface := getattr(value, "__cuda_array_interface__", None)):
         address, _ = interface["data"]
         if address:
             yield address

@@ -12,7 +12,17 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen import LinkableCode, Source
-from cuda_codegen.embedding import OWN_PACKAGES, class_name, is_library
+from cuda_codegen.embedding import (
+    OWN_PACKAGES,
+    Mark,
+    Members,
+    class_name,
+    is_helper,
+    is_library,
+    is_users_class,
+    is_users_object,
+    struct_fields,
+)
 
 _PLAIN = (type(None), bool, str, bytes, type(...), range)
 _CODE_FIELDS = (
@@ -57,9 +67,15 @@ def _dtype(dtype: np.dtype[Any]) -> Any:
 
 
 class Describer:
-    """Gives nested plain values whose `ascii()` differs whenever the described values do."""
+    """Gives nested plain values whose `ascii()` differs whenever the described values do.
 
-    def __init__(self) -> None:
+    With `takes_owners`, the user's classes and objects are described only by their names, and are listed in
+    `owners`. Their members that the code can read must then be described as well.
+    """
+
+    def __init__(self, takes_owners: bool = False, members: Members | None = None) -> None:
+        self._takes_owners, self._members = takes_owners, members
+        self.owners: list[object] = []
         self.callees: list[Source] = []  # a description holds a position in this
         self.exception_classes: dict[str, type[BaseException]] = {}
 
@@ -76,6 +92,14 @@ class Describer:
             return kind.__name__, struct.pack("dd", value.real, value.imag)
         if kind is tuple:
             return self.each(value)
+        if kind is list:
+            return "list", self.each(value)
+        if kind is dict:
+            return "dict", self.each(value.items())
+        if kind is Mark:
+            return "mark", value.name
+        if self._members and is_helper(value):  # a launch has passed it
+            value = self._members.frozen(value)
         if kind is slice:
             return "slice", self((value.start, value.stop, value.step))
         if kind is frozenset:
@@ -101,6 +125,11 @@ class Describer:
         if isinstance(value, os.PathLike) and os.path.isfile(value):
             with open(value, "rb") as file:
                 return "file", os.fspath(value), hashlib.file_digest(file, "sha256").hexdigest()
+        if self._takes_owners and (fields := struct_fields(value)) is not None:
+            return "struct", self(kind), self.each(getattr(value, name) for name in fields)
+        if self._takes_owners and is_users_object(value):
+            self.owners.append(value)
+            return "object", self(kind) if is_users_class(kind) else class_name(kind)
         return self._object(value)
 
     def _object(self, value: Any) -> Any:
@@ -127,10 +156,14 @@ class Describer:
         name, bases = class_name(kind), [class_name(base) for base in kind.__mro__]
         if issubclass(kind, enum.Enum):
             return "enum", bases, self.each((key, member.value) for key, member in kind.__members__.items())
+        if self._takes_owners and is_users_class(kind):
+            self.owners += filter(is_users_class, kind.__mro__)
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             constructor = getattr(kind.__new__, "__code__", None), getattr(kind.__new__, "__defaults__", None)
-            methods = [sorted(vars(base)) for base in kind.__mro__[:-2]]  # an overridden operation is refused
+            methods = [sorted(vars(base)) for base in kind.__mro__[:-2]]
             return "named tuple", bases, self(kind._fields), self(constructor), methods
+        if self._takes_owners and is_users_class(kind):
+            return "class", bases
         # Numba makes the exception while it compiles, so a constructor could change the message.
         constructors = [base for base in kind.__mro__ if {"__init__", "__new__"} & vars(base).keys()]
         if issubclass(kind, BaseException) and all(base.__module__ == "builtins" for base in constructors):

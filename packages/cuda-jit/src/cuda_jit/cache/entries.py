@@ -33,7 +33,7 @@ class Entries:
         self._store, self._source, self._signature = store, source, signature
         self._key = key_of(source, signature)
         self._program_digest = ""
-        self._lines = Lines(source)
+        self._lines = Lines(self._key.sources)
 
     def _name_for(self, places: Iterable[Sequence[int]], launch: LaunchSizes) -> str:
         """Of the Program that takes the sizes at these places from a launch."""

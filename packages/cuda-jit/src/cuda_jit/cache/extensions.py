@@ -3,8 +3,17 @@
 An extension of its own functions or types is harmless: a kernel that reaches those has no key.
 """
 
+from collections.abc import Collection
+
 from cuda_codegen.embedding import registered_extensions
 from cuda_jit.cache.describe import Describer, Uncertain
+
+
+def require_unextended(owners: Collection[object]) -> None:
+    """Raises Uncertain if an extension gives any of these classes of the user's a meaning of its own."""
+    for extension in registered_extensions() if owners else ():
+        for owner in filter(extension.is_for, owners):
+            raise Uncertain(f"{extension.author} extends Numba for {owner!r}")
 
 
 def require_none() -> None:

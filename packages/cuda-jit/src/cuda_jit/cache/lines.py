@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from cuda_codegen import Remark, Source
 from cuda_jit.cache.key import places
@@ -12,12 +12,12 @@ _LOCATION = "location "  # begins a line at the head of a Program's code
 
 
 class Lines:
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
 
     @functools.cached_property
     def places(self) -> list[str]:
-        return places(self._source)
+        return places(self._sources)
 
     @functools.cached_property
     def marks(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Chooses the explanation of a failed statement."""
 
+import inspect
 import linecache
 import re
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from numba.core import errors, ir
 
 from cuda_codegen.numba_target.diagnostics import calls, indexing, names, values, words
-from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
+from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis, only_in_ours
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes
 from cuda_codegen.numba_target.typed import own_methods
 from cuda_codegen.support.boundary import is_deliberate
@@ -32,9 +33,13 @@ _SYNTAX = {
     ),
     "LOAD_BUILD_CLASS": Diagnosis("a kernel cannot define a class"),
     "context manager|with.*context|BEFORE_WITH": Diagnosis("a kernel cannot have a `with` statement"),
-    r"\byield\b": Diagnosis("kernels and device functions cannot yield, or use a generator", "write a loop"),
+    r"\byield\b": Diagnosis(
+        "kernels and device functions cannot yield", "write a loop, or return a generator expression"
+    ),
     "format spec|FORMAT_VALUE": values.NO_FORMATTING,
-    r"CALL_FUNCTION_EX with \*\*|DICT_MERGE": Diagnosis("a kernel cannot pass ** arguments", "name each one"),
+    r"CALL_FUNCTION_EX with \*\*|DICT_MERGE": only_in_ours("** arguments"),
+    "MATCH_[A-Z]+|GET_LEN": only_in_ours("this `match`"),
+    "UNPACK_EX": only_in_ours("a starred target"),
 }
 
 
@@ -47,7 +52,7 @@ def _own_method(site: Site) -> Diagnosis | None:
     """What the tuple's method gave in its place may be why a later statement fails."""
     if found := site.func_ir and own_methods.first_own_method(site.func_ir, site.types):
         site.point_at(found[0])
-        return Diagnosis(own_methods.refusal(found[1]))
+        return Diagnosis(own_methods.refusal(found[1]), only_numba_lacks=True)
     return None
 
 
@@ -71,7 +76,9 @@ def diagnose(site: Site) -> Diagnosis:
         return Diagnosis("a kernel cannot delete an item")
     said = words.gist(causes(site.error)[-1])
     if said.startswith("Type of variable '$") and _assigns_in_an_expression(site):
-        return Diagnosis("Numba's front end cannot compile `:=`", "assign in a statement of its own")
+        return only_in_ours("`:=`")
+    if re.search(r"\byield\b", said) and not site.function.__code__.co_flags & inspect.CO_GENERATOR:
+        return only_in_ours("a generator expression")
     known = (found for pattern, found in _SYNTAX.items() if re.search(pattern, said))
     if expression is None and (found := next(known, None)):
         return found

@@ -2,7 +2,6 @@
 
 import builtins
 import difflib
-import inspect
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -12,8 +11,9 @@ from numba.core import ir, types
 
 from cuda_codegen import language
 from cuda_codegen.numba_target.diagnostics import values, words
-from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
+from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis, only_in_ours
 from cuda_codegen.numba_target.diagnostics.sites import Site
+from cuda_codegen.source.ownership import is_users_class, is_users_object
 
 _IMPORTS = {"math": "import math", "cmath": "import cmath", "np": "import numpy as np"}
 _RANDOM = "draw random numbers with cuda.random's xoroshiro128p functions"
@@ -62,20 +62,14 @@ def host_only(name: str, function: Any) -> Diagnosis | None:
 def _unusable(name: str, value: Any) -> Diagnosis:
     if hasattr(type(value), "__cuda_array_interface__"):
         return Diagnosis(f"the kernel cannot capture the device array `{name}`", "pass it as an argument")
-    if isinstance(value, list | set | dict | range):
-        return Diagnosis(
-            f"`{name}` is a {type(value).__name__}, which a kernel cannot use",
-            "make it a tuple or a NumPy array, or pass an array as an argument",
-        )
+    if isinstance(value, list | frozenset | dict | range):
+        return only_in_ours(f"the {type(value).__name__} `{name}`")
     if isinstance(value, np.ndarray):
         return Diagnosis(f"`{name}` is an array of dtype {value.dtype}, which a kernel cannot use")
     if found := host_only(name, value):
         return found
-    if inspect.isfunction(value) and _module_of(value).partition(".")[0] not in ("numpy", "scipy"):
-        return Diagnosis(
-            f"`{name}` is a plain Python function, which a kernel cannot call",
-            f"decorate `{value.__name__}` with @cuda.jit(device=True)",
-        )
+    if is_users_class(value) if isinstance(value, type) else is_users_object(value):
+        return only_in_ours(f"`{name}`, which is a class or an object of one")
     if callable(value):
         return Diagnosis(f"`{name}` is not supported in kernels")
     return Diagnosis(

@@ -6,12 +6,12 @@ from typing import Any
 from numba.core import ir, types
 
 from cuda_codegen.numba_target.diagnostics import words
-from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
+from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis, only_in_ours
 from cuda_codegen.numba_target.diagnostics.sites import Site
 from cuda_codegen.support.boundary import entries
 
 NO_FORMATTING = Diagnosis(
-    "a kernel cannot build a string, which needs to allocate memory", 'print the parts: `print("x =", x)`'
+    "a kernel cannot build a string, which needs to allocate memory", 'print an f-string: `print(f"x = {x}")`'
 )
 STORAGE = "use cuda.local.array(size, dtype) with a constant size, a tuple, or an array passed as an argument"
 _CONTAINERS = {types.List: "list", types.Set: "set", types.DictType: "dict"}
@@ -97,7 +97,9 @@ def iteration(site: Site) -> Diagnosis:
 
 
 def _no_container(noun: str) -> Diagnosis:
-    return Diagnosis(f"a {noun} needs to allocate memory, which kernels cannot do", STORAGE)
+    return (
+        only_in_ours(f"a {noun}") if noun != "set" else Diagnosis("a kernel cannot make a set", "use a tuple")
+    )
 
 
 def container(site: Site) -> Diagnosis:

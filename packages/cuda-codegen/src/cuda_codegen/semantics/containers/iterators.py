@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cuda_codegen.ir.ops import Block, Slot
+from cuda_codegen.ir.ops import Slot
 from cuda_codegen.ir.types import I64, Type
 from cuda_codegen.ir.values import TRUE, Value, integer
 from cuda_codegen.semantics.arrays import Array, ArrayKind, as_index, check_bounds, position_of
@@ -15,12 +15,17 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Static, Tuple, try_convert
 from cuda_codegen.semantics.numbers import INT64, Num, as_python, number, where
 from cuda_codegen.semantics.registry import Attribute, Method, builtin
-from cuda_codegen.semantics.sequences import Items, items_of
+from cuda_codegen.semantics.sequences import Items, Range, items_of
 
 
 class _Computed(Items):
-    def __init__(self, length: Num, item: Callable[[Num], Datum]) -> None:
-        self._length, self._item = length, item
+    def __init__(self, length: Num, item: Callable[[Num], Datum], sources: Sequence[Items] = ()) -> None:
+        self._length, self._item, self._sources = length, item, sources
+        self.is_rolled = all(source.is_rolled for source in sources)
+
+    def finish(self) -> None:
+        for source in self._sources:
+            source.finish()
 
     def length(self, code: Code) -> Num:
         return self._length
@@ -32,16 +37,16 @@ class _Computed(Items):
 class _Once(Items):
     """A second loop over one of Python's iterators goes on where the first stopped. Ours would restart."""
 
-    _made_in: Block | None
+    _made_in: int | None  # how many loops were open
 
     def _use_up(self, code: Code) -> None:
-        if self._made_in is not code.block:
+        if self._made_in != code.open_loops:
             raise KindError(f"only one loop, where it is made, can go through {self.kind}")
         self._made_in = None
 
 
 @dataclass(frozen=True)
-class _IteratorKind(Kind):
+class IteratorKind(Kind):
     name: str
 
     def __str__(self) -> str:
@@ -56,11 +61,11 @@ class _IteratorKind(Kind):
 
 class _Iterator(_Once):
     def __init__(self, code: Code, name: str, items: Items) -> None:
-        self._name, self._items, self._made_in = name, items, code.block
+        self._name, self._items, self._made_in = name, items, code.open_loops
 
     @property
     def kind(self) -> Kind:
-        return _IteratorKind(self._name)
+        return IteratorKind(self._name)
 
     def parts(self) -> Sequence[Value]:
         return ()
@@ -74,23 +79,35 @@ class _Iterator(_Once):
 
 
 @builtin(enumerate, numba_has_it=True)
-def _enumerate(code: Code, whole: Tuple | Items, start: Datum | None = None) -> Datum | None:
+def enumerated(code: Code, whole: Tuple | Items, start: Datum | None = None) -> Datum | None:
     first = number(code, INT64, 0) if start is None else as_index(start)
     if first is None:
         return None
     items, offset = items_of(code, whole), first.to(I64)
     pairs = _Computed(
-        items.length(code), lambda at: Tuple([as_python(code, at + offset), items.item(code, at)])
+        items.length(code), lambda at: Tuple([as_python(code, at + offset), items.item(code, at)]), [items]
     )
     return _Iterator(code, "enumerate", pairs)
 
 
 @builtin(zip, numba_has_it=True)
-def _zip(code: Code, first: Tuple | Items, *others: Tuple | Items) -> Datum:
+def zipped(code: Code, first: Tuple | Items, *others: Tuple | Items) -> Datum:
     columns = [items_of(code, whole) for whole in (first, *others)]
     shortest = functools.reduce(lambda a, b: where(b < a, b, a), [column.length(code) for column in columns])
-    rows = _Computed(shortest, lambda at: Tuple([column.item(code, at) for column in columns]))
+    rows = _Computed(shortest, lambda at: Tuple([column.item(code, at) for column in columns]), columns)
     return _Iterator(code, "zip", rows)
+
+
+def once(code: Code, name: str, items: Items) -> Datum:
+    """An iterator that has this name, over the items."""
+    return _Iterator(code, name, items)
+
+
+def backwards(code: Code, items: Items) -> Datum:
+    if type(items) is Range and items.start.signed and items.step.ir is items.step.like(1).ir:
+        return once(code, "reversed", Range(items.stop - 1, items.start - 1, -items.step))
+    length = items.length(code)
+    return once(code, "reversed", _Computed(length, lambda at: items.item(code, length - 1 - at), [items]))
 
 
 def _in_c_order(code: Code, shape: Sequence[Num], item: Callable[[list[Value]], Datum]) -> Items:
@@ -150,7 +167,7 @@ class FlatKind(Kind):
 
 
 class Flat(_Once):
-    def __init__(self, array: Array, made_in: Block | None) -> None:
+    def __init__(self, array: Array, made_in: int | None) -> None:
         self.array, self._made_in = array, made_in
 
     @property
@@ -189,7 +206,7 @@ class Flat(_Once):
 
 @builtin(Attribute(Array, "flat"), numba_has_it=True)
 def _flat(code: Code, array: Array) -> Flat:
-    return Flat(array, code.block)
+    return Flat(array, code.open_loops)
 
 
 @builtin(operator.getitem)

@@ -8,7 +8,7 @@ from typing import TypeVar
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant
 from cuda_codegen.semantics.containers.tuples import without_constants
-from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, TupleKind
+from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.registry import CALL, builtin
 
 _T = TypeVar("_T")
@@ -20,7 +20,7 @@ def _fields(cls: type | None) -> tuple[str, ...]:
     return getattr(cls, "_fields", ())
 
 
-def _own_method(cls: type) -> str | None:
+def own_method(cls: type) -> str | None:
     """The first that Python would call where a kernel has the tuple's own, or a field."""
     for base in cls.__mro__:
         if base in (tuple, object):
@@ -33,24 +33,12 @@ def _own_method(cls: type) -> str | None:
     return None
 
 
-def require_plain(kind: Kind) -> None:
-    """For what enters our front end. Numba's sees which lines would call such a method, and refuses those."""
-    if not isinstance(kind, TupleKind):
-        return
-    if kind.named and (method := _own_method(kind.named)):
-        raise KindError(f"a named tuple has its own `{method}`")
-    for item in kind.items:
-        require_plain(item)
-
-
 @constant.register(tuple)
 def _captured(value: tuple[object, ...], code: Code) -> Datum:
     cls = type(value)
     if cls is not tuple and not hasattr(cls, "_fields"):
         return Static(value)
-    whole = Tuple([constant(item, code) for item in value], None if cls is tuple else cls)
-    require_plain(whole.kind)
-    return whole
+    return Tuple([constant(item, code) for item in value], None if cls is tuple else cls)
 
 
 @builtin(getattr, numba_has_it=True)
@@ -91,6 +79,4 @@ def _construct(code: Code, callee: Static, arguments: Tuple, pairs: Tuple) -> Tu
         given[name] if name in given else constant(field.default, code)
         for name, field in constructor_of(cls).parameters.items()
     ]
-    whole = Tuple([without_constants(code, item) for item in items], cls)
-    require_plain(whole.kind)
-    return whole
+    return Tuple([without_constants(code, item) for item in items], cls)

@@ -54,6 +54,11 @@ class RecordKind(Element):
     is_packed: bool = False
     is_misplaced: bool = False
     extension: Hashable = None  # its type, if an extension has a class of records of its own
+    order: tuple[str, ...] = ()  # the fields' names as the dtype lists them, if that is not by offset
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.order or tuple(field.name for field in self.fields)
 
     def __str__(self) -> str:
         return f"Record({','.join(map(str, self.fields))};{self.itemsize};{not self.is_packed})"
@@ -138,7 +143,9 @@ def _record_of(dtype: np.dtype[np.generic]) -> RecordKind | None:
             raise KindError(f"a record's field cannot be an array of bool, as in {dtype}: make it uint8")
         fields.append(Field(name, element_of(held), shape, offset, title=title[0] if title else None))
     fields.sort(key=lambda field: (field.offset, field.name))
-    return RecordKind(tuple(fields), dtype.itemsize, is_packed=not dtype.isalignedstruct)
+    kind = RecordKind(tuple(fields), dtype.itemsize, is_packed=not dtype.isalignedstruct)
+    is_reordered = dtype.names and dtype.names != kind.names and len(dtype.names) == len(fields)
+    return replace(kind, order=dtype.names or ()) if is_reordered else kind
 
 
 OTHER_ELEMENTS.append(_record_of)
