@@ -181,6 +181,40 @@ def test_autotune_restores_tensors():
     assert tensor.tolist() == [3] * 100
 
 
+def test_trials_are_not_on_the_tape():
+    @cuda.jit
+    def square(values):
+        if cuda.grid(1) < values.size:
+            values[cuda.grid(1)] **= 2
+
+    @cuda.autotune(threads=[32, 64])
+    def launch(values, threads):
+        square[1, threads](values)
+
+    values = cuda.to_device(np.arange(4.0))
+    with cuda.Tape() as tape:
+        square.optimize(1, 4, values)
+        launch(values)
+    (gradient,) = tape.gradient(values, [values])
+    assert (values.copy_to_host().tolist(), gradient.copy_to_host().tolist()) == ([0, 1, 4, 9], [0, 2, 4, 6])
+
+
+def test_arrays_are_restored_when_a_kernel_has_reported_a_fault():
+    @cuda.jit
+    def invert(matrix, launches):
+        launches[0] += 1
+        matrix[:] = np.linalg.inv(matrix)
+
+    @cuda.autotune(threads=[2048, 4096])
+    def launch(matrix, launches, threads):
+        invert[1, 1](matrix, launches)
+        increment[1, threads](launches, 1)
+
+    with pytest.raises(np.linalg.LinAlgError):
+        launch(cuda.to_device(np.zeros((2, 2))), launches := zeros(1))
+    assert launches[0] == 0
+
+
 def test_autotune_raises_where_no_choice_works():
     @cuda.autotune(threads=[2048, 4096])
     def launch(values, threads):

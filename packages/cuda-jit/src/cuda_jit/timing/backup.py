@@ -96,9 +96,11 @@ class Backup:
 
     def restore(self) -> None:
         """Waits for the device before and after, since the work may be on any stream."""
-        self._context.synchronize()
-        for copy in reversed(self._copies.values()):
-            copy.restore()
+        try:
+            self._context.synchronize()
+        finally:  # the wait raises what a kernel has reported
+            for copy in reversed(self._copies.values()):
+                copy.restore()
 
     def _save_host(self, array: np.ndarray) -> None:
         key = "host", array.ctypes.data, Layout.of(array)
