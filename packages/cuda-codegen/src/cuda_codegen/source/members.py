@@ -27,6 +27,7 @@ SPECIAL_NAMES = frozenset(
 _NEVER_CALLED = frozenset(
     f"__{name}__" for name in ("hash", "new", "getattr", "getattribute", "setattr", "repr", "str", "format")
 )
+_NO_DEFAULT = type(dataclasses.MISSING)  # a class that was pickled by value has another instance
 
 
 class Mark(enum.Enum):
@@ -122,7 +123,7 @@ class Members:
 
     def _field(self, field: dataclasses.Field[object]) -> StructField:
         default, factory = (
-            Mark.ABSENT if each is dataclasses.MISSING else self._freeze(each)
+            Mark.ABSENT if isinstance(each, _NO_DEFAULT) else self._freeze(each)
             for each in (field.default, field.default_factory)
         )
         is_stored = "INITVAR" not in repr(field._field_type)  # type: ignore[attr-defined]

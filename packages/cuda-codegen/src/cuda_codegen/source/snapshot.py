@@ -111,8 +111,12 @@ def _with_fields(struct: object, fields: dict[str, object]) -> object:
 
 
 def _has_members(value: object) -> bool:
-    """Whether its attributes are the tuple's own, or are read through `Members`."""
-    return type(value) is tuple or is_users_class(value if isinstance(value, type) else type(value))
+    """Whether its attributes are Python's own, or are read through `Members`."""
+    return (
+        value is object
+        or type(value) is tuple
+        or is_users_class(value if isinstance(value, type) else type(value))
+    )
 
 
 def _leaves(value: object) -> Iterator[object]:

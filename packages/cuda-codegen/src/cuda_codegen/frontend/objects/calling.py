@@ -30,16 +30,16 @@ from cuda_codegen.source.ownership import is_users_class
 
 
 def _list(frame: Frame, given: Datum | None = None, /) -> Datum:
-    return lists.new_list(frame, list(known_items(frame, given, "a list")) if given else [])
+    return lists.new_list(frame, list(known_items(frame, given, "a list")) if given is not None else [])
 
 
 def _tuple(frame: Frame, given: Datum | None = None, /) -> Datum:
-    return Tuple(list(known_items(frame, given, "a tuple")) if given else [])
+    return Tuple(list(known_items(frame, given, "a tuple")) if given is not None else [])
 
 
 def _dict(frame: Frame, given: Datum | None = None, /, **keywords: Datum) -> Datum:
     return dicts.new_dict(
-        frame, [*(dicts.pairs_of(frame, given) if given else ()), *dicts.from_keywords(keywords)]
+        frame, [*(dicts.pairs_of(frame, given) if given is not None else ()), *dicts.from_keywords(keywords)]
     )
 
 
@@ -58,7 +58,7 @@ def _iter(frame: Frame, given: Datum, /) -> Datum:
 def _enumerate(frame: Frame, iterable: Datum, start: Datum | None = None) -> Datum:
     over = iterated(frame, iterable)
     if not isinstance(over, Items):
-        return frame.call(prelude.numbered, over, start or frame.constant(0))
+        return frame.call(prelude.numbered, over, frame.constant(0) if start is None else start)
     found = enumerated(frame.code, over, start)
     if found is None:
         raise KindError("the start of `enumerate` must be an integer")

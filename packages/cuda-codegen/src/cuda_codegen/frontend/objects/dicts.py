@@ -105,7 +105,7 @@ def _getitem(frame: Frame, whole: Datum, key: Datum) -> Datum:
 
 
 def _update(frame: Frame, whole: Datum, given: Datum | None = None, /, **keywords: Datum) -> Datum:
-    more = [*(pairs_of(frame, given) if given else ()), *from_keywords(keywords)]
+    more = [*(pairs_of(frame, given) if given is not None else ()), *from_keywords(keywords)]
     merged = _with_pairs(frame, frame.items(whole), more)
     frame.change(changeable(whole, "an item"), lambda _: merged)
     return NONE

@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import math
 import operator
+import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import cast
 
@@ -202,9 +203,8 @@ def _is_same(frame: Frame, first: Datum, second: Datum) -> Datum | None:
     if cls and structs.struct_class(first) and not issubclass(cls, tuple):
         frame.language.require_identity(cls)
     if isinstance(first, Reference) and isinstance(second, Reference) and first != second:
-        return frame.flow.variables.get(frame.unit.heap.sameness(first.name, second.name)) or frame.constant(
-            False
-        )
+        name = frame.unit.heap.sameness(first.name, second.name)
+        return frame.flow.variables.get(name, frame.constant(False))
     if isinstance(first, Reference) or isinstance(second, Reference):
         return frame.constant(first == second)
     raise KindError("a tuple, an argument or a captured value has no identity in a kernel", "compare with ==")
@@ -224,12 +224,20 @@ def _truth(frame: Frame, datum: Datum) -> Datum | None:
     )
 
 
+def _names_classes(datum: Datum) -> bool:
+    return isinstance(datum, Static) and isinstance(datum.value, type | types.UnionType | None)
+
+
 def _of_any_object(frame: Frame, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
     first = arguments[0]
     if key in _TRUTHS and (holds := _truth(frame, first)) is not None:
         return _negated(frame, holds) if key is operator.not_ else holds
     if key in _IDENTITIES and (is_same := _is_same(frame, *arguments)) is not None:
         return is_same if key is operator.is_ else _negated(frame, is_same)
+    if (
+        key is operator.or_ and all(map(_names_classes, arguments)) and first.kind != NONE
+    ):  # as `isinstance` takes them
+        return Static(operator.or_(*(cast(Static, each).value for each in arguments)))
     if key is setattr:
         name = str(cast(Static, arguments[1]).value)
         found = structs.set_attribute(frame, first, name, arguments[2])
@@ -333,6 +341,8 @@ def _library_method(frame: Frame, owner: Datum, name: str) -> Datum | None:
 
 
 def _attribute(frame: Frame, owner: Datum, name: str) -> Datum:
+    if owner.kind == Static(object) and name == "__setattr__":
+        return Static(object.__setattr__)
     is_ours = name == "_make" or any(name in methods for methods in _LIBRARY_METHODS.values())
     if (
         is_ours

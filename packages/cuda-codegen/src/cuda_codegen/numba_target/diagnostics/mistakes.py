@@ -10,6 +10,7 @@ from numba.core import errors, ir
 from cuda_codegen.numba_target.diagnostics import calls, indexing, names, values, words
 from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis, only_in_ours
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes
+from cuda_codegen.numba_target.type_system.described import Described
 from cuda_codegen.numba_target.typed import own_methods
 from cuda_codegen.support.boundary import is_deliberate
 
@@ -36,7 +37,7 @@ _SYNTAX = {
     r"\byield\b": Diagnosis(
         "kernels and device functions cannot yield", "write a loop, or return a generator expression"
     ),
-    "format spec|FORMAT_VALUE": values.NO_FORMATTING,
+    "format spec|FORMAT_(VALUE|WITH_SPEC)": only_in_ours("an f-string"),
     r"CALL_FUNCTION_EX with \*\*|DICT_MERGE": only_in_ours("** arguments"),
     "MATCH_[A-Z]+|GET_LEN": only_in_ours("this `match`"),
     "UNPACK_EX": only_in_ours("a starred target"),
@@ -57,6 +58,10 @@ def _own_method(site: Site) -> Diagnosis | None:
 
 
 def diagnose(site: Site) -> Diagnosis:
+    if Described.__module__ in str(site.error) or any(
+        isinstance(each, Described) for each in site.types.values()
+    ):
+        return only_in_ours("a dataclass or a plain function as an argument")
     if found := _own_method(site) or calls.literally(site) or calls.function_pointer(site):
         return found
     expression = site.expression
