@@ -41,6 +41,7 @@ _AMOUNTS: dict[str, tuple[str, ...] | None] = {
     "remap": None,
     "coarsen": None,
     "unroll": ("by", "upto"),
+    "jam": ("by",),
     "stage": ("depth",),
     "speculate": (),
     "privatize": ("blocks", "copies"),
@@ -51,6 +52,7 @@ _AMOUNTS: dict[str, tuple[str, ...] | None] = {
     "fit": ("blocks",),
 }
 _GOES_ONLY_WITH = {
+    "jam": {"remap", "coarsen", "unroll", "speculate", "privatize", "gather", "fit"},
     "split-rows": {"remap", "unroll", "fit"},
     "merge": {"unroll", "fit"},
     "merge-blocks": set(),

@@ -11,9 +11,10 @@ from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Obstacle
+from cuda_codegen.transforms.schedules.jam import jam
 from cuda_codegen.transforms.schedules.lanes import Copier, Lane, give_own_arrays
 from cuda_codegen.transforms.schedules.lower import lower_into
-from cuda_codegen.transforms.schedules.outline import inside, is_loop
+from cuda_codegen.transforms.schedules.outline import Axes, inside, is_loop
 from cuda_codegen.transforms.schedules.privatize import Privatizer, gather_in_place
 from cuda_codegen.transforms.schedules.rows import Crew, RowSplitter
 from cuda_codegen.transforms.schedules.space import Space, space_of
@@ -60,7 +61,7 @@ def _tiling(thread: Thread, steps: Steps) -> Tiling:
     keeps_edges_apart = not steps.keys().isdisjoint({"coarsen", "stage", "merge"})
     interior = interior_of(thread) if keeps_edges_apart else thread.box
     tiling = Tiling(thread.box, interior, by_axis("remap"), by_axis("coarsen", "merge"))
-    if tiling.lanes > MOST_LANES:
+    if tiling.lanes * steps.get("jam", {}).get("by", 1) > MOST_LANES:
         raise Obstacle(f"a real thread can stand for at most {MOST_LANES}")
     return tiling
 
@@ -123,7 +124,7 @@ class _Tiled:
             _frame_first(writer, tiling.tiles, frames, self._write_tile, self._write_frame)
         return _Written(writer.finish(), blocks, (tiling.threads, 1, 1))
 
-    def _copier(self, thread: Thread, differing: frozenset[Coordinate]) -> Copier:
+    def _copier(self, thread: Thread, differing: Axes | None) -> Copier:
         copier = Copier(self._writer, thread.outline, differing)
         if self._private:
             self._private.install(copier)
@@ -141,7 +142,7 @@ class _Tiled:
 
     def _write_tile(self, tile: Affine) -> None:
         writer, tiling, steps, thread = self._writer, self._tiling, self._steps, self._interior
-        copier = self._copier(thread, tiling.coarsened)
+        copier = self._copier(thread, None if "jam" in steps else tiling.coarsened)
         places = tiling.places(writer, tile, self._team.thread)
         _unroll(copier, steps)
         needs_all = "stage" in steps
@@ -151,6 +152,8 @@ class _Tiled:
             needs_all |= gather_in_place(self._team, copier, tiling.across_warp)
         if "speculate" in steps and (self._fastmath or not speculate(copier)):
             raise Obstacle("no loop of it divides or takes roots in a way that can be speculated on")
+        if "jam" in steps and not jam(copier, steps["jam"].get("by", 1)):
+            raise Obstacle("no loop of it has inner loops that its repeats could share")
         has_work = tiling.has_work(writer, places)
 
         def write(mask: Value) -> None:

@@ -2,15 +2,17 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.ops import Call, Callee, Code, primitive
 from cuda_codegen.ir.types import I32, I64, Float, Int, Type, size_of
 from cuda_codegen.ir.values import Value, integer, real
 from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES, WARP, Obstacle, Root, form_of
 from cuda_codegen.transforms.schedules.writer import Writer
 
+Join = Callable[[Values, Values], Values]
 _ALL_LANES = integer(I32, -1)
 _FLOAT_IDENTITIES = {"add": -0.0, "min": math.inf, "max": -math.inf}  # for any other, NaN
 _REPLACES = {"max": "olt", "min": "ogt", "nanmax": "ult", "nanmin": "ugt"}
@@ -88,25 +90,43 @@ class Team:
         joined = writer.arithmetic("or", low, writer.arithmetic("shl", high, integer(I64, 32)))
         return writer.cast("bitcast", joined, value.type)
 
-    def over_warp(self, operator: Operator, value: Value, stride: int = 1) -> Value:
-        """Combines the lanes that are a multiple of `stride` apart."""
+    def _joined_in_warp(self, join: Join, values: Values, stride: int) -> Values:
         while stride < WARP:
-            value = operator.apply(self.writer, value, self.shuffled("xor", value, stride))
+            values = join(values, [self.shuffled("xor", value, stride) for value in values])
             stride *= 2
-        return value
+        return values
+
+    def joined_in_block(self, join: Join, values: Values, stride: int) -> Values:
+        """Of the threads that are a multiple of `stride` apart. Each of them gets the result."""
+        writer, warps = self.writer, self.size // WARP
+        values = self._joined_in_warp(join, values, stride)
+        if warps == 1:
+            return values
+        boards = [
+            shared_array("the warps' results", warps * stride * size_of(value.type)) for value in values
+        ]
+        start = writer.divided(self.thread, stride)[1] * warps
+        for value, board in zip(values, boards, strict=True):
+            writer.write_item(value, board, start + self.warp, writer.is_below(self.lane, stride))
+        writer.barrier()
+        found: list[Values] = [
+            [
+                writer.read_item(value.type, board, start + warp)
+                for value, board in zip(values, boards, strict=True)
+            ]
+            for warp in range(warps)
+        ]
+        writer.barrier()
+        return functools.reduce(join, found)
+
+    def over_warp(self, operator: Operator, value: Value) -> Value:
+        return self._joined_in_warp(self._join_by(operator), [value], 1)[0]
 
     def over_block(self, operator: Operator, value: Value, stride: int = 1) -> Value:
-        writer, warps = self.writer, self.size // WARP
-        value = self.over_warp(operator, value, stride)
-        if warps == 1:
-            return value
-        board = shared_array("the warps' results", warps * stride * size_of(value.type))
-        _, column = writer.divided(self.thread, stride)
-        writer.write_item(value, board, column * warps + self.warp, writer.is_below(self.lane, stride))
-        writer.barrier()
-        found = [writer.read_item(value.type, board, column * warps + warp) for warp in range(warps)]
-        writer.barrier()
-        return operator.fold(writer, found)
+        return self.joined_in_block(self._join_by(operator), [value], stride)[0]
+
+    def _join_by(self, operator: Operator) -> Join:
+        return lambda first, second: [operator.apply(self.writer, first[0], second[0])]
 
     def sums_in_warp(self, amount: Value) -> tuple[Value, Value]:
         """Of the lanes ahead of this one, and of all."""

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import size_of
-from cuda_codegen.transforms.schedules import rows
 from cuda_codegen.transforms.schedules.apply import MOST_LANES, MOST_THREADS, unrolled_for
 from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES, WARP, Obstacle, offset_of, root_of
 from cuda_codegen.transforms.schedules.model.sizing import SHARED_BYTES, Sizing, power_above, power_below
 from cuda_codegen.transforms.schedules.model.survey import work_of
 from cuda_codegen.transforms.schedules.outline import inside, trips_of
+from cuda_codegen.transforms.schedules.phases import loops_to_split
+from cuda_codegen.transforms.schedules.rows import stored_type
 from cuda_codegen.transforms.schedules.widen import alignment_of_terms
 from cuda_codegen.variants.schedule import Steps
 
@@ -55,22 +56,22 @@ def in_crews(sizing: Sizing, main: Op) -> Iterator[Steps]:
     trips, walking = trips_of(main) or 0, walks_along_rows(sizing, main)
     try:
         outline = unrolled_for(sizing.space.thread, MOST_LANES, sizing.common).outline
-        loops = rows.loops_to_split(outline, min(trips, WARP))
+        loops = loops_to_split(outline, min(trips, WARP))
     except Obstacle as obstacle:
         if walking:
             sizing.obstacles.append(obstacle)
         return
     passed = max(  # bytes of shared memory for each repeat
-        sum(size_of(rows.stored_type(value)) for value in (*phases.inputs, *phases.outputs))
+        sum(size_of(stored_type(value)) for value in (*phases.inputs, *phases.outputs))
         for phases in loops.values()
     )
     run = _run_of(main, walking)
     work = max(work_of(inside(loop)) for loop in loops)
     most = max(run, min(_MOST_EACH, power_below(_UNROLLED_OPERATIONS / work)))
     crews = _crews_in_block(sizing, main, walking, run)
-    size = max(WARP // crews, min(_BLOCK // crews, power_below(trips / (4 * run))))
-    shapes = [(crews, size), (max(1, crews // 2), size)]
-    whole = power_above(-(-trips // most))
+    whole = power_above(-(-trips // most))  # members, for the loop to be one stretch
+    size = max(WARP // crews, min(_BLOCK // crews, whole))
+    shapes = [(crews, size), (max(1, crews // 2), size) if crews * size == _BLOCK else (crews, 2 * size)]
     if len(loops) > 1 and size < whole <= MOST_THREADS:
         # With a whole row in registers, later loops need not read it again.
         fitting = min(crews, 2 * _BLOCK / whole, SHARED_BYTES / max(1, trips * passed))

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import size_of
-from cuda_codegen.transforms.schedules.forms import Coordinate, Touch, offset_of
+from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Touch, offset_of
+from cuda_codegen.transforms.schedules.jam import free_part
 from cuda_codegen.transforms.schedules.model.sizing import (
     SHARED_BYTES,
     Sizing,
@@ -23,6 +24,7 @@ from cuda_codegen.variants.schedule import Steps
 _UNROLLED_OPERATIONS = 512  # of a loop's body, over all lanes
 _LARGEST_BODY = 2048
 _TILE_REGISTERS = 64
+_ROOMY_THREADS = 1024  # on a multiprocessor, of which each can have 64 registers
 _DEEPEST_STAGE, _DEEPEST_SQUARE_STAGE = 512, 16
 _PADDING = 4  # items in each row of a staged tile
 _SQUARES = [(8, 8), (4, 8), (4, 4), (2, 4), (2, 2)]  # lanes along the fastest axis and the next
@@ -71,6 +73,10 @@ def _with_loop(sizing: Sizing, steps: Steps, loop: Op, deepest: int = 0) -> Step
             by = max(by, 4)
         steps["stage"], by = {"depth": depth}, min(by, depth)
     steps["unroll"] = {"by": by}
+    block = math.prod(steps["remap"].values())
+    resident = -(-sizing.interior.count // (lanes * block * max(1, sizing.multiprocessors)))
+    if resident * block < _ROOMY_THREADS:  # else ptxas saves registers for blocks that never come
+        steps["fit"] = {"blocks": resident}
     if not sizing.fastmath and slow_operations(outline, loop):
         steps["speculate"] = {}
     return steps
@@ -94,12 +100,31 @@ def products(sizing: Sizing, loop: Op) -> Iterator[Steps]:
             yield {**_with_loop(sizing, steps, loop, deepest), "fit": {"blocks": 2}}
 
 
+def jammed(sizing: Sizing, loop: Op) -> Iterator[Steps]:
+    """Where an outer loop goes through some of the same operands in each of its repeats."""
+    outline, fastest = sizing.survey.outline, sizing.survey.axes[0]
+    for outer in outline.loops_around(loop)[-1:]:
+        is_free = any(loop in inside(op) for op in free_part(outline, outer))
+        if not is_free or all(outer in offset_of(load).atoms for load in _loads(loop)):
+            return
+        most = _TILE_REGISTERS // 2 // _registers(carried_by(loop))
+        for lanes in (2, 1):
+            steps = sizing.tiled({fastest: lanes}, 128)
+            by = min(16, power_below(most / lanes_of(steps)), trips_of(outer) or 0)
+            yield {**steps, "jam": {"by": by}, "unroll": {"by": 4}, "fit": {"blocks": 4}}
+
+
 def looping(sizing: Sizing, loop: Op) -> Iterator[Steps]:
     """With lanes along the fastest axis, where they have loads in common."""
     survey, fastest = sizing.survey, sizing.survey.axes[0]
     held = _registers([*survey.outline.invariants(loop), *carried_by(loop)])
     lanes = min(4, power_below((_TILE_REGISTERS + 16) / held)) if _loads(loop) else 1
     widest = sizing.tiled({fastest: lanes}, 128)
+    if survey.overlaps_along(fastest) and survey.axes[1:]:  # as with a window too large to write out
+        for each in ((8, 2), (4, 4)):
+            yield _with_loop(
+                sizing, sizing.tiled(dict(zip(survey.axes, each, strict=False)), 128, WARP), loop
+            )
     if _slides(sizing, loop):
         yield _with_loop(sizing, widest, loop)
         yield _with_loop(sizing, sizing.tiled({fastest: 2 * lanes}, 128), loop, _DEEPEST_STAGE)

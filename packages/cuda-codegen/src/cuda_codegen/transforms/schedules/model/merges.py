@@ -21,7 +21,7 @@ def merges_of(thread: Thread, launch: Launch, machine: Machine) -> Iterator[Step
         not outline.varies_with(root).issuperset(axes) for root in arrays
     )
     if not has_common_tiles:
-        shapes = [(2, 1), (4, 1)] if machine.multiprocessors else [(2, 2), (4, 1)]
+        shapes = [(4, 1), (2, 1), (8, 1)] if machine.multiprocessors else [(2, 2), (4, 1)]
     elif math.prod(launch.block) <= _SMALL_BLOCK:
         shapes = [(4, 8), (4, 4), (2, 2)]
     else:

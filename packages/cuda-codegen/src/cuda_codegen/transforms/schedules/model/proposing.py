@@ -9,7 +9,7 @@ from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import WARP, Obstacle, is_atomic
 from cuda_codegen.transforms.schedules.model.atomics import with_atomics
 from cuda_codegen.transforms.schedules.model.crews import in_crews, walks_along_rows
-from cuda_codegen.transforms.schedules.model.loops import looping, products
+from cuda_codegen.transforms.schedules.model.loops import jammed, looping, products
 from cuda_codegen.transforms.schedules.model.merges import merges_of
 from cuda_codegen.transforms.schedules.model.remarks import slow_accesses
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, distinct
@@ -41,6 +41,9 @@ def _shapes(sizing: Sizing, launch: Launch) -> Iterator[Steps]:
     elif squares := list(products(sizing, loop)):
         yield from squares
         yield next(looping(sizing, loop))
+    elif together := list(jammed(sizing, loop)):
+        yield from together
+        yield from looping(sizing, loop)
     elif walks_along_rows(sizing, loop):
         yield from in_crews(sizing, loop)
         yield from looping(sizing, loop)

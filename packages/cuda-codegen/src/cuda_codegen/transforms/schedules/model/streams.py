@@ -48,7 +48,7 @@ def streaming(sizing: Sizing) -> Iterator[Steps]:
         yield from _stencils(sizing, reused[0])
     elif others and not counts:  # rows that are not aligned
         yield sizing.tiled({others[0]: min(4, most_lanes)}, 256)
-    if len(survey.streams) > _WIDE_WINDOW and survey.is_reused_along(fastest):
+    if len(survey.streams) > _WIDE_WINDOW and survey.overlaps_along(fastest):
         counts = [8, 4]
     elif counts and not reused:
         counts.append(min(_MOST_IN_A_ROW, 2 * counts[0]))

@@ -86,22 +86,24 @@ class Survey:
                 counts.add(max(1, aligned // (stride & -stride)))
         return sorted(counts)
 
-    def is_reused_along(self, axis: Coordinate) -> bool:
-        """Whether neighbours on the axis load some of the same items."""
-        constants: dict[tuple[Root, Affine], set[int]] = defaultdict(set)
+    def overlaps_along(self, axis: Coordinate) -> bool:
+        """Whether neighbours on the axis load windows that overlap."""
+        windows: dict[tuple[Root, Affine], set[int]] = defaultdict(set)
         for stream in self.streams:
             offset = offset_of(stream.op)
-            if stream.op.code == "load" and offset.terms:
-                if axis not in self.outline.varies_with(stream.op.operands[0]):
-                    return True
-                constants[root_of(stream.op), Affine(offset.terms)].add(offset.constant)
-        return any(
-            constant + steps * terms.factor(axis) in known
-            for (_, terms), known in constants.items()
-            for constant in known
-            for steps in (1, 2)
-            if terms.factor(axis)
-        )
+            if stream.op.code == "load" and offset.factor(axis):
+                windows[root_of(stream.op), Affine(offset.terms)].add(offset.constant)
+        for (_, terms), constants in windows.items():
+            moved = {constant + steps * terms.factor(axis) for constant in constants for steps in (1, 2)}
+            if not moved.isdisjoint(constants):
+                return True
+        return False
+
+    def is_reused_along(self, axis: Coordinate) -> bool:
+        """Whether neighbours on the axis load some of the same items, beyond those that all threads load."""
+        loads = (each.op for each in self.streams if each.op.code == "load")
+        varying = (self.outline.varies_with(load.operands[0]) for load in loads)
+        return any(axes and axis not in axes for axes in varying) or self.overlaps_along(axis)
 
     @functools.cached_property
     def main_loop(self) -> Op | None:
