@@ -11,11 +11,12 @@ from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Obstacle
+from cuda_codegen.transforms.schedules.gather import gather_in_place
 from cuda_codegen.transforms.schedules.jam import jam
 from cuda_codegen.transforms.schedules.lanes import Copier, Lane, give_own_arrays
 from cuda_codegen.transforms.schedules.lower import lower_into
 from cuda_codegen.transforms.schedules.outline import Axes, inside, is_loop
-from cuda_codegen.transforms.schedules.privatize import Privatizer, gather_in_place
+from cuda_codegen.transforms.schedules.privatize import Privatizer
 from cuda_codegen.transforms.schedules.rows import Crew, RowSplitter
 from cuda_codegen.transforms.schedules.space import Space, space_of
 from cuda_codegen.transforms.schedules.speculate import speculate
@@ -149,11 +150,11 @@ class _Tiled:
         if "stage" in steps:
             stage(self._team, copier, thread, places, steps["stage"].get("depth", 8))
         if "gather" in steps:
-            needs_all |= gather_in_place(self._team, copier, tiling.across_warp)
+            needs_all |= gather_in_place(self._team, copier, tiling.across_warp, "jam" in steps)
         if "speculate" in steps and (self._fastmath or not speculate(copier)):
             raise Obstacle("no loop of it divides or takes roots in a way that can be speculated on")
         if "jam" in steps and not jam(copier, steps["jam"].get("by", 1)):
-            raise Obstacle("no loop of it has inner loops that its repeats could share")
+            raise Obstacle("no loop of it has repeats that can go together")
         has_work = tiling.has_work(writer, places)
 
         def write(mask: Value) -> None:

@@ -1,6 +1,8 @@
 """Makes a `while` loop that only counts into a `for`, whose repeats are known.
 
-while i < n: ...; i += 32      ->      for i in range(i, n, 32): ...
+    while i < n: ...; i += 32      ->      for i in range(i, n, 32): ...
+
+Only where the counter cannot wrap round, as a range never does.
 """
 
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Has several repeats of an outer loop go through its inner loops together, as lanes do.
+"""Has several repeats of a loop go through its body together, as lanes do.
 
     for c { d = 0; for k { d += p[k] * q[c, k] }; best = min(best, d) }
 
@@ -25,8 +25,20 @@ from cuda_codegen.transforms.schedules.outline import (
 )
 
 
+def is_free_as_a_whole(outline: Outline, loop: Op) -> bool:
+    """Whether each array that the loop writes has one access in it, which then sees the repeats in order."""
+    ops = list(inside(loop))[1:]
+    written = [root_of(op) for op in ops if is_access(op) and root_of(op).written]
+    has_other_effects = any(acts(op) and not is_access(op) for op in ops)
+    if carried_by(loop) or has_other_effects or any(map(is_loop, ops)) or len(set(written)) < len(written):
+        return False
+    return bool(trips_of(loop)) and outline.is_regular(loop)
+
+
 def free_part(outline: Outline, loop: Op) -> list[Op]:
-    """What no other repeat of the loop can affect, if that has loops, and they are all regular."""
+    """What no other repeat of the loop can affect, if that is all of it, or has regular loops."""
+    if is_free_as_a_whole(outline, loop):
+        return body_of(loop).ops
     bound: set[Value] = set(carried_by(loop))
     free = []
     for op in body_of(loop).ops:

@@ -1,8 +1,10 @@
 """Turns what forms.py adds into ordinary operations, and neighbouring accesses into wide ones.
 
-%a = load linear(x + 16 * g)
-%b = load linear(x + 16 * g + 4)      ->     %v = <4 x float> load(align 16) ...
-...                                          %a = extractelement %v, 0 ...
+    %a = load linear(x + 16 * g)
+    %b = load linear(x + 16 * g + 4)      ->     %v = <4 x float> load(align 16) ...
+    ...                                          %a = extractelement %v, 0 ...
+
+widen.py chooses the groups.
 """
 
 import itertools

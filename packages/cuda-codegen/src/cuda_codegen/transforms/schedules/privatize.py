@@ -1,112 +1,81 @@
 """Gathers atomic updates close to the threads that make them.
 
-atomic.add(total, 0, v)      ->   a sum in each thread, and one atomic for a block at its end
-atomic.add(counts, b, 1)     ->   bins in shared memory, added to the array at the block's end
-p = atomic.add(count, 0, 1)  ->   one atomic for a block, whose threads share the result out by a prefix sum
-atomic.add(rows, i, v)       ->   one atomic for the lanes, or the warp, that have the same `i`
+    atomic.add(total, 0, v)      ->   a sum in each thread
+    atomic.add(counts, b, 1)     ->   bins in shared memory
+
+A block adds what it has gathered to the array at its end.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO, Affine
+from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.ops import Call, Op, Slot, primitive
-from cuda_codegen.ir.types import F32, F64, I32, I64, PTR, Int, size_of
-from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, zero
-from cuda_codegen.transforms.schedules import legality
+from cuda_codegen.ir.types import I32, I64, PTR, Int, size_of
+from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer
+from cuda_codegen.transforms.schedules import targets
 from cuda_codegen.transforms.schedules.forms import (
-    WARP,
-    Coordinate,
-    Obstacle,
     Root,
     is_atomic,
-    is_index,
     offset_of,
-    place_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
+from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes
 from cuda_codegen.transforms.schedules.outline import Outline
 from cuda_codegen.transforms.schedules.space import Space
+from cuda_codegen.transforms.schedules.targets import BIN_BYTES, operator_of
 from cuda_codegen.transforms.schedules.team import Operator, Team, shared_array
 
-MOST_SUMS = 16  # in the registers of a thread
-BIN_BYTES = 44 * 1024
-_TYPES = (I32, I64, F32, F64)
+_NOBODY, _SEVERAL = integer(I32, 0), integer(I32, -1)
 
 
-def operator_of(atomic: Op) -> Operator:
-    """What combines two of its operands into one."""
-    _, name, kind = atomic.primitive
-    return Operator("add" if name == "sub" else name, atomic.type, kind[0] != "u")
+class _Owners:
+    """Which thread of the block last updated each cell.
 
+    A float that only one thread updates must get the updates one by one. So they go to the array until a
+    second thread has been seen at the cell.
+    """
 
-def is_mergeable(outline: Outline, atomic: Op) -> bool:
-    """Whether updates by different threads at this place may be made as one."""
-    return is_atomic(atomic) and atomic.type in _TYPES and legality.are_commuting_updates(outline, [atomic])
+    def __init__(self, team: Team, cells: int) -> None:
+        self._team, self._writer = team, team.writer
+        self._array = shared_array("the cells' owners", cells * size_of(I32))
+        clear = functools.partial(self._writer.write_item, _NOBODY, self._array)
+        self._writer.for_each(team.thread, cells, team.size, clear, ())
 
+    def _has_several(self, cell: Affine) -> Value:
+        writer, own = self._writer, self._writer.linear(self._team.thread + 1, I32)
 
-def obstacle_to_gathering(space: Space, accesses: Sequence[Op], fastmath: bool) -> Obstacle | None:
-    """Why the atomics on a target must reach it one by one."""
-    outline, root = space.thread.outline, root_of(accesses[0])
-    first = next(filter(is_atomic, accesses))
-    if plain := [access for access in accesses if not is_atomic(access)]:
-        return Obstacle(f"{root.name} is the target of atomics, and is also read or written here", plain[0])
-    if first.type not in _TYPES:
-        return Obstacle(f"the items of {root.name} have under 32 bits", first)
-    if not legality.are_commuting_updates(outline, accesses):
-        return Obstacle(f"the atomics on {root.name} differ in kind, or their results are used", first)
-    witnesses = [axis for axis in space.thread.box if axis in space.witnesses]
-    if (
-        legality.is_rounded(first)
-        and not fastmath
-        and not legality.is_updated_once_a_thread(outline, accesses)
-        and not legality.is_updated_by_many(outline, accesses, witnesses)
-    ):
-        return Obstacle(f"a thread may update one float of {root.name} twice, and its order is kept", first)
-    return None
+        def announce() -> Values:
+            exchange = primitive("atomic_xchg_u32", I32, PTR, I32)
+            before = writer.act(Call(exchange, [writer.address(self._array, cell * size_of(I32)), own]))
+            is_others = writer.both(writer.compare("ne", before, _NOBODY), writer.compare("ne", before, own))
+            writer.write_item(_SEVERAL, self._array, cell, is_others)
+            return [is_others]
 
+        is_known = writer.compare("eq", writer.read_item(I32, self._array, cell), _SEVERAL)
+        return writer.choose(is_known, lambda: [TRUE], announce)[0]
 
-def is_counter(outline: Outline, root: Root) -> bool:
-    """Whether threads only take places from fixed cells of the array."""
-    accesses = outline.accesses[root]
-    return any(outline.users.get(each) for each in accesses) and all(
-        is_atomic(access)
-        and access.primitive[1] == "add"
-        and access.type in (I32, I64)
-        and not offset_of(access).terms
-        and offset_of(access).constant in (root.bytes or ())
-        and outline.is_regular(access)
-        for access in accesses
-    )
+    def left_to_gather(self, atomic: Op, lane: Lane, cell: Affine, guard: Value) -> Value:
+        """Makes the update at once where it must. Gives the guard for gathering it."""
+        writer = self._writer
 
+        def write() -> Values:
+            may_gather = self._has_several(cell)
+            writer.act(
+                atomic.copy([lane[operand] for operand in atomic.operands]), writer.negated(may_gather)
+            )
+            return [may_gather]
 
-def fits_in_bins(accesses: Sequence[Op], budget: int) -> bool:
-    root, size = root_of(accesses[0]), size_of(accesses[0].type)
-    is_whole = all(
-        (offset.common_factor | offset.constant) % size == 0 for offset in map(offset_of, accesses)
-    )
-    return (
-        root.bytes is not None and 0 < len(root.bytes) <= budget and root.bytes.start % size == 0 and is_whole
-    )
-
-
-def atomic_targets(outline: Outline) -> list[list[Op]]:
-    return [accesses for accesses in legality.targets_in(outline) if any(map(is_atomic, accesses))]
-
-
-def fixed_cells(target: Sequence[Op], unrolled: Outline) -> list[Affine]:
-    """The offsets of a target, if they are a few constants once short loops are written out."""
-    offsets = dict.fromkeys(map(offset_of, target))
-    if any(offset.terms for offset in offsets):
-        offsets = dict.fromkeys(map(offset_of, unrolled.accesses.get(root_of(target[0]), ())))
-    return [] if len(offsets) > MOST_SUMS or any(offset.terms for offset in offsets) else list(offsets)
+        return writer.choose(guard, write, lambda: [FALSE])[0]
 
 
 class _Sum(NamedTuple):
     model: Op  # one of the atomics that it stands for
     own: Root
+    owners: _Owners | None
 
 
 class _Bins(NamedTuple):
@@ -114,27 +83,45 @@ class _Bins(NamedTuple):
     array: Root
     operator: Operator  # of the bins, which may be narrower than the items
     copies: int  # neighbouring lanes use different ones, in different banks
+    owners: _Owners | None
+    may_wrap: bool  # whether a narrow bin can overflow
+
+
+def _greatest_count(space: Space, target: Sequence[Op]) -> float | None:
+    """A bound on all that is added to the target, if it only counts up by constants of 32 bits."""
+    outline, total = space.thread.outline, 0.0
+    for access in target:
+        amount = access.operands[1]
+        if (
+            access.primitive[1] != "add"
+            or not isinstance(amount, IntConstant)
+            or not 0 <= amount.value < 2**31
+        ):
+            return None
+        repeats = outline.repeats(access) if outline.is_regular(access) else math.inf
+        total += max(1, amount.value) * repeats * space.thread.count
+    return total
 
 
 class Privatizer:
     """Writes the start of a block's private sums and bins when it is made."""
 
     def __init__(self, team: Team, space: Space, unrolled: Outline, copies: int, fastmath: bool) -> None:
-        self._team, self._writer = team, team.writer
+        self._team, self._writer, self._space = team, team.writer, space
         self._sums: dict[tuple[Root, Affine], _Sum] = {}
         self._bins: dict[Root, _Bins] = {}
         scattered = []
-        for accesses in atomic_targets(space.thread.outline):
-            if obstacle_to_gathering(space, accesses, fastmath):
+        for target in targets.atomic_targets(space.thread.outline):
+            if targets.obstacle_to_gathering(space.thread.outline, target):
                 continue
-            if cells := fixed_cells(accesses, unrolled):
-                self._start_sums(accesses[0], cells)
-            elif fits_in_bins(accesses, BIN_BYTES):
-                scattered.append(accesses)
-        for accesses in scattered:
-            if fits_in_bins(accesses, BIN_BYTES // len(scattered)):
-                self._start_bins(space, accesses[0], copies, BIN_BYTES // len(scattered))
-        if self._bins:
+            has_owners = not fastmath and targets.may_be_one_threads(space, target)
+            if cells := targets.fixed_cells(target, unrolled):
+                self._start_sums(target[0], cells, has_owners)
+            elif targets.fits_in_bins(target, BIN_BYTES):
+                scattered.append((target, has_owners))
+        for target, has_owners in scattered:
+            self._start_bins(target, copies, BIN_BYTES // len(scattered), has_owners)
+        if self._bins or any(each.owners for each in self._sums.values()):
             self._writer.barrier()
 
     def __bool__(self) -> bool:
@@ -144,23 +131,31 @@ class Privatizer:
     def scratch(self) -> list[Root]:
         return [each.own for each in self._sums.values()]
 
-    def _start_sums(self, model: Op, offsets: Sequence[Affine]) -> None:
+    def _start_sums(self, model: Op, offsets: Sequence[Affine], has_owners: bool) -> None:
         identity = operator_of(model).identity
         size = size_of(identity.type)
         for offset in offsets:
             own = Root("a private sum", "local", True, size, range(size), Slot(identity.type, size))
-            self._sums[root_of(model), offset] = _Sum(model, own)
+            owners = _Owners(self._team, 1) if has_owners else None
+            self._sums[root_of(model), offset] = _Sum(model, own, owners)
             self._writer.write_item(identity, own, ZERO)
 
-    def _start_bins(self, space: Space, model: Op, copies: int, budget: int) -> None:
-        writer, root, operator = self._writer, root_of(model), operator_of(model)
-        cells = len(root.bytes or ()) // size_of(operator.type)
-        if operator.name == "add" and operator.type is I64 and _greatest_count(space, root) < 2**32:
-            operator = Operator("add", I32, signed=False)  # shared memory has no 64-bit addition of its own
-        while copies > 1 and cells * copies * size_of(operator.type) > budget:
+    def _start_bins(self, target: Sequence[Op], copies: int, budget: int, has_owners: bool) -> None:
+        writer, model = self._writer, target[0]
+        root, operator = root_of(model), operator_of(model)
+        cells = len(root.bytes or ()) // size_of(model.type)
+        count = _greatest_count(self._space, target) if model.type is I64 else None
+        if count:  # shared memory has no 64-bit addition of its own
+            operator = Operator("add", I32, signed=False)
+        if has_owners:
+            budget -= cells * size_of(I32)
+        while copies and cells * copies * size_of(operator.type) > budget:
             copies //= 2
+        if not copies:
+            return
         array = shared_array(f"bins of {root.name}", cells * copies * size_of(operator.type))
-        self._bins[root] = _Bins(model, array, operator, copies)
+        owners = _Owners(self._team, cells) if has_owners else None
+        self._bins[root] = _Bins(model, array, operator, copies, owners, (count or 0) >= 2**32)
         clear = functools.partial(writer.write_item, operator.identity, array)
         writer.for_each(self._team.thread, cells * copies, self._team.size, clear, ())
 
@@ -173,30 +168,37 @@ class Privatizer:
                 copier.rules[op] = functools.partial(self._add_to_bin, copier)
 
     def _add_to_sum(self, copier: Copier, op: Op, lanes: Lanes) -> None:
-        writer, own, operator = self._writer, self._sums[root_of(op), offset_of(op)].own, operator_of(op)
+        _, own, owners = self._sums[root_of(op), offset_of(op)]
+        writer, operator = self._writer, operator_of(op)
         total = writer.read_item(op.type, own, ZERO)
         for lane in lanes:
-            more = operator.apply(writer, total, lane[op.operands[1]])
-            total = writer.select(copier.guard_of(op, lane), more, total)
+            guard = copier.guard_of(op, lane)
+            if owners:
+                guard = owners.left_to_gather(op, lane, ZERO, guard)
+            total = writer.select(guard, operator.apply(writer, total, lane[op.operands[1]]), total)
         writer.write_item(total, own, ZERO)
 
     def _add_to_bin(self, copier: Copier, op: Op, lanes: Lanes) -> None:
-        writer, root = self._writer, root_of(op)
-        _, array, operator, copies = self._bins[root]
-        size = size_of(op.type)
-        _, copy = writer.divided(self._team.lane, copies)
-        kind = op.primitive[2] if operator.type is op.type else "u32"
-        callee = primitive(f"atomic_{operator.name}_{kind}", operator.type, PTR, operator.type)
+        writer, root, size = self._writer, root_of(op), size_of(op.type)
+        bins = self._bins[root]
+        kind, sign = bins.operator.type, op.primitive[2][0]
+        callee = primitive(f"atomic_{bins.operator.name}_{sign}{8 * size_of(kind)}", kind, PTR, kind)
+        _, copy = writer.divided(self._team.lane, bins.copies)
         for lane in lanes:
             offset = copier.form_for(offset_of(op), lane) - (root.bytes or range(0)).start
-            cell = offset.multiples_of(size) + offset.constant // size
-            address = writer.address(array, (cell * copies + copy) * size_of(operator.type))
-            amount = writer.cast("trunc", lane[op.operands[1]], operator.type)
-            writer.act(Call(callee, [address, amount]), copier.guard_of(op, lane))
+            cell, guard = offset.multiples_of(size) + offset.constant // size, copier.guard_of(op, lane)
+            if bins.owners:
+                guard = bins.owners.left_to_gather(op, lane, cell, guard)
+            address = writer.address(bins.array, (cell * bins.copies + copy) * size_of(kind))
+            amount = writer.cast("trunc", lane[op.operands[1]], kind)
+            before = writer.act(Call(callee, [address, amount]), guard)
+            if bins.may_wrap:
+                has_wrapped = writer.compare("ult", writer.arithmetic("add", before, amount), before)
+                writer.act(op.copy([lane[op.operands[0]], integer(I64, 2**32)]), has_wrapped)
 
     def finish(self) -> None:
         writer, team = self._writer, self._team
-        for (_, offset), (model, own) in self._sums.items():
+        for (_, offset), (model, own, _) in self._sums.items():
             operator = operator_of(model)
             total = team.over_block(operator, writer.read_item(operator.type, own, ZERO))
             self._hand_in(model, offset, total, writer.is_below(team.thread, 1))
@@ -207,14 +209,13 @@ class Privatizer:
             writer.for_each(team.thread, cells, team.size, functools.partial(self._empty_bin, root), ())
 
     def _empty_bin(self, root: Root, cell: Affine) -> None:
-        model, array, operator, copies = self._bins[root]
+        model, array, operator, copies, *_ = self._bins[root]
         writer, kind = self._writer, model.type
         rotated = [writer.divided(self._team.lane + copy, copies)[1] for copy in range(copies)]
-        total = operator.fold(
-            writer, [writer.read_item(operator.type, array, cell * copies + copy) for copy in rotated]
-        )
+        parts = [writer.read_item(operator.type, array, cell * copies + copy) for copy in rotated]
+        total = operator_of(model).fold(writer, [writer.cast("zext", part, kind) for part in parts])
         offset = cell * size_of(kind) + (root.bytes or range(0)).start
-        self._hand_in(model, offset, writer.cast("zext", total, kind), TRUE)
+        self._hand_in(model, offset, total, TRUE)
 
     def _hand_in(self, model: Op, offset: Affine, total: Value, guard: Value) -> None:
         """A cell that nothing has updated is left alone: it may be a gap in a view."""
@@ -223,98 +224,3 @@ class Privatizer:
         identity = writer.cast("bitcast", operator_of(model).identity, bits)
         has_changed = writer.compare("ne", writer.cast("bitcast", total, bits), identity)
         writer.act(model.copy([writer.address(root, offset), total]), writer.both(guard, has_changed))
-
-
-def _greatest_count(space: Space, root: Root) -> float:
-    """A bound on all that is added to an array, if every amount is a constant and none is negative."""
-    outline, total = space.thread.outline, 0
-    for access in outline.accesses[root]:
-        amount = access.operands[1]
-        if not isinstance(amount, IntConstant) or amount.value < 0 or not outline.is_regular(access):
-            return float("inf")
-        total += amount.value * outline.repeats(access) * space.thread.count
-    return total
-
-
-def _share_out(team: Team, copier: Copier, op: Op, lanes: Lanes) -> None:
-    """Neighbouring threads get neighbouring places, so that what they store there coalesces."""
-    writer, kind, warps = team.writer, op.type, team.size // WARP
-    add = functools.partial(writer.arithmetic, "add")
-    in_warp: Value = zero(kind)
-    places = []
-    for lane in lanes:
-        amount = lane[op.operands[1]]
-        if isinstance(amount, IntConstant):
-            ahead, total = (
-                writer.arithmetic("mul", count, amount) for count in team.counts_in_warp(lane.mask, kind)
-            )
-        else:
-            ahead, total = team.sums_in_warp(writer.select(lane.mask, amount, zero(kind)))
-        places.append(add(in_warp, ahead))
-        in_warp = add(in_warp, total)
-    board = shared_array("the warps' counts", (warps + 1) * size_of(kind))
-    writer.write_item(in_warp, board, team.warp, writer.is_below(team.lane, 1))
-    writer.barrier()
-    in_block: Value = zero(kind)
-    before: Value = zero(kind)
-    for warp in range(warps):
-        in_block = add(in_block, writer.read_item(kind, board, ZERO + warp))
-        before = writer.select(writer.is_below(team.warp, warp + 1), before, in_block)
-
-    def take() -> None:
-        start = writer.act(op.copy([writer.address(root_of(op), offset_of(op)), in_block]))
-        writer.write_item(start, board, ZERO + warps)
-
-    has_takers = writer.compare("ne", in_block, zero(kind)) if _is_small_step(op.operands[1]) else TRUE
-    writer.only_if(writer.both(writer.is_below(team.thread, 1), has_takers), take)
-    writer.barrier()
-    start = add(writer.read_item(kind, board, ZERO + warps), before)
-    for lane, place in zip(lanes, places, strict=True):
-        lane.values[op] = add(start, place)
-
-
-def _is_small_step(amount: Value) -> bool:
-    return isinstance(amount, IntConstant) and 0 < abs(amount.value) < 2**12
-
-
-def _merge(team: Team, copier: Copier, in_warp: bool, op: Op, lanes: Lanes) -> None:
-    writer, operator = team.writer, operator_of(op)
-    for address in dict.fromkeys(lane[op.operands[0]] for lane in lanes):
-        meeting = [lane for lane in lanes if lane[op.operands[0]] is address]
-        amounts = [writer.select(lane.mask, lane[op.operands[1]], operator.identity) for lane in meeting]
-        total = operator.fold(writer, amounts)
-        guard = functools.reduce(
-            functools.partial(writer.arithmetic, "or"), [lane.mask for lane in meeting], FALSE
-        )
-        if in_warp:
-            total = team.over_warp(operator, total)
-            guard = writer.both(
-                writer.is_below(team.lane, 1), writer.compare("ne", team.votes(guard), integer(I32, 0))
-            )
-        writer.act(op.copy([writer.address(*place_of(address)), total]), guard)
-
-
-def gather_in_place(team: Team, copier: Copier, across_warp: Sequence[Coordinate]) -> bool:
-    """For the atomics that have no rule yet. A warp's threads differ in the coordinates in `across_warp`.
-
-    Returns whether all threads must then reach any of them.
-    """
-    outline, converges = copier.outline, False
-    for op in outline.ops:
-        if not is_atomic(op) or op in copier.rules:
-            continue
-        address = op.operands[0]
-        if is_counter(outline, root_of(op)):
-            copier.rules[op], needs_all = functools.partial(_share_out, team, copier), True
-        elif is_mergeable(outline, op):
-            is_alike = is_index(address) or isinstance(address, Root)
-            needs_all = (
-                is_alike and outline.is_regular(op) and outline.varies_with(address).isdisjoint(across_warp)
-            )
-            copier.rules[op] = functools.partial(_merge, team, copier, needs_all)
-        else:
-            continue
-        if needs_all:
-            copier.keep_together(op)
-            converges = True
-    return converges

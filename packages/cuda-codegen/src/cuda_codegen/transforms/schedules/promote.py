@@ -1,30 +1,58 @@
 """Keeps a cell in a variable while a loop updates it.
 
-for k { c[i] = c[i] + a[k] }      ->      %v = c[i];  for k { %v = %v + a[k] };  c[i] = %v
+    for k { c[i] = c[i] + a[k] }      ->      %v = c[i];  for k { %v = %v + a[k] };  c[i] = %v
+
+If the loop may never store to it, no other thread may touch it, since the old value is stored again.
 """
 
+from collections.abc import Collection
+
 from cuda_codegen.analysis.affine import ZERO, Affine
+from cuda_codegen.analysis.intervals import Interval
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Block, Construct, Op, Phi
 from cuda_codegen.ir.types import PTR, VOID
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules.cells import Cell
 from cuda_codegen.transforms.schedules.forms import (
+    Box,
     Linear,
+    Root,
     Touch,
     is_access,
+    item_bytes,
     item_type,
     offset_of,
     place_of,
     root_of,
     waits,
 )
-from cuda_codegen.transforms.schedules.outline import Outline, body_of, inside, trips_of
+from cuda_codegen.transforms.schedules.legality import tell_apart
+from cuda_codegen.transforms.schedules.outline import Outline, body_of, inside, is_loop, trips_of
 
 
-def _cells_of(loop: Construct) -> dict[Cell, list[Touch]]:
-    """Those that every repeat stores to, in arrays where the loop touches nothing that may overlap them."""
+def private_arrays(outline: Outline, box: Box) -> frozenset[Root]:
+    """Those in which every thread has cells of its own, which exist whether or not it touches them."""
+    ranges: dict[Value, Interval] = {axis: (values[0], values[-1]) for axis, values in box.items()}
+
+    def exists(access: Op) -> bool:
+        offset, known = offset_of(access), root_of(access).bytes or ()
+        if not ranges.keys() >= set(offset.atoms):
+            return False
+        low, high = offset.span(ranges.__getitem__)
+        return low in known and high + item_bytes(access) - 1 in known
+
+    return frozenset(
+        root
+        for root, accesses in outline.accesses.items()
+        if root.space == "argument" and all(map(exists, accesses)) and tell_apart(accesses, list(box), box)
+    )
+
+
+def _cells_of(loop: Construct, private: Collection[Root]) -> dict[Cell, list[Touch]]:
+    """Those that the loop stores to, in arrays where it touches nothing that may overlap them."""
     own, top = set(inside(loop)), set(body_of(loop).ops)
+    nested = {op for inner in own if inner is not loop and is_loop(inner) for op in inside(inner)}
     accesses = [op for op in inside(loop) if is_access(op) and root_of(op).written]
     cells: dict[Cell, list[Touch]] = {}
     for op in accesses:
@@ -33,45 +61,59 @@ def _cells_of(loop: Construct) -> dict[Cell, list[Touch]]:
     found = {}
     for cell, touches in cells.items():
         others = (op for op in accesses if root_of(op) is cell.root and op not in touches)
+        stores = [touch for touch in touches if touch.code == "store"]
         if (
-            top.issuperset(touches)
+            stores
+            and nested.isdisjoint(touches)
             and own.isdisjoint(cell.offset.atoms)
-            and any(touch.code == "store" for touch in touches)
             and not any(cell.may_overlap(Cell(cell.root, offset_of(op), item_type(op))) for op in others)
+            and (not top.isdisjoint(stores) or cell.root in private)
         ):
             found[cell] = touches
     return found
 
 
-def _promote(loop: Construct, holder: Block, same: dict[Value, Value]) -> None:
-    body = body_of(loop)
-    for cell, touches in _cells_of(loop).items():
-        address, alignment = Linear(PTR, cell.offset, cell.root), touches[0].alignment
-        first = Touch("load", cell.type, [address, TRUE], alignment).at(touches[0].location)
-        variable = Phi(cell.type, [first], [holder])
-        held: Value = variable
-        for touch in touches:
-            if touch.code == "store":
-                held = touch.operands[2]
-            else:
-                same[touch] = held
-        variable.add(held, body)
-        loop.regions[0].ops.append(variable)
-        body.ops = [op for op in body.ops if op not in touches]
-        last = Touch("store", VOID, [address, TRUE, variable], alignment).at(touches[-1].location)
-        position = holder.ops.index(loop)
-        moved: list[Op] = [address, first, loop, last]
-        holder.ops[position : position + 1] = moved
+def _follow(block: Block, touches: Collection[Op], held: Value, same: dict[Value, Value]) -> Value:
+    """Takes the accesses out of the block, and gives what the cell holds at its end."""
+    ops, block.ops = block.ops, []
+    for op in ops:
+        if op not in touches:
+            block.ops.append(op)
+        elif op.code == "store":
+            held = op.operands[2]
+        else:
+            same[op] = held
+        if op.code == "if":
+            arms = [_follow(region, touches, held, same) for region in op.regions]
+            if arms != [held, held]:
+                held = Phi(held.type, arms, op.regions)
+                block.ops.append(held)
+    return held
 
 
-def promote_cells(outline: Outline) -> None:
+def _promote(
+    loop: Construct, holder: Block, cell: Cell, touches: list[Touch], same: dict[Value, Value]
+) -> None:
+    address, alignment = Linear(PTR, cell.offset, cell.root), touches[0].alignment
+    first = Touch("load", cell.type, [address, TRUE], alignment).at(touches[0].location)
+    variable = Phi(cell.type, [first], [holder])
+    variable.add(_follow(body_of(loop), touches, variable, same), body_of(loop))
+    loop.regions[0].ops.append(variable)
+    last = Touch("store", VOID, [address, TRUE, variable], alignment).at(touches[-1].location)
+    position = holder.ops.index(loop)
+    moved: list[Op] = [address, first, loop, last]
+    holder.ops[position : position + 1] = moved
+
+
+def promote_cells(outline: Outline, private: Collection[Root]) -> None:
     """The outline no longer holds after it."""
     function = Function("", VOID, (), [outline.body], structured=True)
     holders = {op: block for block in function.all_blocks() for op in block.ops}
     same: dict[Value, Value] = {}
     for loop in reversed(outline.loops):
         if trips_of(loop) and not any(map(waits, inside(loop))):
-            _promote(loop, holders[loop], same)
+            for cell, touches in _cells_of(loop, private).items():
+                _promote(loop, holders[loop], cell, touches, same)
     replace_values(function, same)
 
 

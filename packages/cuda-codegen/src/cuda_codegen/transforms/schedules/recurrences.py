@@ -1,7 +1,9 @@
 """Hands a value on to a loop's next repeat, which would load it again.
 
-for j { out[j] = out[j - 1] + x[j] }         ->    for j { %last = %last + x[j]; out[j] = %last }
-for j { if x[j] > x[best] { best = j } }     ->    for j { if x[j] > %top { best = j; %top = x[j] } }
+    for j { out[j] = out[j - 1] + x[j] }         ->    for j { %last = %last + x[j]; out[j] = %last }
+    for j { if x[j] > x[best] { best = j } }     ->    for j { if x[j] > %top { best = j; %top = x[j] } }
+
+The loop is then one that a crew can share.
 """
 
 from typing import NamedTuple

@@ -1,12 +1,15 @@
 """Finds the axes along which a kernel really works, whatever the shape of its launch.
 
-for i in range(x, n, gridsize)      ->   the axis x runs to n, with no loop
-for j in range(w): out[x, j] = ...  ->   j is an axis too
-x // w, x % w                       ->   two axes, x1 and x0
-only w * y + x is used              ->   one axis
+    for i in range(x, n, gridsize)      ->   the axis x runs to n, with no loop
+    for j in range(w): out[x, j] = ...  ->   j is an axis too
+    x // w, x % w                       ->   two axes, x1 and x0
+    only w * y + x is used              ->   one axis
+
+A loop becomes an axis only if its repeats can run in any order.
 """
 
 import itertools
+from dataclasses import replace
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO, Affine
@@ -24,6 +27,7 @@ from cuda_codegen.transforms.schedules.outline import (
     is_loop,
     trips_of,
 )
+from cuda_codegen.transforms.schedules.promote import private_arrays
 from cuda_codegen.transforms.schedules.thread import Thread
 
 _MOST_AXES = 6
@@ -144,4 +148,5 @@ def space_of(thread: Thread) -> Space:
             best = space
     while following := _fused(best):
         best = following
-    return best
+    thread = best.thread
+    return best._replace(thread=replace(thread, private=private_arrays(thread.outline, thread.box)))

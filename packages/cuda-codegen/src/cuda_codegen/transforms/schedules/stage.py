@@ -1,9 +1,11 @@
 """Has a block fetch what its threads read in a loop, a stretch at a time, into shared memory.
 
-for k { acc += a[i, k] * b[k, j] }    ->    for each 16 values of k {
-                                                fetch the next tiles of a and b into registers
-                                                16 repeats, which read the present tiles
-                                                store the registers in the other buffer; barrier }
+    for k { acc += a[i, k] * b[k, j] }    ->    for each 16 values of k {
+                                                    fetch the next tiles of a and b into registers
+                                                    16 repeats, which read the present tiles
+                                                    store the registers in the other buffer; barrier }
+
+The loads of one stretch are then in flight while the one before it is used.
 """
 
 import functools

@@ -37,6 +37,7 @@ class Thread:
     box: Box
     parameters: Mapping[Value, Interval]
     doubts: tuple[Doubt, ...] = ()
+    private: frozenset[Root] = frozenset()  # arrays in which each thread of the launch has its own cells
 
     @functools.cached_property
     def outline(self) -> Outline:
@@ -83,7 +84,7 @@ class Thread:
 
     def within(self, box: Box) -> "Thread":
         """Simplified for a part of its box."""
-        return replace(self.rewritten(box), box=box)
+        return replace(self.rewritten(box), box=box, private=self.private)
 
     def tightened(self) -> "Thread":
         """Simplified until its box and its code stop shrinking."""
@@ -105,7 +106,7 @@ class Thread:
             copier.peels = True
 
         thread = self.rewritten(self.box, prepare=peel).rewritten(self.box, prepare=prepare)
-        promote_cells(Outline(thread.body, self.box))
+        promote_cells(Outline(thread.body, self.box), self.private)
         carry_values(Outline(thread.body, self.box))
         return replace(thread.rewritten(self.box), box=self.box)
 

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cuda_codegen.ir.ops import Op
-from cuda_codegen.transforms.schedules import privatize
+from cuda_codegen.transforms.schedules import targets
 from cuda_codegen.transforms.schedules.forms import WARP, root_of
-from cuda_codegen.transforms.schedules.model.sizing import Sizing
+from cuda_codegen.transforms.schedules.jam import is_free_as_a_whole
+from cuda_codegen.transforms.schedules.model.sizing import Sizing, lanes_of
+from cuda_codegen.transforms.schedules.model.survey import work_of
+from cuda_codegen.transforms.schedules.outline import inside
 from cuda_codegen.variants.schedule import Steps
 
 _LIGHT = 32  # operations of a thread
@@ -15,7 +18,7 @@ _LOOP_BLOCKS, _LOOP_COPIES = 8, 8  # for a kernel that has more to do than its a
 
 
 @dataclass
-class _Targets:
+class _Uses:
     """What the kernel's atomics can be made into."""
 
     sums: bool = False
@@ -33,60 +36,70 @@ def _repays_bins(sizing: Sizing, target: Sequence[Op]) -> bool:
     return is_busy and (is_spread or sizing.is_for_any_size)
 
 
-def _targets(sizing: Sizing) -> _Targets:
-    found, thread = _Targets(), sizing.space.thread
+def _uses(sizing: Sizing) -> _Uses:
+    found, thread = _Uses(), sizing.space.thread
     outline, unrolled = thread.outline, sizing.survey.outline
-    for target in privatize.atomic_targets(outline):
+    for target in targets.atomic_targets(outline):
         root = root_of(target[0])
-        obstacle = privatize.obstacle_to_gathering(sizing.space, target, sizing.fastmath)
-        if root in unrolled.accesses and privatize.is_counter(unrolled, root):
+        obstacle = targets.obstacle_to_gathering(outline, target)
+        if root in unrolled.accesses and targets.is_counter(unrolled, root):
             found.counter = True
         elif obstacle:
             sizing.obstacles.append(obstacle)
-        elif privatize.fixed_cells(target, unrolled):
+        elif targets.fixed_cells(target, unrolled):
             found.sums = True
             if not sizing.is_for_any_size:
                 continue
-        elif privatize.fits_in_bins(target, privatize.BIN_BYTES) and _repays_bins(sizing, target):
+        elif targets.fits_in_bins(target, targets.BIN_BYTES) and _repays_bins(sizing, target):
             found.bins = True
         for access in target:
             is_common = len(outline.varies_with(access.operands[0])) < len(thread.box)
-            found.merged |= is_common and privatize.is_mergeable(outline, access)
+            found.merged |= is_common and targets.is_mergeable(outline, access)
     return found
 
 
-def _light(sizing: Sizing, targets: _Targets) -> Iterator[Steps]:
+def _light(sizing: Sizing, uses: _Uses) -> Iterator[Steps]:
     """For a kernel that does little else."""
     survey = sizing.survey
     fastest, *others = survey.axes
     count = max(survey.vector_counts(fastest), default=1)
     if survey.size * count > 4 * _LIGHT:
         count = 1
-    if targets.sums or targets.bins:
+    if uses.sums or uses.bins:
         private = {"blocks": 2 * max(1, sizing.multiprocessors)}
         shapes = [(512, min(_MOST_IN_A_ROW, 2 * count)), (1024, count)]
-        if targets.bins:
+        if uses.bins:
             private["copies"] = WARP
             shapes.reverse()
         for block, lanes in shapes:
             yield {**sizing.tiled({fastest: lanes}, block), "privatize": private, "fit": {"blocks": 2}}
-    elif targets.counter:
+    elif uses.counter:
         for lanes, blocks in ((16, 4), (8, 6)):
             yield {**sizing.tiled({fastest: lanes}, 256), "fit": {"blocks": blocks}}
-    if targets.merged and others and not targets.counter:
+    if uses.merged and others and not uses.counter:
         for height in (8, 16):
             yield sizing.tiled({fastest: min(count, 4), others[0]: height}, 128)
 
 
+def _striding(sizing: Sizing) -> Iterator[Steps]:
+    """For a light loop whose repeats keep their order. Those that go together load at the same time."""
+    survey, loop = sizing.survey, sizing.survey.main_loop
+    if loop and work_of(inside(loop)) <= _LIGHT and is_free_as_a_whole(survey.outline, loop):
+        fastest = survey.axes[0]
+        for lanes in dict.fromkeys([max(survey.vector_counts(fastest), default=1), 1]):
+            steps = sizing.tiled({fastest: min(lanes, 4)}, 256)
+            yield {**steps, "jam": {"by": _MOST_IN_A_ROW // lanes_of(steps)}, "fit": {"blocks": 4}}
+
+
 def with_atomics(sizing: Sizing, shapes: Sequence[Steps]) -> Iterator[Steps]:
     """`shapes` are the schedules that the rest of the kernel suggests."""
-    targets, survey = _targets(sizing), sizing.survey
-    gather: Steps = {"gather": {}} if targets.counter or targets.merged else {}
-    is_private = targets.sums or targets.bins
-    tiled = [steps for steps in shapes if "split-rows" not in steps]
+    uses, survey = _uses(sizing), sizing.survey
+    gather: Steps = {"gather": {}} if uses.counter or uses.merged else {}
+    is_private = uses.sums or uses.bins
+    tiled = [*_striding(sizing), *(steps for steps in shapes if "split-rows" not in steps)]
     found: list[Steps] = []
     if survey.work <= _LIGHT and not survey.outline.loops:
-        found += _light(sizing, targets)
+        found += _light(sizing, uses)
     elif is_private:
         private = {"blocks": _LOOP_BLOCKS * max(1, sizing.multiprocessors), "copies": _LOOP_COPIES}
         found += [{**steps, "privatize": private} for steps in tiled[:3]]

@@ -72,7 +72,7 @@ def in_crews(sizing: Sizing, main: Op) -> Iterator[Steps]:
     whole = power_above(-(-trips // most))  # members, for the loop to be one stretch
     size = max(WARP // crews, min(_BLOCK // crews, whole))
     shapes = [(crews, size), (max(1, crews // 2), size) if crews * size == _BLOCK else (crews, 2 * size)]
-    if len(loops) > 1 and size < whole <= MOST_THREADS:
+    if len(loops) > 1 and size < whole <= MOST_THREADS and trips * passed <= SHARED_BYTES:
         # With a whole row in registers, later loops need not read it again.
         fitting = min(crews, 2 * _BLOCK / whole, SHARED_BYTES / max(1, trips * passed))
         shapes = [(power_below(fitting), whole), (crews, size)]

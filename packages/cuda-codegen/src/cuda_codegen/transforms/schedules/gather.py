@@ -1,0 +1,113 @@
+"""Makes one atomic of those that threads make at the same place.
+
+    p = atomic.add(count, 0, 1)  ->   one for the block, whose threads share the result out by a prefix sum
+    atomic.add(rows, i, v)       ->   one for the lanes, or the warp, that have the same `i`
+
+Each thread's updates keep their order.
+"""
+
+import functools
+from collections.abc import Sequence
+
+from cuda_codegen.analysis.affine import ZERO
+from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.types import I32, size_of
+from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, zero
+from cuda_codegen.transforms.schedules import legality
+from cuda_codegen.transforms.schedules.forms import (
+    WARP,
+    Coordinate,
+    Root,
+    is_atomic,
+    is_index,
+    offset_of,
+    place_of,
+    root_of,
+)
+from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
+from cuda_codegen.transforms.schedules.targets import is_counter, is_mergeable, operator_of
+from cuda_codegen.transforms.schedules.team import Team, shared_array
+
+
+def _share_out(team: Team, copier: Copier, op: Op, lanes: Lanes) -> None:
+    """Neighbouring threads get neighbouring places, so that what they store there coalesces."""
+    writer, kind, warps = team.writer, op.type, team.size // WARP
+    add = functools.partial(writer.arithmetic, "add")
+    in_warp: Value = zero(kind)
+    places = []
+    for lane in lanes:
+        amount = lane[op.operands[1]]
+        if isinstance(amount, IntConstant):
+            ahead, total = (
+                writer.arithmetic("mul", count, amount) for count in team.counts_in_warp(lane.mask, kind)
+            )
+        else:
+            ahead, total = team.sums_in_warp(writer.select(lane.mask, amount, zero(kind)))
+        places.append(add(in_warp, ahead))
+        in_warp = add(in_warp, total)
+    board = shared_array("the warps' counts", (warps + 1) * size_of(kind))
+    writer.write_item(in_warp, board, team.warp, writer.is_below(team.lane, 1))
+    writer.barrier()
+    in_block: Value = zero(kind)
+    before: Value = zero(kind)
+    for warp in range(warps):
+        in_block = add(in_block, writer.read_item(kind, board, ZERO + warp))
+        before = writer.select(writer.is_below(team.warp, warp + 1), before, in_block)
+
+    def take() -> None:
+        start = writer.act(op.copy([writer.address(root_of(op), offset_of(op)), in_block]))
+        writer.write_item(start, board, ZERO + warps)
+
+    has_takers = writer.compare("ne", in_block, zero(kind)) if _is_small_step(op.operands[1]) else TRUE
+    writer.only_if(writer.both(writer.is_below(team.thread, 1), has_takers), take)
+    writer.barrier()
+    start = add(writer.read_item(kind, board, ZERO + warps), before)
+    for lane, place in zip(lanes, places, strict=True):
+        lane.values[op] = add(start, place)
+
+
+def _is_small_step(amount: Value) -> bool:
+    return isinstance(amount, IntConstant) and 0 < abs(amount.value) < 2**12
+
+
+def _merge(team: Team, copier: Copier, in_warp: bool, op: Op, lanes: Lanes) -> None:
+    writer, operator = team.writer, operator_of(op)
+    for address in dict.fromkeys(lane[op.operands[0]] for lane in lanes):
+        meeting = [lane for lane in lanes if lane[op.operands[0]] is address]
+        amounts = [writer.select(lane.mask, lane[op.operands[1]], operator.identity) for lane in meeting]
+        total = operator.fold(writer, amounts)
+        guard = functools.reduce(
+            functools.partial(writer.arithmetic, "or"), [lane.mask for lane in meeting], FALSE
+        )
+        if in_warp:
+            total = team.over_warp(operator, total)
+            guard = writer.both(
+                writer.is_below(team.lane, 1), writer.compare("ne", team.votes(guard), integer(I32, 0))
+            )
+        writer.act(op.copy([writer.address(*place_of(address)), total]), guard)
+
+
+def gather_in_place(team: Team, copier: Copier, across_warp: Sequence[Coordinate], jams: bool) -> bool:
+    """For the atomics that have no rule yet. A warp's threads differ in the coordinates in `across_warp`.
+
+    With `jams`, several lanes may stand for one thread. Returns whether all threads must reach any of them.
+    """
+    outline, converges = copier.outline, False
+    for op in outline.ops:
+        if not is_atomic(op) or op in copier.rules:
+            continue
+        address = op.operands[0]
+        if is_counter(outline, root_of(op)):
+            copier.rules[op], needs_all = functools.partial(_share_out, team, copier), True
+        elif is_mergeable(outline, op) and not (jams and legality.is_rounded(op)):
+            is_alike = is_index(address) or isinstance(address, Root)
+            needs_all = (
+                is_alike and outline.is_regular(op) and outline.varies_with(address).isdisjoint(across_warp)
+            )
+            copier.rules[op] = functools.partial(_merge, team, copier, needs_all)
+        else:
+            continue
+        if needs_all:
+            copier.keep_together(op)
+            converges = True
+    return converges
