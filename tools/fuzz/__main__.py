@@ -3,19 +3,23 @@
 import argparse
 import contextlib
 import math
+import re
 import sys
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from .arrays import cases as arrays
 from .case import Case, Checks, Failure
 from .faults import FAULTS
 from .generate import generate
+from .schedules import generate as for_schedules
 from .shrink import shrink
 from .worker import Patience, Verdict, Worker
 from .writing.topics import TOPICS
 
 _PROGRESS_EVERY = 250
+_STEP = re.compile(r"(?:^| )([a-z-]+)")
 
 
 def _arguments() -> argparse.Namespace:
@@ -34,8 +38,13 @@ def _arguments() -> argparse.Namespace:
     add("--launch-patience", type=float, default=usual.launches, metavar="SECONDS", help="and for launches")
     add("--plant", choices=FAULTS, help="plant this fault in the optimiser")
     add("--small-arrays", action="store_true", help="kernels with small arrays, against NumPy")
+    add("--for-schedules", action="store_true", help="kernels built for the schedules, against no schedule")
+    add("--schedules", type=int, default=2, metavar="N", help="run each kernel with up to this many")
     add("--show", action="store_true", help="print the kernels, and run nothing")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.for_schedules and (options.shrink or options.small_arrays):
+        parser.error("--for-schedules goes with neither --shrink nor --small-arrays")
+    return options
 
 
 class _Run:
@@ -58,7 +67,7 @@ class _Run:
     def _check(self, worker: Worker, seed: int) -> None:
         options = self._options
         target = options.architecture if options.assemble and seed % options.assemble == 0 else None
-        checks = Checks(options.front_end, target)
+        checks = Checks(options.front_end, target, options.schedules, options.for_schedules)
         verdict = worker.check(arrays.generate(seed) if options.small_arrays else seed, checks)
         self._verdicts.append(verdict)
         if len(self._verdicts) % _PROGRESS_EVERY == 0:
@@ -84,9 +93,14 @@ class _Run:
 
     def report(self) -> None:
         print(f"{'topic':16} kernels  failed")
-        for topic in () if self._options.small_arrays else TOPICS:
+        topics = for_schedules.TOPICS if self._options.for_schedules else list(TOPICS)
+        for topic in () if self._options.small_arrays else topics:
             used = [verdict for verdict in self._verdicts if topic in verdict.topics]
             print(f"{topic:16} {len(used):7} {sum(1 for verdict in used if verdict.failure):7}")
+        scheduled = [verdict.schedules for verdict in self._verdicts if verdict.schedules]
+        steps = Counter(step for texts in scheduled for text in texts for step in _STEP.findall(text))
+        print(f"{sum(map(len, scheduled))} schedules applied to {len(scheduled)} kernels:", end=" ")
+        print(", ".join(f"{step} {count}" for step, count in steps.most_common()))
         passed, seconds = len(self._verdicts) - len(self.failed), time.monotonic() - self._began
         print(f"{passed} passed, {len(self.failed)} failed, in {seconds:.0f} s")
 
@@ -95,7 +109,8 @@ def main() -> int:
     options = _arguments()
     seeds = range(options.start, options.start + 1 if options.stop is None else options.stop)
     if options.show:
-        print(*map(arrays.generate if options.small_arrays else generate, seeds), sep="\n\n")
+        draw = arrays.generate if options.small_arrays else generate
+        print(*map(for_schedules.generate if options.for_schedules else draw, seeds), sep="\n\n")
         return 0
     run = _Run(options, seeds)
     with ThreadPoolExecutor(options.jobs) as threads:

@@ -57,6 +57,7 @@ class Case:
     tables: dict[str, Data]  # global arrays
     launches: list[Launch]  # with the same types; facts come from the first
     topics: frozenset[str] = frozenset()  # those whose statements run in some launch
+    unordered: frozenset[str] = frozenset()  # the buffers whose items may come in any order
 
     @property
     def record_types(self) -> dict[str, Dtype]:
@@ -80,6 +81,8 @@ class Checks(NamedTuple):
 
     front_end: str = "both"  # or "own", or "numba"
     assemble_for: str | None = None  # an architecture for which libNVVM and ptxas compile each variant too
+    schedules: int = 2  # how many are tried, of which half are proposed and half random
+    for_schedules: bool = False  # whether the kernels come from `schedules/`
 
 
 class Failure(NamedTuple):

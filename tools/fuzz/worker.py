@@ -3,7 +3,9 @@
 import gc
 import multiprocessing
 import os
+import traceback
 import warnings
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
@@ -12,6 +14,8 @@ from .arrays.cases import ArrayCase
 from .case import Case, Checks, Failure
 from .compare import compare, lower_thresholds
 from .generate import generate_with_outcomes
+from .schedules.compare import compare_schedules
+from .schedules.generate import generate as generate_for_schedules
 
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
 _USUAL = Checks()
@@ -21,6 +25,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 class Verdict(NamedTuple):
     failure: Failure | None
     topics: frozenset[str] = frozenset()
+    schedules: Sequence[str] = ()  # those that applied
     spoils_process: bool = False
 
 
@@ -35,6 +40,7 @@ class _Launching(NamedTuple):
     """What the process says when it has compiled a case."""
 
     topics: frozenset[str]
+    schedules: Sequence[str]
 
 
 def _judge_arrays(connection: Connection, case: ArrayCase, checks: Checks) -> Verdict:
@@ -47,23 +53,30 @@ def _judge_arrays(connection: Connection, case: ArrayCase, checks: Checks) -> Ve
 def _judge(connection: Connection, case_or_seed: ArrayCase | Case | int, checks: Checks) -> Verdict:
     if isinstance(case_or_seed, ArrayCase):
         return _judge_arrays(connection, case_or_seed, checks)
-    if isinstance(case_or_seed, Case):
+    if checks.for_schedules:
+        case = case_or_seed if isinstance(case_or_seed, Case) else generate_for_schedules(case_or_seed)
+    elif isinstance(case_or_seed, Case):
         case = case_or_seed
         expected = [reference.run(case, launch) for launch in case.launches]
     else:
         case, expected = generate_with_outcomes(case_or_seed)
-    launched = False
+    launched: list[_Launching] = []
 
-    def before_launching() -> None:
-        nonlocal launched
-        launched = True
-        connection.send(_Launching(case.topics))
+    def before_launching(schedules: Sequence[str]) -> None:
+        launched.append(_Launching(case.topics, schedules))
+        connection.send(launched[0])
 
     try:
-        return Verdict(compare(case, expected, checks, before_launching), case.topics)
+        if checks.for_schedules:
+            failure = compare_schedules(case, checks, before_launching)
+        else:
+            failure = compare(case, expected, checks, before_launching)
+        return Verdict(failure, *launched[0])
     except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        detail = "; ".join([str(error), f"in {place.name}", *getattr(error, "__notes__", ())])
         # After an error in a launch, a GPU's context fails every call.
-        return Verdict(Failure(type(error).__name__, str(error)), case.topics, spoils_process=launched)
+        return Verdict(Failure(type(error).__name__, detail), case.topics, spoils_process=bool(launched))
 
 
 def _serve(connection: Connection, fault: str | None) -> None:
@@ -96,7 +109,7 @@ class _Process:
                 message: Verdict | _Launching = self._connection.recv()
                 if isinstance(message, Verdict):
                     return message
-                stage, seconds, topics = "launches", patience.launches, message.topics
+                stage, seconds, topics = f"launches of {message.schedules}", patience.launches, message.topics
             failure = Failure("hang", f"the {stage} took over {seconds:g} s")
         except (EOFError, ConnectionError):
             failure = Failure("crash", f"the process ended in the {stage}")

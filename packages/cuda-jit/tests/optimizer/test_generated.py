@@ -63,10 +63,10 @@ def test_shrinking_keeps_what_fails_and_stays_well_defined(monkeypatch):
 
 def test_a_generated_kernel_has_a_readable_source(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    from tools.fuzz import compare, generate
+    from tools.fuzz import generate, running
 
     cases = [generate.generate(seed) for seed in range(3)]
-    for case, kernel in zip(cases, list(map(compare.define, cases)), strict=True):
+    for case, kernel in zip(cases, list(map(running.define, cases)), strict=True):
         text = inspect.getsource(kernel.py_func)
         assert text.startswith("@cuda.jit\ndef kernel(")
         assert text.endswith("out[t, 0] = h\n")
