@@ -38,6 +38,15 @@ def gathered(sketch: Sketch) -> None:
         sketch.line(f"cuda.atomic.{operation}({target.name}, ({at}), {_amount(sketch, dtype, operation)})")
 
 
+def statistics(sketch: Sketch) -> None:
+    """Each cell of one array has an operation of its own."""
+    dtype = sketch.random.choice(_DTYPES)
+    target = sketch.add(Operand(sketch.name("g"), dtype, [3], "target", "small"))
+    for cell in range(sketch.random.choice((2, 3))):
+        operation = _operation(sketch, dtype)
+        sketch.line(f"cuda.atomic.{operation}({target.name}, {cell}, {_amount(sketch, dtype, operation)})")
+
+
 def counter(sketch: Sketch) -> None:
     """Threads take places in a list."""
     if not sketch.scope.owner or sketch.scope.repeats > 20_000:
@@ -101,4 +110,4 @@ def lone(sketch: Sketch) -> None:
 
 
 def any_atomic(sketch: Sketch) -> None:
-    sketch.random.choices((gathered, counter, own, lone), (6, 2, 1.5, 1.5))[0](sketch)
+    sketch.random.choices((gathered, statistics, counter, own, lone), (6, 1, 2, 1.5, 2))[0](sketch)

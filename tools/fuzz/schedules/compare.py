@@ -84,7 +84,7 @@ def _difference(case: Case, expected: Memory, found: Memory) -> str | None:
         )
         if len(wrong := np.argwhere(right != ours)):
             first = tuple(wrong[0])
-            return f"{len(wrong)} items of {name}, the first at {first[0]}: {ours[first]:#x}, not {right[first]:#x}"
+            return f"{name}[{first[0]}] is {ours[first]:#x}, not {right[first]:#x}; {len(wrong)} differ"
     return None
 
 

@@ -55,7 +55,9 @@ def _tiled(random: Random, thread: Thread) -> Steps:
             steps["gather"] = {}
     if longest := max((trips_of(loop) or 0 for loop in outline.loops), default=0):
         steps["unroll"] = {"by": random.choice((1, 2, 3, 4)), "upto": random.choice((1, 1, 3, 8))}
-        if random.random() < 0.6:
+        if random.random() < 0.3:
+            steps["jam"] = {"by": random.choice((2, 3, 4))}
+        elif random.random() < 0.7:
             steps["stage"] = {"depth": min(longest, random.choice((1, 3, 4, 8, 8, 16)))}
         if random.random() < 0.7 and any(op.code == "fdiv" for op in outline.ops):
             steps["speculate"] = {}

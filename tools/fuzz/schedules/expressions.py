@@ -146,10 +146,10 @@ def new_output(sketch: Sketch, dtype: str, has_columns: bool) -> Operand:
     return sketch.add(array)
 
 
-def own_position(sketch: Sketch, array: Operand) -> str:
+def own_position(sketch: Sketch, array: Operand, at: Index | None = None) -> str:
     texts = [each.text for each in array.owner]
     if array.width:
-        at = column(sketch)
+        at = at or column(sketch)
         if at.extent * math.prod(array.shape) > 400_000:
             at = Index.below(f"({at.text} % 5)", 5)
         array.width = max(array.width, at.extent)

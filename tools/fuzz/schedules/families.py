@@ -8,8 +8,8 @@ import numpy as np
 from . import atomics, statements
 from .domains import open_domain
 from .expressions import condition, load, new_output, own_cell, own_position, real
-from .sketch import Index, Operand, Sketch
-from .statements import declare, repeating, some, store, update
+from .sketch import Index, Operand, Sketch, Variable
+from .statements import declare, repeating, search, some, store, update
 from .tiled import tiled
 
 
@@ -77,12 +77,15 @@ def product(sketch: Sketch) -> None:
         _sometimes_more(sketch)
 
 
+def _row_length(sketch: Sketch) -> int:
+    return sketch.random.choice((32, 64, 128, 256) if sketch.is_tidy else (33, 50, 130, 299))
+
+
 def rows(sketch: Sketch) -> None:
     """A thread goes along its row several times."""
     random, point = sketch.random, open_domain(sketch, sketch.random.choice((1, 1, 1, 2)), 70)
-    trips = random.choice((32, 64, 128, 256) if sketch.is_tidy else (33, 50, 130, 299))
-    out = new_output(sketch, sketch.real, has_columns=True)
-    for _ in range(random.choice((1, 2, 3))):
+    trips, out = _row_length(sketch), new_output(sketch, sketch.real, has_columns=True)
+    for _ in range(random.choice((1, 1, 2, 3))):
         variable = declare(sketch)
         with repeating(sketch, trips, 0.95) as k:
             item = declare(sketch, sketch.real)
@@ -92,11 +95,53 @@ def rows(sketch: Sketch) -> None:
                     update(sketch, item)
             update(sketch, variable)
             if sketch.chance(0.5):
-                sketch.line(
-                    f"{out.name}[{own_position(sketch, out)}] {random.choice(('=', '*='))} {real(sketch, 1)}"
-                )
+                cell = f"{out.name}[{own_position(sketch, out)}]"
+                sketch.line(f"{cell} {random.choice(('=', '*='))} {real(sketch, 1)}")
             _sometimes_more(sketch)
         _sometimes_more(sketch)
+
+
+def recurrence(sketch: Sketch) -> None:
+    """A repeat reads what an earlier one stored, or what a later one will."""
+    random, point = sketch.random, open_domain(sketch, sketch.random.choice((1, 1, 2)), 70)
+    out = new_output(sketch, sketch.real, has_columns=True)
+    with repeating(sketch, random.choice((_row_length(sketch), 5)), 0.85) as k:
+        columns = [k.plus(Index.fixed(step)) for step in random.choice(((1, 0), (1, 0), (0, 1), (2, 0)))]
+        new, old = (f"{out.name}[{own_position(sketch, out, each)}]" for each in columns)
+        if sketch.chance(0.15):
+            sketch.enter(f"if {condition(sketch)}:")
+        sketch.line(f"{new} = {old} {random.choice('+-*')} {load(sketch, sketch.real, [*point, k])}")
+        _sometimes_more(sketch)
+    _sometimes_more(sketch)
+
+
+def nearest(sketch: Sketch) -> None:
+    """The best of many items, each of which may take a loop of its own."""
+    random, point = sketch.random, open_domain(sketch, sketch.random.choice((1, 1, 2)), 70)
+    top, best = declare(sketch), declare(sketch, random.choice(("int64", "int64", "int32")))
+    with repeating(sketch, random.choice((_row_length(sketch), 7)), 0.95) as k:
+        item = load(sketch, sketch.real, [*point, k])
+        if sketch.chance(0.5):
+            total = declare(sketch, sketch.real)
+            with repeating(sketch, random.choice((3, 10, 40)), 0.95) as inner:
+                factors = (load(sketch, sketch.real, [each, inner]) for each in (point[0], k))
+                sketch.line(f"{total.name} += {' * '.join(factors)}")
+            item = total.name
+        search(sketch, k, top, best, item)
+        _sometimes_more(sketch)
+
+
+def argmax(sketch: Sketch) -> None:
+    """The best item is loaded again in each repeat."""
+    random, (i,), trips = sketch.random, open_domain(sketch, 1, 70), _row_length(sketch)
+    dtype = random.choice((sketch.real, "int8", "uint32"))
+    array = sketch.add(Operand(sketch.name("a"), dtype, [i.extent, trips + 1], "input")).name
+    sketch.line(f"best = {random.choice((0, 0, 1, -1))}")
+    with repeating(sketch, trips, 0.9) as k:
+        at = random.choice((k.text, k.text, f"{k.text} + 1", f"{k.text} - 1"))
+        with sketch.inside(f"if {array}[i, {at}] {random.choice(('<', '>', '>='))} {array}[i, best]:"):
+            sketch.line(f"best = {at}")
+    sketch.scope.variables.append(Variable("best", "int64"))
 
 
 def gathering(sketch: Sketch) -> None:
@@ -116,11 +161,14 @@ def gathering(sketch: Sketch) -> None:
 
 FAMILIES: dict[Callable[[Sketch], None], int] = {
     elementwise: 3,
-    mixed: 4,
+    mixed: 5,
     stencil: 2,
-    product: 4,
+    product: 5,
     rows: 4,
-    gathering: 5,
+    recurrence: 1,
+    nearest: 2,
+    argmax: 1,
+    gathering: 6,
     tiled: 3,
 }
 

@@ -10,6 +10,13 @@ from .sketch import ARGUMENTS, Index, Sketch, Variable
 
 _MOST_REPEATS = 150_000
 _DEEPEST = 7
+_COUNTINGS = (  # of a `while`: the start, the test and the step
+    ("0", "< {}", "+= 1"),
+    ("0", "<= {} - 1", "+= 1"),
+    ("1", "< {}", "+= 3"),
+    ("{} - 1", ">= 0", "-= 1"),
+    ("{} - 1", "> 0", "-= 2"),
+)
 _REAL_UPDATES = (
     "{v} + {x}",
     "{v} + {x}",
@@ -80,30 +87,48 @@ def edges(sketch: Sketch) -> None:
         some(sketch)
 
 
+def _irregular_range(sketch: Sketch, stop: str) -> str:
+    some_of = f"{whole(sketch, 1) if sketch.chance(0.5) else index(sketch).text} % {stop}"
+    ranges = (f"{stop} - 1, -1, -1", f"1, {stop}, 3", some_of, f"{some_of}, {stop}", f"{some_of}, -1, -2")
+    return sketch.random.choice((*ranges, f"{index(sketch).text} % 3, {stop}, 3"))
+
+
 @contextlib.contextmanager
 def repeating(sketch: Sketch, trips: int, regular: float = 0.75) -> Iterator[Index]:
     random, name = sketch.random, sketch.name("k")
     trips = max(1, min(trips, _MOST_REPEATS // sketch.scope.repeats))
-    stop, counter, first = sketch.size(trips), Index.below(name, trips), None
-    if sketch.chance(regular):
-        head = f"for {name} in range({stop}):"
-    elif sketch.chance(0.85):
-        some_of = f"{whole(sketch, 1) if sketch.chance(0.5) else index(sketch).text} % {stop}"
-        ranges = (f"{stop} - 1, -1, -1", f"1, {stop}, 3", some_of, f"{some_of}, {stop}", f"{some_of}, -1, -2")
-        head = f"for {name} in range({random.choice((*ranges, f'{index(sketch).text} % 3, {stop}, 3'))}):"
+    stop, counter = sketch.size(trips), Index.below(name, trips)
+    returns = [each for each in sketch.scope.exits if "return" in each]
+    if sketch.chance(0.88):
+        step = ""
+        head = f"for {name} in range({stop if sketch.chance(regular) else _irregular_range(sketch, stop)}):"
     else:
-        sketch.line(f"{name} = -1")
-        head, first = (
-            f"while {name} + 1 < {stop} and {random.choice(('True', condition(sketch)))}:",
-            f"{name} += 1",
-        )
+        first, test, step = random.choice(_COUNTINGS)
+        sketch.line(f"{name} = int64({first.format(stop)})")
+        more = "" if sketch.chance(regular) else f" and {condition(sketch)}"
+        head = f"while {name} {test.format(stop)}{more}:"
     with sketch.inside(head) as scope:
-        if first:
-            sketch.line(first)
         scope.indices.append(counter)
         scope.repeats *= trips
-        scope.exits = ("continue", "continue", "break", *(each for each in scope.exits if "return" in each))
+        again = f"{name} {step}; continue" if step else "continue"
+        scope.exits = (again, again, "break", *returns)
         yield counter
+        sketch.scope = scope
+        if step:
+            sketch.line(f"{name} {step}")
+    if step and sketch.chance(0.5):
+        sketch.line(f"{declare(sketch, 'int64').name} += {name}")
+
+
+def search(sketch: Sketch, counter: Index, top: Variable, best: Variable, item: str) -> None:
+    """Keeps the best item so far, with many ties."""
+    relation = sketch.random.choice(("<", "<=", ">", ">="))
+    found = declare(sketch, top.dtype).name
+    sketch.line(f"{found} = {top.dtype}({item if sketch.chance(0.3) else f'int8({item})'})")
+    test = sketch.random.choice((f"{found} {relation} {top.name}", f"not {top.name} {relation} {found}"))
+    with sketch.inside(f"if {test}:"):
+        sketch.line(f"{top.name}, {best.name} = {found}, {best.dtype}({counter.text})")
+    sketch.scope.variables.pop()
 
 
 def loop(sketch: Sketch) -> None:

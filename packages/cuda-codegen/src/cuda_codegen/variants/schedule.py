@@ -1,5 +1,6 @@
 """Schedules as data: how a variant maps the threads of a launch onto the device."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -57,7 +58,8 @@ _GOES_ONLY_WITH = {
     "merge": {"unroll", "fit"},
     "merge-blocks": set(),
 }
-_LARGEST = {"by": 64, "depth": 1024, "copies": 32}
+_LARGEST = {"by": 64, "depth": 1024, "copies": 32, "upto": 1024}
+MOST_THREADS = 1024
 
 
 def _check(steps: Steps) -> None:
@@ -72,6 +74,9 @@ def _check(steps: Steps) -> None:
                 raise ScheduleError(f"the step {name} cannot take {key}={amount}")
         if name in _GOES_ONLY_WITH and (others := steps.keys() - _GOES_ONLY_WITH[name] - {name}):
             raise ScheduleError(f"the step {name} does not go with {min(others)}")
+    threads = math.prod(steps.get("remap", {}).values()) * steps.get("split-rows", {}).get("threads", 1)
+    if threads > MOST_THREADS:
+        raise ScheduleError(f"a block can have at most {MOST_THREADS} threads, not {threads}")
 
 
 def text_of(steps: Steps) -> str:

@@ -94,7 +94,8 @@ class Cells:
 
     def note_load(self, cell: Cell, load: Touch) -> None:
         unread = self._unread[cell.root]
-        for other in [other for other in unread if cell.may_overlap(other)]:
+        is_shared = cell.root.space == "shared"  # then another lane may be reading any of them
+        for other in [other for other in unread if is_shared or cell.may_overlap(other)]:
             del unread[other]
         self.contents[cell.root][cell] = load, load.guard
 

@@ -25,7 +25,8 @@ from cuda_codegen.transforms.schedules.forms import (
     root_of,
 )
 from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
-from cuda_codegen.transforms.schedules.targets import is_counter, is_mergeable, operator_of
+from cuda_codegen.transforms.schedules.outline import Outline
+from cuda_codegen.transforms.schedules.targets import atomic_targets, is_counter, is_mergeable, operator_of
 from cuda_codegen.transforms.schedules.team import Team, shared_array
 
 
@@ -87,23 +88,40 @@ def _merge(team: Team, copier: Copier, in_warp: bool, op: Op, lanes: Lanes) -> N
         writer.act(op.copy([writer.address(*place_of(address)), total]), guard)
 
 
+def _made_by_warps(outline: Outline, across_warp: Sequence[Coordinate]) -> set[Op]:
+    """The atomics that a warp's first lane can make for the others, since no later access depends on that."""
+
+    def is_alike_in_warp(atomic: Op) -> bool:
+        address = atomic.operands[0]
+        is_known = is_index(address) or isinstance(address, Root)
+        return (
+            is_known and outline.is_regular(atomic) and outline.varies_with(address).isdisjoint(across_warp)
+        )
+
+    found: set[Op] = set()
+    for target in atomic_targets(outline):
+        alike = list(filter(is_alike_in_warp, target))
+        if legality.are_commuting_updates(outline, target) and (
+            alike == target or not legality.is_rounded(target[0])
+        ):
+            found.update(alike)
+    return found
+
+
 def gather_in_place(team: Team, copier: Copier, across_warp: Sequence[Coordinate], jams: bool) -> bool:
     """For the atomics that have no rule yet. A warp's threads differ in the coordinates in `across_warp`.
 
     With `jams`, several lanes may stand for one thread. Returns whether all threads must reach any of them.
     """
     outline, converges = copier.outline, False
+    by_warp = _made_by_warps(outline, across_warp)
     for op in outline.ops:
         if not is_atomic(op) or op in copier.rules:
             continue
-        address = op.operands[0]
         if is_counter(outline, root_of(op)):
             copier.rules[op], needs_all = functools.partial(_share_out, team, copier), True
         elif is_mergeable(outline, op) and not (jams and legality.is_rounded(op)):
-            is_alike = is_index(address) or isinstance(address, Root)
-            needs_all = (
-                is_alike and outline.is_regular(op) and outline.varies_with(address).isdisjoint(across_warp)
-            )
+            needs_all = op in by_warp
             copier.rules[op] = functools.partial(_merge, team, copier, needs_all)
         else:
             continue

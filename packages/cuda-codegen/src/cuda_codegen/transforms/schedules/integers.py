@@ -165,7 +165,7 @@ class Integers(Builder):
         known = [self.range_of(operand) for operand in op.operands]
         if op.primitive[:1] == ("index",):
             (low, high), (least, most) = known
-            return min(low + least, 0), max(high, most - 1)
+            return (0 if low + least >= 0 else low), max(high, most - 1)
         return transfer(op, known, _limits(op))
 
     def linear(self, form: Affine, kind: Type = I64, root: Root | None = None) -> Value:

@@ -14,12 +14,12 @@ from collections.abc import Sequence
 from cuda_codegen.analysis.affine import Affine
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Memory, Module, walk
-from cuda_codegen.ir.ops import Block, Call, Callee, Code, Op
+from cuda_codegen.ir.ops import Block, Call, Callee, Code, Op, Phi
 from cuda_codegen.ir.primitives import MEMORY_PREFIX
 from cuda_codegen.ir.types import I32, I64, PTR, Int, Type, Vector, aligned, size_of
-from cuda_codegen.ir.values import FALSE, TRUE, Parameter, Value, integer, undefined, zero
+from cuda_codegen.ir.values import FALSE, TRUE, Parameter, Value, integer, is_undefined, undefined, zero
 from cuda_codegen.passes.dead_code import remove_dead_code
-from cuda_codegen.transforms.schedules.forms import Linear, Root, Touch, item_type, place_of
+from cuda_codegen.transforms.schedules.forms import Linear, Obstacle, Root, Touch, item_type, place_of
 from cuda_codegen.transforms.schedules.widen import Wide, wide_accesses
 
 _NEAR = 2**30  # bytes, for a constant that stands apart from the rest of an offset
@@ -52,6 +52,9 @@ class _Lowering:
                 elif isinstance(op, Touch):
                     if op is wide[op].written_at:
                         self._access(wide[op])
+                elif isinstance(op, Phi):
+                    op.operands = [_for_phi(op, each) for each in op.operands]
+                    block.ops.append(op)
                 else:
                     op.operands = [self._pointer(each) if _is_place(each) else each for each in op.operands]
                     block.ops.append(op)
@@ -187,6 +190,13 @@ def _unit(offset: Affine) -> int:
 
 def _is_place(value: Value) -> bool:
     return isinstance(value, Root) or (isinstance(value, Linear) and value.root is not None)
+
+
+def _for_phi(phi: Phi, value: Value) -> Value:
+    """A masked lane goes on past the branch that would have kept it from an undefined value."""
+    if _is_place(value):
+        raise Obstacle("the array that it uses is chosen at run time", phi)
+    return zero(value.type) if is_undefined(value) else value
 
 
 def lower_into(module: Module, body: Block) -> None:

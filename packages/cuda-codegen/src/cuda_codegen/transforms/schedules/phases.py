@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.builder import Values
-from cuda_codegen.ir.ops import Exit, Op, Phi, callee_name
+from cuda_codegen.ir.ops import Op, Phi, callee_name
 from cuda_codegen.ir.types import Float, Int, size_of
 from cuda_codegen.ir.values import Parameter, Value
 from cuda_codegen.transforms.schedules import legality
@@ -59,10 +59,18 @@ def _unordered(outline: Outline, loop: Op, phi: Phi) -> Operator | None:
     return Operator(name, phi.type) if name in ("fmin", "fmax", "and", "or", "xor") else None
 
 
+def _top_of(loop: Op) -> list[Op]:
+    """What its body computes. The variables of an inner loop are among that loop's results."""
+    ops: list[Op] = []
+    for op in body_of(loop).ops[:-1]:
+        ops += [op, *carried_by(op)] if is_loop(op) else [op]
+    return ops
+
+
 def phases_of(outline: Outline, loop: Op) -> Phases:
     unordered = {phi: operator for phi in carried_by(loop) if (operator := _unordered(outline, loop, phi))}
     ordered = [phi for phi in carried_by(loop) if phi not in unordered]
-    ops = [op for op in body_of(loop).ops if not isinstance(op, Exit)]
+    ops = _top_of(loop)
 
     def needs(op: Op) -> list[Value]:
         """A construct and its results go together."""

@@ -50,9 +50,10 @@ class _Owners:
 
         def announce() -> Values:
             exchange = primitive("atomic_xchg_u32", I32, PTR, I32)
-            before = writer.act(Call(exchange, [writer.address(self._array, cell * size_of(I32)), own]))
+            address = writer.address(self._array, cell * size_of(I32))
+            before = writer.act(Call(exchange, [address, own]))
             is_others = writer.both(writer.compare("ne", before, _NOBODY), writer.compare("ne", before, own))
-            writer.write_item(_SEVERAL, self._array, cell, is_others)
+            writer.act(Call(exchange, [address, _SEVERAL]), is_others)
             return [is_others]
 
         is_known = writer.compare("eq", writer.read_item(I32, self._array, cell), _SEVERAL)

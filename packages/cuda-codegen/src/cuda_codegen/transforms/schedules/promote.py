@@ -60,8 +60,10 @@ def _cells_of(loop: Construct, private: Collection[Root]) -> dict[Cell, list[Tou
             cells.setdefault(Cell(*place_of(op.operands[0]), item_type(op)), []).append(op)
     found = {}
     for cell, touches in cells.items():
-        others = (op for op in accesses if root_of(op) is cell.root and op not in touches)
+        others = [op for op in accesses if root_of(op) is cell.root and op not in touches]
         stores = [touch for touch in touches if touch.code == "store"]
+        if cell.root.space == "shared" and others:  # published kernels count on a warp's lanes to go in step
+            continue
         if (
             stores
             and nested.isdisjoint(touches)

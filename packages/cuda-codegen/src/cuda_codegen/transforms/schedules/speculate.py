@@ -12,7 +12,7 @@ from cuda_codegen.ir.ops import Call, Callee, Op, callee_name
 from cuda_codegen.ir.primitives.quick import SAFE
 from cuda_codegen.ir.types import F32
 from cuda_codegen.ir.values import Value, real
-from cuda_codegen.transforms.schedules.forms import Touch, is_index, may_trap
+from cuda_codegen.transforms.schedules.forms import Touch, may_trap
 from cuda_codegen.transforms.schedules.lanes import Carried, Copier, Lanes
 from cuda_codegen.transforms.schedules.outline import Outline, acts, inside, is_loop, trips_of
 
@@ -22,17 +22,24 @@ def slow_operations(outline: Outline, loop: Op) -> list[Op]:
     ops = list(inside(loop))[1:]
     if trips_of(loop) is None or not outline.is_regular(loop):
         return []
-    for op in ops:
-        if (
-            acts(op)
-            or is_loop(op)
-            or may_trap(op)
-            or (isinstance(op, Touch) and not is_index(op.operands[0]))
-        ):
-            return []
+    if any(acts(op) or is_loop(op) or may_trap(op) for op in ops):
+        return []
     invariants = set(outline.invariants(loop))
     is_slow = (op for op in ops if op.code == "fdiv" or callee_name(op) == "__nv_sqrtf")
-    return [op for op in is_slow if op.type is F32 and op not in invariants]
+    found = [op for op in is_slow if op.type is F32 and op not in invariants]
+    wrong = _reached_from(outline, found, set(ops))
+    loads = (op for op in ops if isinstance(op, Touch))
+    return found if all(wrong.isdisjoint([load, *outline.around[load]]) for load in loads) else []
+
+
+def _reached_from(outline: Outline, sources: list[Op], within: set[Op]) -> set[Op]:
+    """All that a wrong number can change, in this repeat or a later one."""
+    reached, pending = set(), sources.copy()
+    while pending:
+        if (op := pending.pop()) in within and op not in reached:
+            reached.add(op)
+            pending += [*outline.users[op], *outline.results[op]]
+    return reached
 
 
 class _Speculation:

@@ -35,6 +35,8 @@ from cuda_codegen.transforms.schedules.thread import Thread
 from cuda_codegen.transforms.schedules.tiles import Place
 from cuda_codegen.transforms.schedules.widen import alignment_of_terms
 
+_MOST_TILE_BYTES = 48 * 1024
+
 
 class Operand(NamedTuple):
     load: Touch
@@ -93,6 +95,8 @@ class _Tile:
         # Threads that fetch down a column would otherwise store into one bank.
         self._pitch = self._width + (self._items if place and self._runs_down else 0)
         self._buffer = depth * self._pitch
+        if 2 * self._buffer * size > _MOST_TILE_BYTES:
+            raise Obstacle("it would need too much shared memory", load)
         self.array = shared_array(f"tiles of {root_of(load).name}", 2 * self._buffer * size)
 
     def _index(self, buffer: Affine, row: Affine, column: Affine) -> Affine:

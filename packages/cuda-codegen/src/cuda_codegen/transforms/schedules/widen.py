@@ -101,9 +101,8 @@ class _Grouping:
             for key, group in self._stores[root].items()
             if not any(cell.may_overlap(_cell(member)) for member in group.members.values())
         }
-        if touch.code == "store":
-            for group in self._loads[root].values():
-                group.stored_since.append(cell)
+        if root.space == "shared":  # published kernels count on a warp's lanes to go in step
+            (self._loads if touch.code == "store" else self._stores)[root] = {}
         stretch = alignment_of_terms(root, offset)
         if cell.type not in _ITEMS or stretch <= size or offset.constant % size:
             self._join(_Group(root, offset, 1), 0, touch)
@@ -120,6 +119,9 @@ class _Grouping:
         if not group.members:
             self.groups.append(group)
         group.members[position] = touch
+        if touch.code == "store":  # which the group's earlier stores now wait for
+            for loads in self._loads[group.root].values():
+                loads.stored_since += map(_cell, group.members.values())
 
 
 def wide_accesses(ops: Sequence[Op]) -> dict[Touch, Wide]:

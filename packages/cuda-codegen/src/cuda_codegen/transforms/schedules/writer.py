@@ -81,7 +81,8 @@ class Writer(Integers):
         cell = Cell(root, offset, kind)
         if root.written and (known := self._cells.value_of(cell, guard)):
             return known
-        if guard is not TRUE and self.is_inside(root, offset, size_of(kind)):
+        # What a masked lane has not stored in a local array is undefined, and so is a branch on it.
+        if guard is not TRUE and root.space != "local" and self.is_inside(root, offset, size_of(kind)):
             guard = TRUE
         load = Touch("load", kind, [address, guard], alignment)
         load.reach = self.span(offset)
