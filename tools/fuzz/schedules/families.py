@@ -230,5 +230,5 @@ HAZARDS = {overlap: 2, laneid: 1, places: 5, printing: 1, raising: 4, waiting: 1
 
 
 def finish(sketch: Sketch) -> None:
-    for variable in sketch.scope.variables[-3:]:
+    for variable in sketch.scope.variables[-3:] or [declare(sketch)]:
         statements.keep(sketch, variable)
