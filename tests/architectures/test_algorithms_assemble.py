@@ -19,7 +19,7 @@ SUMS = reduction_for(operator.add, F4, None)
 KERNELS = {
     "reduce": (SUMS.of_vector.kernel, "f4[::1], f4[::1], i8, f4, b1"),
     "scan": (SUMS.scans[False].kernel, "f4[::1], f4[::1], u8[:, ::1], f4, b1"),
-    "select": (_selection(_is_new, 4, False).kernel, "f4[::1], i8[::1], f4[::1], u8[:, ::1]"),
+    "select": (_selection(_is_new, tiling_for("select", 4), False), "f4[::1], i8[::1], f4[::1], u8[:, ::1]"),
     "argsort": (
         sort.sweep_kernel(F4, tiling_for("argsort", 4), np.dtype("u4")),
         "f4[::1], f4[::1], u4[:, ::1], i8, f4, u4[::1], u4[::1], i8[::1]",

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from harness import cuda, rng
 
-from cuda_jit.library.algorithms import counting, reduction, selecting, sorting
+from cuda_jit.library.algorithms import counting, reduction, sorting
 from cuda_jit.library.algorithms.kernels import tiling
 from cuda_jit.library.algorithms.kernels.tiling import Tiling
 
@@ -94,7 +94,7 @@ def sweep(x: Any, name: str) -> None:
     present = row[column]
     for threads, items, blocks in CANDIDATES[name]:
         row[column] = Tiling(threads, max(items // size_class, 1), blocks)
-        for made in reduction.reduction_for, sorting._sorter, selecting._selection, counting._counter:
+        for made in reduction.reduction_for, sorting._sorter, counting._counter:
             made.cache_clear()
         np.testing.assert_allclose(np.asarray(OURS[name](x)), want, 1e-4 if name in ("reduce", "scan") else 0)
         mark = "  (present)" if row[column] == present else ""

@@ -1,7 +1,9 @@
 """tools/check_algorithms.py goes through every dtype. These tests take one for each path."""
 
+import gc
 import itertools
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -153,6 +155,18 @@ def test_a_function_is_known_by_what_it_reads_now(monkeypatch):
     monkeypatch.setattr(sys.modules[__name__], "THRESHOLD", 7)
     assert len(run.select(d, above)) == 2
     assert run.reduce(d, max) == run.reduce(d, np.maximum) == 9
+
+
+def test_a_dropped_function_lets_go_of_the_array_that_it_captures():
+    def count(table):
+        return len(run.select(cuda.arange(4), cuda.jit(lambda i: table[i], device=True)))
+
+    table = cuda.to_device(np.array([True, False, True, True]))
+    assert count(table) == 3
+    alive = weakref.ref(table)
+    del table
+    gc.collect()
+    assert alive() is None
 
 
 @examples

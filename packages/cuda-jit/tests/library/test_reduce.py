@@ -49,3 +49,12 @@ def test_bad_arguments():
         add(np.ones(2), size=-1)
     with pytest.raises(ValueError, match="empty"):
         add(np.ones(0), init=None)
+
+
+def test_records_and_times():
+    items = np.zeros(5000, [("score", "f4"), ("name", "i8")])
+    items["score"], items["name"] = rng.permutation(5000), range(5000)
+    best = cuda.reduce(lambda a, b: a if a.score > b.score else b)
+    assert best(items, init=None) == best(items) == items[items["score"].argmax()]
+    spans = np.arange(100).astype("m8[s]")
+    assert add(spans) == spans.sum()

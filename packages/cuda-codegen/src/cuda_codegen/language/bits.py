@@ -1,13 +1,13 @@
 """Single instructions that Python has no operator for."""
 # mypy: disable-error-code="empty-body"
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 from cuda_codegen.language._stub import device_only
 
 
 @device_only
-def popc(x: int) -> int:
+def popc(x: SupportsIndex) -> int:
     """The number of set bits."""
 
 

@@ -54,5 +54,5 @@ def as_scalar(name: str, value: object, dtype: np.dtype) -> np.generic:
         limits = np.iinfo(dtype)
         if not limits.min <= given.item() <= limits.max or given.item() % 1:
             raise ValueError(f"{name} is {value!r}, which dtype {dtype} cannot hold")
-    scalar: np.generic = given.astype(FLOAT32 if is_half(dtype) else dtype)[()]
+    scalar: np.generic = given.astype(FLOAT32 if is_half(dtype) else dtype).flat[0]
     return scalar

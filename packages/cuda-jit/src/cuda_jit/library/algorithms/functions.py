@@ -5,105 +5,131 @@ So a plain function is known by its code and by what it reads now, and not by it
 """
 
 import contextlib
+import dataclasses
+import dis
 import functools
 import operator
 import types
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from cuda_codegen import source_of
+from cuda_codegen import Source, source_of
 from cuda_codegen.embedding import is_library
 from cuda_codegen.language.groups import as_dtype
 from cuda_jit.kernel import CUDADispatcher, jit
 
 Function = Callable[..., Any]
-MOST_KEPT = 256  # functions, and kernels of each algorithm
+F = TypeVar("F", bound=Function)
+MOST_KEPT = 256  # plain functions
+_MOST_KEPT_WITH_ARRAYS = 4  # of those that capture device arrays, which their kernels keep alive
+
+
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _instructions(constant)
 
 
 @functools.lru_cache(MOST_KEPT)
-def _names_in(code: types.CodeType) -> tuple[str, ...]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return tuple({*code.co_names, *(name for each in inner for name in _names_in(each))})
+def _names_read(code: types.CodeType, *opnames: str) -> tuple[str, ...]:
+    return tuple({each.argval for each in _instructions(code) if each.opname in opnames})
 
 
-def _captured_by(function: types.FunctionType, names: tuple[str, ...]) -> Iterator[object]:
-    yield from (function.__globals__.get(name) for name in names)
-    yield from (function.__defaults__, tuple((function.__kwdefaults__ or {}).values()))
+def _captured_by(function: types.FunctionType) -> Iterator[object]:
+    yield from map(function.__globals__.get, _names_read(function.__code__, "LOAD_GLOBAL"))
+    yield from function.__defaults__ or ()
+    yield from (function.__kwdefaults__ or {}).values()
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # it has no value yet
             yield cell.cell_contents
 
 
-class _Same:
-    """Stands for an object by its identity, and keeps it alive so that no other gets that identity."""
+class _Meaning:
+    """Equal for functions that compile to the same code."""
 
-    def __init__(self, value: object) -> None:
-        self._value = value
-
-    def __hash__(self) -> int:
-        return id(self._value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other._value is self._value
-
-
-def _meaning(value: object, names: tuple[str, ...], within: tuple[object, ...]) -> Hashable:
-    """`names` are the attributes that may be read of it, and `within` guards against circles."""
-    if value is None or isinstance(value, int | float | complex | str):
-        return type(value), repr(value)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.dtype, value.shape, value.tobytes()
-    if any(value is outer for outer in within):
-        return None
-    within = (*within, value)
-    if isinstance(value, tuple | list):
-        return type(value), *(_meaning(item, names, within) for item in value)
-    if isinstance(value, types.FunctionType) and not is_library(value.__module__):
-        names = _names_in(value.__code__)
-        return value.__code__, *(_meaning(each, names, within) for each in _captured_by(value, names))
-    if isinstance(value, types.ModuleType) and not is_library(value.__name__):
-        return value, *(_meaning(vars(value).get(name), names, within) for name in names)
-    if hasattr(type(value), "__dataclass_fields__"):
-        return type(value), *(
-            _meaning(getattr(value, name), names, within) for name in value.__dataclass_fields__
-        )  # type: ignore[attr-defined]
-    return _Same(value)
-
-
-class _Meant:
     def __init__(self, function: types.FunctionType) -> None:
-        self.function, self._meaning = function, _meaning(function, (), ())
+        self.function = function
+        self.holds_device_arrays = False
+        self._seen: dict[int, object] = {}  # it keeps them alive, so that no other gets their identity
+        self._key = self._of(function, function.__code__)
 
     def __hash__(self) -> int:
-        return hash(self._meaning)
+        return hash(self._key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Meant) and other._meaning == self._meaning
+        return isinstance(other, _Meaning) and other._key == self._key
+
+    def _of(self, value: object, reader: types.CodeType) -> tuple[object, ...]:
+        if isinstance(value, np.ndarray | np.generic) and not hasattr(value, "__cuda_array_interface__"):
+            return value.dtype, value.shape, value.tobytes()
+        if value is None or isinstance(value, int | float | complex | str):
+            return type(value), repr(value)
+        if id(value) in self._seen:
+            return ("again", list(self._seen).index(id(value)))
+        self._seen[id(value)] = value
+        if isinstance(value, types.FunctionType) and not is_library(value.__module__):
+            return value.__code__, *(self._of(each, value.__code__) for each in _captured_by(value))
+        if (parts := _parts_of(value, reader)) is not None:
+            return type(value), *(self._of(part, reader) for part in parts)
+        self.holds_device_arrays |= hasattr(type(value), "__dlpack__")
+        return (id(value),)
 
 
-@functools.lru_cache(MOST_KEPT)
-def _compiled(meant: _Meant) -> CUDADispatcher:
-    function = jit(meant.function, device=True)
-    function.__cuda_source__.reachable()  # freezes what it captures, while that is what the key says
-    return function
+def _parts_of(value: object, reader: types.CodeType) -> list[object] | None:
+    """What compiled code can read of a container. None for any other value."""
+    if isinstance(value, tuple | list):
+        return list(value)
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, types.ModuleType) and not is_library(value.__name__):
+        return list(map(vars(value).get, _names_read(reader, "LOAD_ATTR", "LOAD_METHOD")))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return None
+
+
+def _compile(meaning: _Meaning) -> Source:
+    source: Source = jit(meaning.function, device=True).__cuda_source__
+    source.reachable()  # freezes what it captures, while that is what the key says
+    return source
+
+
+_compiled = functools.lru_cache(MOST_KEPT)(_compile)
+_compiled_with_arrays = functools.lru_cache(_MOST_KEPT_WITH_ARRAYS)(_compile)
 
 
 def device_function(name: str, given: Function) -> Function:
     """What kernels call for the argument `name`. Functions of one meaning give the same object."""
     if given is operator.add or given is np.add:
         return operator.add
-    if source := source_of(given):
-        return source  # type: ignore[return-value]
-    if not callable(given):
+    source = source_of(given)
+    if not (source or callable(given)):
         raise TypeError(f"{name} must be a function, not {given!r}")
-    if isinstance(given, types.FunctionType) and not is_library(given.__module__):
-        return _compiled(_Meant(given))
-    return given
+    if not source and isinstance(given, types.FunctionType) and not is_library(given.__module__):
+        meaning = _Meaning(given)
+        source = _compiled_with_arrays(meaning) if meaning.holds_device_arrays else _compiled(meaning)
+    return cast(Function, source or given)
 
 
-@functools.lru_cache(MOST_KEPT)
+def kept_with_function(make: F) -> F:
+    """Caches `make(function, *settings)` for as long as the function lives, and so lets both be dropped."""
+    for_builtins = functools.lru_cache(MOST_KEPT)(make)
+
+    @functools.wraps(make)
+    def cached(function: Function, *settings: Hashable) -> object:
+        if not hasattr(type(function), "__cuda_source__"):
+            return for_builtins(function, *settings)
+        kept = vars(source_of(function)).setdefault("_made_by_library", {})
+        key = (make, *settings)
+        return kept.get(key) or kept.setdefault(key, make(function, *settings))
+
+    cached.cache_clear = for_builtins.cache_clear  # type: ignore[attr-defined]
+    return cast(F, cached)
+
+
 def combiner(op: Function, dtype: np.dtype) -> CUDADispatcher:
     """The operator with a result of this dtype, which the language's arithmetic would widen."""
 

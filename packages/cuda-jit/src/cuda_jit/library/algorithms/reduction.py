@@ -9,7 +9,7 @@ import numpy as np
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.kernel import CUDADispatcher
 from cuda_jit.library.algorithms import dtypes
-from cuda_jit.library.algorithms.functions import MOST_KEPT, Function, combiner
+from cuda_jit.library.algorithms.functions import Function, combiner, kept_with_function
 from cuda_jit.library.algorithms.kernels import reduce as kernels
 from cuda_jit.library.algorithms.kernels.scan import scan_kernel
 from cuda_jit.library.algorithms.kernels.tiling import MOST_BLOCKS, Tiling, tiling_for
@@ -36,7 +36,9 @@ class Reduction:
         self._itemsize = items.itemsize
         self._widest = max(items.itemsize, self.working.itemsize)
         self._can_shuffle = dtypes.kind_of(self.working) in "biufcmM"  # and not records or strings
-        self._zero = np.zeros((), dtypes.FLOAT32 if dtypes.is_half(self.working) else self.working)[()]
+        self._zero: np.generic = np.zeros(
+            1, dtypes.FLOAT32 if dtypes.is_half(self.working) else self.working
+        )[0]
 
     def start(self, init: object) -> tuple[np.generic, bool]:
         """The kernels' `init` and `has_init`."""
@@ -115,7 +117,7 @@ class Reduction:
         return totals if span >= length else self.totals(work, totals)
 
 
-@functools.lru_cache(MOST_KEPT)
+@kept_with_function
 def reduction_for(op: Function, items: np.dtype, result: np.dtype | None) -> Reduction:
     dtypes.require_kind("x", items, "biufcmM")
     return Reduction(op, items, result or dtypes.result_dtype(items, op))

@@ -1,6 +1,5 @@
 """`select` and `unique`."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,12 @@ from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.layout import Layout
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
-from cuda_jit.kernel import jit
+from cuda_jit.kernel import CUDADispatcher, jit
 from cuda_jit.library.algorithms import outputs
-from cuda_jit.library.algorithms.functions import MOST_KEPT, Function, device_function
+from cuda_jit.library.algorithms.functions import Function, device_function, kept_with_function
 from cuda_jit.library.algorithms.kernels.look_back import nodes_shape
 from cuda_jit.library.algorithms.kernels.select import COUNT, Test, select_kernel
-from cuda_jit.library.algorithms.kernels.tiling import tiling_for
-from cuda_jit.library.algorithms.reduction import Launchable
+from cuda_jit.library.algorithms.kernels.tiling import Tiling, tiling_for
 from cuda_jit.library.algorithms.sorting import sorter_for
 from cuda_jit.library.work import Operand, Work, as_output, as_vector
 
@@ -25,7 +23,7 @@ _NODE = np.dtype(np.uint64)
 _MOST_WASTED_BYTES = 1 << 20  # behind a result that fills less than a quarter of its memory
 
 
-@functools.lru_cache(MOST_KEPT)
+@kept_with_function
 def _test_of(predicate: Function) -> Test:
     def keeps(item: object, items: Array, index: int) -> bool:
         return bool(predicate(item))
@@ -47,10 +45,9 @@ def _is_new(item: object, items: Array, index: int) -> bool:
     return bool(item != previous and previous == previous)
 
 
-@functools.lru_cache(MOST_KEPT)
-def _selection(keeps: Test, itemsize: int, gives_positions: bool) -> Launchable:
-    tiling = tiling_for("select", itemsize)
-    return Launchable(select_kernel(keeps, tiling, gives_positions), tiling)
+@kept_with_function
+def _selection(keeps: Test, tiling: Tiling, gives_positions: bool) -> CUDADispatcher:
+    return select_kernel(keeps, tiling, gives_positions)
 
 
 def _select_into(
@@ -60,11 +57,12 @@ def _select_into(
     if not items.size:
         return 0
     mailbox = work.mailbox(COUNT, "A result whose length depends on the items")
-    kernel, tiling = _selection(keeps, items.dtype.itemsize, gives_positions)
+    tiling = tiling_for("select", items.dtype.itemsize)
+    kernel = _selection(keeps, tiling, gives_positions)
     tiles = -(-items.size // tiling.tile)
     nodes = outputs.zeros(work, nodes_shape(tiles, COUNT), _NODE) if tiles > 1 else None
     kernel[tiles, tiling.threads, work.stream](target, mailbox.array, items, nodes)
-    return int(mailbox.collect(work.stream))  # type: ignore[call-overload, no-any-return]
+    return int(mailbox.collect(work.stream))
 
 
 def _shortened(array: DeviceNDArray, count: int) -> DeviceNDArray:

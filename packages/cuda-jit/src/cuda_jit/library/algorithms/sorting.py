@@ -98,9 +98,9 @@ def sort(x: object, *, dtype: object = None, out: object = None, stream: StreamL
 def argsort(x: object, *, dtype: object = None, out: object = None, stream: StreamLike = 0) -> Any:
     """The positions that sort a 1-d array, as `np.argsort(x, kind="stable")` gives them."""
     items, given = as_vector("x", x), as_output(out)
-    sorter, wanted = sorter_for(items.dtype, items.size, gives_order=True), _POSITION
-    if dtype is not None or given is not None:
-        wanted = outputs.wanted_dtype(_POSITION, dtype or given.dtype, given)  # type: ignore[union-attr]
+    sorter = sorter_for(items.dtype, items.size, gives_order=True)
+    wanted = outputs.wanted_dtype(_POSITION, dtype, given)
+    if wanted != _POSITION:
         dtypes.require_kind("The result of argsort", wanted, "iu")
         if items.size - 1 > np.iinfo(wanted).max:
             raise ValueError(f"dtype {wanted} cannot hold the positions of {items.size} items")

@@ -126,15 +126,15 @@ def segment_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling) -> CUD
         is_owner = cuda.laneid < per_warp and segment < len(out)
         start = stop = 0
         if is_owner:  # a graph cannot check the offsets, and must not read outside the array
-            start = min(max(np.int64(offsets[segment]), 0), len(items))
-            stop = min(max(np.int64(offsets[segment + 1]), start), len(items))
+            start = min(max(int(np.int64(offsets[segment])), 0), len(items))
+            stop = min(max(int(np.int64(offsets[segment + 1])), start), len(items))
         total = init = as_dtype(init, dtype)
         if 0 < stop - start <= SHORT_SEGMENT:
             total = fold_in_thread(items, start, stop, combine, dtype)
         waiting = cuda.ballot_sync(ALL_LANES, stop - start > SHORT_SEGMENT)
         while waiting:
             owner = cuda.ffs(waiting) - 1
-            waiting = np.int32(waiting & (waiting - 1))
+            waiting = int(np.int32(waiting & (waiting - 1)))
             its_start, its_stop = cuda.shfl_sync(ALL_LANES, (start, stop), owner)
             found = cuda.shfl_sync(ALL_LANES, fold_long(items, totals, its_start, its_stop), 0)
             if cuda.laneid == owner:

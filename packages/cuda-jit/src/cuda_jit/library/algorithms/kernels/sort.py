@@ -16,7 +16,6 @@ from cuda_codegen import language as cuda
 from cuda_codegen.embedding import kernel_language
 from cuda_codegen.language.groups import (
     Array,
-    add,
     as_dtype,
     load_relaxed,
     match_byte,
@@ -137,7 +136,7 @@ def _count_before(words: Array, tile: int, digit: int, number: int) -> int:
             word = window[k]
             while _meaning(word, number) == _STALE:
                 word = load_relaxed(words, (tile - 1 - k, digit))
-            before += np.int64(word >> 2)
+            before += int(np.int64(word >> 2))
             if _meaning(word, number) == _PREFIX:
                 return before
         tile -= _WINDOW
@@ -208,7 +207,7 @@ def sweep_kernel(dtype: np.dtype, tiling: Tiling, order_dtype: np.dtype | None) 
         start = block.scan(np.uint32(count), _add_32, np.uint32(0), exclusive=True)
         before = 0
         if tile == 0:
-            before = block.scan(np.int64(state[number, thread % RADIX]), add, exclusive=True)
+            before = block.scan(int(np.int64(state[number, thread % RADIX])), exclusive=True)
         if thread < RADIX:
             if tile == 0:
                 store_relaxed(words, (0, thread), _word(before + count, _PREFIX, number))
