@@ -40,6 +40,7 @@ DTYPES = [
     "M8[s]",
 ]
 OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge"
+ON_TIMES = "add sub mul truediv lt le gt ge"
 run, rng = cuda.algorithms, np.random.default_rng(0)
 
 
@@ -118,14 +119,17 @@ def selections(dtype: np.dtype) -> None:
 def reductions(dtype: np.dtype) -> None:
     x = small(dtype, (3, 70, 40))
     d = cuda.to_device(x)
-    for name in ["min", "max"] if dtype.kind == "M" else ["sum", "min", "max", "mean", "any", "all"]:
+    names = {"M": "min max", "m": "min max sum mean"}.get(dtype.kind, "min max sum mean any all")
+    for name in names.split():
         for axis in None, 1, -1, (0, 2):
             same(getattr(d, name)(axis), getattr(x, name)(axis), tolerance=4)
 
 
 def operators(dtype: np.dtype) -> None:
     x, y = small(dtype, 50), abs(small(np.dtype("i1"), 50))
-    for function in (getattr(operator, name) for name in OPERATORS.split()):
+    for function in (
+        getattr(operator, name) for name in (ON_TIMES if dtype.kind in "mM" else OPERATORS).split()
+    ):
         for other in y.astype(dtype), 3:
             try:
                 want = function(x, other)

@@ -241,6 +241,7 @@ def test_tensors_streams_and_graphs():
         (lambda d: run.histogram(np.ones(2, complex), 2, (0, 1)), TypeError, "complex128"),
         (lambda d: run.reduce(np.ma.ones(3)), TypeError, "masked"),
         (lambda d: run.reduce(d, 3), TypeError, "op must be a function"),
+        (lambda d: run.scan(d, lambda a: a), TypeError, r"op must take two arguments, but takes \(a\)"),
         (lambda d: run.reduce(d[:0], max), ValueError, "empty array.*init="),
         (lambda d: run.scan(d, max, exclusive=True), ValueError, "exclusive scan.*init="),
         (lambda d: run.scan(d, init=0.5), ValueError, "init is 0.5"),

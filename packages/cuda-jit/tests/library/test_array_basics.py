@@ -83,6 +83,15 @@ def test_operators_have_numpys_dtypes_and_values(function, a, b):
     same(function(on_device(a), on_device(b)), function(a, b))
 
 
+def test_bfloat16_and_times():
+    d = cuda.to_device(np.float32([1.5, 256])).astype(cuda.bfloat16)
+    assert (d + 1).dtype == d.dtype
+    same((d + 1).astype(np.float32), np.float32([2.5, 256]))
+    same(d + cuda.ones(2, np.float32), np.float32([2.5, 257]))
+    days = np.array(["2026-03-01", "NaT"], "M8[D]")
+    same(cuda.to_device(days) - cuda.to_device(days[:1]), days - days[:1])
+
+
 def test_unary_operators_and_astype():
     d = cuda.to_device(HOST)
     for function in operator.neg, abs, operator.invert, lambda a: a[::-1, 2].astype("f4"):

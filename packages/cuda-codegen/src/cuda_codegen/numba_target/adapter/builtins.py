@@ -14,9 +14,17 @@ from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Location, Op
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import Parameter, Value
+from cuda_codegen.language import groups, warp
 from cuda_codegen.numba_target import registry, typing_context
 from cuda_codegen.numba_target.adapter import extension_casts
-from cuda_codegen.numba_target.adapter.kinds import Unknown, kind_of, numba_type, parts_of, value_of
+from cuda_codegen.numba_target.adapter.kinds import (
+    Unknown,
+    element_kind,
+    kind_of,
+    numba_type,
+    parts_of,
+    value_of,
+)
 from cuda_codegen.numba_target.adapter.origins import origin_of
 from cuda_codegen.numba_target.adapter.replay import our_type, replay
 from cuda_codegen.numba_target.registry import Call
@@ -35,6 +43,17 @@ OWNERS: dict[type[Datum], tuple[type[types.Type], ...]] = {
 }
 _NOWHERE = Location("", 0, "")
 _REMEMBERED_CALLS = 2048
+_ONLY_MOVE = {
+    *(warp.shfl_sync, warp.shfl_up_sync, warp.shfl_down_sync, warp.shfl_xor_sync),
+    *(
+        groups.as_dtype,
+        groups.has_redux,
+        groups.redux,
+        groups.shared_words,
+        groups.read_words,
+        groups.write_words,
+    ),
+}
 
 
 class _Called(NamedTuple):
@@ -163,9 +182,15 @@ def _as_number(given: types.Type) -> types.Type:
     return given.dtype if isinstance(given, types.IntEnumMember) else given
 
 
+def _kind_for(key: Hashable, given: types.Type) -> Kind:
+    """Only Numba computes with times, but some builtins just move their values."""
+    is_time = isinstance(given, types.NPDatetime | types.NPTimedelta)
+    return element_kind(given) if is_time and key in _ONLY_MOVE else kind_of(given)
+
+
 def _call_with(key: Hashable, arguments: tuple[types.Type, ...]) -> Call | None:
     try:
-        use = _Use(key, [kind_of(each) for each in arguments])
+        use = _Use(key, [_kind_for(key, each) for each in arguments])
         result = use.result()
         return None if result is None else Call(numba_type(result), arguments, use.emit)
     except Unknown:

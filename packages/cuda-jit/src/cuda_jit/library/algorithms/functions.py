@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import dis
 import functools
+import inspect
 import operator
 import types
 from collections.abc import Callable, Hashable, Iterator
@@ -112,6 +113,16 @@ def device_function(name: str, given: Function) -> Function:
         meaning = _Meaning(given)
         source = _compiled_with_arrays(meaning) if meaning.holds_device_arrays else _compiled(meaning)
     return cast(Function, source or given)
+
+
+def require_arguments(name: str, function: Function, count: int) -> None:
+    if source := source_of(function):
+        signature = inspect.signature(source.function)
+        try:
+            signature.bind(*range(count))
+        except TypeError:
+            wanted = "one argument" if count == 1 else "two arguments"
+            raise TypeError(f"{name} must take {wanted}, but takes {signature}") from None
 
 
 def kept_with_function(make: F) -> F:

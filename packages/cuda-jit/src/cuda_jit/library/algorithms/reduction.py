@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cuda_codegen.embedding import kernel_language
+from cuda_codegen.language.groups import maximum, minimum
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.kernel import CUDADispatcher
 from cuda_jit.library.algorithms import dtypes
-from cuda_jit.library.algorithms.functions import Function, combiner, kept_with_function
+from cuda_jit.library.algorithms.functions import Function, combiner, kept_with_function, require_arguments
 from cuda_jit.library.algorithms.kernels import reduce as kernels
 from cuda_jit.library.algorithms.kernels.scan import scan_kernel
 from cuda_jit.library.algorithms.kernels.tiling import MOST_BLOCKS, Tiling, tiling_for
@@ -19,6 +21,17 @@ from cuda_jit.library.work import Work
 _THREADS = 256
 _BUSY_THREADS = 2**17  # lines are cut into pieces until about this many threads have one
 _LEAST_PER_THREAD = 32
+
+
+@kernel_language
+def _earlier(a: np.datetime64, b: np.datetime64) -> np.datetime64:
+    """NaT wins, as in `np.minimum`, which kernels do not have for times."""
+    return a if a != a or a < b else b
+
+
+@kernel_language
+def _later(a: np.datetime64, b: np.datetime64) -> np.datetime64:
+    return a if a != a or a > b else b
 
 
 class Launchable(NamedTuple):
@@ -32,6 +45,8 @@ class Reduction:
     def __init__(self, op: Function, items: np.dtype, result: np.dtype) -> None:
         self.adds, self.result = op is add, result
         self.working = dtypes.working_dtype(result, op)
+        if result.kind in "mM":
+            op = {minimum: _earlier, maximum: _later}.get(op, op)
         self._combine = combiner(op, self.working)
         self._itemsize = items.itemsize
         self._widest = max(items.itemsize, self.working.itemsize)
@@ -120,4 +135,7 @@ class Reduction:
 @kept_with_function
 def reduction_for(op: Function, items: np.dtype, result: np.dtype | None) -> Reduction:
     dtypes.require_kind("x", items, "biufcmM")
-    return Reduction(op, items, result or dtypes.result_dtype(items, op))
+    if result is not None:
+        dtypes.require_conversion(items, result)
+    require_arguments("op", op, 2)
+    return Reduction(op, items, dtypes.result_dtype(items, op) if result is None else result)

@@ -12,7 +12,12 @@ from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.kernel import CUDADispatcher, jit
 from cuda_jit.library.algorithms import outputs
-from cuda_jit.library.algorithms.functions import Function, device_function, kept_with_function
+from cuda_jit.library.algorithms.functions import (
+    Function,
+    device_function,
+    kept_with_function,
+    require_arguments,
+)
 from cuda_jit.library.algorithms.kernels.look_back import nodes_shape
 from cuda_jit.library.algorithms.kernels.select import COUNT, Test, select_kernel
 from cuda_jit.library.algorithms.kernels.tiling import Tiling, tiling_for
@@ -25,6 +30,8 @@ _MOST_WASTED_BYTES = 1 << 20  # behind a result that fills less than a quarter o
 
 @kept_with_function
 def _test_of(predicate: Function) -> Test:
+    require_arguments("predicate", predicate, 1)
+
     def keeps(item: object, items: Array, index: int) -> bool:
         return bool(predicate(item))
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 import warnings
 from collections.abc import Callable
 
@@ -14,7 +15,7 @@ from cuda_jit.arrays.layout import Shape
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.kernel import jit
-from cuda_jit.library.algorithms.dtypes import kind_of
+from cuda_jit.library.algorithms.dtypes import FLOAT32, is_half, kind_of
 from cuda_jit.library.ufuncs.dimensions import Shapes
 from cuda_jit.library.ufuncs.loop import Loop
 from cuda_jit.library.ufuncs.operands import DTypes, Operand
@@ -22,7 +23,13 @@ from cuda_jit.library.work import Work, as_array
 
 Value = DeviceNDArray | np.generic | complex
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
+_FLOAT16 = np.dtype(np.float16)
 _LOGIC = (np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert)
+# Kernels have Python's operators for times, and no ufuncs.
+_ON_TIMES: dict[np.ufunc, str] = {
+    **{np.add: "add", np.subtract: "sub", np.multiply: "mul", np.divide: "truediv", np.negative: "neg"},
+    **{np.less: "lt", np.less_equal: "le", np.greater: "gt", np.greater_equal: "ge", np.equal: "eq"},
+}
 _SIMPLER_POWERS = {2: np.square, 0.5: np.sqrt}  # as NumPy's `**` has them
 
 
@@ -31,11 +38,34 @@ def _loop(function: Callable[..., object], name: str, inputs: DTypes, output: np
     return Loop(jit(function, device=True, debug=False), inputs, (output,), [False] * len(inputs))
 
 
+def _resolve_dtypes(ufunc: np.ufunc, given: tuple[np.dtype | type, ...]) -> DTypes:
+    """NumPy has no bfloat16. It is computed as float32, and stays wherever a float16 would."""
+    brain = next(
+        (each for each in given if isinstance(each, np.dtype) and each.kind == "V" and is_half(each)), None
+    )
+    if brain is None:
+        return ufunc.resolve_dtypes((*given, None))
+    as_half, as_single = (
+        ufunc.resolve_dtypes((*(stand_in if each == brain else each for each in given), None))
+        for stand_in in (_FLOAT16, FLOAT32)
+    )
+    return (*as_single[:-1], brain) if as_half[-1] == _FLOAT16 and _FLOAT16 not in given else as_single
+
+
+def _loop_on_times(ufunc: np.ufunc, inputs: DTypes, output: np.dtype) -> Loop:
+    function = getattr(operator, _ON_TIMES[ufunc])
+    core = (lambda a: function(a)) if ufunc.nin == 1 else (lambda a, b: function(a, b))
+    return _loop(core, ufunc.__name__, inputs, output)
+
+
 @functools.cache
 def _ufunc_loop(ufunc: np.ufunc, given: tuple[np.dtype | type, ...]) -> Loop:
     """A Python number is given as its class, and so takes the type of the array."""
-    *inputs, output = ufunc.resolve_dtypes((*given, None))
-    if any(kind_of(dtype) not in "biufcmM" for dtype in inputs):
+    *inputs, output = _resolve_dtypes(ufunc, given)
+    kinds = {kind_of(dtype) for dtype in inputs}
+    if kinds <= set("biufmM") and kinds & set("mM") and ufunc in _ON_TIMES:
+        return _loop_on_times(ufunc, tuple(inputs), output)
+    if not kinds <= set("biufc"):
         raise TypeError(f"A device array cannot take {ufunc.__name__} of dtype {inputs[0]}")
     first, second = inputs[0], inputs[-1]
 
