@@ -10,7 +10,7 @@ from cuda_codegen.analysis.tables import table_ranges
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I64, Int
-from cuda_codegen.ir.values import Parameter, Value
+from cuda_codegen.ir.values import IntConstant, Parameter, Value
 
 
 class Argument(TypedDict):
@@ -49,6 +49,13 @@ def register_measure(op: Op) -> str | None:
         case ["register", name, axis]:
             return f"{_REGISTER_MEASURES[name]}.{axis}"
     return None
+
+
+def _is_part_of_extent(quotient: Op) -> bool:
+    match quotient.operands:
+        case [Parameter(name=name), IntConstant(divisor)]:
+            return ".shape." in name and divisor > 0
+    return False
 
 
 class Launch:
@@ -133,6 +140,8 @@ class Launch:
                 factors[op] = frozenset([measure])
             elif op.code in ("sext", "zext") and op.operands[0] in factors:
                 factors[op] = factors[op.operands[0]]
+            elif op.primitive[:2] == ("divide", "quotient") and _is_part_of_extent(op):
+                factors[op] = factors.get(op.operands[0], frozenset())
             elif op.code == "mul" and op.type is I64:
                 first, second = map(factors.get, op.operands)
                 if first and second and first.isdisjoint(second):

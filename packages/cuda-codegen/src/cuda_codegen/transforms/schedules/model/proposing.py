@@ -14,6 +14,7 @@ from cuda_codegen.transforms.schedules.model.merges import merges_of
 from cuda_codegen.transforms.schedules.model.remarks import slow_accesses
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, distinct
 from cuda_codegen.transforms.schedules.model.streams import streaming
+from cuda_codegen.transforms.schedules.outline import trips_of
 from cuda_codegen.transforms.schedules.space import Space, space_of
 from cuda_codegen.transforms.schedules.thread import Kernel
 from cuda_codegen.variants.schedule import Machine, Proposal, Remark, Steps, text_of
@@ -22,6 +23,7 @@ MOST_SCHEDULES = 4
 LEAST_WORK = 1_000_000  # instructions; a GPU runs fewer in the time that a launch takes
 _ANY_SIZE = Machine(multiprocessors=0)
 _KEEP_LOOPS: Steps = {"unroll": {"upto": 3}}  # so that the loops of a small launch are scheduled too
+_SHORTEST_SHARED_ROW = 16
 _NONE_AT_ALL = "threads cannot be rescheduled, because "
 
 
@@ -33,11 +35,21 @@ def _is_badly_launched(sizing: Sizing, launch: Launch) -> bool:
     return sizing.space.has_loops or not (is_well_shaped and is_spread and coalesces)
 
 
+def _in_crews_though_short(sizing: Sizing) -> Iterator[Steps]:
+    """For rows whose loops could be written out, but which fill several sectors."""
+    rolled = Sizing(sizing.space, Machine(sizing.multiprocessors), sizing.fastmath, _KEEP_LOOPS)
+    loop = rolled.survey.main_loop
+    if loop and (trips_of(loop) or 0) >= _SHORTEST_SHARED_ROW and walks_along_rows(rolled, loop):
+        yield from ({**steps, **_KEEP_LOOPS} for steps in in_crews(rolled, loop))
+
+
 def _shapes(sizing: Sizing, launch: Launch) -> Iterator[Steps]:
     survey = sizing.survey
     loop = survey.main_loop
     if not loop:
         yield from streaming(sizing)
+        if survey.rows_to_align(survey.axes[0]) and not sizing.common:
+            yield from _in_crews_though_short(sizing)
     elif squares := list(products(sizing, loop)):
         yield from squares
         yield next(looping(sizing, loop))

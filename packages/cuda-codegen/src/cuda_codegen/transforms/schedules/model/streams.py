@@ -44,6 +44,8 @@ def streaming(sizing: Sizing) -> Iterator[Steps]:
         yield from _transposing(sizing, crossing[0])
         return
     counts = survey.vector_counts(fastest)
+    if not counts and (rows := survey.rows_to_align(fastest)):
+        yield sizing.tiled({fastest: min(rows, most_lanes)}, 128)
     if reused:
         yield from _stencils(sizing, reused[0])
     elif others and not counts:  # rows that are not aligned

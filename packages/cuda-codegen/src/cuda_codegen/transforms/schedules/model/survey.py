@@ -1,6 +1,7 @@
 """What the choice of a schedule knows of a thread: its work, its loops, and how its accesses move."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from cuda_codegen.transforms.schedules.thread import Thread
 from cuda_codegen.transforms.schedules.widen import alignment_of_terms
 
 SHORT_AXIS = 4  # such as the colours of a pixel, which one thread can take
+_SHORT_ROW_BYTES = 256
 _SCATTERED_SECTORS = 12  # a guess, where data decides
 _COSTLY_OPERATIONS, _ATOMIC_OPERATIONS = 20, 100
 
@@ -85,6 +87,12 @@ class Survey:
             if aligned > stream.size:
                 counts.add(max(1, aligned // (stride & -stride)))
         return sorted(counts)
+
+    def rows_to_align(self, axis: Coordinate) -> int:
+        """Where threads take short rows, how many of them make a whole number of wide accesses; else 0."""
+        steps = [abs(offset_of(each.op).factor(axis)) for each in self.streams]
+        rows = [step for step in steps if VECTOR_BYTES < step <= _SHORT_ROW_BYTES]
+        return min(4, VECTOR_BYTES // math.gcd(VECTOR_BYTES, *rows)) if rows else 0
 
     def overlaps_along(self, axis: Coordinate) -> bool:
         """Whether neighbours on the axis load windows that overlap."""
