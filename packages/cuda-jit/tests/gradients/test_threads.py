@@ -145,3 +145,29 @@ def test_sums_within_warps(check, rng, in_warps, checked, count):
             force[i, repeat] = fx * fy
 
     check(pull[2, 64], (count, 2), rng.random((count, 2)), np.array([0.3]))
+
+
+def warp_collectives(out, x):
+    i = cuda.grid(1)
+    total, single = cuda.warp.sum((x[i] ** 2, np.float32(1)))
+    out[i] = cuda.warp.scan(x[i], lambda a, b: a * b) * cuda.warp.max(x[i]) / total * single
+
+
+def block_collectives(out, x):
+    i = cuda.grid(1)
+    for _ in range(2):
+        weight = math.exp(x[i] - cuda.block.max(x[i]))
+        x[i] = weight / cuda.block.sum(weight) + cuda.block.broadcast(x[i], 3)
+    out[i] = cuda.block.scan(x[i], exclusive=True) * cuda.block.min((x[i], i))[0]
+
+
+def block_sort(out, x):
+    values = cuda.shared.array(40, np.float64)
+    values[cuda.threadIdx.x] = x[cuda.grid(1)]
+    cuda.block.sort(values)
+    out[cuda.grid(1)] = values[cuda.threadIdx.x] ** 2
+
+
+@pytest.mark.parametrize("function", [warp_collectives, block_collectives, block_sort])
+def test_collectives(function, check, rng, checked):
+    check(cuda.jit(function)[2, 40], 80, rng.uniform(0.8, 1.2, 80))

@@ -60,12 +60,12 @@ def match_byte(value: int) -> int:
 
 @device_only
 def shared_words(count: int, like: object) -> Array:
-    """A shared array of uint32 with `count` rows, each of which holds a value of that type."""
+    """A shared array of words with `count` rows, each of which holds a value of that type."""
 
 
 @device_only
 def write_words(words: Array, value: object) -> None:
-    """Stores a value of any type in a 1-d array of uint32."""
+    """Stores a value of any type in a 1-d array of uint32, or in a row of `shared_words`."""
 
 
 @device_only

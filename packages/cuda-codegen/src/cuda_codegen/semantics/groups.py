@@ -20,7 +20,7 @@ from cuda_codegen.semantics.numbers import INT64, UINT32, UINT64, Complex, Num, 
 from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import apply, builtin
 from cuda_codegen.semantics.sequences import choose
-from cuda_codegen.semantics.words import from_words, to_word, to_words, word_count
+from cuda_codegen.semantics.words import from_words, to_word, to_words, whole_word_types, word_count
 
 _ALL_LANES = integer(I32, -1)
 _SUMS = (groups.add, operator.add, np.add)
@@ -206,11 +206,16 @@ def _match_byte(code: Code, value: Num) -> Num:
 def _shared_words(code: Code, count: Datum, like: Datum) -> Array:
     rows = integer_of(count)
     assert rows
-    return shared_array(code, [rows, word_count(code, like)], UINT32, 1)
+    kinds = whole_word_types(code, like)  # a long number stays whole, so that a gradient can follow it
+    return shared_array(code, [rows, len(kinds)], UINT64 if I64 in kinds else UINT32, 1)
 
 
 @builtin(groups.write_words)
 def _write_words(code: Code, words: Array, value: Datum) -> Datum:
+    if words.kind.element == UINT64:
+        for position, word in enumerate(to_words(code, value, splits=False)):
+            code.store(word, words.address(code, [integer(I64, position)]), 8)
+        return NONE
     for position, word in enumerate(to_words(code, value)):
         words.write(code, [integer(I64, position)], Num(code, word, signed=False))
     return NONE
@@ -218,6 +223,10 @@ def _write_words(code: Code, words: Array, value: Datum) -> Datum:
 
 @builtin(groups.read_words)
 def _read_words(code: Code, words: Array, like: Datum) -> Datum:
+    if words.kind.element == UINT64:
+        kinds = enumerate(whole_word_types(code, like))
+        cells = (code.load(kind, words.address(code, [integer(I64, position)]), 8) for position, kind in kinds)
+        return from_words(code, cells, like)
     found = (words.at(code, [integer(I64, position)]).parts()[0] for position in itertools.count())
     return from_words(code, found, like)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cuda_codegen.ir.ops import Block
-from cuda_codegen.ir.types import I32, I64, Float, Int
+from cuda_codegen.ir.types import I32, I64, Float, Int, Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
@@ -48,16 +48,25 @@ def _numbers_in(code: Code, value: Datum) -> list[Datum]:
     return [value]
 
 
-def to_words(code: Code, value: Datum) -> list[Value]:
-    """An i32 for each number in it, or two for a long one. An array gives its items."""
+def to_words(code: Code, value: Datum, splits: bool = True) -> list[Value]:
+    """An i32 for each number in it. A long one gives two, or without `splits` an i64.
+
+    An array gives its items.
+    """
     words = []
     for part in Tuple(_numbers_in(code, value)).parts():
         whole = Num(code, part)
         bits = Num(code, code.cast("bitcast", part, Int(whole.bits)), signed=False)
-        words.append(bits.to(I32).ir)
-        if bits.bits > 32:
+        words.append(bits.ir if bits.bits > 32 and not splits else bits.to(I32).ir)
+        if bits.bits > 32 and splits:
             words.append((bits >> 32).to(I32).ir)
     return words
+
+
+def whole_word_types(code: Code, like: Datum) -> list[Type]:
+    """Of the words that `to_words` gives without `splits`."""
+    with code.inside(Block()):  # these operations are never run
+        return [word.type for word in to_words(code, like, splits=False)]
 
 
 def word_count(code: Code, like: Datum) -> int:
@@ -83,7 +92,7 @@ def _assembled(code: Code, words: Iterator[Value], kind: Kind) -> Datum:
     for part in kind.part_types():
         assert isinstance(part, Int | Float)
         bits = Num(code, next(words), signed=False)
-        if part.bits > 32:
+        if part.bits > bits.bits:
             bits = bits.to(I64) | Num(code, next(words), signed=False).to(I64) << 32
         parts.append(code.cast("bitcast", bits.to(Int(part.bits)).ir, part))
     return kind.assemble(code, iter(parts))

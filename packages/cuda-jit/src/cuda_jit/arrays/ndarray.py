@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from cuda_dispatch import announce_write, current_pool
+from cuda_dispatch import BFLOAT16, announce_write, current_pool
 from cuda_driver import Context, Memory, Stream, current_recording, refuse_in_capture
 from cuda_jit import runtime
 from cuda_jit.arrays import tensors, tracing, transfer
@@ -50,6 +50,10 @@ class Conversions(NamedTuple):
     to_ipc_handle: Callable[[DeviceNDArray], SharedArray]
     to_record: Callable[[DeviceNDArray], object]
     to_pickle: Callable[[np.ndarray | np.void], tuple[object, ...]]
+
+
+def _is_inexact(array: DeviceNDArray) -> bool:
+    return array.dtype.kind in "fc" or array.dtype == BFLOAT16
 
 
 class DeviceNDArray(Arithmetic):
@@ -217,6 +221,12 @@ class DeviceNDArray(Arithmetic):
             raise ValueError(f"A comparison of {self.size} items has no one truth: use .any() or .all()")
         return bool(self.copy_to_host()) if self.size == 1 else len(self) > 0
 
+    def __float__(self) -> float:
+        """The item of an array with no axes, as a reduction gives under a tape."""
+        if self.ndim:
+            raise TypeError(f"Only an array with no axes is a number, and this has the shape {self.shape}")
+        return float(self.copy_to_host())
+
     def __contains__(self, value: object) -> bool:
         view = self._conversions.device_view(value)
         return (value if view is None else view.copy_to_host()) in self.copy_to_host()
@@ -317,6 +327,10 @@ class DeviceNDArray(Arithmetic):
         source = self._conversions.device_view(value)
         if source is not None and source.dtype == target.dtype:
             target._receive(source._view(source._layout.broadcast_to(target.shape)), stream)
+            return
+        if source is not None and tracing.tracer.get() and _is_inexact(source) and _is_inexact(target):
+            # On the device, where a tape can follow the conversion.
+            basics("elementwise").assign(target, source._view(source._layout.broadcast_to(target.shape)), stream)
             return
         if source is not None:
             value = source.copy_to_host(stream=source.stream or target.stream)

@@ -1,7 +1,7 @@
 """What a tape records. A step knows its arrays, which of them flow into which, and how to run backwards."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
 from cuda_codegen import GradientError
@@ -70,17 +70,6 @@ class Copy(Step):
             items.add(backward.shadow(self.arrays["source"], True), arriving, stream)
         if was_varied:
             items.clear(gradient, stream)
-
-
-class Rule(Step):
-    """An operation whose gradient is not that of its kernels."""
-
-    def __init__(self, arrays: Mapping[str, Array], written: Names, rule: Callable[[Backward], None]) -> None:
-        super().__init__(arrays, written, dict.fromkeys(arrays.keys() - written, written))
-        self._rule = rule
-
-    def run(self, backward: Backward) -> None:
-        self._rule(backward)
 
 
 class Unseen(Step):

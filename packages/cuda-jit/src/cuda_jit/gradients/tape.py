@@ -1,7 +1,8 @@
 """`cuda.Tape`."""
 
 import contextlib
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Self, overload
 
 import numpy as np
@@ -11,7 +12,7 @@ from cuda_dispatch import BFLOAT16, Array
 from cuda_driver import refuse_in_capture
 from cuda_jit import runtime
 from cuda_jit.arguments.foreign import borrow
-from cuda_jit.arrays import DeviceNDArray, DeviceRecord, to_device
+from cuda_jit.arrays import DeviceNDArray, DeviceRecord, operations, to_device
 from cuda_jit.arrays.layout import Layout
 from cuda_jit.arrays.tracing import tracer
 from cuda_jit.gradients import sweep
@@ -62,6 +63,14 @@ def _seed_for(target: Array, given: object) -> tuple[Array, Array]:
     return Array(seed.pointer, layout.shape, layout.strides, seed.dtype, seed.device_id), seed
 
 
+def _record_operation(
+    recorder: Recorder, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> object:
+    from cuda_jit.gradients import algorithms
+
+    return algorithms.record(recorder, function, args, kwargs)
+
+
 class Tape:
     """Records the launches, copies and array operations of a `with` block, so as to differentiate them."""
 
@@ -77,7 +86,10 @@ class Tape:
         self._has_recorded, self._context, self._open = True, runtime.launch_context(), contextlib.ExitStack()
         outer = tracer.get()
         tapes = outer.tapes if isinstance(outer, Recorder) else []
-        self._open.enter_context(Recorder([*tapes, self._steps]).recording())
+        recorder = Recorder([*tapes, self._steps])
+        self._open.enter_context(recorder.recording())
+        token = operations.recorder.set(functools.partial(_record_operation, recorder))
+        self._open.callback(operations.recorder.reset, token)
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
+from cuda_jit.arrays.tracing import tracer
 from cuda_jit.library.algorithms import dtypes, outputs
 from cuda_jit.library.algorithms.functions import Function, device_function
 from cuda_jit.library.algorithms.kernels import reduce as kernels
@@ -52,6 +53,8 @@ def reduce(
     if not items.size:
         reduction.require_start(init, "The reduction of an empty array")
     with Work(stream, items, given) as work:
+        if given is None and tracer.get():  # a tape follows only what stays on the device
+            out = given = work.new((), reduction.result)
         if given is None:
             mailbox = work.mailbox(reduction.result, "A reduction with no out=")
             _reduce(work, reduction, mailbox.array, items, init)

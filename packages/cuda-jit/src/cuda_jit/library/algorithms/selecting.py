@@ -104,6 +104,13 @@ def true_positions(work: Work, flags: DeviceNDArray) -> DeviceNDArray:
     return _shortened(target, _select_into(work, target, flags, _is_true, gives_positions=True))
 
 
+def kept_positions(work: Work, items: DeviceNDArray, predicate: Function | None) -> DeviceNDArray:
+    """Of the items that `select` keeps, or with no predicate of those that `unique` keeps of sorted ones."""
+    keeps = _test_of(device_function("predicate", predicate)) if predicate else _is_new
+    target = work.new(items.size, COUNT)
+    return _shortened(target, _select_into(work, target, items, keeps, gives_positions=True))
+
+
 @operation
 def select(
     x: object, predicate: Function, *, dtype: object = None, out: object = None, stream: StreamLike = 0

@@ -13,6 +13,7 @@ from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.layout import Layout, Shape, as_dtype
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
+from cuda_jit.arrays.tracing import tracer
 from cuda_jit.library.algorithms import dtypes, outputs
 from cuda_jit.library.algorithms.functions import Function
 from cuda_jit.library.algorithms.reduction import reduction_for
@@ -104,12 +105,12 @@ def reduce_axes(
     out: DeviceNDArray | None = None,
     stream: StreamLike = 0,
 ) -> Any:
-    """As NumPy's method of this name. A result with no axes is a host scalar, unless it goes to `out`."""
+    """As NumPy's method of this name. A result with no axes is a host scalar, but for `out` or a tape."""
     op, of_nothing = _REDUCTIONS[name]
     dtypes.require_kind(f"An array whose {name}() is taken", array.dtype, "biufcmM")
     axes = tuple(range(array.ndim)) if axis is None else normalize_axis_tuple(axis, array.ndim)
     wanted = _result_dtype(name, array.dtype) if dtype is None else as_dtype(dtype)
-    is_scalar = len(axes) == array.ndim and not keepdims and out is None
+    is_scalar = len(axes) == array.ndim and not keepdims and out is None and not tracer.get()
     if is_scalar and array.size and array.dtype.kind in "biuf" and (array.ndim == 1 or array.layout != "A"):
         return _of_all_items(name, array if array.ndim == 1 else array.ravel("A"), wanted, stream)
     shape, count = _result_shape(array, axes, keepdims), math.prod(array.shape[axis] for axis in axes)
@@ -127,4 +128,4 @@ def reduce_axes(
         if count and name == "mean":
             result = apply(np.divide, result, count, stream=work.stream)
         result = outputs.deliver(work, result, wanted, out)
-        return result if shape or out is not None else result.copy_to_host()[()]
+        return result if shape or out is not None or tracer.get() else result.copy_to_host()[()]

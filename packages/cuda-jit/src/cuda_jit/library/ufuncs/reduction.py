@@ -14,6 +14,7 @@ from cuda_codegen.language.groups import Array
 from cuda_jit.arrays import DeviceNDArray, to_device
 from cuda_jit.arrays.interface import device_view
 from cuda_jit.arrays.ndarray import StreamLike
+from cuda_jit.arrays.tracing import tracer
 from cuda_jit.kernel import CUDADispatcher, jit
 from cuda_jit.library.algorithms.functions import Function
 from cuda_jit.library.algorithms.reduction import Reduction
@@ -93,7 +94,7 @@ class Reduce:
             values = results.copy_to_host()
             if init is _UNSTATED and _differ(*values):
                 self._warn_of_init()
-            return values[0]
+            return results[0, ...] if tracer.get() else values[0]  # a tape follows only device arrays
         if init is _UNSTATED and not self._zero_is_neutral:
             self._warn_of_init()
         # If the caller named no stream, the other work on `res` is on its own.
