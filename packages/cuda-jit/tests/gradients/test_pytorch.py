@@ -31,7 +31,8 @@ def mix(y, x, weight):
 
 @cuda.jit
 def scale(out, x, factor=2):
-    if (i := cuda.grid(1)) < len(out):
+    i = cuda.grid(1)
+    if i < len(out):
         out[i] = factor * x[i]
 
 
@@ -186,7 +187,8 @@ def test_launches_in_a_full_graph(new):
 def test_a_graph_serves_other_sizes_but_not_other_kernels(new):
     @cuda.jit
     def negate(out, x, factor):
-        if (i := cuda.grid(1)) < len(out):
+        i = cuda.grid(1)
+        if i < len(out):
             out[i] = -x[i]
 
     def model(kernel, x, factor):

@@ -1,6 +1,7 @@
 """Barriers, shared memory and warps, with the adjoints under the race checker."""
 
 import math
+import operator
 
 import numpy as np
 import pytest
@@ -150,7 +151,7 @@ def test_sums_within_warps(check, rng, in_warps, checked, count):
 def warp_collectives(out, x):
     i = cuda.grid(1)
     total, single = cuda.warp.sum((x[i] ** 2, np.float32(1)))
-    out[i] = cuda.warp.scan(x[i], lambda a, b: a * b) * cuda.warp.max(x[i]) / total * single
+    out[i] = cuda.warp.scan(x[i], operator.mul, 1.0) * cuda.warp.max(x[i]) / total * single
 
 
 def block_collectives(out, x):
@@ -171,3 +172,11 @@ def block_sort(out, x):
 @pytest.mark.parametrize("function", [warp_collectives, block_collectives, block_sort])
 def test_collectives(function, check, rng, checked):
     check(cuda.jit(function)[2, 40], 80, rng.uniform(0.8, 1.2, 80))
+
+
+def test_the_greatest_float32_of_a_warp(gradient_of):
+    @cuda.jit
+    def greatest(out, x):
+        out[cuda.laneid] = cuda.warp.max(x[cuda.laneid])
+
+    assert gradient_of(greatest[1, 4], np.array([1, 5, -7, 2], np.float32)).tolist() == [0, 4, 0, 0]

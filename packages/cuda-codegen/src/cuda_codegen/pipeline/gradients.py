@@ -14,7 +14,7 @@ from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Block, Location, Op, callee_name
 from cuda_codegen.ir.types import I32, VOID
-from cuda_codegen.ir.values import IntConstant, Parameter, Value
+from cuda_codegen.ir.values import IntConstant, Parameter, Value, integer
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.pipeline import passes
@@ -117,6 +117,8 @@ def _replacements(module: Module, captured: Mapping[int, Value], dynamic_bytes: 
                     found[op] = captured[address]
             case Op(primitive=("register", "dynamic")):
                 found[op] = dynamic_bytes
+            case Op(primitive=("since", _)):  # what older GPUs do gives the same, with shuffles
+                found[op] = integer(I32, 0)
     return found
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import types
 
 import numpy as np
 import torch
@@ -12,6 +11,9 @@ from cuda_dispatch import Launcher
 from cuda_jit.gradients import graph_ops
 from cuda_jit.kernel import CUDADispatcher
 
+_PLAIN = torch.Tensor, torch.SymInt, torch.SymFloat, int, float, str
+_OF_NUMPY = np.ndarray, np.generic
+
 
 def _name_of(value: object) -> str:
     return graph_ops.name_of(value)
@@ -19,7 +21,7 @@ def _name_of(value: object) -> str:
 
 def _encoded(value: object) -> tuple[object, ...]:
     """As `graph_ops.decoded` reads it."""
-    if isinstance(value, torch.Tensor | torch.SymInt | torch.SymFloat | int | float | str | types.NoneType):
+    if value is None or isinstance(value, _PLAIN):
         return "plain", value
     if type(value) in (tuple, list, torch.Size):
         return "tuple", *[_encoded(item) for item in value]
@@ -28,7 +30,7 @@ def _encoded(value: object) -> tuple[object, ...]:
     if dataclasses.is_dataclass(value):
         fields = [_encoded(getattr(value, field.name)) for field in dataclasses.fields(value)]
         return "struct", _name_of(type(value)), *fields
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, _OF_NUMPY):
         return "numpy", torch.as_tensor(value)
     return "object", _name_of(value)
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from cuda_codegen.ir.ops import Call, Op
-from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I1, I16, Float, Int
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.gradient.derivatives import function_of, slopes_of
@@ -82,7 +81,7 @@ class Flows:
         operands = passed_on(op)
         if operands is None and (slopes := slopes_of(op)):
             operands = [operand for operand, slope in zip(op.operands, slopes, strict=False) if slope]
-        elif operands is None and op.effect is not Effect.WAIT:
+        elif operands is None and op.primitive[:2] != ("warp", "match"):
             # Arithmetic on a whole number has no gradient. On a float's bits it has one that we cannot know.
             is_foreign = isinstance(op, Call) and not op.primitive and "__nv_" not in op.callee.name
             operands = [

@@ -137,7 +137,9 @@ class Sweep:
         writer, plan, recall = self._writer, self._plan, self._recall
         variables = [carried for carried in loop.carried if carried in self._kernel.active]
         for carried in variables:
-            writer.write(("between turns", carried), self._take(carried.final, carried).ir)
+            is_used = carried.final in self._kernel.active
+            after = self._take(carried.final, carried).ir if is_used else zero(gradient_type(carried.type))
+            writer.write(("between turns", carried), after)
         turns = recall.turns_of(loop)
         if loop in plan.replayed:
             recall.replay(loop)
@@ -194,6 +196,8 @@ class Sweep:
             self._add(
                 value, warps.unshuffled(writer, op.mode, recall(mask), recall(lane), gradient, is_uniform)
             )
+        elif op in self._kernel.active:
+            self._refuse_unknown(op)
         elif has_mask(op):
             writer.primitive("warp_sync", VOID, recall(op.operands[0]))
         elif is_barrier(op) and reversal.threads_leave:
