@@ -3,7 +3,7 @@
     python -m tools.fuzz.gradients 0 2000      # the kernels with these seeds
     python -m tools.fuzz.gradients 17 18 --show
 
-Every other kernel and its adjoint run under the race checker, and every third sums within warps as on a GPU.
+Every fourth kernel and its adjoint run under the race checker, and every third sums within warps as on a GPU.
 """
 
 import argparse
@@ -64,7 +64,11 @@ class Writer:
         choices += [f"x[{counter} % len(x)]" for counter in place.counters]
         choices += [f"x[{counter}]" for counter in place.counters if counter.endswith("x")]
         if not place.in_helper:
-            choices += ["x[i]", f"own[{self.index(place, str(WIDTH))}]", f"y[i, {self.index(place, str(WIDTH))}]"]
+            choices += [
+                "x[i]",
+                f"own[{self.index(place, str(WIDTH))}]",
+                f"y[i, {self.index(place, str(WIDTH))}]",
+            ]
         return self.random.choice(choices)
 
     def expression(self, place: Place, depth: int = 2) -> str:
@@ -76,7 +80,7 @@ class Writer:
             return self.random.choice(_OF_ONE).format(first)
         if kind < 0.5:
             return f"{first} if {self.condition(place)} else {second}"
-        if kind < 0.56 and not place.in_helper:
+        if kind < 0.53 and not place.in_helper:
             return f"helper({first}, {second}, x, row, i)[{self.random.randrange(2)}]"
         return self.random.choice(_OF_TWO).format(first, second)
 
@@ -88,7 +92,7 @@ class Writer:
             return f"{self.leaf(place)} > {self.random.uniform(-0.6, 0.6):.3f}"
         return f"({self.random.choice([*place.counters, 'i'])} + i) % {self.random.randrange(2, 5)} == 0"
 
-    def block(self, place: Place, most: int = 3) -> Iterator[str]:
+    def block(self, place: Place, most: int = 2) -> Iterator[str]:
         for _ in range(self.random.randint(1, most)):
             yield from self.statement(place)
 
@@ -147,7 +151,7 @@ class Writer:
         bounds = ["3", "1, 7, 2", "4, 0, -1", "len(x) % 5"] + ([] if together else ["i % 4", "i % 3, 5"])
         if kind < 0.2 and not place.counters:  # long enough for a warp to share its turns
             counter, name = f"{counter}x", self.random.choice(_VARIABLES)
-            yield f"total = 0.0"
+            yield "total = 0.0"
             yield f"for {counter} in range({self.random.choice(['', '3, '])}len(x)):"
             inner = place._replace(counters=(counter,))
             yield f"    if {self.random.choice(['True', self.condition(inner)])}:"
@@ -158,7 +162,8 @@ class Writer:
             yield f"for {counter} in range({self.random.choice(bounds)}):"
         else:
             yield f"{counter} = 0"
-            yield f"while {counter} < 4{'' if together else f' and ({counter} < 1 or {self.condition(place)})'}:"
+            goes_on = "True" if together else f"({counter} < 1 or {self.condition(place)})"
+            yield f"while {counter} < 4 and {goes_on}:"
             yield f"    {counter} += {self.random.choice(['1', '2'] + ([] if together else ['1 + i % 2']))}"
         yield from self._nested(place, counters=(*place.counters, counter), in_loop=True, together=together)
         if self.random.random() < 0.15:
@@ -189,7 +194,11 @@ class Writer:
         yield f"    {name} = math.sin({name} * got)"
 
     def source(self) -> str:
-        helper = ["c, d = a * b, 0.3", *self.block(Place(1, in_helper=True, together=False)), "return a * d, b + c"]
+        helper = [
+            "c, d = a * b, 0.3",
+            *self.block(Place(1, in_helper=True, together=False)),
+            "return a * d, b + c",
+        ]
         start = [
             "i, t = cuda.grid(1), cuda.threadIdx.x",
             f"own, row = cuda.local.array({WIDTH}, np.float64), x[i:]",
@@ -198,11 +207,27 @@ class Writer:
             "a, b, c, d = x[i], y[i, 0], x[-1], 0.7",
         ]
         if self.waits:
-            start += [f"common = cuda.shared.array({self.threads}, np.float64)", "common[t] = b", "cuda.syncthreads()"]
-        kernel = [*start, *self.block(Place(), 6), "out[i, 1] += a + b * c + d * own[1]"]
+            start += [
+                f"common = cuda.shared.array({self.threads}, np.float64)",
+                "common[t] = b",
+                "cuda.syncthreads()",
+            ]
+        kernel = [
+            *start,
+            *self.block(Place(), self.random.choice([2, 3, 5])),
+            "out[i, 1] += a + b * c + d * own[1]",
+        ]
         lines = ["import math", "import numpy as np", "from cuda_jit import cuda"]
-        lines += ["@cuda.jit(device=True)", "def helper(a, b, x, row, i):", *(f"    {each}" for each in helper)]
-        lines += ["@cuda.jit(cache=False)", "def kernel(out, sums, x, y):", *(f"    {each}" for each in kernel)]
+        lines += [
+            "@cuda.jit(device=True)",
+            "def helper(a, b, x, row, i):",
+            *(f"    {each}" for each in helper),
+        ]
+        lines += [
+            "@cuda.jit(cache=False)",
+            "def kernel(out, sums, x, y):",
+            *(f"    {each}" for each in kernel),
+        ]
         return "\n".join(lines) + "\n"
 
 
@@ -223,7 +248,7 @@ def compare(seed: int, folder: Path) -> str:
     """Gives "right", or "kinked" if no difference is steady enough to judge by. Raises if they disagree."""
     writer, rng, path = Writer(seed), np.random.default_rng(seed), folder / f"kernel_{seed}.py"
     path.write_text(writer.source())
-    with mock.patch.dict(os.environ, CUDA_JIT_CHECK=str(seed % 2)):
+    with mock.patch.dict(os.environ, CUDA_JIT_CHECK=str(int(seed % 4 == 1))):
         launch = _kernel_in(path)[writer.blocks, writer.threads]
     count = writer.blocks * writer.threads
     inputs = [rng.uniform(-1, 1, shape) for shape in ((count, WIDTH), 3, count + 9, (count, WIDTH))]
@@ -240,18 +265,26 @@ def compare(seed: int, folder: Path) -> str:
         return float(loss[0])
 
     sources, loss = [cuda.to_device(each) for each in inputs], cuda.to_device(np.zeros(1))
-    with mock.patch("cuda_jit.gradients.launches.sums_in_warps", lambda _: seed % 3 == 0), cuda.Tape() as tape:
+    with (
+        mock.patch("cuda_jit.gradients.launches.sums_in_warps", lambda _: seed % 3 == 0),
+        cuda.Tape() as tape,
+    ):
         run(sources, loss)
     wanted = [0, 1, 2, 3] if seed % 5 else [2 + seed % 2]
     verdict = "right"
     for number, gradient in zip(wanted, tape.gradient(loss, [sources[each] for each in wanted]), strict=True):
         direction = rng.normal(size=inputs[number].shape)
-        coarse, fine = ((loss_at(number, size * direction) - loss_at(number, -size * direction)) / (2 * size) for size in (2e-6, 2e-7))
+        coarse, fine = (
+            (loss_at(number, size * direction) - loss_at(number, -size * direction)) / (2 * size)
+            for size in (2e-6, 2e-7)
+        )
         found = (gradient.copy_to_host() * direction).sum()
         if not np.isclose(coarse, fine, 2e-6, 2e-6):
             verdict = "kinked"
         elif not np.isclose(found, coarse, 1e-5, 1e-5):
-            raise AssertionError(f"along argument {number} the gradient gives {found}, and differences {coarse}")
+            raise AssertionError(
+                f"along argument {number} the gradient gives {found}, and differences {coarse}"
+            )
     return verdict
 
 

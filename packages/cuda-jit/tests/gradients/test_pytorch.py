@@ -144,7 +144,9 @@ def test_kernels_in_a_function_and_in_an_optimiser(new):
 
 def test_a_tape_over_tensors(new):
     y, x, weight = (each.detach() for each in (new(4), new(4, 3), new(3)))
-    expected = torch.autograd.functional.vjp(lambda w: (mix[1, 8](z := y.clone(), x, w), z.sum())[1], weight)[1]
+    expected = torch.autograd.functional.vjp(lambda w: (mix[1, 8](z := y.clone(), x, w), z.sum())[1], weight)[
+        1
+    ]
     with cuda.Tape() as tape:
         mix[1, 8](y, x, weight)
     torch.testing.assert_close(torch.from_dlpack(tape.gradient(y, weight)), expected)
@@ -195,12 +197,19 @@ def test_a_graph_serves_other_sizes_but_not_other_kernels(new):
         kernel[(len(x) + 3) // 4, 4](x, x, factor)
 
     run = compiled(model, dynamic=True)
-    for kernel, size, factor, expected in ((scale, 5, 2, 2), (scale, 9, 3, 3), (negate, 9, 3, -1), (scale, 7, 0.5, 0.5)):
+    for kernel, size, factor, expected in (
+        (scale, 5, 2, 2),
+        (scale, 9, 3, 3),
+        (negate, 9, 3, -1),
+        (scale, 7, 0.5, 0.5),
+    ):
         run(kernel, x := new(size).detach().fill_(1), factor)
         assert x.tolist() == [expected] * size
 
 
 def test_gradients_through_a_compiled_function(new):
     inputs = new(4, 3), new(3)
-    found, expected = (torch.autograd.grad(each(*inputs).square().sum(), inputs) for each in (compiled(whole), whole))
+    found, expected = (
+        torch.autograd.grad(each(*inputs).square().sum(), inputs) for each in (compiled(whole), whole)
+    )
     torch.testing.assert_close(found, expected)

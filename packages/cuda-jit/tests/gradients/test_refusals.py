@@ -77,7 +77,10 @@ def test_what_no_gradient_flows_through_is_no_obstacle(gradient_of):
         if x[i] < 0:
             print("negative", x[i])
 
-    assert gradient_of(lambda out, x: watched[1, 2](out, x, largest, count), np.array([1.0, 3])).tolist() == [2, 6]
+    assert gradient_of(lambda out, x: watched[1, 2](out, x, largest, count), np.array([1.0, 3])).tolist() == [
+        2,
+        6,
+    ]
     assert (largest[0], count[0]) == (9, 2)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cuda_jit import cuda
-from cuda_jit.gradients import mirrors
+from cuda_jit.gradients import mirrors, saving
 
 
 @cuda.jit
@@ -35,13 +35,14 @@ def host(arrays):
 @pytest.fixture
 def saved_bytes(monkeypatch):
     """The size of each copy that a tape makes."""
-    sizes, copy_of = [], mirrors.Mirror.copy_of
+    sizes, allocate = [], mirrors.allocate
 
-    def noting(original, stream, purpose):
-        sizes.extend([original.size] if "tape saves" in purpose else [])
-        return copy_of(original, stream, purpose)
+    def noting(shape, dtype, purpose, *order):
+        sizes.extend([math.prod(shape) * dtype.itemsize // 8 * 8] if "tape saves" in purpose else [])
+        return allocate(shape, dtype, purpose, *order)
 
-    monkeypatch.setattr(mirrors.Mirror, "copy_of", noting)
+    for module in (mirrors, saving):
+        monkeypatch.setattr(module, "allocate", noting)
     gc.collect()
     return sizes
 
@@ -89,12 +90,38 @@ def test_only_what_is_overwritten_and_needed_is_saved(saved_bytes):
         assert saved_bytes == [32, 32]
 
 
+@pytest.mark.parametrize("time_first", [True, False])
+def test_of_a_history_only_the_steps_that_a_launch_touches_are_saved(check, rng, saved_bytes, time_first):
+    @cuda.jit
+    def forwards(x, t):
+        i = cuda.grid(1)
+        x[t + 1][i] = math.sin(x[t, i] * x[t, i - 1])
+        x[t + 1, i] *= x[t + 1, i]
+
+    @cuda.jit
+    def across(x, t):
+        i = cuda.grid(1)
+        x[i, t % 12 + 1] = math.sin(x[i, t] * x[i - 1, t])
+
+    def program(out, x):
+        for t in range(11):
+            (forwards if time_first else across)[1, 12](x, t)
+        out[:] = x
+
+    check(program, (12, 12), rng.random((12, 12)))
+    assert saved_bytes == [2 * 12 * 8] * 11
+
+
 OVERWRITES = {
     "launch": lambda x: square[1, 3](x, x),
     "upload": lambda x: x.copy_to_device(np.zeros(3)),
     "item": lambda x: x.__setitem__(1, 9),
     "operator": lambda x: x.__imul__(2),
-    "thread": lambda x: (thread := threading.Thread(target=square[1, 3], args=(x, x)), thread.start(), thread.join()),
+    "thread": lambda x: (
+        thread := threading.Thread(target=square[1, 3], args=(x, x)),
+        thread.start(),
+        thread.join(),
+    ),
 }
 
 
@@ -134,7 +161,11 @@ def test_seeds(squared):
     seed = cuda.to_device(np.array([1.0, 0, -1]))
     for given in (seed, [1, 0, -1], seed.astype(np.float32), cuda.to_device(np.array([-1.0, 0, 1]))[::-1]):
         assert host(tape.gradient(out, [x, out], given)) == [[2, 0, -6], [0, 0, 0]]
-    assert host([seed, tape.gradient(out, x, 0.5), tape.gradient(x, x, seed)]) == [[1, 0, -1], [1, 2, 3], [1, 0, -1]]
+    assert host([seed, tape.gradient(out, x, 0.5), tape.gradient(x, x, seed)]) == [
+        [1, 0, -1],
+        [1, 2, 3],
+        [1, 0, -1],
+    ]
     with pytest.raises(ValueError, match=r"shape \(2,\) does not fit"):
         tape.gradient(out, x, [1, 2])
 
@@ -203,7 +234,11 @@ def test_adjoints_come_from_the_disk_cache(run_script, tmp_path):
         print(tape.gradient(out, x).copy_to_host())
     """
     first, second = (run_script(script, CUDA_JIT_LOG="1", CUDA_JIT_CACHE_DIR=str(tmp_path)) for _ in range(2))
-    assert first.count("variant for") == first.count("variant for host: miss") + first.count("variant for sm") == 3
+    assert (
+        first.count("variant for")
+        == first.count("variant for host: miss") + first.count("variant for sm")
+        == 3
+    )
     assert second.count("variant for") == 3 and "variant for" not in "".join(
         line for line in second.splitlines() if "miss" in line
     )

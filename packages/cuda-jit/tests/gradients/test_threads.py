@@ -1,7 +1,6 @@
 """Barriers, shared memory and warps, with the adjoints under the race checker."""
 
 import math
-import operator
 
 import numpy as np
 import pytest
@@ -151,7 +150,7 @@ def test_sums_within_warps(check, rng, in_warps, checked, count):
 def warp_collectives(out, x):
     i = cuda.grid(1)
     total, single = cuda.warp.sum((x[i] ** 2, np.float32(1)))
-    out[i] = cuda.warp.scan(x[i], operator.mul, 1.0) * cuda.warp.max(x[i]) / total * single
+    out[i] = cuda.warp.scan(x[i], lambda a, b: a * b) * cuda.warp.max(x[i]) / total * single
 
 
 def block_collectives(out, x):

@@ -12,6 +12,7 @@ EXAMPLES = Path(__file__).parents[4] / "examples" / "interop"
     ("name", "library"),
     [
         ("torch_op", "torch"),
+        ("torch_layer", "torch"),
         ("jax_arrays", "jax"),
         pytest.param("cupy_pipeline", "cupy", marks=pytest.mark.gpu),
     ],

@@ -22,6 +22,7 @@ from cuda_codegen.support import interrupts
 from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.transforms.gradient.adjoint import Adjoint
 from cuda_codegen.transforms.gradient.kernel import Kernel, Obstacle
+from cuda_codegen.transforms.gradient.windows import window_of
 from cuda_codegen.variants.gradients import Derived, Gradient, Request, Survey
 from cuda_codegen.variants.program import Program
 
@@ -136,17 +137,30 @@ def _error(name: str, obstacle: Obstacle) -> GradientError:
 @collector_paused()
 def survey(program: Program, request: Request) -> Survey:
     floats = frozenset(array.name for array in request.arrays if array.floats)
+    captured = {array.name for array in request.arrays if array.captured_at}
+    own = {each["name"] for each in program.parameters if each.get("written")} - {ERROR_RECORD}
     if (module := program.structured()) is None:
-        captured = {array.name for array in request.arrays if array.captured_at}
-        written = floats & {*captured, *(each["name"] for each in program.parameters if each.get("written"))}
-        return Survey({array.name: written for array in request.arrays}, written, frozenset())
+        reached = floats & (captured | own)
+        return Survey(
+            {array.name: reached for array in request.arrays}, frozenset(captured | own), frozenset()
+        )
     derivation = _Derivation(program, module, request._replace(varied=floats, useful=floats))
     entry = Function("", VOID, derivation.parameters.inputs, [derivation.adjoint.body()], structured=True)
     module.memory |= derivation.adjoint.addresses.memory
     touched = _arrays_in(Accesses(module, entry).touched)
     kernel = derivation.kernel
-    written = frozenset(name for area in kernel.areas.all if area.writes for name in area.names)
-    return Survey(kernel.flows.between_arrays(), written, touched & {array.name for array in request.arrays})
+    changed = {array.name for area in kernel.areas.all if area.writes for array in area.arrays}
+    written = frozenset(changed & captured | own)
+    layouts = {each["name"]: each.get("layout", "") for each in program.parameters}
+    alone = {
+        area.arrays[0].name: area for area in kernel.areas.all if len(area.roots) == len(area.arrays) == 1
+    }
+    windows = {
+        name: window for name, area in alone.items() if (window := window_of(area, layouts.get(name, "")))
+    }
+    return Survey(
+        kernel.flows.between_arrays(), written, touched & {each.name for each in request.arrays}, windows
+    )
 
 
 @interrupts.held()

@@ -1,5 +1,7 @@
 """What a runtime says of a launch whose gradient it wants, and what it is told."""
 
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.variants.program import Program
@@ -31,10 +33,51 @@ class Request(NamedTuple):
     in_warps: bool = False  # whether to sum within warps what many threads add to one item
 
 
+# A number, the name of an integer parameter such as "t" or "x.shape.0", or an operation on two formulas.
+Formula = int | str | tuple[str, "Formula", "Formula"]
+_OPERATIONS: dict[str, Callable[[int, int], int]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "and": operator.and_,
+    "quotient": lambda a, b: a // b if b else 0,
+    "remainder": lambda a, b: a % b if b else 0,
+    "index": lambda index, extent: index + extent if index < 0 else index,
+}
+
+
+def _evaluated(formula: Formula, parameter: Callable[[str], int]) -> int:
+    if isinstance(formula, tuple):
+        operation, first, second = formula
+        exact = _OPERATIONS[operation](_evaluated(first, parameter), _evaluated(second, parameter))
+    else:
+        exact = parameter(formula) if isinstance(formula, str) else formula
+    return (exact + 2**63) % 2**64 - 2**63
+
+
+class Window(NamedTuple):
+    """The part of an array that a kernel touches."""
+
+    sizes: tuple[Formula, ...]  # the shape, and any strides, with which it sees the array
+    positions: dict[int, tuple[Formula, ...]]  # on some of its axes
+
+    def ranges(
+        self, shape: Sequence[int], strides: Sequence[int], parameter: Callable[[str], int]
+    ) -> list[range]:
+        """For each axis, in one launch."""
+        ranges = list(map(range, shape))
+        if [_evaluated(size, parameter) for size in self.sizes] in ([*shape], [*shape, *strides]):
+            for axis, formulas in self.positions.items():
+                positions = [_evaluated(formula, parameter) for formula in formulas]
+                ranges[axis] = ranges[axis][max(min(positions), 0) : max(max(positions) + 1, 0)]
+        return ranges
+
+
 class Survey(NamedTuple):
     flows: dict[str, frozenset[str]]  # for each array, those that its values can reach
     written: frozenset[str]
     needed: frozenset[str]  # those whose values before the launch some adjoint may read
+    windows: Mapping[str, Window] = {}  # of those that are needed only in part
 
 
 class Derived(NamedTuple):

@@ -330,7 +330,9 @@ class DeviceNDArray(Arithmetic):
             return
         if source is not None and tracing.tracer.get() and _is_inexact(source) and _is_inexact(target):
             # On the device, where a tape can follow the conversion.
-            basics("elementwise").assign(target, source._view(source._layout.broadcast_to(target.shape)), stream)
+            basics("elementwise").assign(
+                target, source._view(source._layout.broadcast_to(target.shape)), stream
+            )
             return
         if source is not None:
             value = source.copy_to_host(stream=source.stream or target.stream)

@@ -70,7 +70,9 @@ def _scan(recorder: Recorder, work: Work, items: DeviceNDArray, given: _Argument
     led = work.new(items.size + 1, reduction.working)
     led[:1] = reduction.start(given["init"])[0]
     led[1:] = items
-    scanned: DeviceNDArray = _inclusive_scan(work, reduction, led)[slice(-1) if given["exclusive"] else slice(1, None)]
+    scanned: DeviceNDArray = _inclusive_scan(work, reduction, led)[
+        slice(-1) if given["exclusive"] else slice(1, None)
+    ]
     return scanned
 
 
@@ -102,7 +104,9 @@ _TWINS: dict[object, Callable[[Recorder, Work, DeviceNDArray, _Arguments], Devic
 }
 
 
-def record(recorder: Recorder, function: Callable[..., object], args: tuple[object, ...], kwargs: _Arguments) -> object:
+def record(
+    recorder: Recorder, function: Callable[..., object], args: tuple[object, ...], kwargs: _Arguments
+) -> object:
     if function is inspect.unwrap(sorting.argsort):  # whose result is constant between its steps
         with recorder.paused():
             return function(*args, **kwargs)
@@ -122,6 +126,8 @@ def record(recorder: Recorder, function: Callable[..., object], args: tuple[obje
     twin = None
     if items is not None and is_followed:
         with Work(call.arguments["stream"], items) as work:
-            twin = outputs.converted(work, _TWINS[function](recorder, work, items, call.arguments), result.dtype)
+            twin = outputs.converted(
+                work, _TWINS[function](recorder, work, items, call.arguments), result.dtype
+            )
     recorder.add(Copy(result, twin))
     return returned

@@ -59,14 +59,14 @@ def is_misplaced(array: Array) -> bool:
     )
 
 
-def traits_of(name: str, array: Array, group: int, is_captured: bool) -> ArrayTraits:
-    dtype = array.dtype
+@functools.lru_cache(4096)
+def _traits(name: str, dtype: DType, group: int, has_repeats: bool, has_misplaced: bool) -> ArrayTraits:
     is_record = bool(dtype.fields) and dtype != BFLOAT16
-    traits = ArrayTraits(
-        name, _form(dtype), group, is_record, array.layout == "A" and repeats(array), is_misplaced(array)
-    )
-    return (
-        traits._replace(captured_at=array._extent[2], ndim=array.ndim, itemsize=dtype.itemsize)
-        if is_captured
-        else traits
-    )
+    return ArrayTraits(name, _form(dtype), group, is_record, has_repeats, has_misplaced)
+
+
+def traits_of(name: str, array: Array, group: int, is_captured: bool) -> ArrayTraits:
+    traits = _traits(name, array.dtype, group, array.layout == "A" and repeats(array), is_misplaced(array))
+    if is_captured:
+        return traits._replace(captured_at=array._extent[2], ndim=array.ndim, itemsize=array.dtype.itemsize)
+    return traits

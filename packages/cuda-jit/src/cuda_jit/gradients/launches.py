@@ -1,24 +1,28 @@
 """A launch as a step: what must be saved for it, and how its adjoint is launched."""
 
+import functools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from cuda_codegen.gradients import Request
+from cuda_codegen.gradients import ArrayTraits, Request
 from cuda_dispatch import Array, Launcher, announce_write
 from cuda_driver import Stream
 from cuda_jit.arguments.staging import launch_stream, leaves
+from cuda_jit.arrays.layout import Shape
 from cuda_jit.gradients.adjoints import Adjoint, Adjoints, Loaded
 from cuda_jit.gradients.floats import traits_of
 from cuda_jit.gradients.mirrors import Mirror, address_on, allocate, view_at
 from cuda_jit.gradients.saving import Saved
-from cuda_jit.gradients.spans import Span, Spans
+from cuda_jit.gradients.spans import Span, hulls_of
 from cuda_jit.gradients.steps import Backward, Step
 from cuda_jit.variants.loaded import Variants
 
 _WORD = np.dtype(np.int32)
 _WARP = 32
+_FEWEST_ITEMS = 128  # of an array of which it pays to save only a part
+_LEAST_SAVING = 2  # a part of an array is copied twice: as it is saved, and into place for the adjoint
 _FREE_THREADS = 256  # a block of up to this many can have all the registers that a thread can
 
 
@@ -27,14 +31,22 @@ def sums_in_warps(variants: Variants) -> bool:
     return not variants.context.device.is_cpu
 
 
-def _spread(launcher: Launcher) -> Iterator[str]:
-    """The first axis always counts, so that a launch of one block needs no adjoint of its own."""
-    for register, extents in (("ctaid", launcher.griddim), ("tid", launcher.blockdim)):
-        yield from (
-            f"{register}_{axis}"
-            for axis, extent in zip("xyz", extents, strict=True)
-            if extent > 1 or axis == "x"
-        )
+@functools.lru_cache(1024)
+def _request_for(arrays: tuple[ArrayTraits, ...], grid: Shape, block: Shape, in_warps: bool) -> Request:
+    # The first axis always counts, so that a launch of one block needs no adjoint of its own.
+    spread = {
+        f"{register}_{axis}"
+        for register, extents in (("ctaid", grid), ("tid", block))
+        for axis, extent in zip("xyz", extents, strict=True)
+        if extent > 1 or axis == "x"
+    }
+    threads = math.prod(block)
+    return Request(
+        arrays,
+        spread=frozenset(spread),
+        threads=0 if threads <= _FREE_THREADS else 1 << (threads - 1).bit_length(),
+        in_warps=in_warps and block[0] % _WARP == 0,
+    )
 
 
 class Launch(Step):
@@ -48,30 +60,20 @@ class Launch(Step):
         } | captured
         arrays = {name: value for name, value in self._values.items() if isinstance(value, Array)}
         spans = {name: Span.of(array) for name, array in arrays.items()}
-        joined = Spans(spans.values())
-        self.hulls = {
-            name: joined.holding(span) for name, span in spans.items()
-        }  # of the arrays that overlap
+        self.hulls = hulls_of(spans)
         groups = list(self.hulls.values())
-        traits = (
+        traits = [
             traits_of(
                 name, array, groups.index(self.hulls[name]) if array.size else -number, name in captured
             )
             for number, (name, array) in enumerate(arrays.items(), 1)
-        )
-        threads = math.prod(launcher.blockdim)
-        self._request = Request(
-            tuple(traits),
-            spread=frozenset(_spread(launcher)),
-            threads=0 if threads <= _FREE_THREADS else 1 << (threads - 1).bit_length(),
-            in_warps=sums_in_warps(variants) and launcher.blockdim[0] % _WARP == 0,
+        ]
+        self._request = _request_for(
+            tuple(traits), launcher.griddim, launcher.blockdim, sums_in_warps(variants)
         )
         survey = self._adjoints.survey(self._request)
-        self.needed = survey.needed
-        written = {each["name"] for each in parameters if each.get("written")} | (
-            survey.written & captured.keys()
-        )
-        super().__init__(arrays, frozenset(written & arrays.keys()), survey.flows)
+        self.needed, self._windows = survey.needed, survey.windows
+        super().__init__(arrays, spans, survey.written, survey.flows)
         self.streams.add(int(launch_stream(variants.context, launcher.stream)))
         self.context = variants.context
         self.lent: Mapping[Span, Mirror] = {}  # the values before the launch, where someone else keeps them
@@ -79,14 +81,36 @@ class Launch(Step):
 
     def save(self, but: Collection[Span] = ()) -> None:
         """Has the values that the adjoint needs copied before anything overwrites them."""
-        for hull in {self.hulls[name] for name in self.needed}.difference(but):
-            within = [array for name, array in self.arrays.items() if self.hulls[name] == hull]
-            self._saved[hull] = Saved.of(hull, within, self._variants.context)
+        for hull, name in {
+            self.hulls[name]: name for name in self.needed if self.hulls[name] not in but
+        }.items():
+            within = [array for other, array in self.arrays.items() if self.hulls[other] == hull]
+            self._saved[hull] = Saved.of(hull, within, self.context, self._part_of(name))
         # A launch announces the writes to its arguments, but does not know of the arrays that it captures.
         for name in self.written & self._adjoints.captured.keys():
             announce_write(
                 self.arrays[name], int(launch_stream(self._variants.context, self._launcher.stream))
             )
+
+    def _parameter(self, name: str) -> int:
+        """As the kernel sees it."""
+        if name in self._values:
+            dtype = next(each["kind"] for each in self._variants.program.parameters if each["name"] == name)
+            return int(np.asarray(self._values[name]).astype(dtype))
+        array, sizes, axis = name.rsplit(".", 2)
+        return int(getattr(self.arrays[array], sizes)[int(axis)])
+
+    def _part_of(self, name: str) -> Array | None:
+        """All that the launch touches of an array, if that is much less than the whole."""
+        array = self.arrays[name]
+        if name not in self._windows or array.size < _FEWEST_ITEMS:
+            return None
+        ranges = self._windows[name].ranges(array.shape, array.strides, self._parameter)
+        offset = sum(each.start * stride for each, stride in zip(ranges, array.strides, strict=True))
+        shape = list(map(len, ranges))
+        if math.prod(shape) * _LEAST_SAVING > array.size:
+            return None
+        return Array(array._extent[2] + offset, shape, array.strides, array.dtype, array.device_id)
 
     def let_go_of(self, names: Collection[str]) -> None:
         """Keeps only the layouts and addresses of these arrays."""
@@ -155,7 +179,8 @@ class Launch(Step):
             for name in kernel.touched & self.arrays.keys()
         }
         for hull in {self.hulls[name] for name in kernel.written & self.arrays.keys()}:
-            before[hull] = Mirror.copy_of(before[hull], stream, "an array that a kernel updates in place")
+            if not before[hull].is_scratch:
+                before[hull] = Mirror.copy_of(before[hull], stream, "an array that a kernel updates in place")
 
         def argument(name: str) -> object:
             value = self._values[name]

@@ -1,7 +1,6 @@
 """Memory that stands for a span of other memory, byte for byte: a saved copy of it, or its gradient."""
 
-import contextlib
-from collections.abc import Iterator
+import math
 
 import numpy as np
 
@@ -14,6 +13,8 @@ from cuda_jit.gradients.spans import Span
 
 ALIGNMENT = 16  # a mirror keeps this much of an address, on which a kernel's variant may rely
 _OUT_OF_MEMORY = 2
+_SURELY_POSSIBLE = 2**30
+_BYTE = np.dtype(np.uint8)
 
 
 def address_on(array: Array, stream: Stream) -> int:
@@ -33,28 +34,25 @@ def copy_items(target: Array, source: Array, stream: Stream) -> None:
     stream.copy_strided(address_on(target, stream), address_on(source, stream), axes, target.dtype.itemsize)
 
 
-@contextlib.contextmanager
-def _explaining_lack(size: int, purpose: str) -> Iterator[None]:
-    message = f"There is not enough device memory for the {size:,} bytes of {purpose}"
-    if size > 2**30 and size > runtime.launch_context().device.memory_info().total:
-        raise MemoryError(message)
-    try:
-        yield
-    except CudaAPIError as error:
-        if error.code != _OUT_OF_MEMORY:
-            raise
-        raise MemoryError(message) from None
-
-
 def allocate(
     shape: tuple[int, ...], dtype: np.dtype[np.generic], purpose: str, order: str = "C"
 ) -> DeviceNDArray:
-    with _explaining_lack(int(np.prod(shape, dtype=object)) * dtype.itemsize, purpose):
-        return device_array(shape, dtype, order=order)
+    """Raises MemoryError, which says what the memory is for."""
+    size = math.prod(shape) * dtype.itemsize
+    # The host's allocator grants more than there is, and then the process is killed.
+    if size < _SURELY_POSSIBLE or size <= runtime.launch_context().device.memory_info().total:
+        try:
+            return device_array(shape, dtype, order=order)
+        except CudaAPIError as error:
+            if error.code != _OUT_OF_MEMORY:
+                raise
+    raise MemoryError(f"There is not enough device memory for the {size:,} bytes of {purpose}")
 
 
 class Mirror:
     """`owner` keeps the memory alive, and `start` is the address that stands for the span's first byte."""
+
+    is_scratch = False  # it was made for one launch, which may write it
 
     def __init__(self, span: Span, owner: object, start: int) -> None:
         self.span, self.owner, self.start = span, owner, start
@@ -63,7 +61,7 @@ class Mirror:
     def new(cls, span: Span, stream: Stream, purpose: str) -> "Mirror":
         lead = span.first % ALIGNMENT
         # A 16-bit float is updated within its 32-bit word.
-        buffer = allocate((lead + span.end - span.first + 2,), np.dtype(np.uint8), purpose)
+        buffer = allocate((lead + span.end - span.first + 2,), _BYTE, purpose)
         return cls(span, buffer, address_on(buffer, stream) + lead)
 
     @classmethod

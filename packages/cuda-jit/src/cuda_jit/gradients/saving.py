@@ -1,34 +1,60 @@
 """Keeps the values that an adjoint will read. They are copied only when they are about to be overwritten."""
 
+import contextlib
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import cuda_dispatch
 from cuda_codegen import GradientError
 from cuda_dispatch import Array
 from cuda_driver import Context, Stream
-from cuda_jit.gradients.mirrors import Mirror
+from cuda_jit import runtime
+from cuda_jit.arrays.tensors import LEGACY_STREAM
+from cuda_jit.gradients.mirrors import Mirror, allocate, copy_items
 from cuda_jit.gradients.spans import Span
 
-_uncopied: "weakref.WeakValueDictionary[Span, Saved]" = weakref.WeakValueDictionary()
+_PURPOSE = "an array that a tape saves"
+_uncopied: dict[Hashable, "_Watcher"] = {}
 
 
-class _Watcher:
+def _key_of(span: Span, part: Array | None) -> Hashable:
+    return span if part is None else (span, part._extent, part.shape, part.strides)
+
+
+class _Watcher(weakref.ref["Saved"]):
     """The native code holds this for as long as it watches, so it must not keep the values alive."""
 
-    def __init__(self, saved: "Saved") -> None:
-        self._saved = weakref.ref(saved)
+    key: Hashable
 
-    def __call__(self, first: int, end: int, stream: int) -> None:
-        if saved := self._saved():
-            saved.copy_on(saved.context.external_stream(stream))
+    def write(self, first: int, end: int, stream: int) -> None:
+        if saved := self():
+            context = saved.context
+            is_current = context is runtime.current_context()
+            with contextlib.nullcontext() if is_current else context.activated():
+                saved.copy_on(
+                    context.external_stream(stream) if stream > LEGACY_STREAM else context.default_stream
+                )
+
+    def start(self, span: Span, key: Hashable) -> None:
+        self.key, self._write, _uncopied[key] = key, self.write, self
+        cuda_dispatch.watch_writes(*span, self._write)
+
+    def stop(self) -> None:
+        if write := vars(self).pop("_write", None):
+            cuda_dispatch.unwatch_writes(write)
+        if _uncopied.get(self.key) is self:
+            del _uncopied[self.key]
 
 
 class Saved:
-    """The bytes of a span, as they are now. `arrays` are those that lie in it."""
+    """The bytes of a span, as they are now. `arrays` are those that lie in it.
 
-    def __init__(self, span: Span, arrays: Sequence[Array], context: Context) -> None:
-        self.context = context
+    With a `part`, which is a view within the span, only its items matter.
+    """
+
+    def __init__(self, span: Span, arrays: Sequence[Array], context: Context, part: Array | None) -> None:
+        self.context, self._part = context, part
+        self._copy_of_part: Array | None = None
         self._mirror = Mirror(span, list(arrays), span.first)
         self._streams = [
             context.external_stream(each.foreign_stream) for each in arrays if each.foreign_stream
@@ -40,17 +66,15 @@ class Saved:
         self._versions = [
             (each, each._version) for each in tensors if each._base is None and not each.is_inference()
         ]
-        watcher = _Watcher(self)
-        cuda_dispatch.watch_writes(*span, watcher)
-        self._stop_watching = weakref.finalize(self, cuda_dispatch.unwatch_writes, watcher)
+        self._watcher = _Watcher(self, _Watcher.stop)
+        self._watcher.start(span, _key_of(span, part))
 
     @classmethod
-    def of(cls, span: Span, arrays: Sequence[Array], context: Context) -> "Saved":
+    def of(cls, span: Span, arrays: Sequence[Array], context: Context, part: Array | None) -> "Saved":
         """Launches that need the same values share them."""
-        saved = _uncopied.get(span)
-        if saved is None or saved._has_changed():
-            saved = _uncopied[span] = cls(span, arrays, context)
-        return saved
+        watcher = _uncopied.get(_key_of(span, part))
+        saved = watcher() if watcher else None
+        return cls(span, arrays, context, part) if saved is None or saved._has_changed() else saved
 
     def _has_changed(self) -> bool:
         return self._is_lost or any(tensor._version != version for tensor, version in self._versions)
@@ -59,13 +83,20 @@ class Saved:
         # A copy that a graph captured would run at each replay, or never.
         self._is_lost = self._has_changed() or stream._is_captured()
         if not self._is_lost:
-            with self.context.activated(), stream.ordered_with(*self._streams):
-                self._mirror = Mirror.copy_of(self._mirror, stream, "an array that a tape saves")
+            with stream.ordered_with(*self._streams):
+                self._copy(stream)
             self._copied_on = stream
         self._versions = []
-        self._stop_watching()
-        if _uncopied.get(self._mirror.span) is self:
-            del _uncopied[self._mirror.span]
+        self._watcher.stop()
+
+    def _copy(self, stream: Stream) -> None:
+        if self._part is None:
+            self._mirror = Mirror.copy_of(self._mirror, stream, _PURPOSE)
+            return
+        self._mirror.use_on(stream)
+        copy = allocate(self._part.shape, self._part.dtype, _PURPOSE)
+        copy_items(copy, self._part, stream)
+        self._copy_of_part = copy
 
     def read_on(self, stream: Stream, what: str) -> Mirror:
         if self._has_changed():
@@ -75,5 +106,10 @@ class Saved:
             )
         if self._copied_on:
             stream.wait_for(self._copied_on)
+        if self._part is not None and self._copy_of_part is not None:
+            whole = Mirror.new(self._mirror.span, stream, "an array that an adjoint reads")
+            copy_items(whole.view(self._part), self._copy_of_part, stream)
+            whole.is_scratch = True
+            return whole
         self._mirror.use_on(stream)
         return self._mirror

@@ -1,7 +1,9 @@
 """Ranges of device addresses. A tape knows arrays by these, so views and aliases need no special care."""
 
 import bisect
-from collections.abc import Iterable
+import itertools
+import operator
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from cuda_dispatch import Array
@@ -13,18 +15,14 @@ class Span(NamedTuple):
 
     @classmethod
     def of(cls, array: Array) -> "Span":
-        return cls(*array._extent[:2])
-
-    @classmethod
-    def around(cls, spans: Iterable["Span"]) -> "Span":
-        firsts, ends = zip(*spans, strict=True)
-        return cls(min(firsts), max(ends))
+        return cls._make(array._extent[:2])
 
     def overlaps(self, other: "Span") -> bool:
         return max(self.first, other.first) < min(self.end, other.end)
 
 
 EVERYWHERE = Span(0, 2**64 - 1)
+_FIRST, _END = operator.itemgetter(0), operator.itemgetter(1)
 
 
 class Spans:
@@ -36,13 +34,15 @@ class Spans:
             self.add(span)
 
     def _overlapping(self, span: Span) -> slice:
-        start = bisect.bisect_right(self._spans, span.first, key=lambda each: each.end)
-        return slice(start, bisect.bisect_left(self._spans, span.end, start, key=lambda each: each.first))
+        start = bisect.bisect_right(self._spans, span.first, key=_END)
+        return slice(start, bisect.bisect_left(self._spans, span.end, start, key=_FIRST))
 
     def add(self, span: Span) -> None:
         if span.first < span.end:
             joined = self._overlapping(span)
-            self._spans[joined] = [Span.around([span, *self._spans[joined]])]
+            if others := self._spans[joined]:
+                span = Span(min(span.first, others[0].first), max(span.end, others[-1].end))
+            self._spans[joined] = [span]
 
     def overlaps(self, span: Span) -> bool:
         return span.first < span.end and bool(self._spans[self._overlapping(span)])
@@ -50,3 +50,12 @@ class Spans:
     def holding(self, span: Span) -> Span:
         """The range that one which was added has become part of."""
         return self._spans[self._overlapping(span)][0] if span.first < span.end else span
+
+
+def hulls_of(spans: Mapping[str, Span]) -> Mapping[str, Span]:
+    """For each, the range of it and all that overlap it."""
+    ordered = sorted(spans.values())
+    if all(first.end <= second.first for first, second in itertools.pairwise(ordered)):
+        return spans
+    joined = Spans(ordered)
+    return {name: joined.holding(span) for name, span in spans.items()}

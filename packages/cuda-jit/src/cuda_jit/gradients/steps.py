@@ -30,9 +30,14 @@ class Backward(NamedTuple):
 class Step(ABC):
     """`flows` has, for each array, those that its values can reach. UNSEEN stands for any memory."""
 
-    def __init__(self, arrays: Mapping[str, Array], written: Names, flows: Mapping[str, Names]) -> None:
-        self.arrays, self.written, self.flows = arrays, written, flows
-        self.spans = {name: Span.of(array) for name, array in arrays.items()}
+    def __init__(
+        self,
+        arrays: Mapping[str, Array],
+        spans: Mapping[str, Span],
+        written: Names,
+        flows: Mapping[str, Names],
+    ) -> None:
+        self.arrays, self.spans, self.written, self.flows = arrays, spans, written, flows
         self.streams = {array.foreign_stream for array in arrays.values()}
 
     def reached_from(self, names: Names) -> Names:
@@ -56,7 +61,8 @@ class Copy(Step):
     def __init__(self, target: Array, source: Array | None) -> None:
         arrays = {"target": target} if source is None else {"target": target, "source": source}
         written = frozenset(["target"])
-        super().__init__(arrays, written, {} if source is None else {"source": written})
+        spans = {name: Span.of(array) for name, array in arrays.items()}
+        super().__init__(arrays, spans, written, {} if source is None else {"source": written})
 
     def run(self, backward: Backward) -> None:
         stream, was_varied = backward.stream, "target" in backward.varied
@@ -77,8 +83,8 @@ class Unseen(Step):
 
     def __init__(self, span: Span, what: str) -> None:
         written = frozenset(["target"])
-        super().__init__({}, written, {UNSEEN: written})
-        self.spans, self._what = {"target": span}, what
+        super().__init__({}, {"target": span}, written, {UNSEEN: written})
+        self._what = what
 
     def run(self, backward: Backward) -> None:
         raise GradientError(

@@ -215,6 +215,7 @@ _SPELLINGS = {"fdivide": "div", "frsqrt": "rsqrt"} | {
     for name in ("add", "sub", "mul", "div", "rcp", "sqrt", "neg", "rem")
     for precision in "fd"
 }
+_SMOOTH = {"add", "sub", "neg", "mul", "fma", "div", "sqrt", "rsqrt", "exp", "tanh", "fpext", "fptrunc"}
 _WITH_OUTPUTS = ("sincos", "sincospi")
 
 
@@ -231,6 +232,11 @@ def function_of(op: Op) -> str:
     if name not in _SLOPES and name not in _WITH_OUTPUTS:
         name = name.removesuffix("f")
     return _SPELLINGS.get(name, name)
+
+
+def is_smooth(op: Op) -> bool:
+    """Whether the last bits of its operands can only change the last bits of its result and its slopes."""
+    return isinstance(op.type, Float) and function_of(op) in _SMOOTH
 
 
 def _on_half_bits(op: Op) -> Sequence[Slope] | None:

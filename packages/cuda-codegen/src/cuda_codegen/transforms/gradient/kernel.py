@@ -12,6 +12,7 @@ from cuda_codegen.ir.types import F32, F64
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.gradient import idioms, threads
 from cuda_codegen.transforms.gradient.activity import Flows
+from cuda_codegen.transforms.gradient.derivatives import is_smooth
 from cuda_codegen.transforms.gradient.lanes import leave_out_absent_lanes
 from cuda_codegen.transforms.gradient.lifting import lift
 from cuda_codegen.transforms.gradient.memory import Area, Areas
@@ -66,6 +67,15 @@ class Kernel:
             area = self.areas.of(op.operands[0])
             return area.is_steady and UNSEEN not in area.spaces
         return is_pure(op) or bool(op.regions) or op.code in ("phi", "alloca")
+
+    @functools.cached_property
+    def deciding(self) -> set[Op]:
+        """What must be computed again to the last bit, since a branch, an index or a step depends on it."""
+        ops = self.tree.ops
+        sharp = [op for op in ops if op.code not in ("phi", "select", "store") and not is_smooth(op)]
+        return self.tree.needed(
+            operand for op in sharp if not op.has_effect or op.regions for operand in op.operands
+        )
 
     @functools.cached_property
     def half_form(self) -> str:

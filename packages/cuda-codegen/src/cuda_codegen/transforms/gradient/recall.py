@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Iterator
 
-from cuda_codegen.ir.ops import Block, Op, Slot
-from cuda_codegen.ir.types import Int
+from cuda_codegen.ir.ops import Block, Op, Slot, callee_name
+from cuda_codegen.ir.types import F32, Int
 from cuda_codegen.ir.values import FALSE, Parameter, Value
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.transforms.gradient.kernel import Kernel
@@ -81,6 +81,11 @@ class Recall:
         if not self._kernel.is_repeatable(op):
             return self._saved(op)
         operands = [self(operand) for operand in op.operands]
+        if op.type is F32 and op not in self._kernel.deciding:
+            if op.code == "fdiv":
+                return self._writer.arithmetic("fdiv", operands[0], operands[1])
+            if callee_name(op) == "__nv_sqrtf":
+                return self._writer.primitive("nearly_sqrt", F32, *operands)
         mark(self._writer, self._kernel, op)
         return self._writer.again(op, operands)
 

@@ -11,7 +11,7 @@ from cuda_codegen.ir.values import FloatConstant, Value, zero
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.transforms.gradient import warps
 from cuda_codegen.transforms.gradient.debts import Debt, Debts
-from cuda_codegen.transforms.gradient.derivatives import Point, gradient_type, slopes_of
+from cuda_codegen.transforms.gradient.derivatives import Point, function_of, gradient_type, slopes_of
 from cuda_codegen.transforms.gradient.kernel import Kernel
 from cuda_codegen.transforms.gradient.lanes import has_mask
 from cuda_codegen.transforms.gradient.memory import is_float_sum
@@ -102,14 +102,16 @@ class Sweep:
             *((debt, debt.load) for debt in owed),
         ]:
             writer.write(key, zero(gradient_type(like.type)))
+        common = [debt for debt in owed if debt.is_common and not self._rotating]
         for value, gradient in incoming:
             self._add(value, gradient)
         for op in reversed(block.ops):
             if op.code != "phi" and reversal.has_work(op):
                 self._op(op)
             for debt in self._debts.paid_after.get(op, ()):
-                if debt in owed:
-                    self._pay(debt, self._take(debt, debt.load))
+                if debt not in common and debt not in self._rotating:
+                    self._add_to_shadow(debt.load, self._take(debt, debt.load), debt.may_be_void)
+        self._pay_together(block, common)
 
     def _op(self, op: Op) -> None:
         if isinstance(op, Branch):
@@ -176,12 +178,13 @@ class Sweep:
         def rotate() -> None:
             sums = [(debt, Num(writer, zero(gradient_type(debt.load.type)))) for debt in common]
             self._rotating = common
-            warps.rotate(writer, turns, sums, run, pay)
+            warps.rotate(writer, turns >> 5, sums, run, pay)
             self._rotating = ()
 
-        is_long = (turns >= warps.LANES).ir
         together = self._are_together(self._kernel.tree.home[loop])
-        writer.branch(writer.arithmetic("and", is_long, together), rotate, lambda: writer.times(turns, run))
+        writer.branch(together, rotate)
+        done = where(Num(writer, together), turns & -warps.LANES, 0)
+        writer.loop([done.ir, turns.ir, turns.like(1).ir], lambda turn: run(turns.like(turn)))
 
     def _are_together(self, block: Block) -> Value:
         turns = [self._recall.turn_of(loop) for loop in self._kernel.tree.loops_around(block)]
@@ -242,24 +245,28 @@ class Sweep:
         def add() -> None:
             self._shadows.add(load, self._shadow_address(load), gradient.ir)
 
+        if _is_zero(gradient):
+            return
         if self._kernel.is_owned(self._kernel.areas.of(load.operands[0])) and not may_be_void:
             add()
         else:
             self._writer.branch((gradient != 0).ir, add)
 
-    def _pay(self, debt: Debt, owed: Num) -> None:
+    def _pay_together(self, block: Block, debts: Collection[Debt]) -> None:
+        """Where the whole warp is here, its first lane pays for all."""
         writer = self._writer
-        if _is_zero(owed):
-            return
-        if debt.is_common and not self._rotating:
-            writer.write(debt, owed.ir)
+
+        def gather() -> None:
             is_first = writer.register("laneid") == 0
-            writer.branch(
-                self._are_together(debt.block),
-                lambda: writer.write(debt, where(is_first, warps.sum_over_warp(owed), 0).ir),
-            )
-            owed = self._take(debt, debt.load)
-        self._add_to_shadow(debt.load, owed, debt.may_be_void)
+            for debt in debts:
+                writer.write(
+                    debt, where(is_first, warps.sum_over_warp(self._gradient(debt, debt.load)), 0).ir
+                )
+
+        if debts:
+            writer.branch(self._are_together(block), gather)
+        for debt in debts:
+            self._add_to_shadow(debt.load, self._take(debt, debt.load), debt.may_be_void)
 
     # Numbers
 
@@ -274,6 +281,8 @@ class Sweep:
             self._refuse_unknown(op)
         elif op in self._kernel.active:
             gradient, point = self._take(op, op), Point(self._writer, op, self._recall)
+            if function_of(op) in ("mul", "fma") and op.operands[0] is op.operands[1]:  # a square
+                slopes = [lambda at: at.x + at.x, 0, *slopes[2:]]
             for operand, slope in zip(op.operands, slopes, strict=False):
                 if slope and operand in self._kernel.active:
                     self._add(operand, gradient, slope(point) if callable(slope) else slope)

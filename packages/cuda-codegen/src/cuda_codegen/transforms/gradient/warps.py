@@ -78,36 +78,34 @@ def unshuffled(writer: Writer, mode: str, mask: Value, given: Value, gradient: N
 
 def rotate(
     writer: Writer,
-    turns: Num,
+    groups: Num,
     sums: Sequence[tuple[object, Num]],
     run: Callable[[Num], None],
     pay: Callable[[Num], None],
 ) -> None:
-    """Runs a loop's turns in another order for each lane, so that the lanes never add to one item at once.
+    """Runs a loop's first turns in another order for each lane, so that no two add to one item at once.
 
     In each group of 32 turns, lane `l` takes turn `l + k` in step `k`, and then hands its sums to lane
     `l - 1`, which takes that turn next. So one shuffle a step leaves each lane with the whole warp's sums for
     one turn, which it `pay`s. `sums` has the variable of each, and its zero. Warps start at different groups.
     """
-    lane, groups = writer.register("laneid").to(I64), (turns + (LANES - 1)) >> 5
-    (block, _), (thread, threads) = writer.linear("ctaid", "nctaid"), writer.linear("tid", "ntid")
-    first = (((block * threads + thread) >> 5).to(I64, signed=False) % groups).to(I64)
+    lane = writer.register("laneid").to(I64)
+    thread, threads = writer.linear("tid", "ntid")
+    warp = (writer.register("ctaid_x").to(I64) * threads + thread) >> 5
 
     def group(count: Num) -> None:
-        number = count + first
-        start = where(number < groups, number, number - groups) * LANES
+        start = ((count + warp).to(I64, signed=False) % groups).to(I64) * LANES
         for key, nothing in sums:
             writer.write(key, nothing.ir)
 
         def step(offset: Num) -> None:
-            turn = start + ((lane + offset) & LANES - 1)
-            writer.branch((turn < turns).ir, lambda: run(turn))
+            run(start + ((lane + offset) & LANES - 1))
             for key, nothing in sums:
                 held = nothing.like(writer.read(key, nothing.ir.type))
                 writer.write(key, shuffle("idx", ALL_LANES, held, (lane + 1).to(I32)).ir)
 
         writer.times(writer.word(LANES), step)
-        writer.branch((start + lane < turns).ir, lambda: pay(start + lane))
+        pay(start + lane)
         for key, _ in sums:
             writer.forget(key)
 

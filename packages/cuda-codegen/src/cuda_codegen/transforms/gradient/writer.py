@@ -6,8 +6,9 @@ from typing import TypeVar, cast
 
 from cuda_codegen.ir.folding import folded
 from cuda_codegen.ir.ops import Block, Location, Op
-from cuda_codegen.ir.types import I1, I64, Type
-from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, zero
+from cuda_codegen.ir.ops import Code as OpCode
+from cuda_codegen.ir.types import F32, I1, I64, Type
+from cuda_codegen.ir.values import FALSE, TRUE, Constant, IntConstant, Value, integer, zero
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.semantics.threads import read_register
@@ -52,6 +53,12 @@ class Writer(Code):
             return cast(_Op, found)
         self.remember(key, op)
         return super().append(op)
+
+    def arithmetic(self, code: OpCode, a: Value, b: Value, in_range: bool = False) -> Value:
+        """Only slopes divide floats this way. An exact division branches, so turns could not overlap."""
+        if code == "fdiv" and a.type is F32 and not isinstance(b, Constant):
+            return self.primitive("nearly_div", F32, a, b)
+        return super().arithmetic(code, a, b, in_range)
 
     def remember(self, key: Hashable, value: Value) -> None:
         """Until the current block ends."""
