@@ -151,8 +151,7 @@ def by_autograd(job: Job) -> list[Tensor]:
 
 
 def measure(gradient: Callable[[Job], list[Tensor]], job: Job) -> tuple[float, float]:
-    print(cuda.get_current_device().name)
-    print(f"{'':12}{'ms':>9}{'PyTorch':>9}{'ratio':>7}{'MiB':>9}{'PyTorch':>9}")
+    """The least seconds of a run once variants have settled, and the MiB that a run adds at its peak."""
     times, stop = [], time.perf_counter() + (5 if IS_GPU else 0)
     while len(times) < 3 or time.perf_counter() < stop:
         cuda.synchronize()
