@@ -20,7 +20,7 @@ from cuda_codegen.semantics.numbers import INT64, UINT32, UINT64, Complex, Num, 
 from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import apply, builtin
 from cuda_codegen.semantics.sequences import choose
-from cuda_codegen.semantics.words import from_words, to_word, to_words, whole_word_types, word_count
+from cuda_codegen.semantics.words import from_words, to_word, to_words, whole_word_types
 
 _ALL_LANES = integer(I32, -1)
 _SUMS = (groups.add, operator.add, np.add)
@@ -225,7 +225,9 @@ def _write_words(code: Code, words: Array, value: Datum) -> Datum:
 def _read_words(code: Code, words: Array, like: Datum) -> Datum:
     if words.kind.element == UINT64:
         kinds = enumerate(whole_word_types(code, like))
-        cells = (code.load(kind, words.address(code, [integer(I64, position)]), 8) for position, kind in kinds)
+        cells = (
+            code.load(kind, words.address(code, [integer(I64, position)]), 8) for position, kind in kinds
+        )
         return from_words(code, cells, like)
     found = (words.at(code, [integer(I64, position)]).parts()[0] for position in itertools.count())
     return from_words(code, found, like)

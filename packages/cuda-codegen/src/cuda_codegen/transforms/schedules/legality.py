@@ -32,6 +32,7 @@ _SEES_ITS_PLACE = {
     ("atomic", "store"): "threads may wait for one another here",
     ("cluster",): "it uses a cluster",
     ("counter",): "it waits for the whole grid",
+    ("meet",): "its threads may wait at different barriers",
     ("hinted",): "it has its own cache hints",
 }
 _BY_EFFECT = {Effect.OUTPUT: "it prints", Effect.FENCE: "threads may wait for one another here"}
