@@ -270,9 +270,10 @@ def test_many_sizes_are_warned_of_once():
 
 def test_a_cached_start_loads_no_compiler(run_script):
     text = """
-    import sys, typing
+    import dataclasses, sys
 
-    class Grid(typing.NamedTuple):
+    @dataclasses.dataclass
+    class Grid:
         cells: np.ndarray
         mode: str
 
@@ -283,7 +284,7 @@ def test_a_cached_start_loads_no_compiler(run_script):
 
     for n, m, how in (1, 2, "a"), (7, 3, "a"), (7, 4, "b"):
         out = np.zeros(1, np.int64)
-        kernel[1, 1](out, Grid(np.zeros(9), "a"), n, m, how, np.square)
+        kernel[1, 1](out, Grid(np.zeros(9), "a"), n, m, how, lambda t: t * t)
         print(out[0])
     print("cuda_codegen.frontend" in sys.modules, "numba" in sys.modules)
     """

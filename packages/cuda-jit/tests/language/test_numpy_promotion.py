@@ -1,6 +1,7 @@
 """`promotion="numpy"`. The reference is the same function, run by Python on NumPy arrays."""
 
 import cmath
+import dataclasses
 import math
 import pickle
 import re
@@ -20,11 +21,6 @@ WEIGHTS = (0.1, 0.7, 0.2)
 X = np.array([0.3, 1.7, -2.9, 1e-3], np.float32)
 KEYS = np.array([7, 4_000_000_123, 2**31, 255], np.uint32)
 BYTES = np.array([200, 17, 255, 0], np.uint8)
-
-
-def has_float64(kernel):
-    (ptx,) = kernel.inspect_asm().values()
-    return bool(re.search(r"\b(add|sub|mul|fma|div|sqrt|setp|max|min)\.[\w.]*f64", ptx))
 
 
 def sums(out, x, keys, small, n, gain):
@@ -71,6 +67,7 @@ def truth_values(out, x, keys, small, n, gain):
     out[2], out[3] = x[0] == 0.3, x[0] in (0.1, 0.3)
     out[4], out[5] = keys[1] > -1, small[0] < 300
     out[6], out[7] = x[0] / (3 * (n > 0)), x[0] / (3 * (x[0] > 0))
+    out[8] = (0 < n < 9) + (0 < gain < 9)
 
 
 def extremes(out, x, keys, small, n, gain):
@@ -94,9 +91,43 @@ def complex_numbers(out, x, keys, small, n, gain):
     out[0], out[1], out[2] = (z + 0.1).real, (gain + 0.1j).imag / x[0], complex(x[0], x[1]).real / 3
 
 
+@dataclasses.dataclass
+class Filter:
+    rate: float
+    level: float = 0.0
+
+    def add(self, value):
+        self.level += (value - self.level) / self.rate
+
+
+def everyday_syntax(out, x, keys, small, n, gain):
+    out[0], out[1] = sum(value / 3 for value in x), sum(small[k] for k in range(3))
+    out[2], out[3] = math.prod([x[0], 0.1, gain]), max(value / 7 for value in x) / 3
+    first, *rest = [0.1 * k for k in range(1, 4)]
+    out[4] = x[0] / first / rest[1] / len(rest) / {"rate": 0.3}["rate"]
+    smooth = Filter(gain)
+    for k in reversed(range(len(x))):
+        smooth.add(x[k] / (k + 1))
+    out[5], out[6] = smooth.level, (lambda t: t / 3)(x[0])
+    for k, (value, weight) in enumerate(zip(x, WEIGHTS, strict=False)):
+        out[7] += value / weight / (k + 1)
+    out[8] = any(value > 0 for value in x) + all(value < 9 for value in x) + isinstance(gain, float)
+    out[9] = x[0] / sorted([gain, 0.2])[0] / tuple(x.shape)[-1] / (weight := 0.9) / weight
+
+
+def small_arrays(out, x, keys, small, n, gain):
+    out[0], out[1], out[2] = (x / gain)[1], (small + 100)[0], (x[:2] / n).sum() / 3
+    out[3], out[4] = np.where(x > 0.3, x, 0.1)[0] / 3, np.clip(x, 0.1, 0.9)[1] / 3
+    out[5], out[6] = np.array([x[0], 0.1])[0] / 3, (keys[:2] * 3).max()
+    total = np.zeros(2, np.float32)
+    total += 0.1
+    out[7], out[8], out[9] = total.mean() / 3, x.clip(0.1, 0.9)[1] / 3, (x[:2] / [3, 7])[1]
+
+
 @pytest.mark.parametrize(
     "function",
     [
+        *(everyday_syntax, small_arrays),
         *(sums, sizes_are_weak, conversions_are_weak, hashes, truth_values, extremes),
         *(a_constant_that_a_loop_replaces, complex_numbers),
     ],
@@ -155,6 +186,10 @@ def test_a_decorated_function_keeps_its_rule_and_a_plain_one_follows_its_caller(
     def tenth():
         return 0.1
 
+    @cuda.jit(device=True, inline=inline, promotion="numpy")
+    def divided(value, by, again=3):
+        return value / by / again
+
     widening = cuda.jit(twice, device=True, inline=inline)
     wrapping = cuda.jit(twice, device=True, inline=inline, promotion="numpy")
     weak = cuda.jit(tenth, device=True, inline=inline, promotion="numpy")
@@ -162,11 +197,23 @@ def test_a_decorated_function_keeps_its_rule_and_a_plain_one_follows_its_caller(
     def kernel(out, small, x):
         out[0], out[1], out[2] = widening(small[0]), wrapping(small[0]), twice(small[0])
         out[3], out[4] = x[0] / weak(), widening(1) + wrapping(1)
+        out[5], out[6] = divided(x[0], 0.7), divided(x[0], np.float64(0.7), 7)
 
     for promotion, expected in ("numba", [400, float(X[0]) / 0.1]), (" NumPy ", [144, X[0] / 0.1]):
-        out = np.zeros(5)
+        out = np.zeros(7)
         cuda.jit(kernel, promotion=promotion)[1, 1](out, BYTES, X)
-        assert out.tolist() == [400, 144, *expected, 4]
+        assert out.tolist() == [400, 144, *expected, 4, float(X[0] / 0.7 / 3), float(X[0]) / 0.7 / 7]
+
+
+def test_a_function_that_our_library_calls_has_its_own_rule():
+    @cuda.jit(promotion="numpy")
+    def kernel(out, x):
+        out[0] = cuda.block.reduce(x[cuda.threadIdx.x], lambda a, b: max(a, b) / 3 * 3) / 7
+
+    out = np.zeros(1)
+    kernel[1, 2](out, X)
+    assert out[0] == X[1] / 3 * 3 / 7
+    assert "widened" not in kernel.explain()
 
 
 def adds_too_much(out, small):

@@ -42,6 +42,12 @@ def test_generated_kernels_agree_with_the_reference():
     assert "0" not in kernels_by_topic.values(), done.stdout
 
 
+def test_generated_kernels_with_numpys_promotion_agree_with_numpy():
+    command = [sys.executable, "-m", "tools.fuzz.promotion", "0", "10"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    assert "10 passed, 0 failed" in done.stdout, done.stdout + done.stderr
+
+
 # A miscompiled kernel may write anywhere, so these stay off the GPU.
 @pytest.mark.parametrize("fault", SHOWN_BY)
 def test_planted_fault_is_caught(fault):

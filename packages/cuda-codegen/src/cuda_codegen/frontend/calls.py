@@ -21,7 +21,7 @@ from cuda_codegen.frontend.heap import Bound, Closure, Function, Reference
 from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.frontend.richness import is_rich
-from cuda_codegen.frontend.rules import inherited, with_own_rules
+from cuda_codegen.frontend.rules import inherited, passed_to, with_own_rules
 from cuda_codegen.frontend.signatures import Declared, shown
 from cuda_codegen.frontend.statements import Statements
 from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
@@ -150,7 +150,8 @@ class Translator:
         """`asked` gives the values of the arguments that the function needs as constants."""
         self._root = self._root or source
         key = tuple(arguments), result, self._check, inherited.get(), *_snapshots_in(arguments)
-        room, changing, uses = inlining.MOST_OPTIONAL_STATEMENTS, set(), self._uses_of_members
+        room, uses = inlining.MOST_OPTIONAL_STATEMENTS, self._uses_of_members
+        changing: set[int] = set()
         while (found := self._known(source, key, asked)) is None:
             try:
                 made = self._translate(source, arguments, result, room, asked, changing)
@@ -415,6 +416,7 @@ class Translator:
     ) -> Datum:
         unit = frame.unit
         given, omitted = bind_function(source.snapshot.function, arguments, keywords, frame.constant)
+        given = passed_to(unit.code, source, given)
         data = list(given.values())
         if self._inlines(unit, source):
             if source.options.inline is True and not isinstance(

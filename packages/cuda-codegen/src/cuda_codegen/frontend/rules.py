@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cuda_codegen.semantics.code import Code, Promotion
 from cuda_codegen.semantics.data import Datum
+from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.statics import as_static
 from cuda_codegen.source.function import Source
 
@@ -26,6 +27,16 @@ def _promotion(source: Source) -> Promotion | None:
     from cuda_codegen.promotion.layer import LAYER
 
     return LAYER
+
+
+def passed_to(code: Code, source: Source, arguments: dict[str, Datum]) -> dict[str, Datum]:
+    """A caller with Numba's rules has no weak numbers, but its literals are weak where the callee has any."""
+    if code.numpy_rules or not (promotion := _promotion(source)):
+        return arguments
+    return {
+        name: promotion.weakened(datum) if isinstance(datum, Num) and datum.is_pythons else datum
+        for name, datum in arguments.items()
+    }
 
 
 def _as_seen(code: Code, source: Source, arguments: Sequence[Datum]) -> Sequence[Datum]:

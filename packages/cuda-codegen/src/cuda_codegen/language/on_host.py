@@ -15,7 +15,7 @@ _Array = NDArray[np.generic]
 
 def _new_array(shape: int | tuple[int, ...], dtype: object, alignment: int | None = None) -> _Array:
     is_numbas = type(dtype).__module__.startswith("numba.")
-    return np.zeros(shape, getattr(dtype, "dtype", str(dtype)) if is_numbas else dtype)  # type: ignore[arg-type]
+    return np.zeros(shape, getattr(dtype, "dtype", str(dtype)) if is_numbas else dtype)
 
 
 def _bits(number: int, least: int = 0) -> str:
@@ -29,8 +29,8 @@ def _reversed(x: int) -> np.unsignedinteger:
     return (np.uint64 if len(digits) == 64 else np.uint32)(int(digits[::-1], 2))
 
 
-def _fused(a: float, b: float, c: float) -> np.generic:
-    kind = np.result_type(a, b, c, 1.0).type
+def _fused(a: float, b: float, c: float) -> object:
+    kind: Callable[[object], object] = np.result_type(a, b, c, 1.0).type
     if not np.isfinite([a, b, c]).all():
         return kind(a * b + c)
     return kind(Fraction(float(a)) * Fraction(float(b)) + Fraction(float(c)))
@@ -40,7 +40,7 @@ def _atomic(update: Callable[..., object]) -> Callable[..., object]:
     def twin(ary: _Array, idx: int | tuple[int, ...], *values: object, **named: object) -> object:
         before, operands = ary[idx], np.array([*values, *named.values()]).astype(ary.dtype)
         with np.errstate(over="ignore"):
-            ary[idx] = update(before, *operands)
+            ary[idx] = np.asarray(update(before, *operands))
         return before
 
     return twin

@@ -80,6 +80,16 @@ def _only_ours(source: Source) -> list[str]:
     return [option for each in source.reachable() for option in each.options.only_ours]
 
 
+def _is_static(given: object) -> bool:
+    """Whether it is compiled in, and is no device function: Numba has no type for it."""
+    match given:
+        case ("tuple", _, tuple(items)):
+            return any(map(_is_static, items))
+        case ("static" | "static number", value, *_):
+            return not isinstance(value, Source)
+    return False
+
+
 def _without_weakness(given: object) -> object:
     """Numba words a kernel's ordinary mistakes, under any rule of promotion."""
     match given:
@@ -140,7 +150,10 @@ def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | N
         lowered, compiled = user_facing(kernels.lower_kernel)(source, kinds)
         return _program_by_numba(source, lowered, compiled, cast(str, found))
 
-    found = by_ours(not source.options.opt and bool(_only_ours(source)))
+    is_static = source.static_parameters and any(map(_is_static, args))
+    found = by_ours(not source.options.opt and bool(is_static or _only_ours(source)))
+    if is_static and isinstance(found, str):
+        raise reporting.lacking("cuda.Static", found)
     return found if isinstance(found, Program) else _by_numba(found, by_numba, by_ours)
 
 

@@ -44,7 +44,7 @@ def in_our_words(error: Exception) -> Exception:
 
 
 def lacking(option: str, reason: str) -> Exception:
-    """For code that Numba's front end has compiled, without an option that only ours has."""
+    """For code with an option that Numba's front end lacks, on which ours has given up for this reason."""
     from cuda_codegen.semantics.data import KindError
 
     cause = reason.error if isinstance(reason, Reason) else Exception(reason)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Attribute, Method, try_apply
 from cuda_codegen.semantics.threads import AXES, Dim3
 
+_D = TypeVar("_D")
 # Python gives its own numbers for these.
 _GIVE_WEAK: set[Hashable] = {
     *(len, bool, operator.truth, operator.not_, operator.is_, operator.is_not, operator.index, isinstance),
@@ -95,10 +96,10 @@ def _plain_integer(datum: Datum) -> Datum:
 
 
 class _Layer:
-    weakened = staticmethod(weakened)
+    def weakened(self, datum: _D) -> _D:
+        return cast(_D, weakened(cast(Datum, datum)))
 
-    @staticmethod
-    def apply(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
+    def apply(self, code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
         arguments = list(map(_plain_integer, arguments))
         match arguments:
             case [Tuple(items=[only])] if key in (min, max):
@@ -116,6 +117,8 @@ class _Layer:
                 return try_apply(
                     code, key, [each if isinstance(each, Tuple) else stripped(each) for each in arguments]
                 )
+            case [Num(bits=1) as owner] if key == Attribute(Num, "real"):
+                return as_python(code, int, arguments) if owner.weak else owner
             case [Num() | Complex() as owner] if is_weak(owner) and getattr(key, "name", "") in _PARTS:
                 return as_python(code, key, arguments)
         if (found := _of_numbers(code, key, arguments)) is not None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
 
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Memory, walk
@@ -12,6 +12,7 @@ from cuda_codegen.ir.types import I32, VOID, Type
 from cuda_codegen.ir.values import FALSE, FloatConstant, IntConstant, Parameter, Value, integer
 from cuda_codegen.linking.linkable import LinkableCode
 
+_Datum = TypeVar("_Datum")
 _SHARED_WITH_OTHERS = (Effect.ATOMIC, Effect.FENCE, Effect.WAIT)
 
 
@@ -106,8 +107,11 @@ class Constants(Protocol):
 class Promotion(Protocol):
     """The layer of `promotion="numpy"`. Its arguments and results are data, which this file cannot name."""
 
-    weakened: Callable[..., Any]  # gives a number as Python's own
-    apply: Callable[["Code", Hashable, Any], Any]  # takes the place of `try_apply`
+    def weakened(self, datum: _Datum) -> _Datum:
+        """A number, as Python's own."""
+
+    def apply(self, code: "Code", key: Hashable, arguments: Sequence[Any]) -> Any:
+        """Takes the place of `try_apply`."""
 
 
 class Code(Builder):

@@ -7,7 +7,7 @@ kernel language's own.
 import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
 from cuda_codegen.ir.ops import Code as OpCode
@@ -243,6 +243,7 @@ class Num(Datum):
 
     known: float | None = None  # what Python makes of it, if the function's own constants settle that
     is_written = False  # as a constant, and not computed from some
+    is_pythons = False  # that constant is Python's own number, and not NumPy's
     is_given = False  # as a `Static` argument
     weak: Weak | None = None
     origin = Origin()
@@ -365,7 +366,7 @@ def written(code: Code, value: float) -> Num:
     elif isinstance(value, int):
         kind = INT64 if value < 2**63 else UINT64
     found = number(code, kind, value)
-    found.known, found.is_written = value, True
+    found.known, found.is_written, found.is_pythons = value, True, True
     if kind != BOOL:
         found.origin = Origin(value)
     return as_python(code, found)
@@ -373,8 +374,7 @@ def written(code: Code, value: float) -> Num:
 
 def as_python(code: Code, value: _D) -> _D:
     """For a number that would be Python's own, and not NumPy's."""
-    found: _D = code.promotion.weakened(value) if code.promotion else value
-    return found
+    return code.promotion.weakened(value) if code.promotion else value
 
 
 def cast(value: Num, kind: Number) -> Num:
@@ -457,7 +457,7 @@ def check_divisor(is_zero: Num, message: str) -> None:
 class Complex(Datum):
     real: Num
     imag: Num
-    weak: Weak | None = None
+    weak: Weak | None = field(default=None, kw_only=True)
 
     @property
     def kind(self) -> Number:

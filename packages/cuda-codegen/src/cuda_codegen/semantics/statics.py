@@ -1,5 +1,6 @@
 """Arguments whose values are compiled in, because their parameters are `cuda.Static`."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +9,11 @@ import numpy as np
 from cuda_codegen.ir.types import Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.constants import constant, element_for, element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, NeedsConstant, Static, Tuple
-from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, Num
+from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, Num, number
 from cuda_codegen.semantics.python_values import noted
+from cuda_codegen.semantics.registry import builtin
 from cuda_codegen.semantics.sizes import NoConstant, answer_for
 from cuda_codegen.semantics.tracing import as_integer
 
@@ -25,7 +27,7 @@ def _given(code: Code, value: object) -> Datum:
 
 @dataclass(frozen=True, eq=False)
 class Given(Kind, Datum):
-    """The kind of a kernel's `Static` argument. The kernel gets what a global of that value would be."""
+    """A kernel's `Static` argument. `as_static` makes of it what a global of that value would be."""
 
     value: object
     key: object  # which tells 1 from 1.0, and 0.0 from -0.0
@@ -50,24 +52,40 @@ class Given(Kind, Datum):
         return ()
 
     def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
-        return _given(code, self.value)
+        return self
 
 
 def as_static(code: Code, datum: Datum, name: str) -> Datum:
-    """What a device function or a helper gets for a `Static` parameter."""
+    """What a function gets for a `Static` parameter."""
     if isinstance(datum, Tuple):
         return Tuple([as_static(code, item, name) for item in datum.items], datum.named)
+    if isinstance(datum, Given):
+        return _given(code, datum.value)
     if isinstance(datum, Static) or datum.known is not None or not datum.parts():
         return datum
     try:
-        number, *_ = [
-            answer_for(code, part, f"the Static argument `{name}`").number for part in datum.parts()
-        ]
+        first, *_ = [answer_for(code, part, f"the Static argument `{name}`").number for part in datum.parts()]
     except NeedsConstant as error:  # final, since Numba's front end would take it for a variable
         raise NoConstant(str(error), error.fix) from None
     if not isinstance(datum, Num):
         return datum
-    held = number.value if datum.is_float else as_integer(number, datum.signed)
+    held = first.value if datum.is_float else as_integer(first, datum.signed)
     value = np.dtype(str(datum.kind.shown)).type(held)
     is_pythons = datum.weak if code.promotion else datum.kind.general in (BOOL, INT64, FLOAT64)
     return _given(code, value.item() if is_pythons else value)
+
+
+@builtin(operator.eq, numba_has_it=True)
+def _equal(code: Code, first: Static, second: Static) -> Num | None:
+    """Of dtypes, or of functions. As in NumPy, a dtype equals its scalar type and its name."""
+    values = first.value, second.value
+    are_dtypes = all(isinstance(value, str) or element_named_by(value) for value in values)
+    if are_dtypes and not all(isinstance(value, str | type) for value in values):
+        return number(code, BOOL, element_for(first) == element_for(second))
+    return number(code, BOOL, first == second) if all(map(callable, values)) else None
+
+
+@builtin(operator.ne, numba_has_it=True)
+def _unequal(code: Code, first: Static, second: Static) -> Num | None:
+    is_equal = _equal(code, first, second)
+    return None if is_equal is None else ~is_equal

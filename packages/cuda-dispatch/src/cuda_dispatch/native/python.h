@@ -25,9 +25,10 @@ class SmallVector {
   SmallVector() {}
   SmallVector(const SmallVector&) = delete;
   T* grow(size_t count) {
-    if (size_ + count > capacity_) reserve(2 * (size_ + count));
-    size_ += count;
-    return data_ + size_ - count;
+    size_t before = size_;
+    if (before + count > capacity_) reserve(2 * (before + count));
+    size_ = before + count;
+    return data_ + before;
   }
   void push(const T& item) { *grow(1) = item; }
   T* data() { return data_; }
@@ -37,7 +38,7 @@ class SmallVector {
   const T& operator[](size_t index) const { return data_[index]; }
 
  private:
-  void reserve(size_t capacity) {
+  [[gnu::noinline, gnu::cold]] void reserve(size_t capacity) {
     std::unique_ptr<T[]> larger(new T[capacity]);
     std::memcpy(larger.get(), data_, size_ * sizeof(T));
     heap_ = std::move(larger);

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 import cuda_dispatch
 from cuda_codegen import HostCodeError, LaunchSizes, LinkerError, NvvmError, Options, Source
@@ -87,14 +87,11 @@ class CUDADispatcher(Inspectable):
     def __reduce__(self) -> str | tuple[object, ...]:
         return self._reduce()
 
+    @user_facing
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs a device function as plain Python. A kernel needs a launch."""
         if self._device or is_in_host_call():
             return call_on_host(self.py_func, *args, **kwargs)
-        self._refuse_call()
-
-    @user_facing
-    def _refuse_call(self) -> NoReturn:
         raise ValueError(
             "Kernel launch configuration was not specified. Use the syntax: "
             f"{self.__name__}[blockspergrid, threadsperblock](arg0, arg1, ..., argn)"

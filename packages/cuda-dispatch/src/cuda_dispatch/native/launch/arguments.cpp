@@ -87,6 +87,15 @@ inline bool read_int(PyObject* number, Value& value) {
   return false;
 }
 
+// Such as a property or a slot. Asking the class for the attribute would run the descriptor.
+bool has_data_descriptor(PyTypeObject* type, PyObject* name) {
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(type->tp_mro); i++) {
+    PyObject* members = ((PyTypeObject*)PyTuple_GET_ITEM(type->tp_mro, i))->tp_dict;
+    if (PyObject* member = members ? PyDict_GetItem(members, name) : nullptr) return Py_TYPE(member)->tp_descr_set;
+  }
+  return false;
+}
+
 // A float saturates, as it does in a kernel.
 template <typename T>
 T as_integer(const Value& value) {
@@ -116,6 +125,13 @@ bool load_numpy_scalar_types() {
   return true;
 }
 
+Recipe make_recipe(PyObject* type, PyObject* how) {
+  bool is_plain = PyTuple_CheckExact(how) && ((PyTypeObject*)type)->tp_getattro == PyObject_GenericGetAttr;
+  for (Py_ssize_t i = 0; is_plain && i < PyTuple_GET_SIZE(how); i++)
+    is_plain = !has_data_descriptor((PyTypeObject*)type, PyTuple_GET_ITEM(how, i));
+  return {share(type), share(how), is_plain};
+}
+
 Arguments::~Arguments() {
   for (size_t i = 0; i < held_.size(); i++) Py_DECREF(held_[i]);
   if (descriptions_.empty()) return;
@@ -123,16 +139,16 @@ Arguments::~Arguments() {
   spare_descriptions.splice_after(spare_descriptions.before_begin(), descriptions_);
 }
 
-inline bool Arguments::add_array(PyObject* object, const Array& array) {
-  Value value{Kind::Array};
-  value.array = &array;
-  key.push(array.type_key), values.push(value);
+[[gnu::always_inline]] inline bool Arguments::add_array(PyObject* object, const Array& array) {
+  Value& value = *values.grow(1);
+  value.kind = Kind::Array, value.array = &array;
+  key.push(array.type_key);
   if (array.origin == Origin::Own) has_own_arrays = true;
   else foreign.push({object, &array});
   return array.type_key;
 }
 
-inline bool Arguments::add_own_array(PyObject* object) {
+[[gnu::always_inline]] inline bool Arguments::add_own_array(PyObject* object) {
   Array& array = Object<Array>::of(object);
   bool is_renamed = array.field_names && !array.field_names->are_current();
   if (is_renamed && !follow_renaming(array)) return PyErr_Clear(), false;
@@ -209,10 +225,16 @@ bool Arguments::read_by_recipe(PyObject* object, const Recipe& recipe, bool is_s
     PyObject* attribute = hold(PyObject_GetAttr(object, how.get()));
     return attribute && add_identity(attribute);
   }
+  // `__init__` has put the fields in the dictionary in their order. To go along it costs a third of the look-ups.
+  PyObject* dictionary = recipe.is_in_dictionary ? hold(PyObject_GenericGetDict(object, nullptr)) : nullptr;
   add_identity((PyObject*)Py_TYPE(object));
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(how.get()); i++) {
-    PyObject* field = hold(PyObject_GetAttr(object, PyTuple_GET_ITEM(how.get(), i)));
-    if (!field || !(is_static ? read_static(field, depth + 1) : read(field, depth + 1))) return false;
+  for (Py_ssize_t i = 0, position = 0; i < PyTuple_GET_SIZE(how.get()); i++) {
+    PyObject *name = PyTuple_GET_ITEM(how.get(), i), *next, *field;
+    bool is_next = dictionary && PyDict_Next(dictionary, &position, &next, &field) && next == name;
+    if (!(field = hold(is_next ? Py_NewRef(field) : PyObject_GetAttr(object, name)))) return false;
+    if (is_static ? !read_static(field, depth + 1)
+                  : !(Py_TYPE(field) == last_array_class ? add_own_array(field) : read(field, depth + 1)))
+      return false;
   }
   return true;
 }

@@ -29,7 +29,10 @@ struct Recipe {
   Owned type;
   // A tuple: the names of a struct's fields. A string: the attribute whose identity counts. None: its own does.
   Owned how;
+  bool is_in_dictionary = false;  // the fields are plain attributes, which no descriptor or hook can change
 };
+
+Recipe make_recipe(PyObject* type, PyObject* how);
 
 struct Arguments {
   SmallVector<uint64_t, 48> key;

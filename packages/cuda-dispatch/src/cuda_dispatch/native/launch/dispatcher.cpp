@@ -156,7 +156,7 @@ PyObject* learn(PyObject* self, PyObject* call) {
     if (recipe.type.get() == type) Py_RETURN_NONE;
   Recipe dropped;  // freed last, since that may run Python
   if (recipes.size() == MOST_RECIPES) dropped = std::move(recipes.front()), recipes.erase(recipes.begin());
-  recipes.push_back({share(type), share(how)});
+  recipes.push_back(make_recipe(type, how));
   Py_RETURN_NONE;
 }
 

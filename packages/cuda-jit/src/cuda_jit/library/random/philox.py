@@ -33,7 +33,7 @@ def _high(wide: uint64) -> uint32:
 class _HighWord(CUDADispatcher):
     """The upper half of a product. From plain arithmetic, libNVVM makes three instructions of it."""
 
-    def __call__(self, /, *factors: uint32) -> uint32:  # type: ignore[override]
+    def __call__(self, /, *factors: uint32) -> uint32:
         return _high(uint64(factors[0]) * uint64(factors[1]))
 
 

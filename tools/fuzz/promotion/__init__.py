@@ -1,0 +1,1 @@
+"""Generates kernels for `promotion="numpy"`. The reference is the same text, run by Python."""
