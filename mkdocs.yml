@@ -19,6 +19,7 @@ nav:
       - Other libraries and Dask: interop.md
   - Speed:
       - Performance: performance.md
+      - Schedules: schedules.md
       - Timing and tuning: tuning.md
       - The disk cache: cache.md
   - Finding faults:

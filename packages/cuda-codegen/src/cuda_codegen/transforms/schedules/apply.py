@@ -1,4 +1,4 @@
-"""Writes a kernel anew, by the steps of a schedule. docs/performance.md describes each step."""
+"""Writes a kernel anew, by the steps of a schedule. docs/schedules.md describes each step."""
 
 import functools
 from collections.abc import Callable, Sequence
