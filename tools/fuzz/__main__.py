@@ -15,7 +15,8 @@ from .faults import FAULTS
 from .generate import generate
 from .schedules import generate as for_schedules
 from .shrink import shrink
-from .worker import Patience, Verdict, Worker
+from .syntax import cases as syntax
+from .worker import AgainstPython, Patience, Verdict, Worker
 from .writing.topics import TOPICS
 
 _PROGRESS_EVERY = 250
@@ -37,13 +38,14 @@ def _arguments() -> argparse.Namespace:
     add("--patience", type=float, default=usual.compile, metavar="SECONDS", help="the limit for a compile")
     add("--launch-patience", type=float, default=usual.launches, metavar="SECONDS", help="and for launches")
     add("--plant", choices=FAULTS, help="plant this fault in the optimiser")
-    add("--small-arrays", action="store_true", help="kernels with small arrays, against NumPy")
+    add("--small-arrays", dest="family", action="store_const", const=arrays, help="those, against NumPy")
+    add("--syntax", dest="family", action="store_const", const=syntax, help="structs and lists, as in Python")
     add("--for-schedules", action="store_true", help="kernels built for the schedules, against no schedule")
     add("--schedules", type=int, default=2, metavar="N", help="run each kernel with up to this many")
     add("--show", action="store_true", help="print the kernels, and run nothing")
     options = parser.parse_args()
-    if options.for_schedules and (options.shrink or options.small_arrays):
-        parser.error("--for-schedules goes with neither --shrink nor --small-arrays")
+    if options.for_schedules and (options.shrink or options.family):
+        parser.error("--for-schedules goes with none of --shrink, --small-arrays and --syntax")
     return options
 
 
@@ -68,7 +70,7 @@ class _Run:
         options = self._options
         target = options.architecture if options.assemble and seed % options.assemble == 0 else None
         checks = Checks(options.front_end, target, options.schedules, options.for_schedules)
-        verdict = worker.check(arrays.generate(seed) if options.small_arrays else seed, checks)
+        verdict = worker.check(options.family.generate(seed) if options.family else seed, checks)
         self._verdicts.append(verdict)
         if len(self._verdicts) % _PROGRESS_EVERY == 0:
             print(f"{len(self._verdicts)} checked", flush=True)
@@ -79,14 +81,14 @@ class _Run:
                 self._shrink(worker, seed, checks, failure)
 
     def _shrink(self, worker: Worker, seed: int, checks: Checks, failure: Failure) -> None:
-        def fails(case: arrays.ArrayCase | Case) -> bool:
+        def fails(case: AgainstPython | Case) -> bool:
             found = worker.check(case, checks).failure
             return found is not None and found.kind == failure.kind
 
         seconds = self._options.shrink
         small = (
-            arrays.shrink(seed, fails, seconds)
-            if self._options.small_arrays
+            self._options.family.shrink(seed, fails, seconds)
+            if self._options.family
             else shrink(generate(seed), fails, seconds)
         )
         print(f"seed {seed}, shrunk:\n{small}\n# {worker.check(small, checks).failure}", flush=True)
@@ -94,7 +96,7 @@ class _Run:
     def report(self) -> None:
         print(f"{'topic':16} kernels  failed")
         topics = for_schedules.TOPICS if self._options.for_schedules else list(TOPICS)
-        for topic in () if self._options.small_arrays else topics:
+        for topic in () if self._options.family else topics:
             used = [verdict for verdict in self._verdicts if topic in verdict.topics]
             print(f"{topic:16} {len(used):7} {sum(1 for verdict in used if verdict.failure):7}")
         scheduled = [verdict.schedules for verdict in self._verdicts if verdict.schedules]
@@ -109,7 +111,7 @@ def main() -> int:
     options = _arguments()
     seeds = range(options.start, options.start + 1 if options.stop is None else options.stop)
     if options.show:
-        draw = arrays.generate if options.small_arrays else generate
+        draw = options.family.generate if options.family else generate
         print(*map(for_schedules.generate if options.for_schedules else draw, seeds), sep="\n\n")
         return 0
     run = _Run(options, seeds)

@@ -16,7 +16,9 @@ from .compare import compare, lower_thresholds
 from .generate import generate_with_outcomes
 from .schedules.compare import compare_schedules
 from .schedules.generate import generate as generate_for_schedules
+from .syntax.cases import SyntaxCase
 
+AgainstPython = ArrayCase | SyntaxCase
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
 _USUAL = Checks()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -43,16 +45,18 @@ class _Launching(NamedTuple):
     schedules: Sequence[str]
 
 
-def _judge_arrays(connection: Connection, case: ArrayCase, checks: Checks) -> Verdict:
+def _judge_by_python(connection: Connection, case: AgainstPython, checks: Checks) -> Verdict:
     try:
-        return Verdict(case.compare(checks.assemble_for, lambda: connection.send(_Launching(frozenset()))))
+        return Verdict(
+            case.compare(checks.assemble_for, lambda: connection.send(_Launching(frozenset(), ())))
+        )
     except Exception as error:
         return Verdict(Failure(type(error).__name__, str(error)))
 
 
-def _judge(connection: Connection, case_or_seed: ArrayCase | Case | int, checks: Checks) -> Verdict:
-    if isinstance(case_or_seed, ArrayCase):
-        return _judge_arrays(connection, case_or_seed, checks)
+def _judge(connection: Connection, case_or_seed: AgainstPython | Case | int, checks: Checks) -> Verdict:
+    if isinstance(case_or_seed, AgainstPython):
+        return _judge_by_python(connection, case_or_seed, checks)
     if checks.for_schedules:
         case = case_or_seed if isinstance(case_or_seed, Case) else generate_for_schedules(case_or_seed)
     elif isinstance(case_or_seed, Case):
@@ -99,7 +103,7 @@ class _Process:
         theirs.close()
         self.served = 0
 
-    def check(self, case: ArrayCase | Case | int, checks: Checks, patience: Patience) -> Verdict:
+    def check(self, case: AgainstPython | Case | int, checks: Checks, patience: Patience) -> Verdict:
         self.served += 1
         stage, seconds = "compile", patience.compile
         topics: frozenset[str] = frozenset()
@@ -129,7 +133,7 @@ class Worker:
         self._fault, self._patience = fault, patience
         self._process: _Process | None = None
 
-    def check(self, case: ArrayCase | Case | int, checks: Checks = _USUAL) -> Verdict:
+    def check(self, case: AgainstPython | Case | int, checks: Checks = _USUAL) -> Verdict:
         """`case` may be a seed."""
         if self._process is None:
             self._process = _Process(self._fault)

@@ -12,7 +12,7 @@ from cuda_codegen.frontend.bodies import Body
 from cuda_codegen.frontend.captured import opened
 from cuda_codegen.frontend.fallback import Fallback
 from cuda_codegen.frontend.flow import Condition, Flow, settled
-from cuda_codegen.frontend.heap import Cell, Heap, Reference
+from cuda_codegen.frontend.heap import SPOILT, Cell, Heap, Reference
 from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.frontend.translation import Translation
@@ -186,6 +186,11 @@ class Frame:
     def items(self, whole: Datum) -> Sequence[Datum]:
         """Of an object as it is now, or of a tuple."""
         found = self.flow.variables.get(whole.name) if isinstance(whole, Reference) else whole
+        if found is SPOILT:
+            raise Refusal(
+                f"this {whole} may have another name, through which its length or an item's type has changed",
+                "change a copy, or give it its final length and types where it is made",
+            )
         if not isinstance(found, Tuple):
             raise Refusal("an iterator has outlived the function that made its list", "return a list")
         return found.items
@@ -206,17 +211,16 @@ class Frame:
     def _follow(
         self, alias: Reference, is_same: Num, before: Sequence[Datum], after: Sequence[Datum]
     ) -> None:
-        items = list(after)
+        followed: Datum = Tuple(after)
         if settled(is_same.ir) is not True:
             try:
                 rows = zip(before, after, self.items(alias), strict=True)
-                items = [own if new is old else self.flow.select(is_same, new, own) for old, new, own in rows]
+                followed = Tuple(
+                    [own if new is old else self.flow.select(is_same, new, own) for old, new, own in rows]
+                )
             except (KindError, ValueError):
-                raise Refusal(
-                    f"this changes the length or an item's type of a {alias} that may have another name",
-                    "change a copy, or give the item its final type where it is made",
-                ) from None
-        self.flow.variables[alias.name] = Tuple(items)
+                followed = SPOILT
+        self.flow.variables[alias.name] = followed
 
     # Constants that settle branches
 

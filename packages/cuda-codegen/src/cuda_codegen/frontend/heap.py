@@ -15,7 +15,7 @@ from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.types import Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind
+from cuda_codegen.semantics.data import Datum, Kind, Static
 
 
 class Cell:
@@ -58,6 +58,11 @@ class Reference(Kind, Datum):
 
     def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
         return self
+
+
+# In place of the items of an object that has been changed, through another name, in a way that they cannot
+# follow. That is a mistake only if it is used again.
+SPOILT = Static("spoilt")
 
 
 def is_on_heap(name: str) -> bool:

@@ -49,13 +49,13 @@ class Loop:
             loop.regions[0].ops += phis
             exits = Exits([], [])
             head, ends = self._turn(loop, exits, entry, kinds, phis)
-            continues, merges, narrow = exits.continues, len(merger.merged), kinds
+            continues, findings, narrow = exits.continues, merger.findings, kinds
             if flow.heap.count:
                 entry, *continues = self._merged(merger, [before, *continues])
-            if len(merger.merged) > merges:  # the kinds so far name other objects
+            if merger.findings > findings:  # the kinds so far name other objects
                 narrow = kinds_of(kinds, [entry])
             wider = self._widened(narrow, head, entry, continues)
-            if wider == kinds and len(merger.merged) == merges:
+            if wider == kinds and merger.findings == findings:
                 break
             kinds = wider
             flow.loop_kinds[self.key] = {

@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations, product
 
 from cuda_codegen.frontend.alternatives import Either, EitherKind, family
-from cuda_codegen.frontend.heap import Heap, Reference, birth, is_on_heap
+from cuda_codegen.frontend.heap import SPOILT, Heap, Reference, birth, is_on_heap
 from cuda_codegen.frontend.joins import Variables
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind, NeedsUnrolling, Refusal, Tuple, TupleKind
@@ -68,22 +68,35 @@ class Merger:
 
     def __init__(self, code: Code, heap: Heap, mark: int, is_loop: bool = False) -> None:
         self._code, self._heap, self._mark, self._is_loop = code, heap, mark, is_loop
-        self.merged: dict[tuple[str, Path], Reference] = {}  # by the name and the path that lead to each
+        self._merged: dict[tuple[str, Path], Reference] = {}  # by the name and the path that lead to each
+        self._spoilt: set[str] = set()
+
+    @property
+    def findings(self) -> int:
+        """This grows whenever the kinds of the objects, as they were, no longer hold."""
+        return len(self._merged) + len(self._spoilt)
 
     def __call__(self, states: Sequence[Variables], names: Iterable[str]) -> list[Variables]:
         """The variables on each way, of which those with these names are to be joined."""
         self._states = states
         self._results = [{name: state[name] for name in state if not is_on_heap(name)} for state in states]
-        self._sources: dict[str, dict[int, str]] = {}  # what each object that stays was called on each way
-        old = dict.fromkeys(
-            name
-            for state in states
-            for name in state
-            if is_on_heap(name) and "=" not in name and birth(name) < self._mark
-        )
+        on_heap = dict.fromkeys(name for state in states for name in state if is_on_heap(name))
+        old = [name for name in on_heap if "=" not in name and birth(name) < self._mark]
+        # What each object that stays was called on each way.
         self._sources = {name: self._everywhere(name) for name in old}
-        for name in (*names, *old):
+        for name in names:
             self._merge(name, self._everywhere(name), depth=0)
+        for name in old:
+            first = states[0].get(name)
+            if (
+                first is not None
+                and name not in self._spoilt
+                and all(state.get(name) is first for state in states)
+            ):
+                for result in self._results:
+                    result[name] = first
+            else:
+                self._merge(name, self._sources[name], depth=0)
         for way in range(len(states)):
             self._note_aliases(way)
         return self._results
@@ -95,7 +108,10 @@ class Merger:
         if depth > MOST_DEPTH:
             raise too_deep()
         data = {way: self._states[way][own] for way, own in sources.items() if own in self._states[way]}
-        if is_on_heap(name):
+        if name in self._spoilt or any(datum is SPOILT for datum in data.values()):
+            self._spoilt.add(name)
+            data = dict.fromkeys(data, SPOILT)
+        elif is_on_heap(name):
             self._require_one_length(data.values())
         by_path: dict[Path, dict[int, Reference]] = defaultdict(dict)
         for way, datum in data.items():
@@ -110,10 +126,10 @@ class Merger:
     def _target(self, name: str, path: Path, found: dict[int, Reference], depth: int) -> Reference:
         target, *others = set(found.values())
         is_of_one_turn = self._is_loop and birth(target.name) >= self._mark
-        if others or is_of_one_turn or (name, path) in self.merged:
-            if (name, path) not in self.merged:
-                self.merged[name, path] = self._heap.new(target.cls)
-            target = self.merged[name, path]
+        if others or is_of_one_turn or (name, path) in self._merged:
+            if (name, path) not in self._merged:
+                self._merged[name, path] = self._heap.new(target.cls)
+            target = self._merged[name, path]
             sources = {way: reference.name for way, reference in found.items()}
         else:
             sources = self._everywhere(target.name)
@@ -142,7 +158,8 @@ class Merger:
         for source, names in successors.items():
             for pair in combinations(names, 2):
                 result[heap.may_be_same(*pair)] = number(self._code, BOOL, True)
-            for other in sorted(heap.aliases.get(source, ())):
-                if (is_same := state.get(heap.sameness(source, other))) is not None:
-                    for pair in product(names, successors.get(other, ())):
-                        result[heap.may_be_same(*pair)] = is_same
+        for name, is_same in state.items():
+            if "=" in name:
+                first, second = name.split("=")
+                for pair in product(successors.get(first, ()), successors.get(second, ())):
+                    result[name if pair == (first, second) else heap.may_be_same(*pair)] = is_same

@@ -1,0 +1,1 @@
+"""Kernels with structs, lists, closures and generators, whose reference is Python itself."""
