@@ -33,7 +33,7 @@ def family(kind: Kind) -> Hashable:
         return Reference, kind.cls
     if not isinstance(kind, TupleKind) or not kind.named:
         return _PLAIN
-    return (kind.named, kind.items[0]) if issubclass(kind.named, Function) else kind.named
+    return kind.named, kind.items[0] if issubclass(kind.named, Function) else None
 
 
 def is_alternative(datum: Datum) -> bool:

@@ -322,7 +322,7 @@ class Expressions:
         return self.attribute(owner, node.attr, node), []
 
     def _arguments(self, node: ast.Call) -> tuple[list[Datum], dict[str, Datum]]:
-        arguments, keywords = self._values(node.args), {}
+        arguments, keywords = self._values(node.args), dict[str, Datum]()
         for keyword in node.keywords:
             datum = self.value(keyword.value)
             more = {keyword.arg: datum} if keyword.arg else self._keywords_in(datum)

@@ -157,7 +157,7 @@ class Describer:
         if issubclass(kind, enum.Enum):
             return "enum", bases, self.each((key, member.value) for key, member in kind.__members__.items())
         if self._takes_owners and is_users_class(kind):
-            self.owners += filter(is_users_class, kind.__mro__)
+            self.owners += [base for base in kind.__mro__ if is_users_class(base)]
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
             constructor = getattr(kind.__new__, "__code__", None), getattr(kind.__new__, "__defaults__", None)
             methods = [sorted(vars(base)) for base in kind.__mro__[:-2]]

@@ -9,7 +9,7 @@ from cuda_codegen.frontend.flow import Condition, settled
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.iteration import known_items, unpacked
 from cuda_codegen.frontend.objects import lists
-from cuda_codegen.frontend.objects.values import WithFrame, changeable, pick
+from cuda_codegen.frontend.objects.values import by_name, changeable, pick
 from cuda_codegen.frontend.richness import class_of
 from cuda_codegen.semantics.data import NONE, Datum, KindError, NeedsUnrolling, Static, Tuple
 from cuda_codegen.semantics.faults import fail_if
@@ -153,5 +153,5 @@ OPERATORS: dict[Hashable, Callable[..., Datum | None]] = {
     operator.contains: _contains,
     iter: _keys,
 }
-METHODS = {method.__name__: method for method in map(WithFrame, (_get, _keys, _values, _items, _update))}
+METHODS = by_name(_get, _keys, _values, _items, _update)
 METHODS |= {name: lists.METHODS[name] for name in ("copy", "clear")}

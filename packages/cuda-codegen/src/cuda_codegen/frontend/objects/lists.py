@@ -7,7 +7,7 @@ from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.captured import require_within_limit
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.iteration import known_items
-from cuda_codegen.frontend.objects.values import WithFrame, changeable, pick
+from cuda_codegen.frontend.objects.values import by_name, changeable, pick
 from cuda_codegen.frontend.richness import class_of
 from cuda_codegen.ir.types import I64
 from cuda_codegen.ir.values import Value
@@ -239,7 +239,4 @@ def _copy(frame: Frame, whole: Datum, /) -> Datum:
     return frame.new(class_of(whole) or list, frame.items(whole))
 
 
-METHODS = {
-    method.__name__: method
-    for method in map(WithFrame, (_append, _extend, _insert, _pop, _reverse, _clear, _copy))
-}
+METHODS = by_name(_append, _extend, _insert, _pop, _reverse, _clear, _copy)

@@ -219,9 +219,10 @@ def _truth(frame: Frame, datum: Datum) -> Datum | None:
             return frame.constant(bool(datum.value))
         return frame.constant(True) if _equals_only_itself(datum) else None
     cls = class_of(datum)
-    return cls and frame.constant(
-        bool(frame.items(datum)) or not issubclass(cls, tuple | list | dict | frozenset)
-    )
+    if cls is None:
+        return None
+    is_container = issubclass(cls, tuple | list | dict | frozenset)
+    return frame.constant(bool(frame.items(datum)) or not is_container)
 
 
 def _names_classes(datum: Datum) -> bool:
@@ -304,8 +305,8 @@ def _of_container(frame: Frame, key: Hashable, arguments: Sequence[Datum]) -> Da
         if (cls is list) == (class_of(second) is list):
             return _compared(frame, key, frame.items(first), frame.items(second))
         return frame.constant(key is operator.ne) if key in _EQUALITIES else None
-    operation = (dicts if cls is dict else lists).OPERATORS.get(key)
-    return operation and operation(frame, *arguments)
+    operations = dicts.OPERATORS if cls is dict else lists.OPERATORS
+    return operations[key](frame, *arguments) if key in operations else None
 
 
 # Attributes

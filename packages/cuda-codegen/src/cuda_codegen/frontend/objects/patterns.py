@@ -69,7 +69,7 @@ class Case:
         return Num(self._frame.code, as_value(holds))
 
     def _all(self, pairs: Iterable[tuple[ast.pattern, Datum]]) -> _Outcome:
-        holds, captures = self._number(True), {}
+        holds, captures = self._number(True), dict[str, Datum]()
         for pattern, datum in pairs:
             found = self._match(pattern, datum)
             if found.holds is False:

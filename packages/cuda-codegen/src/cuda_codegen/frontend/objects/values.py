@@ -34,6 +34,10 @@ class WithFrame:
         raise NotImplementedError(f"only a kernel can call {self.__name__}")
 
 
+def by_name(*methods: Callable[..., Datum]) -> dict[str, WithFrame]:
+    return {method.__name__: method for method in map(WithFrame, methods)}
+
+
 def by_value(frame: Frame, datum: Datum, depth: int = 0) -> Datum:
     """With each object as the tuple of its present items. An inner function keeps its cells."""
     cls = class_of(datum)
