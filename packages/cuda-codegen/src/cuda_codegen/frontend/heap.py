@@ -84,6 +84,7 @@ class Heap:
     def __init__(self) -> None:
         self.count = 0
         self.aliases: dict[str, set[str]] = defaultdict(set)
+        self.youngest: dict[Datum, int] = {}  # of the objects that a tuple of items refers to
         self.last_resize: Location | None = None  # for the error about a list that grows
 
     def new(self, cls: type) -> Reference:

@@ -87,19 +87,27 @@ class Merger:
         for name in names:
             self._merge(name, self._everywhere(name), depth=0)
         for name in old:
-            first = states[0].get(name)
-            if (
-                first is not None
-                and name not in self._spoilt
-                and all(state.get(name) is first for state in states)
-            ):
+            if self._is_untouched(name):
                 for result in self._results:
-                    result[name] = first
+                    result[name] = states[0][name]
             else:
                 self._merge(name, self._sources[name], depth=0)
         for way in range(len(states)):
             self._note_aliases(way)
         return self._results
+
+    def _is_untouched(self, name: str) -> bool:
+        """Most objects are the same on all ways, and refer only to others that stay."""
+        first, youngest = self._states[0].get(name), self._heap.youngest
+        if (
+            first is None
+            or name in self._spoilt
+            or any(state.get(name) is not first for state in self._states)
+        ):
+            return False
+        if first not in youngest:
+            youngest[first] = max((birth(each.name) for _, each in references_in(first)), default=-1)
+        return youngest[first] < self._mark
 
     def _everywhere(self, name: str) -> dict[int, str]:
         return {way: name for way, state in enumerate(self._states) if name in state}
@@ -155,7 +163,7 @@ class Merger:
         for name, sources in self._sources.items():
             if way in sources:
                 successors[sources[way]].append(name)
-        for source, names in successors.items():
+        for names in successors.values():
             for pair in combinations(names, 2):
                 result[heap.may_be_same(*pair)] = number(self._code, BOOL, True)
         for name, is_same in state.items():

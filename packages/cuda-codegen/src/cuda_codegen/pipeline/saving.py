@@ -100,7 +100,7 @@ def save_kernel(
     A decorated kernel keeps its decorator's options, unless `options`, such as `fastmath=True`, are given.
     `cuda_dispatch.load_kernel` loads the file, and needs no compiler.
     """
-    from cuda_codegen.frontend.calls import parameter_names
+    from cuda_codegen.frontend.binding import parameter_names
     from cuda_codegen.numba_target.argument_types import from_numba, parse_signature
 
     source = None if options else source_of(kernel)
