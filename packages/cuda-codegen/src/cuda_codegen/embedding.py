@@ -34,7 +34,7 @@ from cuda_codegen.source.members import SPECIAL_NAMES, Accessor, Mark, Members
 from cuda_codegen.source.ownership import is_helper, is_users_class, is_users_object, struct_fields
 from cuda_codegen.source.signatures import Described, read_plain
 from cuda_codegen.source.snapshot import Snapshot
-from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from
+from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from, names_in
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.forking import CompileLock, forks_held
 from cuda_codegen.support.imports import when_imported
@@ -85,6 +85,7 @@ __all__ = [
     "linkables",
     "llvm_modules",
     "lto_ptx_text",
+    "names_in",
     "old_module_spec",
     "overriding_settings",
     "read_plain",

@@ -51,6 +51,7 @@ from cuda_codegen.source.function import Helper, Source
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_helper
 from cuda_codegen.source.snapshot import Snapshot
+from cuda_codegen.source.text import NoSource
 
 MOST_RECURSION = 24  # how often a function can be inlined within itself
 _FRAMES_PER_CALL = 100
@@ -408,7 +409,7 @@ class Translator:
             raise KindError(
                 f"`{source.function.__name__}` has no source that matches its code, and Numba's front end, "
                 "which needs none, cannot compile this call",
-                "define it in a file or a notebook's cell, and import the file again after an edit",
+                NoSource.fix,
             ) from error
 
     def _call_source(

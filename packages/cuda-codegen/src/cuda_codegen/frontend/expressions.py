@@ -10,7 +10,6 @@ from cuda_codegen.frontend.binding import defaults_in
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.flow import Condition, as_value, settled
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.generators import Comprehension, generator
 from cuda_codegen.frontend.heap import Closure
 from cuda_codegen.frontend.iteration import known_items, unpacked
 from cuda_codegen.frontend.origins import forget_origin
@@ -139,7 +138,9 @@ class Expressions:
         defaults = [self.value(default) for default in defaults_in(node.args)]
         return Tuple([Static(body), Tuple(defaults), Tuple([cells[name] for name in body.taken])], Closure)
 
-    def _generator(self, node: Comprehension) -> Datum:
+    def _generator(self, node: ast.GeneratorExp | ast.ListComp | ast.DictComp) -> Datum:
+        from cuda_codegen.frontend.objects.generators import generator
+
         return generator(self._frame, node, self.value(node.generators[0].iter), Expressions)
 
     # Assignments
@@ -299,9 +300,9 @@ class Expressions:
         return self._with_known_value(found, getattr, [owner, Static(name)])
 
     def _of_each_option(self, owner: Either, name: str, use: Callable[[Datum], Datum]) -> Datum:
-        from cuda_codegen.frontend.objects import operations
+        from cuda_codegen.frontend.objects import attributes
 
-        return operations.of_each_option(self._frame, owner, name, use)
+        return attributes.of_each_option(self._frame, owner, name, use)
 
     def _function_call(self, node: ast.Call) -> Datum:
         if not isinstance(method := node.func, ast.Attribute):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.heap import Heap, is_on_heap
 from cuda_codegen.frontend.joins import RESULT, Variables, Way, meet
-from cuda_codegen.frontend.merging import Merger, holds_reference
+from cuda_codegen.frontend.richness import holds_reference
 from cuda_codegen.ir.ops import Block, Construct, Exit, Op
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import FALSE, TRUE, Value
@@ -110,6 +110,8 @@ class Flow:
             self.code.append(Op("unreachable", VOID))
             return False
         if self.heap.count:
+            from cuda_codegen.frontend.objects.merging import Merger
+
             states = Merger(self.code, self.heap, self._marks[construct])(
                 [way.variables for way in ways], names
             )

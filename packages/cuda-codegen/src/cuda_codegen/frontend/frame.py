@@ -5,7 +5,6 @@ import builtins
 import contextlib
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Protocol
 
 from cuda_codegen.frontend.bodies import Body
@@ -53,31 +52,29 @@ class Language(Protocol):
         """Starts the compile again, unless they are."""
 
 
-@dataclass
 class Unit:
     """One function of the IR while it is written, with all that is inlined into it."""
 
-    code: Code
-    language: Language
-    room: int  # for the statements of functions whose inlining is optional; 0 calls them
-    arguments: Sequence[Datum] = ()
-    callees: list[Translation] = field(default_factory=list)
-    heap: Heap = field(default_factory=Heap)
-    turns: int = 0
-    current: "Frame | None" = None  # the one that holds the objects
-    rules: dict[Body, dict[str, object]] = field(default_factory=dict)  # as each whole function last had them
-    # Numba drops a branch that these settle before it types variables. So must we, and no other.
-    constants: dict[int, tuple[Datum, object]] = field(default_factory=dict)  # by identity, with their values
+    def __init__(self, code: Code, language: Language, room: int) -> None:
+        self.code, self.language, self.heap = code, language, Heap()
+        self.room = room  # for the statements of functions whose inlining is optional; 0 calls them
+        self.arguments: Sequence[Datum] = ()
+        self.callees: list[Translation] = []
+        self.current: Frame | None = None  # the one that holds the objects
+        # Numba drops a branch that these settle before it types variables. So must we, and no other.
+        self.constants: dict[int, tuple[Datum, object]] = {}  # by identity, with their Python values
+        self._rules: dict[Body, dict[str, object]] = {}  # as each whole function last had them
+        self._turns = 0
 
     def note_rules(self, body: Body) -> None:
         """As a whole function begins."""
-        self.rules[body] = {name: getattr(self.code, name) for name in _RULES}
+        self._rules[body] = {name: getattr(self.code, name) for name in _RULES}
 
     @contextlib.contextmanager
     def ruling(self, body: Body) -> Iterator[None]:
         """An inner function has the rules of the one around it, whoever calls it."""
         outer = {name: getattr(self.code, name) for name in _RULES}
-        vars(self.code).update(self.rules[body.root])
+        vars(self.code).update(self._rules[body.root])
         self.code.settles_branches |= body.settles
         try:
             yield
@@ -85,8 +82,8 @@ class Unit:
             vars(self.code).update(outer)
 
     def count_turns(self, count: int) -> None:
-        self.turns += count
-        if self.turns > MOST_TURNS:
+        self._turns += count
+        if self._turns > MOST_TURNS:
             raise Refusal(
                 f"this writes a loop out turn by turn, and a function can have {MOST_TURNS} such turns",
                 "keep long sequences in arrays, and go through them with a `for` statement",
@@ -206,21 +203,19 @@ class Frame:
         for other in sorted(heap.aliases.get(target.name, ())):
             is_same = flow.variables.get(heap.sameness(target.name, other))
             if isinstance(is_same, Num) and other in flow.variables and settled(is_same.ir) is not False:
-                self._follow(Reference(other, target.cls), is_same, before, after)
+                self._follow(other, is_same, before, after)
 
-    def _follow(
-        self, alias: Reference, is_same: Num, before: Sequence[Datum], after: Sequence[Datum]
-    ) -> None:
+    def _follow(self, alias: str, is_same: Num, before: Sequence[Datum], after: Sequence[Datum]) -> None:
         followed: Datum = Tuple(after)
         if settled(is_same.ir) is not True:
             try:
-                rows = zip(before, after, self.items(alias), strict=True)
+                rows = zip(before, after, self.items(self.flow.variables[alias]), strict=True)
                 followed = Tuple(
                     [own if new is old else self.flow.select(is_same, new, own) for old, new, own in rows]
                 )
             except (KindError, ValueError):
                 followed = SPOILT
-        self.flow.variables[alias.name] = followed
+        self.flow.variables[alias] = followed
 
     # Constants that settle branches
 

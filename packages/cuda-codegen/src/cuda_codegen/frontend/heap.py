@@ -9,7 +9,6 @@ and all that a builtin is given. Nothing can change those.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.types import Type
@@ -38,10 +37,11 @@ class Generator(Function):
     """A generator expression: its state, its first iterable, and what it takes from around it."""
 
 
-@dataclass(frozen=True)
 class Reference(Kind, Datum):
-    name: str
-    cls: type
+    """Each object has one, so they compare by identity."""
+
+    def __init__(self, name: str, cls: type) -> None:
+        self.name, self.cls = name, cls
 
     def __str__(self) -> str:
         return self.cls.__name__

@@ -1,24 +1,14 @@
-"""Goes through a sequence or a generator: in a loop, or turn by turn where its items need that."""
+"""What a loop or an unpacking goes through, and the items of a sequence whose length is known."""
 
-import ast
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
-from cuda_codegen.frontend.flow import Exits
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.generators import Running, is_generator, start
-from cuda_codegen.frontend.joins import Way
-from cuda_codegen.frontend.loops import Loop
-from cuda_codegen.frontend.richness import is_rich
-from cuda_codegen.ir.ops import Construct
-from cuda_codegen.semantics.data import Datum, KindError, NeedsUnrolling, Refusal, Tuple
+from cuda_codegen.frontend.richness import is_generator, is_rich
+from cuda_codegen.semantics.data import Datum, Tuple
 from cuda_codegen.semantics.known import integer_of
-from cuda_codegen.semantics.numbers import INT64, Num, number
+from cuda_codegen.semantics.numbers import INT64, number
 from cuda_codegen.semantics.sequences import Items, Range, items_of, unpack
-from cuda_codegen.semantics.sizes import possible_integer, required_integer
-
-MOST_UNROLLED = 256  # turns of one loop, where a loop would do but for the kinds in it
+from cuda_codegen.semantics.sizes import required_integer
 
 
 def iterated(frame: Frame, datum: Datum) -> Items | Tuple:
@@ -30,7 +20,7 @@ def iterated(frame: Frame, datum: Datum) -> Items | Tuple:
     return items_of(frame.code, datum)
 
 
-def _item(frame: Frame, items: Items, position: int) -> Datum:
+def item_at(frame: Frame, items: Items, position: int) -> Datum:
     frame.mark_iteration(items)
     item = items.item(frame.code, number(frame.code, INT64, position))
     if isinstance(items, Range) and item.kind == INT64 and (value := integer_of(item)) is not None:
@@ -45,34 +35,15 @@ def known_items(frame: Frame, datum: Datum, what: str) -> Iterator[Datum]:
         return
     over = iterated(frame, datum)
     if isinstance(over, Tuple):
-        yield from _generated(frame, start(frame, over), 0, what)
+        from cuda_codegen.frontend.objects.generators import start
+
+        yield from start(frame, over).results(known_items, what)
         return
     count = required_integer(frame.code, over.length(frame.code), f"the length of {what}")
     frame.unit.count_turns(count if isinstance(over, Range) or over.is_rolled else 0)
     for position in range(count):
-        yield _item(frame, over, position)
+        yield item_at(frame, over, position)
     over.finish()
-
-
-def _generated(frame: Frame, running: Running, level: int, what: str) -> Iterator[Datum]:
-    if level == running.depth:
-        yield running.result()
-        return
-    for item in known_items(frame, running.iterable(level), what):
-        holds = running.accepts(level, item)
-        if not isinstance(holds, bool):
-            holds = _settled_filter(frame, Num(frame.code, holds), what)
-        if holds:
-            yield from _generated(frame, running, level + 1, what)
-
-
-def _settled_filter(frame: Frame, holds: Num, what: str) -> bool:
-    if (value := possible_integer(frame.code, holds)) is None:
-        raise Refusal(
-            f"the length of {what} depends on a condition that is known only when the kernel runs",
-            "give a generator to sum, min, max, any or all, or write `a if condition else b` for each item",
-        )
-    return bool(value)
 
 
 def unpacked(frame: Frame, datum: Datum, count: int) -> Sequence[Datum]:
@@ -80,102 +51,3 @@ def unpacked(frame: Frame, datum: Datum, count: int) -> Sequence[Datum]:
     if is_rich(datum) or not isinstance(datum, Items | Tuple):
         datum = Tuple(list(known_items(frame, datum, "what is unpacked")))
     return unpack(frame.code, datum, count)
-
-
-@dataclass
-class Turns:
-    """The turns of one `for` statement, where they are not those of one loop of the IR."""
-
-    frame: Frame
-    node: ast.For
-    carried: Sequence[str]
-    breaks: list[Way]
-    body: Callable[[Datum], bool]
-
-    def through(self, over: Items | Tuple, failure: KindError | None) -> bool:
-        """Returns whether the items can run out. With a `failure`, a loop has been tried."""
-        if failure and isinstance(over, Items):
-            return self._unrolled(over, self._turn, failure)
-        return self._each(over, self._turn, self.node)
-
-    def _turn(self, item: Datum) -> bool:
-        flow, exits = self.frame.flow, Exits(self.breaks, [])
-        scope = flow.begin(Construct("scope", 1))
-        self.frame.go_to(self.node)
-        flow.loops.append(exits)
-        try:
-            last = flow.ways_through(scope.regions[0], lambda: self.body(item))
-        finally:
-            flow.loops.pop()
-        return flow.meet(scope, exits.continues + last, self.carried)
-
-    def _each(self, over: Items | Tuple, visit: Callable[[Datum], bool], key: object) -> bool:
-        frame, code = self.frame, self.frame.code
-        if isinstance(over, Tuple):
-            return self._clause(start(frame, over), 0, visit)
-        if over.is_switched:
-            return self._switched(over, visit, key)
-        if not over.is_rolled and (count := integer_of(over.length(code))) is not None:
-            return self._in_turn(over, count, visit)
-        take_back = frame.flow.checkpoint()
-        try:
-            return self._rolled(over, visit, key)
-        except NeedsUnrolling as error:
-            failure = error.at(frame.place)
-            take_back()
-        return self._unrolled(over, visit, failure)
-
-    def _rolled(self, items: Items, visit: Callable[[Datum], bool], key: object) -> bool:
-        at_head = functools.partial(self.frame.go_to, self.node)
-        names = self.carried, self.carried
-        return Loop(
-            self.frame.flow, key, items, visit, lambda: True, *names, at_head, self.frame.mark_iteration
-        ).write()
-
-    def _unrolled(self, items: Items, visit: Callable[[Datum], bool], failure: KindError) -> bool:
-        count = possible_integer(self.frame.code, items.length(self.frame.code))
-        if count is None or count > MOST_UNROLLED:
-            raise failure
-        return self._in_turn(items, count, visit)
-
-    def _in_turn(self, items: Items, count: int, visit: Callable[[Datum], bool]) -> bool:
-        frame, code = self.frame, self.frame.code
-        frame.unit.count_turns(count)
-        outer, code.settles_branches = code.settles_branches, True
-        try:
-            for position in range(count):
-                frame.flow.loop_kinds = {}  # those of the loops within it may differ from turn to turn
-                if not visit(_item(frame, items, position)):
-                    return False
-            items.finish()
-            return True
-        finally:
-            code.settles_branches = outer
-
-    def _switched(self, items: Items, visit: Callable[[Datum], bool], key: object) -> bool:
-        """As Numba compiles `literal_unroll`: one loop with an arm for each item, for the same types."""
-        frame, code = self.frame, self.frame.code
-        length = items.length(code)
-
-        def arm(position: int) -> bool:
-            frame.flow.loop_kinds = {}
-            return visit(_item(frame, items, position))
-
-        def choose_arm(counter: Datum) -> bool:
-            assert isinstance(counter, Num)
-            *others, last = range(required_integer(code, length, "the length"))
-            tested = [(lambda at=at: (counter == at).ir, functools.partial(arm, at)) for at in others]
-            return frame.flow.chain(tested, functools.partial(arm, last), self.carried)
-
-        return self._rolled(Range(length.like(0), length, length.like(1)), choose_arm, key)
-
-    def _clause(self, running: Running, level: int, visit: Callable[[Datum], bool]) -> bool:
-        if level == running.depth:
-            return visit(running.result())
-
-        def filtered(item: Datum) -> bool:
-            holds = running.accepts(level, item)
-            inner = functools.partial(self._clause, running, level + 1, visit)
-            return self.frame.flow.branch(holds, inner, lambda: True, self.carried)
-
-        return self._each(iterated(self.frame, running.iterable(level)), filtered, (running, level))

@@ -1,13 +1,13 @@
 """Writes a loop for the kinds that its variables have, and again for as long as it widens them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.flow import Condition, Exits, Flow
 from cuda_codegen.frontend.heap import is_on_heap
 from cuda_codegen.frontend.joins import Variables, Way, assembled, kinds_of, parts_along
-from cuda_codegen.frontend.merging import Merger, holds_reference
+from cuda_codegen.frontend.richness import holds_reference
 from cuda_codegen.ir.ops import Block, Construct, Exit, Phi
 from cuda_codegen.ir.types import I64
 from cuda_codegen.ir.values import integer
@@ -15,11 +15,13 @@ from cuda_codegen.semantics.data import Datum, Kind, KindError, NeedsUnrolling, 
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.sequences import Items, Range
 
+if TYPE_CHECKING:
+    from cuda_codegen.frontend.objects.merging import Merger
+
 _MOST_ATTEMPTS = 20  # at a loop's kinds, which only ever widen
 
 
-@dataclass
-class Loop:
+class Loop(NamedTuple):
     """`body` and `otherwise` return whether control reaches their end."""
 
     flow: Flow
@@ -37,7 +39,7 @@ class Loop:
         flow, code = self.flow, self.flow.code
         counted = self._counted(self.over) if isinstance(self.over, Items) else Construct("while", 1)
         before, mark, take_back = flow.here(), flow.heap.count, flow.checkpoint()
-        merger, entry = Merger(code, flow.heap, mark, is_loop=True), before
+        merger, entry, findings = None, before, 0
         kinds = kinds_of(self.carried, [entry])
         for name, kind in flow.loop_kinds.get(self.key, {}).items():
             kinds[name] = join(kinds.get(name, kind), kind)
@@ -49,13 +51,14 @@ class Loop:
             loop.regions[0].ops += phis
             exits = Exits([], [])
             head, ends = self._turn(loop, exits, entry, kinds, phis)
-            continues, findings, narrow = exits.continues, merger.findings, kinds
+            continues, has_moved = exits.continues, False
             if flow.heap.count:
+                merger = merger or self._merger(mark)
                 entry, *continues = self._merged(merger, [before, *continues])
-            if merger.findings > findings:  # the kinds so far name other objects
-                narrow = kinds_of(kinds, [entry])
-            wider = self._widened(narrow, head, entry, continues)
-            if wider == kinds and merger.findings == findings:
+                has_moved, findings = merger.findings > findings, merger.findings
+            # Where variables have come to refer to other objects, the kinds so far no longer hold.
+            wider = self._widened(kinds_of(kinds, [entry]) if has_moved else kinds, head, entry, continues)
+            if wider == kinds and not has_moved:
                 break
             kinds = wider
             flow.loop_kinds[self.key] = {
@@ -86,7 +89,12 @@ class Loop:
         loop.signed = items.start.signed
         return loop
 
-    def _merged(self, merger: Merger, ways: Sequence[Way]) -> list[Way]:
+    def _merger(self, mark: int) -> "Merger":
+        from cuda_codegen.frontend.objects.merging import Merger
+
+        return Merger(self.flow.code, self.flow.heap, mark, is_loop=True)
+
+    def _merged(self, merger: "Merger", ways: Sequence[Way]) -> list[Way]:
         states = merger([way.variables for way in ways], self.carried)
         return [Way(way.block, state) for way, state in zip(ways, states, strict=True)]
 

@@ -9,7 +9,7 @@ from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.expressions import BINARY, Expressions
 from cuda_codegen.frontend.flow import Condition, Ended, Exits, on_heap
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.iteration import Turns, iterated
+from cuda_codegen.frontend.iteration import iterated
 from cuda_codegen.frontend.joins import RESULT, Way
 from cuda_codegen.frontend.liveness import arms, statements_of
 from cuda_codegen.frontend.loops import Loop
@@ -224,6 +224,8 @@ class Statements:
             except NeedsUnrolling as error:
                 failure = error.at(frame.place)
                 take_back()
+        from cuda_codegen.frontend.objects.turns import Turns
+
         scope, breaks = flow.begin(Construct("scope", 1)), list[Way]()
         turns = Turns(frame, node, self._liveness.carried[node], breaks, body)
 

@@ -10,14 +10,8 @@ import types
 from cuda_codegen.support import services
 
 _LIBRARIES = (
-    "numpy",
-    "scipy",
-    "numba",
-    "llvmlite",
-    "cuda_codegen",
-    "cuda_jit",
-    "cuda_driver",
-    "cuda_dispatch",
+    *("numpy", "scipy", "numba", "llvmlite", "cffi", "ml_dtypes", "torch", "cupy", "jax"),
+    *("cuda_codegen", "cuda_jit", "cuda_driver", "cuda_dispatch"),
 )
 
 

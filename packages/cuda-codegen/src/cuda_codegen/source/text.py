@@ -33,6 +33,8 @@ _OWN_WARNINGS = "ignore", None, Warning, re.compile(re.escape(_FILE)), 0
 class NoSource(Exception):
     """Says why."""
 
+    fix = "define the function in a file or a notebook's cell, and import a file again after editing it"
+
 
 class Excerpt(NamedTuple):
     """The text of one function, for where there is no file that holds it."""
@@ -71,6 +73,14 @@ def _same_code(first: types.CodeType, second: types.CodeType) -> bool:
         and len(first.co_consts) == len(second.co_consts)
         and all(map(_same_constant, first.co_consts, second.co_consts))
     )
+
+
+def names_in(code: types.CodeType) -> Iterator[str]:
+    """The globals and attributes that it names, or that a function within it does."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from names_in(constant)
 
 
 def _outside_functions(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
@@ -144,7 +154,7 @@ def _search(function: types.FunctionType) -> _Found:
             raise NoSource("it has no source")
         try:
             file = _parsed(text)
-            names = sorted(file.imported.intersection(code.co_names + code.co_freevars))
+            names = sorted(file.imported.intersection([*names_in(code), *code.co_freevars]))
             for node in file.definitions(code):
                 # A notebook compiles each statement of a cell by itself, and so sees no import.
                 for imported in (names, []) if names else ([],):

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cuda_codegen import Source
-from cuda_codegen.embedding import SPECIAL_NAMES, Mark, Snapshot, steady_numba_settings
+from cuda_codegen.embedding import SPECIAL_NAMES, Mark, Snapshot, names_in, steady_numba_settings
 from cuda_dispatch import Signature
 from cuda_jit.cache import environment, extensions
 from cuda_jit.cache.describe import Describer, Uncertain, digest
@@ -76,14 +76,6 @@ def places(sources: Sequence[Source]) -> list[str]:
     return [f"{code.co_filename}:{line}" for code in codes for line in _lines(code)]
 
 
-def _names(code: types.CodeType) -> Iterator[str]:
-    """Among them are all the attributes that it reads."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names(constant)
-
-
 class _Survey:
     """Finds all that a kernel may compile: its callees, and each member of a class that any of them names."""
 
@@ -107,7 +99,7 @@ class _Survey:
         return sizes != (len(self.sources), len(self.owners)) and bool(self.owners)
 
     def _add_members(self) -> None:
-        names = sorted(SPECIAL_NAMES.union(*(_names(each.function.__code__) for each in self.sources)))
+        names = sorted(SPECIAL_NAMES.union(*(names_in(each.function.__code__) for each in self.sources)))
         for position, owner in enumerate(self.owners.values()):
             title = getattr(owner, "__name__", type(owner).__name__)
             for name in names:

@@ -11,8 +11,8 @@ from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.errors import Declined, PrefersNumba
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.heap import Function
-from cuda_codegen.frontend.merging import references_in
 from cuda_codegen.frontend.objects import structs
+from cuda_codegen.frontend.objects.merging import references_in
 from cuda_codegen.frontend.objects.values import as_new, by_value
 from cuda_codegen.frontend.richness import class_of
 from cuda_codegen.semantics.arrays import Array

@@ -9,9 +9,9 @@ from typing import TypeGuard, cast
 from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.builtin_calls import refuse_redefined
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.generators import Evaluator
 from cuda_codegen.frontend.objects import structs
 from cuda_codegen.frontend.objects.formats import formatted
+from cuda_codegen.frontend.objects.generators import Evaluator
 from cuda_codegen.frontend.richness import class_of, is_rich
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple
 from cuda_codegen.semantics.printing import write_pieces

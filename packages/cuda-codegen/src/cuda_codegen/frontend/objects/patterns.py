@@ -8,8 +8,8 @@ from typing import NamedTuple, cast
 from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.flow import Condition, as_value, settled
 from cuda_codegen.frontend.frame import Frame
-from cuda_codegen.frontend.generators import Evaluator
 from cuda_codegen.frontend.objects import classes, lists
+from cuda_codegen.frontend.objects.generators import Evaluator
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static
 from cuda_codegen.semantics.numbers import BOOL, Num, number
 

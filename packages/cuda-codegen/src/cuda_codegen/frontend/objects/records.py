@@ -10,9 +10,7 @@ from cuda_codegen.semantics.containers.records import Record, RecordKind
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
 
 
-def fields_of(frame: Frame, record: Datum) -> Datum | None:
-    if not isinstance(record, Record):
-        return None
+def fields_of(frame: Frame, record: Record) -> Datum:
     # As a list, whose items keep their own types in a loop.
     return frame.apply(
         iter,

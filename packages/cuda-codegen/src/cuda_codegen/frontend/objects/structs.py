@@ -158,9 +158,12 @@ def store_field(frame: Frame, owner: Datum, name: str, value: Datum) -> Datum:
     """As `object.__setattr__` does, which a frozen dataclass cannot stop."""
     cls = struct_class(owner)
     assert cls
+    names = field_names(frame, cls)
+    if name in names and not isinstance(owner, Static) and frame.items(owner)[names.index(name)] is value:
+        return NONE  # as after `+=` on an array, which has changed in place
     if not isinstance(owner, Reference | Static):
         frame.language.require_identity(cls)
-    target, names = changeable(owner, "a field"), field_names(frame, cls)
+    target = changeable(owner, "a field")
     if name not in names:
         place = "declare it in the class" if dataclasses.is_dataclass(cls) else "assign it in `__init__`"
         raise Refusal(f"`{cls.__name__}` has no field '{name}', and a kernel cannot add one", place)

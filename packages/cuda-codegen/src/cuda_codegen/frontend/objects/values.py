@@ -9,8 +9,8 @@ import numpy as np
 from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.heap import Function, Reference
-from cuda_codegen.frontend.merging import MOST_DEPTH, holds_reference, too_deep
-from cuda_codegen.frontend.richness import class_of
+from cuda_codegen.frontend.objects.merging import MOST_DEPTH, too_deep
+from cuda_codegen.frontend.richness import class_of, holds_reference
 from cuda_codegen.ir.values import FloatConstant, IntConstant
 from cuda_codegen.semantics.data import Datum, KindError, NeedsUnrolling, Refusal, Tuple, convert, join
 from cuda_codegen.semantics.known import integer_of

@@ -11,6 +11,7 @@ from cuda_codegen.frontend.flow import Condition
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.heap import Generator
 from cuda_codegen.semantics.data import Datum, Refusal, Static, Tuple
+from cuda_codegen.semantics.sizes import possible_integer
 
 Comprehension = ast.GeneratorExp | ast.ListComp | ast.DictComp
 
@@ -35,10 +36,6 @@ class _State:
 
     def __repr__(self) -> str:
         return "<generator>"
-
-
-def is_generator(datum: Datum) -> bool:
-    return isinstance(datum, Tuple) and datum.named is Generator
 
 
 def generator(
@@ -88,6 +85,24 @@ class Running:
             if isinstance(self._node, ast.DictComp):
                 return Tuple([self._evaluator.value(self._node.key), self._evaluator.value(self._node.value)])
             return self._evaluator.value(self._node.elt)
+
+    def results(
+        self, items_of: Callable[[Frame, Datum, str], Iterator[Datum]], what: str, level: int = 0
+    ) -> Iterator[Datum]:
+        """All of them, with no loop. `what` names the whole, if their number is not known."""
+        if level == self.depth:
+            yield self.result()
+            return
+        for item in items_of(self._consumer, self.iterable(level), what):
+            holds = self.accepts(level, item)
+            known = holds if isinstance(holds, bool) else possible_integer(self._frame.code, holds)
+            if known is None:
+                raise Refusal(
+                    f"the length of {what} depends on a condition that is known only when the kernel runs",
+                    "give a generator to sum, min, max, any or all, or choose items with `if` and `else`",
+                )
+            if known:
+                yield from self.results(items_of, what, level + 1)
 
 
 def start(consumer: Frame, datum: Tuple) -> Running:

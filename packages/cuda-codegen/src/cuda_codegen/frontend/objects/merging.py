@@ -11,23 +11,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations, product
 
-from cuda_codegen.frontend.alternatives import Either, EitherKind, family
+from cuda_codegen.frontend.alternatives import Either, family
 from cuda_codegen.frontend.heap import SPOILT, Heap, Reference, birth, is_on_heap
 from cuda_codegen.frontend.joins import Variables
+from cuda_codegen.frontend.richness import holds_reference
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind, NeedsUnrolling, Refusal, Tuple, TupleKind
+from cuda_codegen.semantics.data import Datum, NeedsUnrolling, Refusal, Tuple
 from cuda_codegen.semantics.numbers import BOOL, number
 
 MOST_DEPTH = 32  # of objects within objects
 Path = tuple[Hashable, ...]  # from a datum to a reference within it
-
-
-def holds_reference(kind: Kind) -> bool:
-    if isinstance(kind, TupleKind):
-        return any(map(holds_reference, kind.items))
-    if isinstance(kind, EitherKind):
-        return any(map(holds_reference, kind.options))
-    return isinstance(kind, Reference)
 
 
 def references_in(datum: Datum, path: Path = ()) -> Iterator[tuple[Path, Reference]]:
