@@ -5,8 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cuda_codegen.frontend.heap import Function, Generator, Reference
+from cuda_codegen.ir.ops import Compare, Op
 from cuda_codegen.ir.types import I32, Type
-from cuda_codegen.ir.values import Value
+from cuda_codegen.ir.values import TRUE, IntConstant, Value
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import (
     NONE,
@@ -43,7 +44,7 @@ def is_alternative(datum: Datum) -> bool:
 
 @dataclass(frozen=True)
 class EitherKind(Kind):
-    options: tuple[Kind, ...]  # each of a family of its own
+    options: tuple[Kind, ...]  # each of a family of its own. None comes first.
 
     def __str__(self) -> str:
         return " or ".join(map(str, self.options))
@@ -97,16 +98,12 @@ class Either(Datum):
         return [self.tag.ir, *(part for option in self.options for part in option.parts())]
 
     @property
-    def is_none(self) -> Num:
-        return (
-            self.tag == self.kind.options.index(NONE)
-            if self._may_be_none
-            else number(self.tag.code, BOOL, False)
-        )
+    def may_be_none(self) -> bool:
+        return self.options[0].kind == NONE
 
     @property
-    def _may_be_none(self) -> bool:
-        return NONE in self.kind.options
+    def is_none(self) -> Num:
+        return self.tag == 0 if self.may_be_none else number(self.tag.code, BOOL, False)
 
     def without_none(self, error: type[Exception] = TypeError, message: str = "") -> Datum:
         """For a use that None does not have. Like Python, the thread raises an exception if it is None."""
@@ -116,19 +113,15 @@ class Either(Datum):
 
     def not_none(self) -> Datum:
         """For where it is known not to be None."""
-        if not self._may_be_none:
+        if not self.may_be_none:
             return self
-        position = self.kind.options.index(NONE)
-        others = [*self.options[:position], *self.options[position + 1 :]]
-        if len(others) == 1:
-            return others[0]
-        return Either(where(self.tag > position, self.tag - 1, self.tag), others)
+        return self.options[1] if len(self.options) == 2 else Either(self.tag - 1, self.options[1:])
 
     def plain(self) -> "Either":
         return Either(self.tag, [option.plain() for option in self.options])
 
     def converted(self, kind: Kind) -> Datum | None:
-        if isinstance(kind, EitherKind) or len(self.options) > 2 or not self._may_be_none:
+        if isinstance(kind, EitherKind) or len(self.options) > 2 or not self.may_be_none:
             return None
         return try_convert(self.tag.code, self.without_none(), kind)
 
@@ -152,7 +145,35 @@ def _alternatives(first: Kind, second: Kind) -> Kind | None:
     # A number in place of a function or a struct is a mistake.
     if len(by_family) == 1 or (_PLAIN in by_family and by_family.keys() != {_PLAIN, NONE}):
         return None
-    return EitherKind(tuple(functools.reduce(join, kinds) for kinds in by_family.values()))
+    options = [functools.reduce(join, kinds) for kinds in by_family.values()]
+    return EitherKind(tuple(sorted(options, key=lambda option: option != NONE)))
 
 
 SPECIAL_JOINS.insert(0, _alternatives)
+
+
+class Presence:
+    """Which values the tests on the way to a place have shown not to be None. Their uses need no check."""
+
+    def __init__(self) -> None:
+        self.tags: frozenset[Value] = frozenset()
+        self._shown: dict[tuple[Value, bool], frozenset[Value]] = {}
+
+    def shown_by(self, condition: Value, outcome: bool) -> frozenset[Value]:
+        """The tags that are not 0 if a condition has this outcome."""
+        match condition:
+            case Op("xor", [inner, other]) if other is TRUE:
+                return self.shown_by(inner, not outcome)
+            case Compare("icmp", [tag, IntConstant(0)], predicate="eq") if not outcome:
+                return frozenset([tag])
+        return self._shown.get((condition, outcome), frozenset())
+
+    def note(self, condition: Value, outcome: bool, tags: frozenset[Value]) -> None:
+        if tags:
+            self._shown[condition, outcome] = tags
+
+    def assume(self, condition: Value, outcome: bool) -> None:
+        self.tags |= self.shown_by(condition, outcome)
+
+    def narrowed(self, datum: Either) -> Datum:
+        return datum.not_none() if datum.tag.ir in self.tags else datum

@@ -14,7 +14,7 @@ from cuda_codegen.frontend.heap import Closure
 from cuda_codegen.frontend.iteration import known_items, unpacked
 from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.frontend.richness import is_rich
-from cuda_codegen.ir.values import TRUE
+from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, as_python, number
 from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, with_known_value
@@ -51,7 +51,9 @@ class Expressions:
         return self._as_datum(self._value_or_literal(node))
 
     def _as_datum(self, found: Datum | _Literal) -> Datum:
-        return self._frame.constant(found.value) if isinstance(found, _Literal) else found
+        if isinstance(found, _Literal):
+            return self._frame.constant(found.value)
+        return self._flow.presence.narrowed(found) if isinstance(found, Either) else found
 
     def _value_or_literal(self, node: ast.expr) -> Datum | _Literal:
         frame = self._frame
@@ -279,6 +281,10 @@ class Expressions:
 
         arms = [go_on, lambda: Num(self._code, as_value(deciding))]
         (holds,) = self._flow.choice(settled(so_far), *(arms[::-1] if deciding else arms)).parts()
+        if not isinstance(settled(holds), bool):  # with the other outcome, both tests have had it
+            presence, tests = self._flow.presence, (so_far, *map(as_value, outcomes))
+            tags = frozenset[Value]().union(*[presence.shown_by(test, not deciding) for test in tests])
+            presence.note(holds, not deciding, tags)
         return deciding if outcomes == [deciding] else holds
 
     # Attributes and calls

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from cuda_codegen.frontend.alternatives import Either
+from cuda_codegen.frontend.alternatives import Either, Presence
 from cuda_codegen.frontend.heap import Heap, is_on_heap
 from cuda_codegen.frontend.joins import RESULT, Variables, Way, meet
 from cuda_codegen.frontend.richness import holds_reference
@@ -57,6 +57,7 @@ class Flow:
         self.loop_kinds: dict[object, dict[str, Kind]] = {}  # so that a nest does not start anew each time
         self.doubt: Callable[[], None] | None = None  # raises an error that may go when kinds widen
         self.rolled_depth = 0
+        self.presence = Presence()
         self._marks: dict[Construct, int] = {}
 
     def take_heap(self, other: "Flow") -> None:
@@ -94,7 +95,7 @@ class Flow:
 
     def ways_through(self, region: Block, write: Callable[[], bool]) -> list[Way]:
         """The way out at the end, if `write` says control gets there. The variables stay as they were."""
-        before = self.variables
+        before, tags = self.variables, self.presence.tags
         self.variables = dict(before)
         try:
             with self.code.inside(region):
@@ -102,7 +103,16 @@ class Flow:
         except Ended:
             return []
         finally:
-            self.variables = before
+            self.variables, self.presence.tags = before, tags
+
+    def _arm(self, choice: Construct, outcome: bool, write: Callable[[], bool]) -> list[Way]:
+        """Of an `if`."""
+
+        def assuming() -> bool:
+            self.presence.assume(choice.operands[0], outcome)
+            return write()
+
+        return self.ways_through(choice.regions[0 if outcome else 1], assuming)
 
     def meet(self, construct: Construct, ways: Sequence[Way], names: Sequence[str]) -> bool:
         """Joins the variables with these names, and the objects. Returns whether there is any way."""
@@ -126,8 +136,10 @@ class Flow:
         if isinstance(holds, bool):
             return then() if holds else otherwise()
         choice = self.begin(Construct("if", 2, [holds]))
-        ways = self.ways_through(choice.regions[0], then) + self.ways_through(choice.regions[1], otherwise)
-        return self.meet(choice, ways, names)
+        first, second = self._arm(choice, True, then), self._arm(choice, False, otherwise)
+        if not (first and second):
+            self.presence.assume(holds, bool(first))
+        return self.meet(choice, first + second, names)
 
     def _chain(
         self,
@@ -144,7 +156,8 @@ class Flow:
                     return body()
                 if holds is not False:
                     choice = self.code.append(Construct("if", 2, [holds]))
-                    ways.extend(self.ways_through(choice.regions[0], body))
+                    ways.extend(self._arm(choice, True, body))
+                    self.presence.assume(holds, False)
                     choice.regions[1].ops.append(Exit("break", choice))
             return otherwise()
 
@@ -183,9 +196,8 @@ class Flow:
     def choice(self, holds: Condition, chosen: Arm, other: Arm) -> Datum:
         if isinstance(holds, bool):
             return chosen() if holds else other()
-        choice, ways = self.begin(Construct("if", 2, [holds])), []
-        for region, arm in zip(choice.regions, (chosen, other), strict=True):
-            ways += self.ways_through(region, self._giving(arm))
+        choice = self.begin(Construct("if", 2, [holds]))
+        ways = self._arm(choice, True, self._giving(chosen)) + self._arm(choice, False, self._giving(other))
         return self._result(choice, ways)
 
     def switch(self, position: Num, arms: Sequence[Arm]) -> Datum:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
+from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.bodies import Body
 from cuda_codegen.frontend.captured import opened
 from cuda_codegen.frontend.fallback import Fallback
@@ -256,11 +257,12 @@ class Frame:
             return None
 
     def truth(self, datum: Datum, node: ast.AST | None = None) -> Condition:
-        if not self.is_constant(datum):
-            datum = self.apply(operator.truth, [datum], node)
-        if self.is_constant(datum):
-            return bool(self.python_value(datum))
-        (holds,) = datum.parts()
+        found = datum if self.is_constant(datum) else self.apply(operator.truth, [datum], node)
+        if self.is_constant(found):
+            return bool(self.python_value(found))
+        (holds,) = found.parts()
+        if isinstance(datum, Either) and not isinstance(settled(holds), bool):
+            self.flow.presence.note(holds, True, self.flow.presence.shown_by(datum.is_none.ir, False))
         if self.code.settles_branches and (known := integer_of(Num(self.code, holds))) is not None:
             return bool(known)
         return holds

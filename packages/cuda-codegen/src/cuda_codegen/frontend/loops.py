@@ -140,6 +140,7 @@ class Loop(NamedTuple):
                 choice = code.append(Construct("if", 2, [holds]))
                 choice.regions[0].ops.append(Exit("break", choice))
                 ends.append(Way(choice.regions[1], dict(flow.variables)))
+                flow.presence.assume(holds, True)
             return self.body()
 
         self.at_head()

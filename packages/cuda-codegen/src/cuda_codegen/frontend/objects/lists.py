@@ -9,8 +9,9 @@ from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.iteration import known_items
 from cuda_codegen.frontend.objects.values import by_name, changeable, pick
 from cuda_codegen.frontend.richness import class_of
+from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I64
-from cuda_codegen.ir.values import Value
+from cuda_codegen.ir.values import IntConstant, Value
 from cuda_codegen.semantics.arrays import as_index
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.iterators import IteratorKind
@@ -94,6 +95,15 @@ def _slice(frame: Frame, given: Slice) -> slice:
     return slice(start, stop, step)
 
 
+def _counts_within(index: Value, count: int) -> bool:
+    """Whether it is the counter of a loop such as `for k in range(len(items))`, which needs no check."""
+    match index:
+        case Op("for", [IntConstant(start), IntConstant(stop), IntConstant(step)]) if step:
+            counted = range(start, stop, step)
+            return bool(counted) and 0 <= counted[0] < count and 0 <= counted[-1] < count
+    return False
+
+
 def _position(frame: Frame, whole: Datum, given: Datum) -> Num:
     """From 0 to the length."""
     code, count, noun = frame.code, len(frame.items(whole)), "list" if class_of(whole) is list else "tuple"
@@ -101,6 +111,8 @@ def _position(frame: Frame, whole: Datum, given: Datum) -> Num:
     if index is None:
         raise KindError(f"an index of a {noun} must be an integer, not {given.kind}")
     signed = index.to(I64)
+    if _counts_within(signed.ir, count):
+        return signed
     position = where(signed < 0, signed + count, signed)
     known = integer_of(position)
     if count == 0 or (known is not None and not 0 <= known < count):
