@@ -28,7 +28,7 @@ from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
 from cuda_codegen.pipeline.estimates import estimated_seconds
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
-from cuda_codegen.pipeline.suggestions import spared_by_numpy_rules
+from cuda_codegen.pipeline.trials import assigned_types, spared_by_numpy_rules
 from cuda_codegen.source.function import Helper, Source, class_name
 from cuda_codegen.source.members import SPECIAL_NAMES, Accessor, Mark, Members
 from cuda_codegen.source.ownership import is_helper, is_users_class, is_users_object, struct_fields
@@ -64,6 +64,7 @@ __all__ = [
     "Members",
     "Snapshot",
     "ask_ptxas",
+    "assigned_types",
     "attach_excerpt",
     "call_on_host",
     "class_name",

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cuda_jit import cuda
+from cuda_jit.kernel import pickling
 from cuda_jit.kernel.advice import MANY_VALUES
 from cuda_jit.kernel.dispatcher import CUDADispatcher
 
@@ -240,11 +241,19 @@ def test_a_specialized_kernel_keeps_its_sizes_through_a_pickle_and_a_recompile()
     special = cuda.jit(sized).specialize(np.zeros(1, np.int64), 3)
     special.recompile()
     data = pickle.dumps(special)
-    del special
+    pickling._originals.clear()  # as in another process
     copy = pickle.loads(data)
     assert result(copy, 3) == 3
     with pytest.raises(TypeError, match=r"may not compile for the sizes(.|\n)*with n = 3"):
         result(copy, 4)
+
+
+def test_inspect_types_has_each_size(capsys):
+    kernel = cuda.jit(from_a_chain)
+    result(kernel, np.ones((1, 1), np.int64), 7, 3)
+    kernel.inspect_types()
+    listing = capsys.readouterr().out
+    assert "Sizes(n = 7, m = 3)" in listing and "size = m\n#   size :: int64" in listing
 
 
 def test_forall_chooses_a_block_for_a_kernel_that_needs_it():

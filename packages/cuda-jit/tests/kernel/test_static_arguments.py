@@ -130,6 +130,12 @@ def apply(out, function):
     out[0] = function(9.0)
 
 
+def test_builtins_and_casts_are_functions_too(monkeypatch):
+    launches = [(math.sqrt,), (np.square,), (cuda.libdevice.cbrt,), (np.int8,), (abs,)]
+    found = results(cuda.jit(apply.py_func), launches, monkeypatch)
+    assert found == [3, 81, pytest.approx(9 ** (1 / 3)), 9, 9]
+
+
 def test_a_new_lambda_compiles_again_only_if_it_differs():
     kernel = cuda.jit(apply.py_func)
     found = [results(kernel, [(lambda t: t * gain,)])[0] for gain in (2, 2, 3, 2)]  # noqa: B023

@@ -13,6 +13,7 @@ from numba.core.errors import TypingError
 
 import cuda_codegen
 from cuda_jit import cuda
+from cuda_jit.kernel import pickling
 
 pytestmark = pytest.mark.filterwarnings("ignore:overflow", "ignore:.*debug=True")
 
@@ -280,6 +281,30 @@ def test_a_pickle_keeps_the_option():
     data, out = pickle.dumps(cuda.jit(lambda out, x: scaled(out, x, 0.7), promotion="numpy")), np.zeros(1)
     pickle.loads(data)[1, 1](out, X)
     assert out[0] == X[0] / 0.7
+
+
+@pytest.mark.parametrize("signature", ["(float32,)", (numba.float32,), numba.float64(numba.float32)], ids=str)
+def test_a_device_function_with_a_signature(signature):
+    plain = cuda.jit(signature, device=True, promotion="numpy")(lambda value: value / 3)
+    assert plain.nopython_signatures[0].return_type == getattr(signature, "return_type", numba.float32)
+    with pytest.raises(RuntimeError, match="compiled only into a kernel"):
+        plain.inspect_asm()
+    only_ours = cuda.jit(signature, device=True, promotion="numpy")(lambda value: (np.full(2, value) / 3)[0])
+    for function in plain, only_ours:
+        data, out = pickle.dumps(function), np.zeros(1)
+        pickling._originals.clear()  # as in another process
+        copy = pickle.loads(data)
+        cuda.jit(lambda out, f: out.fill(f(0.7)))[1, 1](out, copy)
+        assert out[0] == np.float32(0.7) / 3
+
+
+def test_inspect_types_shows_the_types_that_the_kernel_has(capsys):
+    kernel = cuda.jit(sums, promotion="numpy")
+    kernel[1, 1](np.zeros(3), X, KEYS, BYTES, 3, 0.7)
+    kernel.inspect_types()
+    listing = capsys.readouterr().out
+    assert "total += x[k] / 3 + k\n#   total :: float32\n" in listing
+    assert "gain :: float\n" in listing and "count :: uint8\n" in listing
 
 
 def test_numbas_front_end_never_drops_the_option():

@@ -15,6 +15,7 @@ from cuda_codegen.frontend.flow import Condition, Flow, settled
 from cuda_codegen.frontend.heap import SPOILT, Cell, Heap, Reference
 from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
+from cuda_codegen.frontend.rules import inherited
 from cuda_codegen.frontend.translation import Translation
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.types import PTR
@@ -164,6 +165,8 @@ class Frame:
         self._assign(name, datum)
 
     def _assign(self, name: str, datum: Datum) -> None:
+        if (assignments := inherited.get().assignments) and not self.body.is_library:
+            assignments.kinds[self.place, name] = datum.kind
         has_origin = isinstance(datum, Num) and datum.is_float and datum.origin != Origin()
         if has_origin and name in self.body.forgetful:
             datum = forget_origin(datum)

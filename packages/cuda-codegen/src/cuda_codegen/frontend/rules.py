@@ -4,11 +4,19 @@ import contextvars
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from cuda_codegen.ir.ops import Location
 from cuda_codegen.semantics.code import Code, Promotion
-from cuda_codegen.semantics.data import Datum
+from cuda_codegen.semantics.data import Datum, Kind
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.statics import as_static
 from cuda_codegen.source.function import Source
+
+
+class Assignments:
+    """The kind that each place gives each variable. A loop that is written again replaces its own."""
+
+    def __init__(self) -> None:
+        self.kinds: dict[tuple[Location, str], Kind] = {}
 
 
 class Inherited(NamedTuple):
@@ -16,6 +24,7 @@ class Inherited(NamedTuple):
 
     boundscheck: bool = False
     numpy_rules: bool = False  # only to find out what `promotion="numpy"` would change, if all had it
+    assignments: Assignments | None = None  # only for `inspect_types`
 
 
 inherited = contextvars.ContextVar("inherited", default=Inherited())  # noqa: B039

@@ -78,6 +78,6 @@ def list_overloads(source: Source) -> None:
         with contextlib.suppress(KindError, errors.NumbaError), target_extension.target_override(NAME):
             if isinstance(request, Described):
                 source.compile(*read_signature(request))
-            elif isinstance(request, CallKinds):
+            elif isinstance(request, CallKinds) and source.options.promotion == "numba":
                 keywords = {name: shown_type(kind) for name, kind in request.keywords}
                 dispatcher_of(source).get_call_template(tuple(map(shown_type, request.positional)), keywords)

@@ -3,6 +3,7 @@
 Importing this imports neither front end.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -10,7 +11,7 @@ from cuda_codegen.errors import DeclinedError, ResourceError
 from cuda_codegen.numba_target import numba_settings
 from cuda_codegen.pipeline import reporting
 from cuda_codegen.source.function import Source
-from cuda_codegen.source.signatures import Description, read_plain
+from cuda_codegen.source.signatures import Described, Description, read_plain
 from cuda_codegen.support import settings, timing
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.services import NumbaObject
@@ -35,7 +36,7 @@ def _asked_for() -> str:
     return names.pop()
 
 
-def _by_ours(attempt: "Callable[[AskNumba], T]", is_last_resort: bool = False) -> T | str:
+def try_ours(attempt: "Callable[[AskNumba], T]", is_last_resort: bool = False) -> T | str:
     """What our front end makes in the attempt, or why it does not."""
     if setting := settings.FRONT_END if _asked_for() == "numba" else numba_settings.asking_for_numba():
         return f"{setting} asks for it"
@@ -137,7 +138,7 @@ def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | N
         return kernels.lower_kernel(source, args, fallback, launch)
 
     def by_ours(is_last_resort: bool) -> Program | str:
-        lowered = _by_ours(attempt, is_last_resort)
+        lowered = try_ours(attempt, is_last_resort)
         return lowered if isinstance(lowered, str) else _program_by_ours(source, lowered)
 
     @user_facing
@@ -155,25 +156,6 @@ def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | N
     if is_static and isinstance(found, str):
         raise reporting.lacking("cuda.Static", found)
     return found if isinstance(found, Program) else _by_numba(found, by_numba, by_ours)
-
-
-def notes_under_numpy_rules(source: Source, args: Sequence[object], launch: LaunchSizes) -> list[str] | None:
-    """Those of the kernel if every function had `promotion="numpy"`. None if it would not compile."""
-    from cuda_codegen.frontend import kernels, rules
-    from cuda_codegen.semantics.data import Refusal
-
-    def attempt(fallback: "AskNumba") -> list[str] | None:
-        token = rules.inherited.set(rules.Inherited(numpy_rules=True))
-        try:
-            return kernels.lower_kernel(source, args, fallback, launch).needs.notes
-        except Refusal:
-            return None
-        finally:
-            rules.inherited.reset(token)
-
-    with source.compiling():
-        found = _by_ours(attempt, is_last_resort=True)
-    return None if isinstance(found, str) else found
 
 
 def lower_standalone(
@@ -196,7 +178,7 @@ def lower_standalone(
         return lowered, shown_type(kind)
 
     def by_ours(is_last_resort: bool) -> tuple[Program, NumbaObject] | str:
-        ours = _by_ours(attempt, is_last_resort)
+        ours = try_ours(attempt, is_last_resort)
         program = ours if isinstance(ours, str) else _program_by_ours(source, ours[0])
         return program if isinstance(program, str) else (program, ours[1])
 
@@ -212,48 +194,69 @@ def lower_standalone(
         return _by_numba(found, by_numba, by_ours) if isinstance(found, str) else found
 
 
-def _declare_by_ours(source: Source, signature: object) -> "Kind | str":
+def _described(signature: object) -> Described:
+    """For one that only Numba can read."""
+    from cuda_codegen.numba_target.argument_types import from_numba, parse_signature
+
+    args, result = parse_signature(signature)
+    return Described(tuple(map(from_numba, args)), None if result is None else from_numba(result))
+
+
+def _declare_by_ours(source: Source, signature: object, is_last_resort: bool = False) -> "Kind | str":
     """Gives the kind of the result, or why the function is left to Numba."""
     plain = read_plain(signature)
-    if plain is None:
-        return "only Numba can read the signature"
+    if plain is None and not (is_last_resort or _only_ours(source)):
+        from cuda_codegen.frontend.errors import PrefersNumba
+
+        return reporting.Reason(PrefersNumba("only Numba can read the signature"))
+    described = plain or _described(signature)
 
     def attempt(fallback: "AskNumba") -> "Kind":
         from cuda_codegen.frontend.calls import Translator
-        from cuda_codegen.frontend.signatures import declared_by
+        from cuda_codegen.frontend.signatures import declared_by, description_of
 
         translator = Translator(fallback, source.options.check)
-        result = translator.translate_declared(source, declared_by(*plain, fallback.kind_of)).result
-        source.snapshot.unlisted[plain] = None
+        result = translator.translate_declared(source, declared_by(*described, fallback.kind_of)).result
+        if described.result is None and _only_ours(source):  # Numba would infer it by its own rules
+            source.snapshot.unlisted[described._replace(result=description_of(result))] = None
+        else:
+            source.snapshot.unlisted[described] = None
         return result
 
-    return _by_ours(attempt)
+    return try_ours(attempt, is_last_resort)
 
 
-def _declare_by_numba(source: Source, signature: object, reason: str) -> NumbaObject:
-    """Gives the type of the result."""
-    from cuda_codegen.numba_target.dispatcher import read_signature
+def _declared(source: Source, signature: object) -> "Kind | NumbaObject":
+    """The kind of the result, or its type if Numba has compiled the function."""
 
-    compiled = _by_numba(reason, lambda: source.compile(*read_signature(signature)), lambda _: reason)
-    return compiled.signature.return_type
+    def by_numba() -> NumbaObject:
+        from cuda_codegen.numba_target.dispatcher import read_signature
+
+        return source.compile(*read_signature(signature)).signature.return_type
+
+    found = _declare_by_ours(source, signature)
+    if not isinstance(found, str):
+        return found
+    return _by_numba(found, by_numba, functools.partial(_declare_by_ours, source, signature))
 
 
 def declare(source: Source, signature: object) -> None:
     """Compiles a device function for a signature."""
-    if isinstance(found := _declare_by_ours(source, signature), str):
-        _declare_by_numba(source, signature, found)
+    _declared(source, signature)
 
 
 def result_for(source: Source, signature: object) -> Description:
     """The same, and describes its result."""
     from cuda_codegen.frontend.signatures import description_of
+    from cuda_codegen.semantics.data import Kind
 
-    kind = _declare_by_ours(source, signature)
-    if not isinstance(kind, str) and (description := description_of(kind)):
+    result = _declared(source, signature)
+    if isinstance(result, Kind) and (description := description_of(result)):
         return description
     from cuda_codegen.numba_target.argument_types import from_numba
+    from cuda_codegen.numba_target.calls_from_ours import shown_type
 
-    return from_numba(_declare_by_numba(source, signature, kind if isinstance(kind, str) else ""))
+    return from_numba(shown_type(result) if isinstance(result, Kind) else result)
 
 
 def dispatcher_of(source: Source) -> NumbaObject:

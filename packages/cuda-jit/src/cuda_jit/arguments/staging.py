@@ -182,6 +182,8 @@ class Staging:
         hint = "; pass a tuple or an array" if isinstance(value, list | range) else ""
         if statics.name_type(value, {}):
             hint = "; annotate the parameter with cuda.Static to compile it in"
+        elif callable(value):
+            hint = "; pass a function or a lambda that calls it"
         raise TypeError(f"a kernel cannot take a value of type {type(value).__name__}{hint}")
 
     def _array(self, value: Any, direction: _Direction) -> Array | HostArgument | None:

@@ -26,7 +26,9 @@ def function_type(value: object, recipes: Recipes) -> Type | None:
         # `recompile` gives a device function a new source.
         recipes[type(value)] = "__cuda_source__" if hasattr(type(value), "__cuda_source__") else None
         return _of_object(source)
-    if not isinstance(value, _FUNCTIONS) or hasattr(value, "_numba_type_"):
+    is_builtin = callable(value) and type(value).__module__.startswith("cuda_codegen.language.")
+    is_cast = isinstance(value, type) and issubclass(value, int | float | complex | np.number | np.bool_)
+    if not (isinstance(value, _FUNCTIONS) or is_builtin or is_cast) or hasattr(value, "_numba_type_"):
         return None
     recipes[type(value)] = None
     return _of_object(value)

@@ -93,13 +93,22 @@ class Inspectable(cuda_dispatch.Dispatcher):
             raise KeyError(f"{self.__name__} is not compiled for {args}, only for {self.signatures}")
         return self.overloads[args]
 
+    def _require_own_code(self) -> None:
+        """What a device function shows of itself comes from Numba's front end."""
+        if self._device and (options := self._source.options.only_ours):
+            raise RuntimeError(
+                f"A device function with {options[0]} is compiled only into a kernel: inspect that"
+            )
+
     def inspect_llvm(self, signature: Any = None) -> Any:
         """The LLVM IR that libNVVM reads. Without a signature: a dict of this for each."""
+        self._require_own_code()
         query = operator.methodcaller("inspect_llvm")
         return self._for_each(query) if signature is None else query(self._kernel_of(signature))
 
     def inspect_asm(self, signature: Any = None) -> Any:
         """The PTX, on the CPU device too. Without a signature: a dict of this for each."""
+        self._require_own_code()
         query = operator.methodcaller("inspect_asm", runtime.current_context().device.compute_capability)
         return self._for_each(query) if signature is None else query(self._kernel_of(signature))
 
@@ -122,8 +131,11 @@ class Inspectable(cuda_dispatch.Dispatcher):
 
     def inspect_types(self, file: TextIO | None = None) -> None:
         """Prints the source with the type of every value, for each signature."""
-        for args in self.signatures:
-            listing = self._source.compile(args).type_annotation
+        self._require_own_code()
+        for args, overload in self.overloads.items():
+            listing = (
+                self._source.compile(args).type_annotation if self._device else overload._types_listing()
+            )
             print(f"{self.__name__} {args}", "-" * 80, listing, "=" * 80, sep="\n", file=file or sys.stdout)
 
     def explain(self) -> str:

@@ -1,5 +1,6 @@
 """One signature of a kernel, on any device."""
 
+import contextlib
 import functools
 import math
 from typing import Any
@@ -15,7 +16,13 @@ from cuda_codegen import (
     ptx_text,
     usual_facts,
 )
-from cuda_codegen.embedding import CompileLock, compile_source, lto_ptx_text, spared_by_numpy_rules
+from cuda_codegen.embedding import (
+    CompileLock,
+    assigned_types,
+    compile_source,
+    lto_ptx_text,
+    spared_by_numpy_rules,
+)
 from cuda_dispatch import Signature
 from cuda_driver import Context, Function, FunctionAttributes
 from cuda_jit import runtime
@@ -95,6 +102,15 @@ class Kernel:
     @property
     def _type_annotation(self) -> Any:
         return self._source.compile(self.argument_types).type_annotation
+
+    def _types_listing(self) -> object:
+        """Numba's, which has every value, unless only our own front end can type the kernel rightly."""
+        if not any(each.options.only_ours for each in self._source.reachable()):
+            from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+            with contextlib.suppress(NumbaError, UnsupportedBytecodeError, TypeError):
+                return self._type_annotation
+        return assigned_types(self._source, *without_sizes(self.key))
 
     @property
     def _codelibrary(self) -> _CodeLibrary:

@@ -10,6 +10,7 @@ import pickle
 import sys
 import types
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from cuda_codegen import Options
@@ -40,6 +41,20 @@ def reduce(dispatcher: CUDADispatcher) -> str | tuple[object, ...]:
     return _load, (FORMAT_VERSION, data)
 
 
+def _fixed_signatures(dispatcher: CUDADispatcher) -> list[object]:
+    if dispatcher._can_compile:
+        return []
+    if not dispatcher._device:
+        return list(dispatcher.signatures)
+    # As they were declared: a function that only our front end can compile lists no overloads.
+    declared = dispatcher._source.fixed_signatures or ()
+    return [_as_written(*each) if type(each) is tuple else each for each in declared]
+
+
+def _as_written(args: tuple[object, ...], result: Callable[..., object] | None) -> object:
+    return args if result is None else result(*args)
+
+
 def _dump(dispatcher: CUDADispatcher) -> bytes:
     from numba import cloudpickle
 
@@ -57,16 +72,8 @@ def _dump(dispatcher: CUDADispatcher) -> bytes:
             if not isinstance(value, type(dispatcher)) or _is_importable(value):
                 return super().reducer_override(value)
             identity = vars(value).setdefault("_identity", os.urandom(16).hex())
-            fixed = (
-                ()
-                if value._can_compile
-                else [
-                    tuple(signature.args) if not value._device else signature
-                    for signature in value.nopython_signatures
-                ]
-            )
             flags = {"device": value._device, "cache": value._cache, "extensions": value.extensions}
-            state = value.py_func, vars(value._source.options), flags, fixed
+            state = value.py_func, vars(value._source.options), flags, _fixed_signatures(value)
             return _allocate, (identity,), state, None, None, _restore
 
     buffer = io.BytesIO()
