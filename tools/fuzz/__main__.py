@@ -37,7 +37,7 @@ def _arguments() -> argparse.Namespace:
     add("--failures", type=int, default=math.inf, metavar="N", help="stop after this many")
     add("--patience", type=float, default=usual.compile, metavar="SECONDS", help="the limit for a compile")
     add("--launch-patience", type=float, default=usual.launches, metavar="SECONDS", help="and for launches")
-    add("--plant", choices=FAULTS, help="plant this fault in the optimiser")
+    add("--plant", choices=FAULTS, metavar="FAULT", help="plant this fault in the optimiser")
     add("--small-arrays", dest="family", action="store_const", const=arrays, help="those, against NumPy")
     add("--syntax", dest="family", action="store_const", const=syntax, help="structs and lists, as in Python")
     add("--for-schedules", action="store_true", help="kernels built for the schedules, against no schedule")

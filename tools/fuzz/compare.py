@@ -36,8 +36,8 @@ def _variants(
     kernel: CUDADispatcher, launcher: Launcher, arena: Arena, checks: Checks
 ) -> tuple[dict[str, Overload], list[str]]:
     """An overload for each variant, with the facts of this arena's launch, and the schedules among them."""
-    program = program_of(kernel, arena, "numba" if checks.front_end == "numba" else "own")
-    seen = measures_of(program, launcher, arena)
+    program = program_of(kernel, arena.arguments, "numba" if checks.front_end == "numba" else "own")
+    seen = measures_of(program, launcher, arena.arguments)
     hot = cuda_codegen.hot_facts(program, seen)
     wanted: dict[str, tuple[cuda_codegen.Program, cuda_codegen.Facts]] = {
         "general": (program, {}),
@@ -45,8 +45,11 @@ def _variants(
         "hot": (program, hot),
     }
     if checks.front_end == "both":
-        other = program_of(kernel, arena, "numba")
-        wanted[_NUMBAS] = other, cuda_codegen.first_facts(other, measures_of(other, launcher, arena))
+        other = program_of(kernel, arena.arguments, "numba")
+        wanted[_NUMBAS] = (
+            other,
+            cuda_codegen.first_facts(other, measures_of(other, launcher, arena.arguments)),
+        )
     overloads = {}
     for variant, (each, facts) in wanted.items():
         overloads[variant] = loaded(each, cuda_codegen.build(each, target(), facts), facts)

@@ -3,7 +3,10 @@
 import importlib
 import inspect
 import textwrap
+from collections.abc import Callable
 from typing import NamedTuple
+
+from .schedules.faults import CHANGES
 
 
 class Fault(NamedTuple):
@@ -31,10 +34,16 @@ FAULTS = {
         "passes.aliasing", "describe_memory", """.overlaps") == (0, 0)""", """.overlaps") != ()"""
     ),
 }
+FAULTS |= {
+    name: Fault(f"transforms.schedules.{module}", *change) for name, (module, *change) in CHANGES.items()
+}
 
 
-def plant(name: str) -> None:
-    """Swaps the function's code, which also reaches the modules that imported it by name."""
+def plant(name: str) -> Callable[[], None]:
+    """Swaps the function's code, which also reaches the modules that imported it by name.
+
+    Gives a function that takes the fault out again.
+    """
     fault = FAULTS[name]
     module = function = importlib.import_module(f"cuda_codegen.{fault.module}")
     for part in fault.function.split("."):
@@ -44,4 +53,6 @@ def plant(name: str) -> None:
         raise LookupError(f"{fault.function} no longer has exactly one {fault.right!r}")
     names = dict(vars(module))
     exec(source.replace(fault.right, fault.wrong), names)
+    right = function.__code__
     setattr(function, "__code__", names[function.__name__].__code__)  # noqa: B010
+    return lambda: setattr(function, "__code__", right)

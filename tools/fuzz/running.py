@@ -18,6 +18,7 @@ from cuda_jit.kernel.dispatcher import CUDADispatcher
 from .case import TYPES, Case, Launch, View
 
 Memory = dict[str, bytes]
+Arguments = tuple[Array | np.generic, ...]
 _ALIGNMENT = 16  # of each buffer
 
 
@@ -64,10 +65,10 @@ class Arena:
         return {name: after[place] for name, place in self._places.items()}
 
 
-def program_of(kernel: CUDADispatcher, arena: Arena, front_end: str) -> cuda_codegen.Program:
+def program_of(kernel: CUDADispatcher, arguments: Arguments, front_end: str) -> cuda_codegen.Program:
     """Our front end is held to take the kernel: a decline is an error."""
     with mock.patch.dict(os.environ, CUDA_JIT_FRONTEND=front_end):
-        (compiled,) = cuda.jit(kernel.py_func).specialize(*arena.arguments).overloads.values()
+        (compiled,) = cuda.jit(kernel.py_func).specialize(*arguments).overloads.values()
     return cast(cuda_codegen.Program, compiled.program)
 
 
@@ -75,9 +76,11 @@ def _overload(program: cuda_codegen.Program) -> Overload:
     return Overload(program.parameters, program.cooperative, runtime.launch_context().device)
 
 
-def measures_of(program: cuda_codegen.Program, launcher: Launcher, arena: Arena) -> cuda_codegen.Facts:
+def measures_of(
+    program: cuda_codegen.Program, launcher: Launcher, arguments: Arguments
+) -> cuda_codegen.Facts:
     """Overlap counts only for arrays that are written, and one front end may drop a dead store."""
-    measures = _overload(program).measure(launcher, arena.arguments)
+    measures = _overload(program).measure(launcher, arguments)
     return {name: (value, value) for name, value in measures.items()}
 
 

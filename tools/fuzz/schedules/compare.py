@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 import cuda_codegen
-from cuda_dispatch import Array, Launcher, Overload
+from cuda_dispatch import Launcher, Overload
 
 from ..case import Case, Checks, Data, Failure
 from ..running import Arena, Memory, define, loaded, measures_of, program_of, target
 from .drawing import drawn, proposed
-from .watching import build_watched, fault_in, unoptimised
+from .watching import build_watched, fault_in, unoptimised, written_by
 
 _MOST_DRAWS = 5  # for each schedule that is wanted
 
@@ -105,11 +105,9 @@ def _run(
     def launch() -> None:
         results.append(arena.run(variant.overload, launcher))
 
-    arrays = zip(program.parameters, arena.arguments, strict=True)
-    written = [value for parameter, value in arrays if isinstance(value, Array) and parameter["written"]]
     if not variant.is_watched:
         launch()
-    elif fault := fault_in(launch, written):
+    elif fault := fault_in(launch, written_by(program, arena.arguments)):
         return Failure("fault on a GPU", f"{variant.schedule}: {fault}")
     return results[0] or Failure("launch refused", variant.schedule)
 
@@ -128,8 +126,8 @@ def compare_schedules(
 ) -> Failure | None:
     kernel, arena = define(case), Arena(case.launches[0])
     launcher = kernel[case.launches[0].grid, case.launches[0].block]
-    program = program_of(kernel, arena, "own")
-    facts = _facts(program, measures_of(program, launcher, arena))
+    program = program_of(kernel, arena.arguments, "own")
+    facts = _facts(program, measures_of(program, launcher, arena.arguments))
     variants = scheduled_variants(program, facts, checks, may_watch=target() == cuda_codegen.HOST)
     with unoptimised():
         general = loaded(program, cuda_codegen.build(program, target(), {}), {}) if variants else None

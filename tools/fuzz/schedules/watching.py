@@ -147,6 +147,11 @@ def build_watched(
         return cuda_codegen.build(checked, cuda_codegen.HOST, facts, schedule)
 
 
+def written_by(program: cuda_codegen.Program, arguments: Sequence[object]) -> list[Array]:
+    pairs = zip(program.parameters, arguments, strict=True)
+    return [value for parameter, value in pairs if isinstance(value, Array) and parameter["written"]]
+
+
 def fault_in(launch: Callable[[], object], written: Iterable[Array]) -> str | None:
     """What the checker finds in a launch of what `build_watched` gave."""
     found = run_checked(launch, [end for array in written for end in extent_of(array)], False)

@@ -1,0 +1,111 @@
+"""A fault for each check that makes a step legal: its module, its function, and a change to the text.
+
+packages/cuda-jit/tests/schedules/test_conditions.py has a kernel that shows each.
+"""
+
+CHANGES = {
+    # Any schedule
+    "overlap-allowed": ("legality", "require_plain_code", "address in accesses.written", "False"),
+    "place-unseen": ("legality", "_objection", "return found or", "return"),
+    "effects-unseen": ("legality", "_objection", " or _BY_EFFECT.get(op.effect)", ""),
+    "waiting-allowed": ("legality", "require_no_waiting", "root_of(value).written", "False"),
+    "waiting-unseen-in-branch": ("legality", "require_no_waiting", ", *outline.deciders(value)", ""),
+    "waiting-unseen-in-local": ("legality", "require_no_waiting", "[other, *outline.around[other]]", "[]"),
+    "cooperation-unseen": ("legality", "cooperation_in", "next(shares, None)", "None"),
+    # Loops as axes
+    "repeats-may-meet": ("legality", "_never_carry", "weight < covered", "False"),
+    "repeats-share-a-cell": ("legality", "tell_apart", "not all(map(terms.factor, by))", "False"),
+    "repeats-cross": ("legality", "tell_apart", "offset.terms != terms.terms", "False"),
+    "one-thread-taken-for-many": ("legality", "is_updated_by_many", "not outline.varies_with(", "True or ("),
+    "stride-unchecked": ("space", "_unfolded", "step != ZERO + len(thread.box[axis])", "False"),
+    "axes-fused-wrongly": ("space", "_fused", "== len(columns) *", ">= len(columns) *"),
+    # Atomics
+    "kinds-mixed": ("legality", "are_commuting_updates", "len(kinds) > 1", "False"),
+    "result-ignored": ("legality", "are_commuting_updates", "outline.users.get(each)", "False"),
+    "target-also-read": (
+        "targets",
+        "obstacle_to_gathering",
+        "    if plain :=",
+        "    return None\n    if plain :=",
+    ),
+    "floats-regrouped": ("targets", "may_be_one_threads", "legality.is_rounded(accesses[0])", "False"),
+    "cell-updated-twice": (
+        "legality",
+        "is_updated_once_a_thread",
+        "len(set(offsets)) < len(offsets)",
+        "False",
+    ),
+    "cell-updated-in-loop": ("legality", "is_updated_once_a_thread", "if not loops:", "if True:"),
+    "branch-taken-by-all": ("legality", "is_updated_by_many", "trips_of(construct)", "True"),
+    "bin-wraps": ("privatize", "Privatizer._add_to_bin", "if bins.may_wrap:", "if False:"),
+    "counter-of-any-kind": ("targets", "is_counter", 'access.primitive[1] == "add"', "True"),
+    "lane-acts-for-reader": (
+        "gather",
+        "_made_by_warps",
+        "legality.are_commuting_updates(outline, target)",
+        "True",
+    ),
+    "warp-has-one-address": ("gather", "_made_by_warps", ".isdisjoint(across_warp)", ".isdisjoint(())"),
+    "jammed-floats-merged": ("gather", "gather_in_place", "jams and legality.is_rounded(op)", "False"),
+    # Staging and speculation
+    "written-operand-staged": ("stage", "operands_of", "root_of(op).written", "False"),
+    "tile-past-the-end": ("stage", "operands_of", "_is_always_inside(thread, op)", "True"),
+    "tile-without-barrier": (
+        "stage",
+        "_write_loop",
+        "            writer.barrier()\n\n        return store",
+        "\n        return store",
+    ),
+    "threads-not-kept-together": ("stage", "stage", "copier.keep_together(loop)", "pass"),
+    "stores-speculated": ("speculate", "slow_operations", "acts(op) or ", ""),
+    "loads-speculated": ("speculate", "slow_operations", "[load, *outline.around[load]]", "[]"),
+    "extremes-unseen": (
+        "speculate",
+        "_Speculation.write_turns",
+        "self._were_safe()",
+        "self._writer.is_below(ZERO, 1)",
+    ),
+    # Crews
+    "repeats-share-items": ("phases", "_require_own_cells", "< _bytes_covered(accesses)", "< 0"),
+    "read-after-write": (
+        "phases",
+        "_require_own_cells",
+        "not all(map(acts, accesses[stores[0] :]))",
+        "False",
+    ),
+    "local-array-split": ("phases", "_require_own_cells", 'root.space == "local"', "False"),
+    "result-seen-by-one": ("phases", "loops_to_split", "outline.users.get(op)", "False"),
+    "floats-summed-in-parts": ("phases", "_unordered", '"fmin", "fmax",', '"fmin", "fmax", "fadd",'),
+    "running-sum-in-parts": ("phases", "_unordered", "outline.users[step] != [phi]", "False"),
+    "cells-change-members": ("phases", "stays_with_members", "not shapes and", ""),
+    "nan-searched-apart": ("searches", "search_in", 'test.code == "fcmp"', "False"),
+    "ties-go-either-way": ("searches", "Search.better", '"slt" if relation[1] == "t" else "sgt"', '"slt"'),
+    "jam-with-two-accesses": ("jam", "is_free_as_a_whole", "len(set(written)) < len(written)", "False"),
+    # Merged blocks
+    "shared-array-in-common": ("lanes", "give_own_arrays", "outline.varies_with(root)", "()"),
+    "barrier-of-some-blocks": (
+        "lanes",
+        "Copier.copy",
+        "any(lane.mask is not TRUE for lane in lanes)",
+        "False",
+    ),
+    # Loads and stores
+    "alignment-assumed": ("widen", "alignment_of_terms", "root.alignment, ", ""),
+    "gaps-always-read": ("widen", "_Group.pieces", "self._may_read_gaps(first, size)", "True"),
+    "load-passes-store": (
+        "widen",
+        "_Grouping.add",
+        "any(map(cell.may_overlap, group.stored_since))",
+        "False",
+    ),
+    "cells-never-meet": ("cells", "Cell.may_overlap", "return True", "return False"),
+    "guard-dropped": ("writer", "Writer.read", "self.is_inside(root, offset, size_of(kind))", "True"),
+    "others-cell-promoted": ("promote", "_cells_of", "cell.root in private", "True"),
+    "promoted-past-overlap": (
+        "promote",
+        "_cells_of",
+        "not any(cell.may_overlap(",
+        "not any(False and cell.may_overlap(",
+    ),
+    "wrong-repeat-carried": ("recurrences", "_stored_before", "offset_of(store) == offset + step", "True"),
+}
