@@ -17,7 +17,7 @@ def message_of(function, *args):
 @pytest.mark.parametrize(
     "call",
     [
-        "np.percentile(x, 50)",
+        "np.nanpercentile(x, 50)",
         "np.linalg.cond(m)",
     ],
 )

@@ -22,8 +22,8 @@ NO_ALLOCATOR = (
     "Use cuda.local.array, cuda.shared.array, a tuple or an argument, and a loop for an array expression"
 )
 # Those that only the library has. The front end must know them for methods before it is imported.
-METHODS = """argsort astype clip conj conjugate copy cumprod cumsum diagonal dot flatten repeat round sort
-    squeeze swapaxes take trace""".split()  # noqa: SIM905
+METHODS = """argsort astype clip conj conjugate copy cumprod cumsum diagonal dot flatten repeat round
+    searchsorted sort squeeze swapaxes take tolist trace""".split()  # noqa: SIM905
 
 
 class Library(Protocol):
@@ -76,7 +76,9 @@ def _with_keywords(key: Hashable, arguments: Sequence[Datum], keywords: Mapping[
 
 
 def _is_numpys(function: object) -> bool:
-    return isinstance(function, np.ufunc) or str(getattr(function, "__module__", "")).startswith("numpy")
+    return isinstance(getattr(function, "__self__", function), np.ufunc) or str(
+        getattr(function, "__module__", "")
+    ).startswith("numpy")
 
 
 @adaptation
@@ -97,6 +99,12 @@ def _numpy_function(code: Code, callee: Static, arguments: Tuple, keywords: Tupl
     pairs = [cast(Tuple, pair).items for pair in keywords.items]
     named = {str(cast(Static, name).value): datum for name, datum in pairs}
     return small_arrays().call(code, callee.value, arguments.items, named)
+
+
+@builtin(getattr, numba_has_it=True)
+def _method_of_ufunc(code: Code, ufunc: Static, name: Static) -> Static | None:
+    is_known = isinstance(ufunc.value, np.ufunc) and name.value in ("reduce", "accumulate", "outer")
+    return Static(getattr(ufunc.value, str(name.value))) if is_known and has_small_arrays(code) else None
 
 
 @builtin(CAST, numba_has_it=True, first=True)

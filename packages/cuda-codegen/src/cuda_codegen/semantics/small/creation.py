@@ -11,7 +11,7 @@ from cuda_codegen.ir.values import integer
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.filling import reader
-from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert, zero_of
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert, zero_of
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import FLOAT64, INT64, Num, number, where
 from cuda_codegen.semantics.registry import apply
@@ -21,7 +21,7 @@ from cuda_codegen.semantics.small import arguments, dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
 from cuda_codegen.semantics.small.shapes import Shape
 from cuda_codegen.semantics.small.storage import Positions
-from cuda_codegen.semantics.small.views import diagonal
+from cuda_codegen.semantics.small.views import diagonal, items_in_a_row, with_new_axes
 
 _Maker = Callable[[Code, Shape, Element], Array]
 
@@ -31,8 +31,12 @@ def _asked(dtype: Datum) -> Element | None:
 
 
 @defines(np.array, takes_numbers=True)
-def _array(code: Code, object: Datum, dtype: Datum = NONE) -> Array:
-    return storage.from_nested(code, object, _asked(dtype))
+def _array(
+    code: Code, object: Datum, dtype: Datum = NONE, *, copy: Datum = NONE, ndmin: Datum = NONE
+) -> Array:
+    make = storage.from_nested if arguments.integer(code, copy, "copy", 1) else storage.as_array
+    array = make(code, object, _asked(dtype))
+    return with_new_axes(code, array, range(arguments.integer(code, ndmin, "ndmin") - array.kind.ndim))
 
 
 @defines(np.asarray, np.asanyarray, takes_numbers=True)
@@ -219,3 +223,20 @@ def _linspace(
         return apply(code, np.floor, item) if dtypes.is_whole(element) else item
 
     return storage.filled(code, (count,), element, item_at)
+
+
+@defines(np.meshgrid)
+def _meshgrid(code: Code, *xi: Datum, indexing: Datum = NONE) -> Tuple:
+    lines = [storage.fixed(code, items_in_a_row(code, storage.as_array(code, each))) for each in xi]
+    order = arguments.text(indexing) if is_given(indexing) else "xy"
+    if order not in ("xy", "ij"):
+        raise Refusal(f"`indexing` must be 'xy' or 'ij', not {indexing.kind}")
+    axes = list(range(len(lines)))
+    if order == "xy":
+        axes[:2] = reversed(axes[:2])
+    shape = tuple(storage.shape_of(code, lines[axis])[0] for axis in axes)
+    grids = []
+    for line, own in zip(lines, axes, strict=True):
+        spread = with_new_axes(code, line, [axis for axis in axes if axis != own])
+        grids.append(_full(code, shape, line.kind.element, spread))
+    return Tuple(grids)

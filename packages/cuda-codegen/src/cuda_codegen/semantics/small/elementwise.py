@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import Array, each_position
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.filling import reader
-from cuda_codegen.semantics.data import NONE, Datum, Kind, Refusal, Tuple, zero_of
+from cuda_codegen.semantics.data import NONE, Datum, Kind, Refusal, Tuple, convert, zero_of
 from cuda_codegen.semantics.maths.ufuncs import fill_outputs
-from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, Complex, written
+from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, Complex, Num, Real, number, where, written
 from cuda_codegen.semantics.registry import Method, apply
 from cuda_codegen.semantics.small import dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
@@ -49,7 +50,7 @@ def _item_kind(operand: Datum) -> Kind:
     return operand.kind.element if isinstance(operand, Array) else operand.kind
 
 
-def _mapped(
+def mapped(
     code: Code,
     operands: Sequence[Datum],
     kinds: Sequence[Kind],
@@ -85,7 +86,7 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, inputs: Sequence[Datum], outputs: S
                 raise Refusal("this array is read-only", "work on its `.copy()`")
     if outputs:
         fill_outputs(code, loop, operands, outputs)
-    results = outputs or _mapped(code, operands, loop.outputs, functools.partial(loop.apply, code))
+    results = outputs or mapped(code, operands, loop.outputs, functools.partial(loop.apply, code))
     return Tuple(results) if ufunc.nout > 1 else results[0]
 
 
@@ -112,7 +113,7 @@ def _of_each_item(code: Code, key: Hashable, *given: Datum) -> Datum:
     operands = [storage.as_operand(code, each) for each in given]
     samples = [zero_of(code, each.kind.element) if isinstance(each, Array) else each for each in operands]
     kind = apply(code, key, *samples).kind
-    return _mapped(code, operands, [kind], lambda items: [apply(code, key, *items)])[0]
+    return mapped(code, operands, [kind], lambda items: [apply(code, key, *items)])[0]
 
 
 @defines(np.where)
@@ -154,7 +155,31 @@ def _angle(code: Code, z: Array) -> Datum:
         real, imag = item if isinstance(item, Complex) else (item, zero_of(code, item.kind))
         return [apply(code, np.arctan2, imag, real)]
 
-    return _mapped(code, [z], [dtypes.real_part(dtypes.inexact(z.kind.element))], of_item)[0]
+    return mapped(code, [z], [dtypes.real_part(dtypes.inexact(z.kind.element))], of_item)[0]
+
+
+@defines(np.nan_to_num)
+def _nan_to_num(
+    code: Code, x: Array, *, nan: Datum = NONE, posinf: Datum = NONE, neginf: Datum = NONE
+) -> Datum:
+    element = x.kind.element
+    if dtypes.is_whole(element):
+        return storage.copy_of(code, x)
+    if not isinstance(element, Real):
+        raise Refusal(
+            f"np.nan_to_num does not take {element} in a kernel", "convert it to float32 or float64"
+        )
+    most = float(np.finfo(str(element)).max)
+    for_nan, high, low = (
+        cast(Num, convert(code, given, element)) if is_given(given) else number(code, element, default)
+        for given, default in ((nan, 0), (posinf, most), (neginf, -most))
+    )
+
+    def of_item(items: Sequence[Datum]) -> list[Datum]:
+        item = cast(Num, items[0])
+        return [where(item.isnan, for_nan, where(item.isinf, where(item > 0, high, low), item))]
+
+    return mapped(code, [x], [element], of_item)[0]
 
 
 def _is_close(code: Code, a: Datum, b: Datum, rtol: Datum, atol: Datum) -> Datum:
@@ -175,7 +200,7 @@ def _isclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = N
     relative = rtol if is_given(rtol) else written(code, 1e-5)
     absolute = atol if is_given(atol) else written(code, 1e-8)
     operands = [storage.as_operand(code, each) for each in (a, b, relative, absolute)]
-    return _mapped(code, operands, [dtypes.BOOL], lambda items: [_is_close(code, *items)])[0]
+    return mapped(code, operands, [dtypes.BOOL], lambda items: [_is_close(code, *items)])[0]
 
 
 def _has_small_operand(*given: Datum) -> bool:

@@ -12,12 +12,10 @@ from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple
 from cuda_codegen.semantics.numbers import BOOL, Num, written
 from cuda_codegen.semantics.operators import divide_integers
 from cuda_codegen.semantics.small import arguments, dtypes, shapes, storage
-from cuda_codegen.semantics.small.arguments import defines, is_given
+from cuda_codegen.semantics.small.arguments import FIRST_AXIS, defines, is_given
 from cuda_codegen.semantics.small.elementwise import operate
 from cuda_codegen.semantics.small.storage import Positions
 from cuda_codegen.semantics.small.views import flattened, items_in_a_row, sliced, with_new_axes
-
-_FIRST_AXIS = Tuple(())  # the default where None means "flattened"
 
 
 def _pieces(code: Code, given: Datum) -> list[Array]:
@@ -48,11 +46,11 @@ def _at_least(code: Code, array: Array, ndim: int) -> Array:
 
 
 @defines(np.concatenate)
-def _concatenate(code: Code, arrays: Datum, axis: Datum = _FIRST_AXIS, *, dtype: Datum = NONE) -> Array:
+def _concatenate(code: Code, arrays: Datum, axis: Datum = FIRST_AXIS, *, dtype: Datum = NONE) -> Array:
     pieces = _pieces(code, arrays)
     if not is_given(axis):
         pieces = [items_in_a_row(code, piece) for piece in pieces]
-    return _joined(code, pieces, 0 if axis is _FIRST_AXIS else arguments.integer(code, axis, "axis"), dtype)
+    return _joined(code, pieces, 0 if axis is FIRST_AXIS else arguments.integer(code, axis, "axis"), dtype)
 
 
 @defines(np.append, takes_numbers=True)

@@ -4,10 +4,13 @@ import functools
 import inspect
 from collections.abc import Hashable, Mapping, Sequence
 
+import numpy as np
+
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Refusal, Tuple
+from cuda_codegen.semantics.data import Datum, Refusal, Static, Tuple
 from cuda_codegen.semantics.small import (  # noqa: F401
+    contractions,
     creation,
     indexing,
     joining,
@@ -15,6 +18,7 @@ from cuda_codegen.semantics.small import (  # noqa: F401
     products,
     reductions,
     sorting,
+    statistics,
     views,
 )
 from cuda_codegen.semantics.small.arguments import FUNCTIONS
@@ -30,6 +34,8 @@ def call(
     code: Code, key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
 ) -> Datum | None:
     """None if the library does not have this call."""
+    if isinstance(ufunc := getattr(key, "__self__", None), np.ufunc):  # as in `np.add.reduce`
+        key, arguments = getattr(np.ufunc, getattr(key, "__name__", "")), [Static(ufunc), *arguments]
     if key not in FUNCTIONS:
         return None
     function, takes_numbers = FUNCTIONS[key]

@@ -236,6 +236,40 @@ def _svdvals(code: Code, x: Array) -> Array:
     return _decomposed(code, x, has_vectors=False)[1]
 
 
+def _pseudo_inverse(code: Code, a: Array, cutoff: Datum, default: float) -> tuple[Array, Array, Array]:
+    """Also which singular values count, and those values. The cutoff is a share of the largest."""
+    left, values, right = _decomposed(code, a, has_vectors=True)
+    (count,), element = storage.shape_of(code, values), values.kind.element
+    share = convert(code, cutoff, element) if is_given(cutoff) else _one(code, element).like(default)
+    least = operate(code, np.multiply, share, values.at(code, [storage.FIRST]))
+    counts = storage.as_array(code, operate(code, np.greater, values, least))
+    scaled = operate(code, np.divide, sliced(code, right, 1, 0, count), values)
+    kept = storage.as_array(code, apply(code, np.where, counts, scaled, zero_of(code, element)))
+    return (
+        storage.as_array(code, matmul(code, kept, swapped(code, sliced(code, left, 1, 0, count), 0, 1))),
+        counts,
+        values,
+    )
+
+
+def _default_cutoff(code: Code, a: Array) -> float:
+    """What is below it is only rounding, in the precision that the values have."""
+    return float(np.finfo(str(_one(code, _element(a)).kind)).eps) * max(storage.shape_of(code, a), default=1)
+
+
+@defines(np.linalg.pinv)
+def _pinv(code: Code, a: Array, rcond: Datum = NONE) -> Array:
+    return _pseudo_inverse(code, a, rcond, max(1e-15, _default_cutoff(code, a)))[0]
+
+
+@defines(np.linalg.lstsq)
+def _lstsq(code: Code, a: Array, b: Array, rcond: Datum = NONE) -> Tuple:
+    """The length of NumPy's residuals depends on the rank, so None stands in their place."""
+    a = storage.as_array(code, a, _element(a, b))
+    inverse, counts, values = _pseudo_inverse(code, a, rcond, _default_cutoff(code, a))
+    return Tuple([matmul(code, inverse, b), NONE, whole(code, "sum", counts), values])
+
+
 # Norms
 
 

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import Array, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
-from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert, zero_of
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, convert, zero_of
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.maths.ufunc_loops import find_loop
@@ -150,6 +151,12 @@ def _outer(code: Code, a: Array, b: Array) -> Datum:
     return operate(
         code, np.multiply, with_new_axes(code, items_in_a_row(code, a), [1]), items_in_a_row(code, b)
     )
+
+
+@defines(np.ufunc.outer)
+def _outer_of_ufunc(code: Code, ufunc: Static, a: Array, b: Array) -> Datum:
+    spread = with_new_axes(code, a, range(a.kind.ndim, a.kind.ndim + b.kind.ndim))
+    return operate(code, cast(np.ufunc, ufunc.value), spread, b)
 
 
 @defines(np.cross, np.linalg.cross)

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,16 +11,15 @@ from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import Array, fold_positions
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, convert
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.halves import HalfKind
-from cuda_codegen.semantics.maths.ufunc_loops import find_loop
-from cuda_codegen.semantics.numbers import FLOAT32, Num, where
+from cuda_codegen.semantics.numbers import FLOAT32, Num, where, written
 from cuda_codegen.semantics.registry import Method, apply
 from cuda_codegen.semantics.small import arguments, dtypes, storage
-from cuda_codegen.semantics.small.arguments import defines, is_given
+from cuda_codegen.semantics.small.arguments import FIRST_AXIS, defines, is_given
 from cuda_codegen.semantics.small.elementwise import operate
-from cuda_codegen.semantics.small.views import items_in_a_row, with_new_axes
+from cuda_codegen.semantics.small.views import items_in_a_row, sliced, with_new_axes
 
 Reduce = Callable[[Array], Datum]
 
@@ -145,29 +145,61 @@ def _average(
     return operate(code, np.divide, *totals)
 
 
-def _accumulate(code: Code, ufunc: np.ufunc, element: Element, lane: Array) -> None:
-    loop = find_loop(ufunc, [element, element])
+def _combined(code: Code, ufunc: np.ufunc, lane: Array, keeps_each: bool) -> Datum:
+    """Combines the items of a copy from the first on, and may leave each total in its item's place."""
+    element = lane.kind.element
+    loop = dtypes.loop_for(ufunc, [element, element], numpy_rules=True)
+    (length,) = storage.shape_of(code, lane)
+    if not length:
+        if ufunc.identity is None and not keeps_each:
+            raise Refusal(f"np.{ufunc.__name__} cannot reduce an empty array")
+        return storage.scalar(code, int(ufunc.identity or 0), element)
+    rest = sliced(code, lane, 0, 1, length - 1)
 
     def step(positions: list[Value], state: Sequence[Datum]) -> Sequence[Datum]:
-        (total,) = loop.apply(code, [state[0], lane.at(code, positions)])
-        lane.write(code, positions, total)
+        total = convert(code, loop.apply(code, [state[0], rest.at(code, positions)])[0], element)
+        if keeps_each:
+            rest.write(code, positions, total)
         return [total]
 
-    start = storage.scalar(code, ufunc.identity, element)
-    if isinstance(start, Num) and start.is_float and ufunc is np.add:
-        start = start.like(-0.0)  # which leaves any first item as it is, and so costs nothing
-    fold_positions(code, lane.shape, [start], step)
+    return fold_positions(code, rest.shape, [lane.at(code, [storage.FIRST])], step)[0]
+
+
+def _total_element(ufunc: np.ufunc, array: Array) -> Element:
+    element = array.kind.element
+    if ufunc.nin != 2:
+        raise Refusal(f"np.{ufunc.__name__} does not combine two numbers")
+    if ufunc in (np.add, np.multiply):
+        return dtypes.of_sum(element)
+    return dtypes.loop_for(ufunc, [element, element], numpy_rules=True).outputs[0]
+
+
+@defines(np.ufunc.reduce)
+def _reduce(
+    code: Code, ufunc: Static, array: Array, axis: Datum = FIRST_AXIS, *, keepdims: Datum = NONE
+) -> Datum:
+    function = cast(np.ufunc, ufunc.value)
+
+    def of_view(view: Array) -> Datum:
+        items = items_in_a_row(code, storage.copy_of(code, view, _total_element(function, view)))
+        return _combined(code, function, items, keeps_each=False)
+
+    return along(code, array, written(code, 0) if axis is FIRST_AXIS else axis, keepdims, of_view)
+
+
+@defines(np.ufunc.accumulate)
+def _accumulate(code: Code, ufunc: Static, array: Array, axis: Datum = NONE, dtype: Datum = NONE) -> Array:
+    function = cast(np.ufunc, ufunc.value)
+    totals = storage.copy_of(code, array, arguments.dtype(dtype, _total_element(function, array)))
+    lanes = arguments.axis(code, axis, totals.kind.ndim)
+    storage.each_lane(code, [totals], lanes, lambda lane: _combined(code, function, lane, keeps_each=True))
+    return totals
 
 
 def _define_running(name: str, ufunc: np.ufunc) -> None:
     @defines(name, getattr(np, name))
     def running(code: Code, a: Array, axis: Datum = NONE, dtype: Datum = NONE) -> Array:
-        element = arguments.dtype(dtype, dtypes.of_sum(a.kind.element))
-        totals = storage.copy_of(code, a, element)
-        totals = totals if is_given(axis) else items_in_a_row(code, totals)
-        lanes = arguments.axis(code, axis, totals.kind.ndim)
-        storage.each_lane(code, [totals], lanes, functools.partial(_accumulate, code, ufunc, element))
-        return totals
+        return _accumulate(code, Static(ufunc), a if is_given(axis) else items_in_a_row(code, a), axis, dtype)
 
 
 _define_running("cumsum", np.add)

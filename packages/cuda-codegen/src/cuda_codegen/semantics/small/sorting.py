@@ -13,13 +13,12 @@ from cuda_codegen.semantics.numbers import FLOAT64, INT32, INT64, Num, number
 from cuda_codegen.semantics.registry import apply, intrinsic
 from cuda_codegen.semantics.sequences import choose
 from cuda_codegen.semantics.small import arguments, dtypes, storage
-from cuda_codegen.semantics.small.arguments import defines, is_given
+from cuda_codegen.semantics.small.arguments import LAST_AXIS, defines, is_given
 from cuda_codegen.semantics.small.fitting import settled
 from cuda_codegen.semantics.small.reductions import along
 from cuda_codegen.semantics.small.views import flattened
 
 LONGEST_NETWORK = 32
-_LAST_AXIS = Datum()  # the default where None means "flattened"
 
 
 def _holds(code: Code, ufunc: np.ufunc, *items: Datum) -> Num:
@@ -88,7 +87,7 @@ def _write(code: Code, lane: Array, items: list[Datum]) -> None:
         lane.write(code, storage.values([position]), item)
 
 
-def _sort_lane(code: Code, lane: Array) -> None:
+def sort_lane(code: Code, lane: Array) -> None:
     if (length := _short_length(lane)) is None:
         code.run(heap_sort, lane, NONE)
         return
@@ -127,16 +126,16 @@ def _sort_in_place(
     if a.kind.is_small:
         a = storage.with_shape(code, a, [settled(code, extent) for extent in a.shape])
     storage.each_lane(
-        code, [a], arguments.axis(code, axis, a.kind.ndim, -1), functools.partial(_sort_lane, code)
+        code, [a], arguments.axis(code, axis, a.kind.ndim, -1), functools.partial(sort_lane, code)
     )
     return NONE
 
 
 @defines(np.sort)
 def _sort(
-    code: Code, a: Array, axis: Datum = _LAST_AXIS, kind: Datum = NONE, *, stable: Datum = NONE
+    code: Code, a: Array, axis: Datum = LAST_AXIS, kind: Datum = NONE, *, stable: Datum = NONE
 ) -> Array:
-    is_default = axis is _LAST_AXIS
+    is_default = axis is LAST_AXIS
     copy = storage.copy_of(code, a) if is_default or is_given(axis) else flattened(code, a)
     _sort_in_place(code, copy, NONE if is_default else axis)
     return copy
@@ -144,10 +143,10 @@ def _sort(
 
 @defines(np.argsort, "argsort")
 def _argsort(
-    code: Code, a: Array, axis: Datum = _LAST_AXIS, kind: Datum = NONE, *, stable: Datum = NONE
+    code: Code, a: Array, axis: Datum = LAST_AXIS, kind: Datum = NONE, *, stable: Datum = NONE
 ) -> Array:
     _require_numbers(a)
-    is_default = axis is _LAST_AXIS
+    is_default = axis is LAST_AXIS
     keys = storage.fixed(code, a) if is_default or is_given(axis) else flattened(code, a)
     order = storage.new(code, storage.shape_of(code, keys), INT64)
     lanes = arguments.axis(code, NONE if is_default else axis, keys.kind.ndim, -1)
@@ -160,7 +159,7 @@ def _middle(code: Code, array: Array) -> Datum:
     (count,) = storage.shape_of(code, items)
     if not count:
         return convert(code, number(code, FLOAT64, math.nan), element)
-    _sort_lane(code, items)
+    sort_lane(code, items)
     low, high, last = (
         convert(code, items.at(code, storage.values([at])), element)
         for at in ((count - 1) // 2, count // 2, count - 1)

@@ -67,17 +67,24 @@ def strided(
     return Array(code, replace(array.kind, ndim=len(shape), layout="A"), data or array.data, shape, strides)
 
 
-def new(code: Code, shape: Shape, element: Element) -> Array:
-    """With no values yet."""
-    count = math.prod(shape)
+def read_only(code: Code, view: Array) -> Array:
+    return Array(code, replace(view.kind, readonly=True), view.data, view.shape, view.strides(code))
+
+
+def require_within_limit(shape: Shape) -> None:
     if any(extent < 0 for extent in shape):
         raise Refusal(f"an array cannot have the shape {shape}")
-    if count > MOST_ITEMS:
+    if math.prod(shape) > MOST_ITEMS:
         raise Refusal(
             f"this makes an array of shape {shape}, and a small array has at most {MOST_ITEMS} items",
             "loop over its items, write to an argument with `out=` or `+=`, or use cuda.local.array",
         )
-    slot = code.append(Slot(Row(element.stored, max(count, 1)), max(8, element.alignment)))
+
+
+def new(code: Code, shape: Shape, element: Element) -> Array:
+    """With no values yet."""
+    require_within_limit(shape)
+    slot = code.append(Slot(Row(element.stored, max(math.prod(shape), 1)), max(8, element.alignment)))
     slot.is_fresh = True
     return Array(code, ArrayKind(element, len(shape), "C", is_small=True), slot, values(shape))
 

@@ -46,21 +46,17 @@ def sliced(code: Code, array: Array, axis: int, start: int, length: int) -> Arra
     return storage.strided(code, array, shape, array.strides(code), data)
 
 
-def _read_only(code: Code, view: Array) -> Array:
-    return Array(code, replace(view.kind, readonly=True), view.data, view.shape, view.strides(code))
-
-
 # Other shapes
 
 
-def _in_c_order(code: Code, array: Array, shape: Shape) -> Array:
+def in_c_order(code: Code, array: Array, shape: Shape) -> Array:
     return Array(code, replace(array.kind, ndim=len(shape), layout="C"), array.data, storage.values(shape))
 
 
 def flattened(code: Code, array: Array) -> Array:
     """A copy, on one axis."""
     copy = storage.copy_of(code, array)
-    return _in_c_order(code, copy, (math.prod(storage.shape_of(code, copy)),))
+    return in_c_order(code, copy, (math.prod(storage.shape_of(code, copy)),))
 
 
 def items_in_a_row(code: Code, array: Array) -> Array:
@@ -106,7 +102,7 @@ def _view_or_copy(code: Code, array: Array, shape: Shape, is_view: Num, view: Ar
     kind = replace(view.kind, is_small=True)
 
     def copy() -> Sequence[Value]:
-        made = _in_c_order(code, storage.copy_of(code, array), shape)
+        made = in_c_order(code, storage.copy_of(code, array), shape)
         return [made.data, *made.strides(code)]
 
     data, *strides = code.choose(is_view.ir, lambda: [view.data, *view.strides(code)], copy)
@@ -121,7 +117,7 @@ def _reshape_method(code: Code, a: Array, *shape: Datum, order: Datum = NONE) ->
     old = storage.shape_of(code, array)
     new = shapes.reshaped(old, asked)
     if array.kind.layout == "C":
-        return _in_c_order(code, array, new)
+        return in_c_order(code, array, new)
     is_view, strides = _viewed_as(code, array, old, new)
     return _view_or_copy(
         code, array, new, is_view, storage.strided(code, array, storage.values(new), strides)
@@ -144,7 +140,7 @@ def _ravel(code: Code, a: Array, order: Datum = NONE) -> Array:
     long_axes = [axis for axis, extent in enumerate(old) if extent != 1]
     is_view = _steps_evenly(code, array, long_axes, number(code, INT64, array.kind.element.size))
     shape = (math.prod(old),)
-    return _view_or_copy(code, array, shape, is_view, _in_c_order(code, array, shape))
+    return _view_or_copy(code, array, shape, is_view, in_c_order(code, array, shape))
 
 
 @defines("flatten")
@@ -177,7 +173,7 @@ def _broadcast_to(code: Code, array: Array, shape: Datum) -> Array | None:
     if shapes.broadcast([old, new]) != new:
         raise Refusal(f"an array of shape {old} cannot be broadcast to {new}")
     own = [FIRST if extent == 1 else stride for extent, stride in zip(old, array.strides(code), strict=True)]
-    return _read_only(
+    return storage.read_only(
         code, storage.strided(code, array, storage.values(new), [FIRST] * (len(new) - len(old)) + own)
     )
 
@@ -207,7 +203,7 @@ def _matrix_transpose(code: Code, x: Array) -> Array:
     return swapped(code, x, -2, -1)
 
 
-def _flipped(code: Code, array: Array, axes: Sequence[int]) -> Array:
+def flipped(code: Code, array: Array, axes: Sequence[int]) -> Array:
     start, strides = [FIRST] * array.kind.ndim, list(array.strides(code))
     for axis in shapes.axes_of(axes, array.kind.ndim):
         start[axis], strides[axis] = (Num(code, array.shape[axis]) - 1).ir, (-Num(code, strides[axis])).ir
@@ -216,17 +212,17 @@ def _flipped(code: Code, array: Array, axes: Sequence[int]) -> Array:
 
 @defines(np.flip)
 def _flip(code: Code, m: Array, axis: Datum = NONE) -> Array:
-    return _flipped(code, m, arguments.axes(code, axis, m.kind.ndim))
+    return flipped(code, m, arguments.axes(code, axis, m.kind.ndim))
 
 
 @defines(np.flipud)
 def _flipud(code: Code, m: Array) -> Array:
-    return _flipped(code, m, [0])
+    return flipped(code, m, [0])
 
 
 @defines(np.fliplr)
 def _fliplr(code: Code, m: Array) -> Array:
-    return _flipped(code, m, [1])
+    return flipped(code, m, [1])
 
 
 # Parts
@@ -245,7 +241,7 @@ def diagonal(code: Code, array: Array, offset: Datum = NONE, is_writable: bool =
     down, across, *others = array.strides(code)
     shape, step = [*array.shape[2:], where(length < 0, 0, length).ir], Num(code, down) + Num(code, across)
     view = storage.strided(code, array, shape, [*others, step.ir], array.address(code, [row.ir, column.ir]))
-    return view if is_writable else _read_only(code, view)
+    return view if is_writable else storage.read_only(code, view)
 
 
 @defines(np.diagonal, "diagonal")
@@ -269,7 +265,7 @@ def _imag(code: Code, val: Array) -> Datum:
     if isinstance(val.kind.element, ComplexKind):
         return apply(code, Attribute(Array, "imag"), val)
     zero = storage.scalar(code, 0, val.kind.element)
-    return _read_only(
+    return storage.read_only(
         code, storage.filled(code, storage.shape_of(code, val), val.kind.element, lambda at: zero)
     )
 
@@ -277,3 +273,25 @@ def _imag(code: Code, val: Array) -> Datum:
 @defines(np.shape)
 def _shape(code: Code, a: Array) -> Datum:
     return apply(code, Attribute(Array, "shape"), a)
+
+
+@defines(np.ndim)
+def _ndim(code: Code, a: Array) -> Datum:
+    return apply(code, Attribute(Array, "ndim"), a)
+
+
+@defines(np.size)
+def _size(code: Code, a: Array, axis: Datum = NONE) -> Datum:
+    return Num(code, a.shape[arguments.axis(code, axis, a.kind.ndim)] if is_given(axis) else a.size(code))
+
+
+@defines("tolist")
+def _tolist(code: Code, a: Array) -> Datum:
+    def listed(item: Datum) -> Datum:
+        if not isinstance(item, Array):
+            return item
+        rows = range(storage.shape_of(code, item)[0])
+        return Tuple([listed(item.at(code, storage.values([row]))) for row in rows], list)
+
+    storage.require_within_limit(storage.shape_of(code, a))
+    return listed(storage.fixed(code, a) if a.kind.ndim else a.at(code, []))
