@@ -9,33 +9,29 @@ from numpy import float32
 from cuda_jit import cuda
 
 TILE = 128
-SOFTENING, STEP = float32(0.05**2), float32(0.01)
+SOFTENING, STEP = 0.05**2, 0.01
 
 
-@cuda.jit
+@cuda.jit(promotion="numpy")
 def kick(velocity, position, dt):
     """Every star has the mass 1 / n, and n is a multiple of TILE."""
     tile = cuda.shared.array((TILE, 2), float32)
     i, lane = cuda.grid(1), cuda.threadIdx.x
-    x, y = position[i]
-    ax = ay = float32(0)
+    here, pull = position[i].copy(), np.zeros(2, float32)
     for first in range(0, len(position), TILE):
-        tile[lane, 0], tile[lane, 1] = position[first + lane]
+        tile[lane] = position[first + lane]
         cuda.syncthreads()
-        for j in range(TILE):
-            dx, dy = tile[j, 0] - x, tile[j, 1] - y
-            squared = dx * dx + dy * dy + SOFTENING
-            pull = float32(1) / (squared * math.sqrt(squared))
-            ax, ay = ax + pull * dx, ay + pull * dy
+        for other in tile:
+            offset = other - here
+            squared = offset @ offset + SOFTENING
+            pull += 1 / (squared * math.sqrt(squared)) * offset
         cuda.syncthreads()
-    velocity[i, 0] += dt * ax / len(position)
-    velocity[i, 1] += dt * ay / len(position)
+    velocity[i] += dt * pull / len(position)
 
 
-@cuda.jit
+@cuda.jit(promotion="numpy")
 def drift(position, velocity, dt):
-    for axis in range(2):
-        position[cuda.grid(1), axis] += dt * velocity[cuda.grid(1), axis]
+    position[cuda.grid(1)] += dt * velocity[cuda.grid(1)]
 
 
 def energy(position, velocity):

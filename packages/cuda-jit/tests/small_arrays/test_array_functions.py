@@ -86,17 +86,19 @@ EXPRESSIONS = {
         (m > 0) @ (m > 1)
     """,
     "contracting": """
-        np.einsum("ij,j->i", m, v); np.einsum("ii", m); np.einsum("ij, kj", r, m); np.einsum("i,ij,j->", v, m, w)
-        np.kron(r, v); np.convolve(v, long[:6]); np.convolve(long[:7], n, "same"); np.convolve(v, w, "valid")
-        np.convolve(n, long[:7], mode="same"); np.add.reduce(m); np.logical_or.reduce(m > 1, axis=None)
-        np.maximum.accumulate(m, 1); np.subtract.outer(v, n); np.subtract.reduce(r, 1)
+        np.einsum("ij,j->i", m, v); np.einsum("ii", m); np.einsum("ij, kj", r, m)
+        np.einsum("i,ij,j->", v, m, w); np.kron(r, v); np.convolve(v, long[:6])
+        np.convolve(long[:7], n, "same"); np.convolve(v, w, "valid"); np.convolve(n, long[:7], mode="same")
+        np.add.reduce(m); np.logical_or.reduce(m > 1, axis=None); np.maximum.accumulate(m, 1)
+        np.subtract.outer(v, n); np.subtract.reduce(r, 1)
     """,
     "statistics": """
-        np.cov(r); np.cov(r, rowvar=False, bias=True); np.cov(w); np.percentile(long, 30); np.quantile(m, v[0] / 2, 1)
-        np.quantile(gaps, 0.5); np.searchsorted(np.sort(n), n, side="right"); np.sort(gaps).searchsorted(2)
-        np.interp(m, np.sort(w), v); np.interp(0.5, (0, 1), (3, 5)); np.nan_to_num(gaps, nan=-1)
-        np.meshgrid(v, n)[0]; np.meshgrid(v, n, indexing="ij")[1]; np.array(v.tolist(), ndmin=2); np.size(r, 1)
-        np.linalg.pinv(r); np.linalg.pinv(np.outer(v, v)); np.linalg.lstsq(r.T, v)[0]
+        np.cov(r); np.cov(r, rowvar=False, bias=True); np.cov(w); np.percentile(long, 30)
+        np.quantile(m, v[0] / 2, 1); np.quantile(gaps, 0.5); np.searchsorted(np.sort(n), n, side="right")
+        np.sort(gaps).searchsorted(2); np.interp(m, np.sort(w), v); np.interp(0.5, (0, 1), (3, 5))
+        np.nan_to_num(gaps, nan=-1); np.meshgrid(v, n)[0]; np.meshgrid(v, n, indexing="ij")[1]
+        np.array(v.tolist(), ndmin=2); np.size(r, 1); np.linalg.pinv(r); np.linalg.pinv(np.outer(v, v))
+        np.linalg.lstsq(r.T, v)[0]
     """,
     "solving": """
         np.linalg.det(m); np.linalg.det(m[:2, :2]); np.linalg.det(large); np.linalg.det(z); np.linalg.inv(m)
