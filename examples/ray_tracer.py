@@ -1,4 +1,4 @@
-"""Traces spheres with shadows and reflections, in NumPy and dataclasses. Draws spheres.png with Matplotlib."""
+"""Traces spheres with shadows and reflections, in NumPy and dataclasses. Matplotlib writes spheres.png."""
 
 import math
 from dataclasses import dataclass

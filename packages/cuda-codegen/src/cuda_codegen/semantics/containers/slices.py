@@ -48,7 +48,7 @@ def _at_least(value: Num, least: Num | int) -> Num:
 
 
 def _at_most(value: Num, most: Num) -> Num:
-    return most if value.ir is integer(I64, _MOST) else where(value >= most, most, value)
+    return most if value.ir is integer(I64, _MOST) else where(value > most, most, value)
 
 
 @dataclass(frozen=True, eq=False)

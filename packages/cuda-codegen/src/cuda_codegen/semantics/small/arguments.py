@@ -24,7 +24,7 @@ class Definition(NamedTuple):
 
 FUNCTIONS: dict[Hashable, Definition] = {}
 # The defaults of an `axis` for which None means all axes.
-FIRST_AXIS, LAST_AXIS = Datum(), Datum()
+FIRST_AXIS, LAST_AXIS = Static("first"), Static("last")
 
 
 def defines(*keys: Hashable, takes_numbers: bool = False) -> Callable[[_F], _F]:
