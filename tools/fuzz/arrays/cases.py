@@ -80,13 +80,12 @@ class ArrayCase:
         pairs = zip(self.in_python(self.dtype), self.in_python("int64"), strict=True)
         return all((found == whole).all() and abs(whole).max() < 2**20 for found, whole in pairs)
 
-    def compare(self, assemble_for: str | None, before_launching: Callable[[], None]) -> Failure | None:
+    def compare(self, assemble_for: str | None) -> Failure | None:
         options: dict[str, Any] = {"promotion": self.promotion}
         helper = cuda.jit(device=True, **options) if self.calls else lambda function: function
         kernel = cuda.jit(self._define(self.dtype, helper)["kernel"], **options)
         arrays = [cuda.to_device(array) for array in self._arrays(self.dtype)]
         kernel[1, THREADS](*self._arguments(arrays))
-        before_launching()
         for name, array, expected in zip(
             PARAMETERS.split(", "), arrays, self.in_python(self.dtype), strict=True
         ):

@@ -313,6 +313,7 @@ class Translator:
             is_placed = error.places and error.places[-1]._replace(line=0) == frame.place._replace(line=0)
             if not (body.is_library or is_placed):
                 error.places += (frame.place,)
+            error.is_beyond_numba |= code.has_used_small_arrays
             raise
         finally:
             self._active.pop()

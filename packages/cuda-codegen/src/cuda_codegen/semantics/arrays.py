@@ -318,6 +318,13 @@ def _itemsize(code: Code, array: Array) -> Num:
     return array.measure(code, integer(I64, array.kind.element.size))
 
 
+@builtin(Attribute(Array, "nbytes"), numba_has_it=True)
+def _nbytes(code: Code, array: Array) -> Num:
+    return array.measure(
+        code, code.arithmetic("mul", array.size(code), integer(I64, array.kind.element.size))
+    )
+
+
 @builtin(Attribute(Array, "dtype"), numba_has_it=True)
 def _dtype(code: Code, array: Array) -> Static:
     return Static(array.kind.element)

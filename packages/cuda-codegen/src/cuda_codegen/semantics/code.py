@@ -125,6 +125,7 @@ class Code(Builder):
     open_loops = 0  # how many of the program's own loops are around the present place
     boundscheck = False
     own_cast: Callable[..., Any] | None = None  # an extension's, of a datum to a kind, in Numba's front end
+    has_used_small_arrays = False  # then Numba's front end cannot compile the function either
     numpy_rules = False  # promotion="numpy"
     promotion: Promotion | None = None  # the same, but None while a builtin or our library is at work
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from cuda_codegen.ir.ops import Slot
 from cuda_codegen.ir.types import F64, I8, I64, VOID, Row
 from cuda_codegen.ir.values import Value, integer
+from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.enums import Member
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple, convert
@@ -15,6 +16,7 @@ from cuda_codegen.semantics.memory import constant_bytes
 from cuda_codegen.semantics.numbers import FLOAT64, Complex, Num, libm
 from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import builtin
+from cuda_codegen.semantics.sizes import required_integer
 from cuda_codegen.semantics.threads import Dim3
 
 MAX_VALUES = 32  # of one printf on a GPU
@@ -58,6 +60,11 @@ def pieces_of(code: Code, datum: Datum) -> Iterator[Piece]:
             yield from pieces_of(code, member)
         case Dim3(axes):
             yield from pieces_of(code, Tuple(axes))
+        case Array() if datum.kind.is_small and datum.kind.ndim:
+            rows = range(required_integer(code, datum.shape[0], "the length of what is printed"))
+            yield "["
+            yield from _joined(code, " ", [datum.at(code, [integer(I64, row)]) for row in rows])
+            yield "]"
         case Tuple(items=items):
             yield "("
             yield from _joined(code, ", ", items)

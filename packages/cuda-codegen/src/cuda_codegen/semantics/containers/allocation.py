@@ -10,6 +10,7 @@ from typing import NoReturn, Protocol, cast
 import numpy as np
 
 from cuda_codegen.ir.values import Value
+from cuda_codegen.language import atomic
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST, element_named_by
@@ -24,6 +25,7 @@ NO_ALLOCATOR = (
 # Those that only the library has. The front end must know them for methods before it is imported.
 METHODS = """argsort astype clip conj conjugate copy cumprod cumsum diagonal dot flatten repeat round
     searchsorted sort squeeze swapaxes take tolist trace""".split()  # noqa: SIM905
+ATOMICS = atomic.add, atomic.sub, atomic.max, atomic.min  # which also take an array as the value
 
 
 class Library(Protocol):
@@ -115,6 +117,16 @@ def _cast_items(code: Code, name: Static, items: Array | Tuple) -> Datum | None:
     return small_arrays().call(code, np.asarray, [items, name], {})
 
 
+def _define_atomic(function: Hashable) -> None:
+    @builtin(function, numba_has_it=True, first=True)
+    def of_each_item(code: Code, array: Array, index: Datum, value: Array) -> Datum | None:
+        return (
+            small_arrays().call(code, function, [array, index, value], {}) if has_small_arrays(code) else None
+        )
+
+
+for _function in ATOMICS:
+    _define_atomic(_function)
 BINDERS[Method] = BINDERS[type(np.sum)] = _with_keywords
 for _key in (*(Method(Array, name) for name in METHODS), Attribute(Array, "mT")):
     BUILTINS.setdefault(_key, [])

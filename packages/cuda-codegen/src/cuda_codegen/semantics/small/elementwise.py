@@ -73,6 +73,7 @@ def mapped(
 
 
 def apply_ufunc(code: Code, ufunc: np.ufunc, inputs: Sequence[Datum], outputs: Sequence[Datum] = ()) -> Datum:
+    code.has_used_small_arrays = True
     operands = [storage.as_operand(code, each) for each in inputs]
     kinds = [_item_kind(operand) for operand in operands]
     loop = dtypes.loop_for(ufunc, kinds, code.numpy_rules)

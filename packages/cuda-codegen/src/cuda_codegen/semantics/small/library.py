@@ -10,6 +10,7 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Refusal, Static, Tuple
 from cuda_codegen.semantics.small import (  # noqa: F401
+    atomics,
     contractions,
     creation,
     indexing,
@@ -43,6 +44,7 @@ def call(
         takes_numbers or any(isinstance(each, Array | Tuple) for each in (*arguments, *keywords.values()))
     ):
         return None
+    code.has_used_small_arrays = True
     signature = _signature(function)
     try:
         bound = signature.bind(code, *arguments, **keywords)
