@@ -61,6 +61,18 @@ def written_through_either_name(i, out, x):
     out[i] = a + 10 * b + 100 * chosen
 
 
+def reversed_choice(which, first, second):
+    chosen = first if which else second
+    return chosen[::-1]
+
+
+def overlap_through_a_helper(i, out, x):
+    other = x[i] + 2
+    made = x[i] + 1
+    made[:] = reversed_choice(i % 2, made, other)
+    out[i] = made
+
+
 def swapped_buffers(i, out, x):
     old, new = x[i].copy(), np.zeros_like(x[i])
     for _ in range(i + 1):
@@ -97,6 +109,7 @@ CASES = [
     first_turn_writes_the_argument,
     argument_changes_under_a_view,
     written_through_either_name,
+    overlap_through_a_helper,
     swapped_buffers,
     left_by_break,
     ravel_is_a_view_only_of_whole_rows,
@@ -145,8 +158,8 @@ def test_each_thread_keeps_its_arrays_across_a_barrier():
     @cuda.jit
     def rotate(x):
         t = cuda.threadIdx.x
-        row = x[(t + 1) % len(x)] + 0 if t else x[1]
-        mine = row.copy()
+        row = x[(t + 1) % len(x)]
+        mine = row * 1 if t else row.copy()
         cuda.syncthreads()
         x[t] = mine
 

@@ -146,6 +146,13 @@ def spin_precession(i, out, fields):
     out[i] = np.abs(psi) ** 2
 
 
+def eliminate_by_hand(i, out, matrices):
+    a = matrices[i] + 3 * np.eye(3)
+    for k in range(len(a) - 1):
+        a[k + 1 :] -= np.outer(a[k + 1 :, k] / a[k, k], a[k])
+    out[i] = np.triu(a)
+
+
 CELLS = (np.arange(N)[:, None] + [0, 1, 3, 6]) % N
 PROGRAMS = {
     runge_kutta: ((3,), random(N, 3), 0.01, 20),
@@ -159,6 +166,7 @@ PROGRAMS = {
     fit_parabola: ((4,), random(N, 7), random(N + 1, 7)),
     normal_of_neighbours: ((4,), random(12, 3), 5),
     mixture_responsibilities: ((4,), random(N, 2), random(4, 2), random(4, 2, 2)),
+    eliminate_by_hand: ((3, 3), random(N, 3, 3)),
     spin_precession: ((2,), random(N, 3)),
 }
 

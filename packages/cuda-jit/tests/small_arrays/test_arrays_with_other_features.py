@@ -60,7 +60,7 @@ def test_the_checker_sees_into_small_arrays(monkeypatch):
     with pytest.raises(Exception, match=r"(?s)index 3.*out\[0\] = v\[at\[0\]\]"):
         kernel[1, 1](out, np.array([3]))
     if cuda.get_current_device().is_cpu:
-        with pytest.raises(Exception, match=r"(?s)`v`.*out\[0\] = v\[at\[0\]\]"):
+        with pytest.raises(Exception, match=r"(?s)stored in v\[2\].*out\[0\] = v\[at\[0\]\]"):
             kernel[1, 1](out, np.array([2]))
 
 

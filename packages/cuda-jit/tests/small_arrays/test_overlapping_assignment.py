@@ -54,6 +54,16 @@ def test_small_arrays_may_overlap_themselves(function_of):
     check(function, cuda.jit(function), 6)
 
 
+def test_a_shift_needs_no_buffer():
+    @cuda.jit
+    def shift(a):
+        a[1:] += a[:-1]
+
+    shift[1, 1](a := np.ones((3, 5)))
+    assert a[:, 0].tolist() == [1, 2, 2]
+    assert all(".local" not in ptx for ptx in shift.inspect_asm().values())
+
+
 def test_arguments_that_are_apart_need_no_buffer():
     @cuda.jit
     def add(a, b):

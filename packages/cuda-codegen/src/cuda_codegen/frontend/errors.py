@@ -10,6 +10,7 @@ class Declined(Exception):
     """
 
     places: tuple[Location, ...] = ()  # where it happened, and then the calls that led there
+    is_beyond_numba = False  # the code before it has used what Numba's front end lacks
 
     def __init__(self, reason: str, fix: str = "") -> None:
         super().__init__(reason)

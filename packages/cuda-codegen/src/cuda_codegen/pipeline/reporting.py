@@ -59,7 +59,7 @@ def lacking(option: str, reason: str) -> Exception:
 
 def _stopped_at_what_ours_has(reason: Reason, numbas: Exception) -> bool:
     ours, theirs = _places(reason.error), getattr(numbas, "_places", None)
-    if getattr(numbas, "_only_numba_lacks", False):
+    if getattr(numbas, "_only_numba_lacks", False) or getattr(reason.error, "is_beyond_numba", False):
         return True
     if not theirs:  # it could not even take the arguments
         return bool(ours) and isinstance(numbas, services.numba_target.error_class())

@@ -21,6 +21,7 @@ class KindError(Exception):
     """
 
     places: tuple[Location, ...] = ()  # the front end adds where it happened, and the calls that led there
+    is_beyond_numba = False  # the code before it has used what Numba's front end lacks
 
     def __init__(self, what: str, fix: str = "") -> None:
         super().__init__(what)

@@ -15,11 +15,11 @@ from cuda_codegen.ir.types import I1
 from cuda_codegen.ir.values import TRUE, FloatConstant, IntConstant, Parameter, Value
 from cuda_codegen.semantics import known
 from cuda_codegen.semantics.code import Answer, Code, Question
-from cuda_codegen.semantics.data import Datum, NeedsConstant, Refusal
+from cuda_codegen.semantics.data import Datum, NeedsConstant, NeedsUnrolling, Refusal
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.threads import read_axes
-from cuda_codegen.semantics.tracing import Found, Surroundings, Trace, Unsettled, as_integer
+from cuda_codegen.semantics.tracing import IN_A_LOOP, Found, Surroundings, Trace, Unsettled, as_integer
 from cuda_codegen.semantics.windows import CUT_SHORT, UNCUT
 
 HAS_STATICS = Parameter(I1, "<has Static arguments>")
@@ -43,6 +43,10 @@ class NoLaunch(Unsettled):
 
 class NoConstant(NeedsConstant, Refusal):
     """Neither constants nor the launch settle a value."""
+
+
+class ChangesInLoop(NoConstant, NeedsUnrolling):
+    """As the length of `row[:k]` does. Each turn may have a constant of its own."""
 
 
 class WrongGuess(Exception):
@@ -88,7 +92,7 @@ class Sizes:
 
     def _guess(self, phi: Phi) -> None:
         if self._guesses.setdefault(phi, len(self._guesses)) in self._changing:
-            raise Unsettled("changes in a loop")
+            raise Unsettled(IN_A_LOOP)
 
     def _trace(self, place: Phi | None = None) -> Trace:
         def parameter(wanted: Parameter) -> Found:
@@ -134,9 +138,9 @@ def answer_for(code: Code, value: Value, what: str) -> Answer:
     try:
         found = code.sizes.of(value)
     except Unsettled as reason:
-        error = (
-            NeedsConstant if isinstance(reason, NoLaunch) else NoConstant
-        )  # Numba's front end may not need it
+        error: type[NeedsConstant] = ChangesInLoop if str(reason) == IN_A_LOOP else NoConstant
+        if isinstance(reason, NoLaunch):  # Numba's front end may not need it
+            error = NeedsConstant
         raise error(f"{what} must be a constant, but it {reason}", reason.fix or _FIX) from None
     if found.may_be_cut:
         fail_if(code, (Num(code, value) != Num(code, found.number)).ir, IndexError, CUT_SHORT)

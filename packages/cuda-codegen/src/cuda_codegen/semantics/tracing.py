@@ -22,7 +22,7 @@ MOST_REPEATS = 1024  # of a loop that computes a size
 # They stand for the registers, which are the same in every function.
 BLOCK_AXES = {axis: Parameter(I32, f"blockDim.{axis}") for axis in "xyz"}
 _DATA = "depends on data"
-_LOOP = "changes in a loop"
+IN_A_LOOP = "changes in a loop"
 _REGISTERS = {"tid": "threadIdx", "ctaid": "blockIdx", "nctaid": "gridDim", "laneid": "laneid"}
 
 
@@ -219,7 +219,7 @@ class Trace:
                 grounds |= way.grounds
                 if way.exit.construct is not op:
                     return _Way(way.block, grounds)
-        raise Unsettled(_LOOP)  # which is still being written
+        raise Unsettled(IN_A_LOOP)  # which is still being written
 
     # Loops
 
@@ -230,26 +230,26 @@ class Trace:
             return first
         loop = last.construct
         repeat = Trace(self._around, self, _within(loop))
-        repeat._values[loop] = Unsettled(_LOOP)
+        repeat._values[loop] = Unsettled(IN_A_LOOP)
         # It may take its value from other variables, as in `a, b = b, a`. Then those must stay the same too.
         variables = loop.regions[0].phis
         for other in variables:
             start = self._attempt(other.operands[0]) if isinstance(other.type, Int) or other is phi else None
             repeat._values[other] = (
-                start.given(frozenset([other])) if isinstance(start, Found) else Unsettled(_LOOP)
+                start.given(frozenset([other])) if isinstance(start, Found) else Unsettled(IN_A_LOOP)
             )
         needed, grounds = [phi], first.grounds
         for variable in needed:
             following = [repeat.of(operand) for operand in variable.operands[1:]]
             if any(each.number is not repeat.of(variable).number for each in following):
-                raise Unsettled(_LOOP)
+                raise Unsettled(IN_A_LOOP)
             grounds |= _all_grounds(following)
             needed += [other for other in variables if other in grounds and other not in needed]
         return Found(first.number, grounds.difference(variables))
 
     def _at_end(self, loop: Construct, variable: Value) -> Found:
         if self._around.place and self._around.place in _within(loop):
-            raise Unsettled(_LOOP)
+            raise Unsettled(IN_A_LOOP)
         last, way = self._run(loop)
         return last.of(variable).given(way.grounds)
 
@@ -262,7 +262,7 @@ class Trace:
     def _repeat(self, loop: Construct) -> tuple["Trace", _Way]:
         own, phis = _within(loop), loop.regions[0].phis
         if not any(isinstance(op, Exit) and op.construct is loop for op in own):
-            raise Unsettled(_LOOP)
+            raise Unsettled(IN_A_LOOP)
         bounds = [self.of(operand) for operand in loop.operands]
         grounds, counters = _all_grounds(bounds), _counters(loop, bounds)
         state = {phi: self._attempt(phi.operands[0]) for phi in phis}
@@ -272,7 +272,9 @@ class Trace:
             if loop.code == "for":
                 counter = counters[count : count + 1]
                 region = loop.regions[1 if counter else 2]
-                repeat._values[loop] = Found(integer(loop.type, counter[0])) if counter else Unsettled(_LOOP)
+                repeat._values[loop] = (
+                    Found(integer(loop.type, counter[0])) if counter else Unsettled(IN_A_LOOP)
+                )
             way = repeat._way_out(region, grounds)
             if way.exit.code == "break" or way.exit.construct is not loop:
                 return repeat, way

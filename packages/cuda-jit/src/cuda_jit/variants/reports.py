@@ -48,4 +48,5 @@ def with_reports(image: bytes, exceptions: Mapping[str, Raised], context: Contex
             Context._some_report = True
     reports.exceptions.update(exceptions)
     address = reports.memory.pointer
-    return image.replace(binary, struct.pack("<q", address)).replace(text, b"%d" % address)
+    # A cubin with line tables holds its PTX too, so the text keeps its length.
+    return image.replace(binary, struct.pack("<q", address)).replace(text, (b"%d" % address).ljust(len(text)))

@@ -7,7 +7,6 @@ copy more than there are such holders, and takes one that none of them points in
 together share their memory.
 """
 
-import functools
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -26,13 +25,10 @@ def _unheld(builder: Builder, copies: Sequence[Slot], holders: Sequence[Op]) -> 
     chosen: Value = copies[-1]
     for copy in copies[:-1]:
         end = builder.offset(copy, integer(I64, size_of(copy.element)))
-        holds = [
-            builder.arithmetic(
-                "and", builder.compare("uge", holder, copy), builder.compare("ult", holder, end)
-            )
-            for holder in holders
-        ]
-        is_held = functools.reduce(functools.partial(builder.arithmetic, "or"), holds, FALSE)
+        is_held: Value = FALSE
+        for holder in holders:
+            bounds = builder.compare("uge", holder, copy), builder.compare("ult", holder, end)
+            is_held = builder.arithmetic("or", is_held, builder.arithmetic("and", *bounds))
         chosen = builder.select(is_held, chosen, copy)
     return chosen
 

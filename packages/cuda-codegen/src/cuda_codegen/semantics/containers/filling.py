@@ -4,7 +4,8 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 
-from cuda_codegen.ir.ops import Call, Op, Slot
+from cuda_codegen.ir.module import walk
+from cuda_codegen.ir.ops import Block, Call, Op, Slot
 from cuda_codegen.ir.types import I64
 from cuda_codegen.ir.values import FALSE, Parameter, Value, integer
 from cuda_codegen.semantics.arrays import Array, each_position
@@ -52,8 +53,8 @@ def _is_apart_from(code: Code, own: Value, other: Value) -> bool:
     if isinstance(other, Slot | Parameter) or (isinstance(other, Call) and other.callee.is_memory):
         return True
     # Nothing that was there before a fresh slot can point into it.
-    latest = next((op for op in reversed(code.block.ops) if op is own or op is other), None)
-    return own.is_fresh and latest is own
+    ops = code.block.ops
+    return own.is_fresh and own in ops and all(op is not other for op in walk(Block(ops[ops.index(own) :])))
 
 
 def are_apart(code: Code, first: Array, second: Array) -> bool:

@@ -68,11 +68,22 @@ class Slice(Datum):
     def parts(self) -> Sequence[Value]:
         return self.start.ir, self.stop.ir, self.step.ir
 
+    def cut_from_both_ends(self) -> int | None:
+        """How many items a slice such as `1:` or `1:-1` leaves out."""
+        match self.start.ir, self.stop.ir:
+            case IntConstant(start), IntConstant(stop) if 0 <= start < 2**32 and -(2**32) < stop < 0:
+                return start - stop
+            case IntConstant(start), IntConstant(stop) if start >= 0 and stop == _MOST:
+                return start
+        return None
+
     def span(self, code: Code, extent: Num) -> Span:
         def wrapped(bound: Num, least: Num | int) -> Num:
             return where(bound < 0, _at_least(bound + extent, least), bound)
 
         if not self.has_step:
+            if (cut := self.cut_from_both_ends()) is not None:  # so that equal lengths look equal
+                return Span(self.start, _at_least(extent - cut, 0), extent.like(1))
             start, stop = wrapped(self.start, 0), _at_most(wrapped(self.stop, 0), extent)
             return Span(start, _at_least(stop - start, 0), extent.like(1))
         code.raise_if(self.step.is_zero.ir, ValueError, "slice step cannot be zero")
@@ -147,6 +158,8 @@ def _as_window(code: Code, given: Slice, length: Num, is_of_small_array: bool) -
     """The same length, which also tells what it is if the array's end does not cut the slice short."""
     step, is_given = given.step.ir, [end.ir not in _LEFT_OUT for end in (given.start, given.stop)]
     if isinstance(length.ir, IntConstant) or not isinstance(step, IntConstant) or not any(is_given):
+        return length.ir
+    if not given.has_step and given.cut_from_both_ends() is not None:
         return length.ir
     end_of_array = length.like(0 if step.value > 0 else -1)
     start, stop = (end if end.ir not in _LEFT_OUT else end_of_array for end in (given.start, given.stop))

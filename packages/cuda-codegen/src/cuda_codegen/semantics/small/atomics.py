@@ -21,7 +21,7 @@ def _define(function: Hashable) -> None:
         view = view_of(code, array, index)
         if view is None or not view.kind.ndim:
             raise Refusal(
-                f"an atomic with an array as its value needs a row or a slice, which {index.kind} does not select",
+                f"an atomic of an array needs a row or a slice, which {index.kind} does not select",
                 "leave out the last index",
             )
         target, source = storage.fixed(code, view), storage.copy_of(code, value)

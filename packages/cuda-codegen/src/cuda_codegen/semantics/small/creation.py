@@ -82,7 +82,7 @@ def _empty(code: Code, shape: Shape, element: Element) -> Array:
 
 
 def zeros(code: Code, shape: Shape, element: Element) -> Array:
-    if not isinstance(element, dtypes.Number | dtypes.HalfKind):
+    if not dtypes.is_number(element):
         raise Refusal(f"an array of {element} cannot start as zeros", "use np.empty, and set each field")
     return _full(code, shape, element, zero_of(code, element))
 
@@ -95,7 +95,7 @@ def _shape(code: Code, given: Datum) -> Shape:
     return arguments.integers(code, given, "the shape of a new array")
 
 
-def _define_pair(plain: Hashable, like: Hashable, make: _Maker) -> None:
+def _define_pair(plain: Callable[..., object], like: Callable[..., object], make: _Maker) -> None:
     @defines(plain, takes_numbers=True)
     def of_shape(code: Code, shape: Datum, dtype: Datum = NONE, order: Datum = NONE) -> Array:
         arguments.require_c_order(order)

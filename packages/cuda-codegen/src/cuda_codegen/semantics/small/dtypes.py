@@ -1,6 +1,5 @@
 """The dtypes of the results of array operations. They are NumPy's, or by default those of Numba's arrays."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,6 +21,10 @@ from cuda_codegen.semantics.numbers import (
     Number,
     Real,
 )
+
+
+def is_number(kind: Kind) -> bool:
+    return isinstance(kind, Number | HalfKind)
 
 
 def is_whole(kind: Kind) -> bool:
@@ -52,11 +55,12 @@ def common(kinds: Sequence[Kind]) -> Element:
     if len(plain) == 1 and isinstance(plain[0], Element):
         return plain[0]
     for kind in plain:
-        if not isinstance(kind, Number | HalfKind):
+        if not is_number(kind):
             raise Refusal(f"an array cannot hold {kind}", "give it numbers, or lists or arrays of them")
-    return functools.reduce(
-        lambda a, b: find_loop(np.maximum, [a, b]).outputs[0], plain, BOOL if plain else FLOAT64
-    )
+    found: Element = BOOL if plain else FLOAT64
+    for kind in plain:
+        (found,) = find_loop(np.maximum, [found, kind]).outputs
+    return found
 
 
 def of_sum(kind: Element) -> Element:
@@ -79,13 +83,11 @@ def real_part(kind: Element) -> Element:
 
 
 def _rank(kind: Kind) -> int:
-    if isinstance(kind, Integer):
-        return 2 if kind.signed else 1
-    return {Boolean: 0, ComplexKind: 4}.get(type(kind), 3)
+    return {Boolean: 0, Integer: 1, ComplexKind: 3}.get(type(kind), 2)
 
 
 def require_same_kind(name: str, result: Element, target: Element) -> None:
-    """NumPy's rule for an output. It keeps `counts += 0.5` from losing its fraction."""
+    """As NumPy does, this keeps `counts += 0.5` from losing its fraction. Integers wrap."""
     if _rank(result) > _rank(target):
         raise Refusal(
             f"np.{name} gives {result}, which cannot be written to an array of {target}",

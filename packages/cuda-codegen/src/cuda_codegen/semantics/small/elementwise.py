@@ -13,7 +13,18 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.filling import reader
 from cuda_codegen.semantics.data import NONE, Datum, Kind, Refusal, Tuple, convert, zero_of
 from cuda_codegen.semantics.maths.ufuncs import fill_outputs
-from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, Complex, Num, Real, number, where, written
+from cuda_codegen.semantics.numbers import (
+    BOOL,
+    FLOAT32,
+    FLOAT64,
+    Complex,
+    ComplexKind,
+    Num,
+    Real,
+    number,
+    where,
+    written,
+)
 from cuda_codegen.semantics.registry import Method, apply
 from cuda_codegen.semantics.small import dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
@@ -146,7 +157,7 @@ def _round(code: Code, a: Datum, decimals: Datum = NONE) -> Datum:
 @defines("conj", "conjugate")
 def conjugate(code: Code, a: Array) -> Datum:
     """The method gives a real array itself."""
-    return operate(code, np.conjugate, a) if isinstance(a.kind.element, dtypes.ComplexKind) else a
+    return operate(code, np.conjugate, a) if isinstance(a.kind.element, ComplexKind) else a
 
 
 @defines(np.angle)
@@ -201,7 +212,7 @@ def _isclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = N
     relative = rtol if is_given(rtol) else written(code, 1e-5)
     absolute = atol if is_given(atol) else written(code, 1e-8)
     operands = [storage.as_operand(code, each) for each in (a, b, relative, absolute)]
-    return mapped(code, operands, [dtypes.BOOL], lambda items: [_is_close(code, *items)])[0]
+    return mapped(code, operands, [BOOL], lambda items: [_is_close(code, *items)])[0]
 
 
 def _has_small_operand(*given: Datum) -> bool:
@@ -221,7 +232,7 @@ def _array_equal(code: Code, a1: Array, a2: Array) -> Datum | None:
     if not _has_small_operand(a1, a2):
         return None
     if storage.shape_of(code, a1) != storage.shape_of(code, a2):
-        return zero_of(code, dtypes.BOOL)
+        return zero_of(code, BOOL)
     return apply(code, Method(Array, "all"), storage.as_array(code, operate(code, np.equal, a1, a2)))
 
 

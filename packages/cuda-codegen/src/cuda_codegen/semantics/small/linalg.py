@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -287,7 +287,7 @@ def _vector_norm(code: Code, order: float, array: Array) -> Num:
             return [total]
         size = abs(item)
         if math.isinf(order):
-            return [Num(code, *apply(code, np.maximum if order > 0 else np.minimum, total, size).parts())]
+            return [cast(Num, apply(code, np.maximum if order > 0 else np.minimum, total, size))]
         if order == 0:
             return [total + (size != 0).to(one.ir.type)]
         return [total + (size if order == 1 else libm("pow", size, order))]

@@ -47,7 +47,7 @@ def along(code: Code, array: Array, axis: Datum, keepdims: Datum, reduce: Reduce
 def whole(code: Code, name: str, array: Array) -> Datum:
     """containers/reductions.py has these, but for the floats of 16 bits."""
     element = array.kind.element
-    if not isinstance(element, dtypes.Number | HalfKind):
+    if not dtypes.is_number(element):
         raise Refusal(f"{name}() needs an array of numbers, not of {element}")
     if not isinstance(element, HalfKind):
         return apply(code, Method(Array, name), array)

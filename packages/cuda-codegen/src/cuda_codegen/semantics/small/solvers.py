@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 Matrix = np.ndarray
+Item = np.inexact  # of a matrix
 MOST_SWEEPS = 40  # Jacobi's method needs about ten, and only a NaN keeps it going
 
 
@@ -55,23 +56,26 @@ def substitute(a: Matrix, b: Matrix) -> None:
             b[row, column] = rest * reciprocal
 
 
-def determinant_of_2(a: Matrix) -> complex:
-    return a[0, 0] * a[1, 1] - a[0, 1] * a[1, 0]
+def determinant_of_2(a: Matrix) -> Item:
+    found: Item = a[0, 0] * a[1, 1] - a[0, 1] * a[1, 0]
+    return found
 
 
-def determinant_of_3(a: Matrix) -> complex:
+def determinant_of_3(a: Matrix) -> Item:
     first = a[1, 1] * a[2, 2] - a[1, 2] * a[2, 1]
     second = a[1, 0] * a[2, 2] - a[1, 2] * a[2, 0]
     third = a[1, 0] * a[2, 1] - a[1, 1] * a[2, 0]
-    return a[0, 0] * first - a[0, 1] * second + a[0, 2] * third
+    found: Item = a[0, 0] * first - a[0, 1] * second + a[0, 2] * third
+    return found
 
 
-def determinant(a: Matrix, nothing: Matrix, one: float, epsilon: float) -> complex:
+def determinant(a: Matrix, nothing: Matrix, one: float, epsilon: float) -> Item:
     sign, is_singular = eliminate(a, nothing, one, epsilon)
-    product = a.dtype.type(sign)
+    product: Item = a.dtype.type(sign)
     for k in range(len(a)):
         product *= a[k, k]
-    return a.dtype.type(0) if is_singular else product
+    zero: Item = a.dtype.type(0)
+    return zero if is_singular else product
 
 
 def cholesky(a: Matrix, one: float) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
@@ -22,7 +23,7 @@ LONGEST_NETWORK = 32
 
 
 def _holds(code: Code, ufunc: np.ufunc, *items: Datum) -> Num:
-    return Num(code, *apply(code, ufunc, *items).parts())
+    return cast(Num, apply(code, ufunc, *items))
 
 
 def _is_less(code: Code, a: Datum, b: Datum) -> Num:
@@ -113,7 +114,7 @@ def _order_lane(code: Code, order: Array, lane: Array) -> None:
 
 
 def _require_numbers(array: Array) -> None:
-    if not isinstance(array.kind.element, dtypes.Number | dtypes.HalfKind):
+    if not dtypes.is_number(array.kind.element):
         raise Refusal(f"an array of {array.kind.element} cannot be sorted", "take np.argsort of one field")
 
 

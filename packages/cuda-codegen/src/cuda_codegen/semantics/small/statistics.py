@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Hashable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.numbers import FLOAT64, INT64, Num, number, where
+from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, ComplexKind, Num, number, where
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.sequences import choose
 from cuda_codegen.semantics.small import arguments, dtypes, storage
@@ -60,7 +61,7 @@ def _quantile_of(code: Code, fraction: Num, array: Array) -> Datum:
     found = operate(
         code, np.add, low, operate(code, np.multiply, operate(code, np.subtract, high, low), share)
     )
-    return choose(code, Num(code, *apply(code, np.isnan, top).parts()), top, found)
+    return choose(code, cast(Num, apply(code, np.isnan, top)), top, found)
 
 
 def _define_quantile(function: Hashable, whole_range: int) -> None:
@@ -100,12 +101,13 @@ def interpolated(x: float, places: np.ndarray, heights: np.ndarray) -> float:
     if after == 0 or after == len(places) or places[after - 1] == x:
         return np.float64(heights[max(after - 1, 0)])
     start, height = np.float64(places[after - 1]), np.float64(heights[after - 1])
-    return (heights[after] - height) / (places[after] - start) * (x - start) + height
+    slope: float = (heights[after] - height) / (places[after] - start)
+    return slope * (x - start) + height
 
 
 def _require_tables(name: str, *tables: Array) -> None:
     for table in tables:
-        if table.kind.ndim != 1 or isinstance(table.kind.element, dtypes.ComplexKind):
+        if table.kind.ndim != 1 or isinstance(table.kind.element, ComplexKind):
             raise Refusal(f"np.{name} takes tables of real numbers on one axis, not {table.kind}")
 
 
@@ -117,7 +119,7 @@ def _searchsorted(code: Code, a: Array, v: Datum, side: Datum = NONE) -> Datum |
     _require_tables("searchsorted", a)
     if name not in ("left", "right"):
         raise Refusal(f"`side` must be 'left' or 'right', not {side.kind}")
-    is_right = number(code, dtypes.BOOL, name == "right")
+    is_right = number(code, BOOL, name == "right")
     return mapped(code, [values], [INT64], lambda items: [code.run(insertion_point, a, *items, is_right)])[0]
 
 

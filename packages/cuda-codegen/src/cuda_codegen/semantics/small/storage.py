@@ -13,14 +13,14 @@ from cuda_codegen.semantics.arrays import MOST_ITEMS, Array, ArrayKind, each_pos
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Refusal, Tuple, convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import INT64, Complex, ComplexKind, Num, number
+from cuda_codegen.semantics.numbers import BOOL, INT64, Complex, ComplexKind, Num, number
 from cuda_codegen.semantics.sequences import Range
 from cuda_codegen.semantics.sizes import required_integer
 from cuda_codegen.semantics.small import dtypes
 from cuda_codegen.semantics.small.shapes import Shape
 
 Positions = Sequence[Value]
-FIRST = integer(I64, 0)
+FIRST: Value = integer(I64, 0)
 
 
 def values(numbers: Sequence[int]) -> list[Value]:
@@ -92,7 +92,7 @@ def new(code: Code, shape: Shape, element: Element) -> Array:
 def converted(code: Code, item: Datum, element: Element) -> Datum:
     """As `astype` does it, which drops an imaginary part."""
     if isinstance(item, Complex) and not isinstance(element, ComplexKind):
-        item = item.real if element.part_types()[0] is not dtypes.BOOL.part_types()[0] else ~item.is_zero
+        item = ~item.is_zero if element == BOOL else item.real
     return convert(code, item, element)
 
 
