@@ -180,3 +180,13 @@ def test_a_child_finishes_the_tuning_that_its_parent_began(run_script):
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert run_script(script, CUDA_JIT_RESPECIALIZE="1", CUDA_JIT_DEVICE="cpu") == "True True 0"
+
+
+def test_explain_names_float64_in_a_float16_kernel():
+    @cuda.jit
+    def scale(values, factors):
+        values[0] = values[1] * factors[0]
+
+    scale[1, 1](np.ones(2, np.float16), np.ones(1))
+    line = scale.py_func.__code__.co_firstlineno + 2
+    assert f"{__file__}:{line}: float16 is widened to float64" in scale.explain()

@@ -16,7 +16,7 @@ from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.frontend.richness import is_rich
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
-from cuda_codegen.semantics.numbers import BOOL, FLOAT32, FLOAT64, Num, as_python, number
+from cuda_codegen.semantics.numbers import BOOL, FLOAT64, Num, as_python, number
 from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, with_known_value
 from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method, Undefined
 from cuda_codegen.source.text import Definition
@@ -202,11 +202,8 @@ class Expressions:
     ) -> Datum:
         """`key` is `function`, or its form in place."""
         result = self._frame.apply(key, operands, node, subject)
-        is_double = isinstance(result, Num) and result.bits == 64 and result.kind == FLOAT64
-        if is_double and any(operand.kind == FLOAT32 for operand in operands):
-            place = self._code.place
-            note = "float32 is widened to float64 here; cast the other operand to float32"
-            self._code.needs.notes.append(f"{place.file}:{place.line}: {note}")
+        if isinstance(result, Num) and result.bits == 64 and result.kind == FLOAT64:
+            self._code.note_widening(str(operand.kind) for operand in operands)
         return self._with_known_value(result, function, operands)
 
     def _relation(self, relation: ast.cmpop, left: Datum, right: Datum, node: ast.expr) -> Datum:

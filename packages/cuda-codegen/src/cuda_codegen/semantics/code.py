@@ -1,7 +1,7 @@
 """The builder that builtins write with. Besides operations, it collects what the code needs around it."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypedDict, TypeVar
 
 from cuda_codegen.ir.builder import Builder
@@ -141,6 +141,13 @@ class Code(Builder):
         if self.checks and (family := family_of(PREFIX + name)) and family.effect in _SHARED_WITH_OTHERS:
             super().primitive("check_stop")  # the thread that this one waits for may have had a fault
         return super().primitive(name, result, *arguments)
+
+    def note_widening(self, kinds: Iterable[str]) -> None:
+        """Of the operands of an operation that gives a float64."""
+        for kind in kinds:
+            if kind in ("float32", "float16", "bfloat16"):
+                note = f"{kind} is widened to float64 here; cast the other operand to {kind}"
+                self.needs.notes.append(f"{self.place.file}:{self.place.line}: {note}")
 
     def raise_(self, kind: type[BaseException], args: Sequence[object]) -> None:
         raised = Raised(kind, tuple(args), (self.place.function, self.place.file, self.place.line))

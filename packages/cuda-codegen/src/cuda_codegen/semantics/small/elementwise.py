@@ -15,7 +15,6 @@ from cuda_codegen.semantics.data import NONE, Datum, Kind, Refusal, Tuple, conve
 from cuda_codegen.semantics.maths.ufuncs import fill_outputs
 from cuda_codegen.semantics.numbers import (
     BOOL,
-    FLOAT32,
     FLOAT64,
     Complex,
     ComplexKind,
@@ -88,9 +87,8 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, inputs: Sequence[Datum], outputs: S
     operands = [storage.as_operand(code, each) for each in inputs]
     kinds = [_item_kind(operand) for operand in operands]
     loop = dtypes.loop_for(ufunc, kinds, code.numpy_rules)
-    if FLOAT32 in kinds and FLOAT64 in loop.outputs:
-        note = "float32 is widened to float64 here; cast the other operand to float32"
-        code.needs.notes.append(f"{code.place.file}:{code.place.line}: {note}")
+    if FLOAT64 in loop.outputs:
+        code.note_widening(map(str, kinds))
     for output, result in zip(outputs, loop.outputs, strict=False):
         if isinstance(output, Array):
             dtypes.require_same_kind(loop.name, result, output.kind.element)
