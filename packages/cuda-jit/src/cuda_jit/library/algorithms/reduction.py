@@ -65,15 +65,23 @@ class Reduction:
         if init is None and not self.adds:
             raise ValueError(f"{what} has no value unless the operator is add: pass init=")
 
+    def _of_vector(self, itemsize: int) -> Launchable:
+        tiling = tiling_for("narrow reduce" if itemsize < 4 else "reduce", itemsize)
+        return Launchable(kernels.vector_kernel(self._combine, self.working, tiling, itemsize), tiling)
+
     @functools.cached_property
     def of_vector(self) -> Launchable:
-        tiling = tiling_for("reduce", self._itemsize)
-        return Launchable(kernels.vector_kernel(self._combine, self.working, tiling, self._itemsize), tiling)
+        return self._of_vector(self._itemsize)
+
+    @functools.cached_property
+    def of_totals(self) -> Launchable:
+        is_same = self.working.itemsize == self._itemsize
+        return self.of_vector if is_same else self._of_vector(self.working.itemsize)
 
     @functools.cached_property
     def of_rows(self) -> Launchable:
-        tiling = tiling_for("segments", self._itemsize)
-        return Launchable(kernels.row_kernel(self._combine, self.working, tiling, self._itemsize), tiling)
+        tiling = tiling_for("segments", self._widest)
+        return Launchable(kernels.row_kernel(self._combine, self.working, tiling, self._widest), tiling)
 
     @functools.cached_property
     def of_lines(self) -> CUDADispatcher:
@@ -105,6 +113,7 @@ class Reduction:
             each = -(-tiles // MOST_BLOCKS)
             totals = work.new(-(-tiles // each), self.working)
             kernel[totals.size, tiling.threads, work.stream](totals, items, each, self._zero, False)
+            kernel, tiling = self.of_totals
             items, tiles = totals, -(-totals.size // tiling.tile)
         kernel[1, tiling.threads, work.stream](target, items, tiles, *start)
 

@@ -26,7 +26,7 @@ def fold_in_warp(
 ) -> T:
     """Lane 0 gets the result. The warp reads `rows` rows at once, in each of which a lane has `run` items."""
     chunk = rows * WARP * run
-    held = cuda.local.array((rows, run), dtype)
+    held = cuda.local.array((rows, run), items.dtype)
     total: T = as_dtype(items[start], dtype)
     chunks = (stop - start) // chunk
     for number in range(chunks):
