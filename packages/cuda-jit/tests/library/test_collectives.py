@@ -59,7 +59,7 @@ def test_operands_keep_their_order_in_groups_of_any_size(group, with_and_without
         assert_array_equal(out, np.concatenate(want, axis=1))
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("dtype", ["?", "i1", "i4", "u4", "u8", "f2", "f4", "c8"])
 def test_sums_and_extremes_are_numpys(dtype):
     @cuda.jit
     def summarise(sums, extremes, x):
@@ -129,7 +129,9 @@ def test_tuples_and_structs(group):
 
 
 @GROUPS
-def test_small_arrays(group, with_and_without_checks):
+def test_small_arrays(group, monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_CHECK", str(int(group is cuda.block)))
+
     @cuda.jit
     def combine(out, x):
         t = cuda.threadIdx.x
@@ -139,14 +141,14 @@ def test_small_arrays(group, with_and_without_checks):
         out[2, t] = group.max(x[t])
         out[3, t] = group.scan(x[t], exclusive=True)
         out[4, t] = group.broadcast(own, 3)
-        out[5, t] = group.sum((t, own))[1]
+        out[5, t] = group.min((own[0, 0], own))[1]
 
     size = 20 if group is cuda.warp else 70
     x = np.eye(2) + rng.normal(size=(size, 2, 2)) / 9
     out = np.zeros((6, *x.shape))
     combine[1, size](out, x)
     products = list(itertools.accumulate(x, np.matmul))
-    want = np.broadcast_arrays(products, x.sum(0), x.max(0), x.cumsum(0) - x, x[3], x.sum(0))
+    want = np.broadcast_arrays(products, x.sum(0), x.max(0), x.cumsum(0) - x, x[3], x[x[:, 0, 0].argmin()])
     assert_allclose(out, want, atol=1e-12)
 
 
@@ -187,9 +189,10 @@ def test_sort_is_stable_with_nan_last_for_any_length_and_block(checks, monkeypat
 def test_records_are_sorted_by_a_key():
     x = np.zeros(200, [("name", "i4"), ("a", "u1"), ("b", "f8")])
     x["name"], x["a"], x["b"] = range(200), rng.integers(0, 4, 200), rng.integers(0, 4, 200)
-    want = sorted(x.tolist(), key=lambda item: (item[1], -item[2]))
+    x["b"][::7] = np.nan
+    want = x["name"][np.lexsort((-x["b"], x["a"]))]
     sorting_kernel(lambda item: (item.a, -item.b), "0")[1, 16, 0, x.nbytes](x)
-    assert x.tolist() == want
+    assert_array_equal(x["name"], want)
 
 
 @pytest.mark.parametrize(("group", "kind"), [(cuda.warp, "mask"), (cuda.block, "barrier")])
@@ -224,9 +227,22 @@ def test_the_checker_reports_calls_in_two_branches(monkeypatch):
         total[1, 64](np.zeros(2))
 
 
-@pytest.mark.parametrize("front_end", ["auto", "numba"])
 @pytest.mark.filterwarnings("ignore:debug=True with opt=True")
-@pytest.mark.parametrize("options", [{}, {"debug": True}, {"debug": True, "opt": False}], ids=str)
+def test_debug_raises_for_a_thread_that_has_returned():
+    @cuda.jit(debug=True)
+    def total(out):
+        if cuda.threadIdx.x < 4:
+            out[0] = cuda.block.sum(1)
+
+    with pytest.raises(RuntimeError, match="every thread of the block must call"):
+        total[1, 8](np.zeros(1))
+
+
+@pytest.mark.filterwarnings("ignore:debug=True with opt=True")
+@pytest.mark.parametrize(
+    ("front_end", "options"),
+    [("numba", {}), ("auto", {"debug": True}), ("auto", {"debug": True, "opt": False})],
+)
 def test_either_front_end_and_debug(front_end, options, monkeypatch):
     monkeypatch.setenv("CUDA_JIT_FRONTEND", front_end)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from cuda_codegen.semantics.memory import shared_array
 from cuda_codegen.semantics.numbers import INT64, UINT32, UINT64, Complex, Num, where
 from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import apply, builtin
-from cuda_codegen.semantics.sequences import choose
 from cuda_codegen.semantics.words import from_words, to_word, to_words, whole_word_types
 
 _ALL_LANES = integer(I32, -1)
@@ -54,8 +54,18 @@ def _add(code: Code, a: Datum, b: Datum) -> Datum:
     if not isinstance(a, Tuple) or not isinstance(b, Tuple):
         return apply(code, np.add if isinstance(a, Array) else operator.add, a, b)
     if getattr(a.named, "__add__", tuple.__add__) not in (tuple.__add__, list.__add__):
-        return code.run(lambda a, b: a + b, a, b)
+        return cast(Datum, code.run(lambda a, b: a + b, a, b))
     return Tuple([_add(code, *pair) for pair in zip(a.items, b.items, strict=True)], a.named)
+
+
+def _has_order_of_tuple(whole: Tuple) -> bool:
+    return getattr(whole.named or tuple, "__lt__") in (tuple.__lt__, list.__lt__)  # noqa: B009
+
+
+def _before_arrays(whole: Datum) -> Tuple:
+    """Arrays have no order, so `(distance, position)` is compared by its distance alone."""
+    assert isinstance(whole, Tuple)
+    return Tuple(list(itertools.takewhile(lambda item: not isinstance(item, Array), whole.items)))
 
 
 def _define_extreme(stub: object, ufunc: np.ufunc, is_least: bool) -> None:
@@ -64,12 +74,13 @@ def _define_extreme(stub: object, ufunc: np.ufunc, is_least: bool) -> None:
         if not isinstance(a, Tuple):
             return apply(code, ufunc, _plain(a), _plain(b))
         ordered = (b, a) if is_least else (a, b)
-        if getattr(a.named, "__lt__", tuple.__lt__) is tuple.__lt__:
-            second_wins = apply(code, operator.lt, *ordered)
+        if _has_order_of_tuple(a):
+            second_wins = apply(code, operator.lt, *map(_before_arrays, ordered))
         else:
             second_wins = code.run(lambda a, b: a < b, *ordered)
         assert isinstance(second_wins, Num)
-        return choose(code, second_wins, *(convert(code, each, a.kind.general) for each in (b, a)))
+        pairs = zip(to_words(code, convert(code, b, a.kind.general)), to_words(code, a), strict=True)
+        return from_words(code, (code.select(second_wins.ir, *pair) for pair in pairs), a)
 
 
 _define_extreme(groups.minimum, np.minimum, is_least=True)
@@ -89,7 +100,7 @@ def _adapted(code: Code, init: Datum, like: Datum) -> Datum:
     if isinstance(init, Tuple) and isinstance(like, Tuple) and len(init.items) == len(like.items):
         return Tuple([_adapted(code, *pair) for pair in zip(init.items, like.items, strict=True)], like.named)
     if isinstance(like, Array) and not isinstance(init, Array):
-        return code.run(_filled_like, like, init)
+        return cast(Datum, code.run(_filled_like, like, init))
     is_inexact = isinstance(like, Half | Complex) or (isinstance(like, Num) and like.is_float)
     if isinstance(init, Num) and init.known is not None:
         is_natural = not init.is_float and init.known >= 0
@@ -127,7 +138,7 @@ def _sort_key(code: Code, value: Datum) -> Datum:
     if isinstance(value, Complex):  # numbers come first, then those with a NaN, by where it is
         real, imag = (part.isnan.to(Int(8), signed=False) for part in value)
         return Tuple([real * 2 + imag, *(_sort_key(code, part) for part in value)])
-    if isinstance(value, Tuple) and getattr(value.named, "__lt__", tuple.__lt__) is tuple.__lt__:
+    if isinstance(value, Tuple) and _has_order_of_tuple(value):
         return Tuple([_sort_key(code, item) for item in value.items])
     if not isinstance(value, Num | Half):
         return value

@@ -65,8 +65,10 @@ def _not(code: Code, whole: Tuple) -> Num:
 
 
 def _holds(code: Code, relation: Relation, first: Datum, second: Datum) -> Num:
-    (truth,) = apply(code, relation, first, second).parts()
-    return Num(code, truth)
+    holds = apply(code, relation, first, second)
+    if holds.kind.general != BOOL:
+        raise KindError(f"a comparison of {first.kind} with {second.kind} has no one truth")
+    return Num(code, holds.parts()[0])
 
 
 @builtin(operator.eq, numba_has_it=True)

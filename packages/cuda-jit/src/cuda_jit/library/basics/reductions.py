@@ -86,7 +86,9 @@ def _of_all_items(name: str, items: DeviceNDArray, dtype: np.dtype, stream: Stre
         mailbox = work.mailbox(reduction.working, f"{name}() over all axes")
         reduction.reduce_into(work, mailbox.array, items, None)
         total = mailbox.collect(work.stream)
-    return (np.divide(total, items.size) if name == "mean" else total).astype(dtype)
+    if name == "mean":
+        total = np.divide(total, items.size)
+    return total.astype(dtype)
 
 
 def _result_shape(array: DeviceNDArray, axes: tuple[int, ...], keepdims: bool) -> Shape:
