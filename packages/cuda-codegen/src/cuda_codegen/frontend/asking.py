@@ -12,9 +12,9 @@ from cuda_codegen.ir.types import Int
 from cuda_codegen.ir.values import FALSE, Parameter, Value, integer
 from cuda_codegen.semantics.code import Answer, Code, Question
 from cuda_codegen.semantics.data import Datum, Kind, convert
+from cuda_codegen.semantics.known import BLOCK_AXES, Unsettled
 from cuda_codegen.semantics.numbers import Integer
 from cuda_codegen.semantics.sizes import HAS_STATICS, Asked, NoLaunch, Sizes
-from cuda_codegen.semantics.tracing import BLOCK_AXES, Unsettled
 from cuda_codegen.variants.sizes import BLOCK, NO_AXIS, LaunchSizes, Size, in_words
 
 

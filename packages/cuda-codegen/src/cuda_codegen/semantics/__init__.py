@@ -7,7 +7,7 @@ import pkgutil
 
 @functools.cache
 def load() -> None:
-    """Imports every topic, and so defines its builtins. Small arrays wait for a kernel that has one."""
+    """Imports every topic, and so defines its builtins. Some packages wait for a kernel that needs them."""
     for topic in pkgutil.walk_packages(__path__, f"{__name__}."):
-        if not topic.name.startswith(f"{__name__}.small."):
+        if not topic.name.startswith((f"{__name__}.small.", f"{__name__}.tracing.")):
             importlib.import_module(topic.name)

@@ -11,8 +11,8 @@ import numpy as np
 
 from cuda_codegen.ir.folding import folded
 from cuda_codegen.ir.ops import Block, Call, Construct, Exit, Op, Phi
-from cuda_codegen.ir.types import F32, Int
-from cuda_codegen.ir.values import TRUE, FloatConstant, IntConstant, Value, integer, real
+from cuda_codegen.ir.types import F32, I32, Int
+from cuda_codegen.ir.values import TRUE, FloatConstant, IntConstant, Parameter, Value, integer, real
 from cuda_codegen.semantics.data import Datum
 from cuda_codegen.semantics.halves import BFLOAT16, FLOAT16
 from cuda_codegen.semantics.numbers import Num
@@ -25,11 +25,28 @@ _LIBRARY: dict[str, Callable[..., float]] = {
     **{"pow": np.power, "fdivide": np.divide},
 }
 _HALVES = {kind.form: kind for kind in (FLOAT16, BFLOAT16)}
+# They stand for the registers, which are the same in every function.
+BLOCK_AXES = {axis: Parameter(I32, f"blockDim.{axis}") for axis in "xyz"}
+IN_A_LOOP = "changes in a loop"  # a reason to be Unsettled
 _MOST_REPEATS = 64  # a power takes one for each bit of its exponent
 
 
 class NotConstant(Exception):
     pass
+
+
+class Unsettled(Exception):
+    """The message completes a sentence whose subject is the value."""
+
+    def __init__(self, reason: str, fix: str = "") -> None:
+        super().__init__(reason)
+        self.fix = fix
+
+
+def as_integer(number: Number, signed: bool) -> int:
+    if isinstance(number, IntConstant) and not signed:
+        return number.type.unsigned(number.value)
+    return int(number.value)
 
 
 def _unsigned(number: Number) -> int:

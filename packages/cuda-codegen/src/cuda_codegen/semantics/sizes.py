@@ -5,7 +5,7 @@ launch. Each function keeps the answers that it has used. Its code serves the ca
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from cuda_codegen.semantics import known
 from cuda_codegen.semantics.code import Answer, Code, Question
 from cuda_codegen.semantics.data import Datum, NeedsConstant, NeedsUnrolling, Refusal
 from cuda_codegen.semantics.faults import fail_if
+from cuda_codegen.semantics.known import IN_A_LOOP, Unsettled, as_integer
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.threads import read_axes
-from cuda_codegen.semantics.tracing import IN_A_LOOP, Found, Surroundings, Trace, Unsettled, as_integer
 from cuda_codegen.semantics.windows import CUT_SHORT, UNCUT
+
+if TYPE_CHECKING:
+    from cuda_codegen.semantics.tracing.trace import Found, Trace
 
 HAS_STATICS = Parameter(I1, "<has Static arguments>")
 _FIX = "compute it from constants, integer arguments, array shapes and cuda.blockDim, which a launch settles"
@@ -94,13 +97,15 @@ class Sizes:
         if self._guesses.setdefault(phi, len(self._guesses)) in self._changing:
             raise Unsettled(IN_A_LOOP)
 
-    def _trace(self, place: Phi | None = None) -> Trace:
+    def _trace(self, place: Phi | None = None) -> "Trace":
+        from cuda_codegen.semantics.tracing.trace import Found, Surroundings, Trace
+
         def parameter(wanted: Parameter) -> Found:
             return Found(self._ask(wanted).number, frozenset([wanted]))
 
         return Trace(Surroundings(parameter, self._guess, self._functions, self._code.block, place))
 
-    def _use(self, found: Found) -> None:
+    def _use(self, found: "Found") -> None:
         for ground in found.grounds:
             if isinstance(ground, Phi):
                 self._used_guesses.add(ground)

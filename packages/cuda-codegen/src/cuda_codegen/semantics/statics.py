@@ -11,11 +11,11 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant, element_for, element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, NeedsConstant, Static, Tuple
+from cuda_codegen.semantics.known import as_integer
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, Num, number
 from cuda_codegen.semantics.python_values import noted
 from cuda_codegen.semantics.registry import builtin
 from cuda_codegen.semantics.sizes import NoConstant, answer_for
-from cuda_codegen.semantics.tracing import as_integer
 
 
 def _given(code: Code, value: object) -> Datum:

@@ -1,41 +1,35 @@
 """What `@cuda.jit` returns. The native base class launches what it knows; this handles the rest."""
 
-import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
-import cuda_dispatch
-from cuda_codegen import HostCodeError, LaunchSizes, LinkerError, NvvmError, Options, Source
+from cuda_codegen import LaunchSizes, Options, Source
 from cuda_codegen.embedding import CompileLock, Described, call_on_host, is_in_host_call, user_facing
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
 from cuda_jit import runtime
-from cuda_jit.arguments.signatures import alternatives, of_kernel, parse, show
+from cuda_jit.arguments.signatures import parse
 from cuda_jit.arguments.staging import Staging
 from cuda_jit.arrays import tracing
 from cuda_jit.kernel import launch_hooks, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
 from cuda_jit.kernel.forall import Tasks, tasks_of
-from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
+from cuda_jit.kernel.overloads import NO_ATTEMPT, Overloads
 from cuda_jit.kernel.specializing import (
     KnownFunctions,
     for_native,
-    has_values,
     without_sizes,
-    without_weakness,
 )
 
 _Parameter = inspect.Parameter
-_BACK_END_ERRORS = (HostCodeError, LinkerError, NvvmError)
-_NO_ATTEMPT = contextlib.nullcontext()
 _USUAL_BLOCK = 256  # of `forall`, for a kernel that must know its block before it can be compiled
 
 
-class CUDADispatcher(Inspectable):
+class CUDADispatcher(Overloads):
     """A kernel or a device function. Launch it as `kernel[grid, block, stream, shared_bytes](*args)`."""
 
     __qualname__: str
@@ -112,11 +106,6 @@ class CUDADispatcher(Inspectable):
         """The decorator's options."""
         return {**vars(self._source.options), "device": self._device, "extensions": self.extensions}
 
-    @user_facing
-    def compile_device(self, args: Sequence[Any], return_type: Any = None) -> Any:
-        """Compiles the function as a callee, for these Numba types."""
-        return self._source.compile(tuple(args), return_type)
-
     # Launching
 
     @user_facing
@@ -164,7 +153,7 @@ class CUDADispatcher(Inspectable):
     ) -> None:
         sizes = {} if signature in self._kernels else staging.sizes(launcher.blockdim)
         kernel = self._find(signature, sizes)
-        with self._attempt(signature, sizes) if kernel is None else _NO_ATTEMPT:
+        with self._attempt(signature, sizes) if kernel is None else NO_ATTEMPT:
             if kernel is None or self._launch_hooks:
                 kernel = self._kernel_for_launch(signature, sizes, launcher, args)
             if self._can_compile and not (kernel._launched_with or self.extensions):
@@ -192,26 +181,6 @@ class CUDADispatcher(Inspectable):
         self._callees_checked = False
         self._forget()
 
-    def _choose(self, given: Signature) -> Signature:
-        if self._source.options.promotion != "numpy":
-            given = without_weakness(given)
-        given = cuda_dispatch.with_known_classes(given, self._kernels)
-        if has_values(given):
-            given = self._functions.replaced(given)
-        if self._can_compile:
-            return tuple(map(cuda_dispatch.principal, given))
-        compiled = dict.fromkeys(without_sizes(key)[0] for key in self._kernels)
-        return cuda_dispatch.best_match(given, compiled, self.py_func, show)
-
-    def _find(self, signature: Signature, sizes: LaunchSizes) -> Kernel | None:
-        if kernel := self._kernels.get(signature):
-            return kernel
-        for key, kernel in list(self._kernels.items()):
-            needed = kernel.program.sizes
-            if needed and all(size.holds_in(sizes) for size in needed) and key[:-1] == signature:
-                return kernel
-        return None
-
     def forall(
         self, ntasks: int | Sequence[int], tpb: int | Sequence[int] = 0, stream: Any = 0, sharedmem: int = 0
     ) -> Callable[..., None]:
@@ -237,7 +206,7 @@ class CUDADispatcher(Inspectable):
         usual = min((_USUAL_BLOCK, *self._source.options.launch_bounds[:1]))
         signature, sizes = self._signature_for(args, kwargs, tasks.block_for(usual))
         kernel = self._find(signature, sizes)
-        with self._attempt(signature, sizes) if kernel is None else _NO_ATTEMPT:
+        with self._attempt(signature, sizes) if kernel is None else NO_ATTEMPT:
             kernel = kernel or self._compile(signature, sizes)
             if any(size.name.startswith("blockDim.") for size in kernel.program.sizes):
                 return usual
@@ -325,94 +294,7 @@ class CUDADispatcher(Inspectable):
                     by_shape[shape] = Kernel(self._source.renewed(), signature, False, sizes)
             return by_shape[shape]
 
-    # Compiling
-
-    @functools.cached_property
-    def _binder(self) -> inspect.Signature:
-        return inspect.signature(self.py_func, follow_wrapped=False)
-
-    def _types_of(
-        self, args: Sequence[Any], stream: Any = 0, block: Sequence[int] = ()
-    ) -> tuple[Signature, LaunchSizes]:
-        context = runtime.launch_context()
-        if not self.extensions:
-            staging = Staging(context, stream, types_only=True, source=self._source)
-            return staging.stage(self._names, args)[0], staging.sizes(block)
-        from cuda_jit.arguments.hooks import ArgumentHooks
-
-        only = without_sizes(next(iter(self._kernels)))[0] if self.specialized else None
-        return ArgumentHooks(self.extensions, context, stream, self._source).types_of(
-            self._names, args, only
-        ), {}
-
-    def _signature_for(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], block: Sequence[int] = ()
-    ) -> tuple[Signature, LaunchSizes]:
-        if kwargs or len(args) != self._plain_count:
-            bound = self._binder.bind(*args, **kwargs)
-            bound.apply_defaults()
-            args = tuple(bound.arguments[name] for name in self._names)
-        given, sizes = self._types_of(args, block=block)
-        return self._choose(given), sizes
-
-    def _compile(self, signature: Signature, sizes: LaunchSizes) -> Kernel:
-        if (kernel := self._find(signature, sizes)) is None:
-            with self._compiling, self._source.attempt():
-                if (kernel := self._find(signature, sizes)) is None:
-                    kernel = self._add_kernel(signature, sizes)
-        return kernel
-
-    def _add_kernel(self, signature: Signature, sizes: LaunchSizes) -> Kernel:
-        if not self._can_compile:
-            compiled = "\n".join(kernel.program.signature for kernel in self._kernels.values())
-            raise TypeError(
-                f"{self.__name__} may not compile for the sizes of this launch; it has:\n{compiled}"
-            )
-        kernel = Kernel(self._source, signature, self._cache, sizes)
-        self._kernels[kernel.key], self._callees_checked = kernel, False
-        if has_values(kernel.key):
-            self._advice.about_values(kernel.program.signature)
-        return kernel
-
-    @contextlib.contextmanager
-    def _attempt(self, signature: Signature, sizes: LaunchSizes) -> Iterator[None]:
-        """Around a new signature's first use: if no machine code can be made, its globals are read again."""
-        with self._source.attempt(_BACK_END_ERRORS):
-            try:
-                yield
-            except _BACK_END_ERRORS:
-                if kernel := self._find(signature, sizes):
-                    self._kernels.pop(kernel.key, None)
-                    if self._launch_hooks:
-                        self._launch_hooks.by_shape.pop(kernel.key, None)
-                raise
-
-    @user_facing
-    def compile(self, sig: Any) -> Any:
-        """Compiles for a signature, and returns that overload."""
-        if self._device:
-            return self.compile_device(*parse(sig))
-        given, *with_none = alternatives(of_kernel(sig))
-        kernel = self._prepare(given)
-        for signature in with_none:
-            try:
-                self._prepare(signature)
-            except Exception as error:
-                raise TypeError(
-                    f"{self.__name__} has an optional argument, but does not compile for {show(signature)}: "
-                    "use the argument only under `if argument is not None`"
-                ) from error
-        return kernel
-
-    def _prepare(self, key: Signature) -> Kernel:
-        is_known = key in self._kernels
-        if not (self._can_compile or is_known):
-            raise RuntimeError(f"Compilation disabled: {self.__name__} has fixed signatures")
-        signature, sizes = without_sizes(key)
-        with _NO_ATTEMPT if is_known else self._attempt(signature, sizes):
-            kernel = self._compile(signature, sizes)
-            kernel._in_context(runtime.launch_context()).prepare()
-        return kernel
+    # Compiling again
 
     @user_facing
     def recompile(self) -> None:

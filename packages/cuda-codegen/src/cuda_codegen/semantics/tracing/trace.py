@@ -12,26 +12,16 @@ import numpy as np
 
 from cuda_codegen.ir.module import Function, walk
 from cuda_codegen.ir.ops import Block, Call, Construct, Exit, Member, Op, Phi
-from cuda_codegen.ir.types import I32, Int
-from cuda_codegen.ir.values import TRUE, IntConstant, Parameter, Value, integer
+from cuda_codegen.ir.types import Int
+from cuda_codegen.ir.values import TRUE, Parameter, Value, integer
 from cuda_codegen.semantics import known
-from cuda_codegen.semantics.polynomials import Polynomials
+from cuda_codegen.semantics.known import BLOCK_AXES, IN_A_LOOP, Unsettled, as_integer
+from cuda_codegen.semantics.tracing.polynomials import Polynomials
 from cuda_codegen.semantics.windows import UNCUT, WindowLength
 
 MOST_REPEATS = 1024  # of a loop that computes a size
-# They stand for the registers, which are the same in every function.
-BLOCK_AXES = {axis: Parameter(I32, f"blockDim.{axis}") for axis in "xyz"}
 _DATA = "depends on data"
-IN_A_LOOP = "changes in a loop"
 _REGISTERS = {"tid": "threadIdx", "ctaid": "blockIdx", "nctaid": "gridDim", "laneid": "laneid"}
-
-
-class Unsettled(Exception):
-    """The message completes a sentence whose subject is the value."""
-
-    def __init__(self, reason: str, fix: str = "") -> None:
-        super().__init__(reason)
-        self.fix = fix
 
 
 # The parameters that were read, and the variables of unfinished loops that are taken to stay as they began.
@@ -301,9 +291,3 @@ def _counters(loop: Construct, bounds: list[Found]) -> range:
         return range(0)
     start, stop, step = map(functools.partial(as_integer, signed=loop.signed), (b.number for b in bounds))
     return range(start, stop, step) if step else range(0)
-
-
-def as_integer(number: known.Number, signed: bool) -> int:
-    if isinstance(number, IntConstant) and not signed:
-        return number.type.unsigned(number.value)
-    return int(number.value)

@@ -1,0 +1,1 @@
+"""Finds what a value derives from. Only a kernel that needs more than its own constants imports this."""
