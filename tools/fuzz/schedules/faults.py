@@ -99,7 +99,8 @@ CHANGES = {
         "False",
     ),
     "cells-never-meet": ("cells", "Cell.may_overlap", "return True", "return False"),
-    "guard-dropped": ("writer", "Writer.read", "self.is_inside(root, offset, size_of(kind))", "True"),
+    "guard-dropped": ("writer", "Writer.read", "self._needs_no_guard(cell, alignment)", "True"),
+    "misaligned-where-unguarded": ("forms", "lies_inside", "is_aligned and ", ""),
     "others-cell-promoted": ("promote", "_cells_of", "cell.root in private", "True"),
     "promoted-past-overlap": (
         "promote",

@@ -24,6 +24,7 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, I64, VOID, size_of
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.transforms.schedules import widen, writer
+from cuda_codegen.transforms.schedules.cells import Cell
 from cuda_dispatch import Array, run_checked
 from cuda_jit.checking.locating import extent_of
 
@@ -98,18 +99,17 @@ class _Guards:
 @contextlib.contextmanager
 def _without_idle_reads() -> Iterator[None]:
     """A load whose value is thrown away may meet another thread's store, which the checker would report."""
-    is_inside, may_read_gaps = writer.Writer.is_inside, widen._Group._may_read_gaps
+    needs_no_guard, may_read_gaps = writer.Writer._needs_no_guard, widen._Group._may_read_gaps
+
+    def unguarded(self: writer.Writer, cell: Cell, alignment: int) -> bool:
+        return not cell.root.written and needs_no_guard(self, cell, alignment)
+
+    def reads_gaps(self: widen._Group, first: int, size: int) -> bool:
+        return not self.root.written and may_read_gaps(self, first, size)
+
     with (
-        mock.patch.object(
-            writer.Writer,
-            "is_inside",
-            lambda self, root, *rest: not root.written and is_inside(self, root, *rest),
-        ),
-        mock.patch.object(
-            widen._Group,
-            "_may_read_gaps",
-            lambda self, *rest: not self.root.written and may_read_gaps(self, *rest),
-        ),
+        mock.patch.object(writer.Writer, "_needs_no_guard", unguarded),
+        mock.patch.object(widen._Group, "_may_read_gaps", reads_gaps),
     ):
         yield
 

@@ -9,7 +9,7 @@ from cuda_dispatch import Array
 from cuda_jit import cuda
 
 sys.path.insert(0, str(Path(__file__).parents[4]))
-from tools.fuzz import faults, running
+from tools.fuzz import case, faults, running
 from tools.fuzz.schedules import watching
 
 
@@ -65,6 +65,12 @@ class Results:
 @pytest.fixture(scope="session")
 def launch():
     return Launch
+
+
+@pytest.fixture(scope="session")
+def define():
+    """The function `kernel` of some source text."""
+    return lambda source: running.define(case.Case(source, {}, [case.Launch((1, 1, 1), (1, 1, 1), {}, {})]))
 
 
 @pytest.fixture

@@ -547,6 +547,19 @@ def load_behind_a_test(out, x, rows):
         out[i] = x[i]
 
 
+@condition(
+    LANES,
+    (zeros(N), np.full(W, 1, np.uint8), K),
+    (K[:, 0] % 4 == 0) * 0x0101,
+    faults="misaligned-where-unguarded",
+)
+def load_behind_a_test_of_alignment(out, octets, k):
+    i = cuda.grid(1)
+    start = k[i, 0] & 31
+    if start % 4 == 0:
+        out[i] = octets[start : start + 2].view(np.int16)[0]
+
+
 @condition(LANES, (zeros(1), ROWS), W, faults="others-cell-promoted")
 def cell_that_one_thread_updates(out, rows):
     for k in range(W):

@@ -251,6 +251,25 @@ def test_merged_blocks_keep_a_warps_lanes_in_step(launch):
 
 
 @pytest.mark.parametrize(
+    ("line", "count"),
+    [
+        ("t = t // 2 + t % 3 * 1000", 40),
+        ("t = (t * 1103 + 12345) % 1000003", 300),
+        ("c = (c & (t != {})) & (c & (t != 3 * {}))", 40),
+    ],
+)
+def test_a_long_chain_of_integers_or_tests(launch, define, line, count):
+    """Each step uses the last twice, or there are more than Python's stack has room for."""
+    body = [line.format(step, step) for step in range(count)]
+    lines = ["i = cuda.grid(1)", "t, c = i * 7, i != 5", *body, "if c: out[i, t % 4] += 1"]
+    names = {"i": np.arange(64)}
+    exec("\n".join(lines[1:-1]), names)
+    expected = (names["t"][:, None] % 4 == np.arange(4)) * names["c"][:, None] * 1
+    job = launch(define("def kernel(out):\n    " + "\n    ".join(lines)), 2, 32, 0 * expected)
+    require_result(job, ["remap coarsen"], expected, "remap")
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "remap(x=2048)",

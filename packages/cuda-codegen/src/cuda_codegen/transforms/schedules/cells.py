@@ -7,8 +7,8 @@ from typing import NamedTuple
 from cuda_codegen.analysis.affine import Affine
 from cuda_codegen.ir.ops import Block, Op
 from cuda_codegen.ir.types import Type, size_of
-from cuda_codegen.ir.values import TRUE, Value
-from cuda_codegen.transforms.schedules.forms import Root, Touch
+from cuda_codegen.ir.values import FALSE, TRUE, Value
+from cuda_codegen.transforms.schedules.forms import Root, Touch, consequences
 
 
 class Cell(NamedTuple):
@@ -24,17 +24,17 @@ class Cell(NamedTuple):
         return -size_of(other.type) < distance < size_of(self.type)
 
 
-def _conjuncts(condition: Value) -> frozenset[tuple[Value, bool]]:
-    match condition:
-        case Op("and", [a, b]):
-            return _conjuncts(a) | _conjuncts(b)
-        case Op("xor", [inner, flip]) if flip is TRUE:
-            return frozenset([(inner, False)])
-    return frozenset() if condition is TRUE else frozenset([(condition, True)])
-
-
 def implies(condition: Value, consequence: Value) -> bool:
-    return _conjuncts(consequence) <= _conjuncts(condition)
+    if consequence is TRUE or consequence is condition:
+        return True
+    if condition is TRUE or consequence is FALSE:
+        return False
+    tests = (known for known in consequences(consequence, True) if not _is_conjunction(*known))
+    return set(consequences(condition, True)).issuperset(tests)
+
+
+def _is_conjunction(part: Value, holds: bool) -> bool:
+    return holds and isinstance(part, Op) and part.code == "and"
 
 
 def either(a: Value, b: Value) -> Value | None:

@@ -1,5 +1,6 @@
 """What the schedules add to the structured level while they work. lower.py takes it away again."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,10 +11,11 @@ from cuda_codegen.errors import ScheduleError
 from cuda_codegen.ir.ops import Call, Code, Location, Offset, Op
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I64, PTR, Type, size_of
-from cuda_codegen.ir.values import IntConstant, Parameter, Value
+from cuda_codegen.ir.values import TRUE, IntConstant, Parameter, Value
 
 VECTOR_BYTES = 16
 WARP = 32
+_MOST_STEPS_OF_AN_INDEX = 200  # a hash of a position can have any number
 
 
 class Obstacle(ScheduleError):
@@ -123,14 +125,45 @@ def form_of(value: Value) -> Affine:
 
 
 def is_index(value: Value) -> bool:
-    """Whether it follows from positions and sizes, and not from data."""
-    if isinstance(value, Coordinate | Parameter | IntConstant):
-        return True
-    if not isinstance(value, Op):
-        return False
-    if isinstance(value, Linear) or value.primitive[:1] == ("divide",):
-        return getattr(value, "is_atom", False) or all(map(is_index, value.operands))
-    return value.code == "for" or value.primitive[:1] == ("register",)
+    """Whether it follows in a few steps from positions and sizes, and not from data."""
+    pending = [value]
+    for _ in range(_MOST_STEPS_OF_AN_INDEX):
+        if not pending:
+            return True
+        match part := pending.pop():
+            case Coordinate() | Parameter() | IntConstant() | Linear(is_atom=True) | Op("for"):
+                pass
+            case Linear() | Op(primitive=("divide", *_)):
+                pending += part.operands
+            case Op(primitive=("register", *_)):
+                pass
+            case _:
+                return False
+    return False
+
+
+def lies_inside(root: Root, offset: Affine, reach: Interval, size: int, alignment: int) -> bool:
+    """Whether an access is sound whatever the branches around it. `reach` bounds its offset."""
+    known = root.bytes or ()
+    is_aligned = math.gcd(offset.common_factor, offset.constant) % (alignment or size) == 0
+    return is_aligned and reach[0] in known and reach[1] + size - 1 in known
+
+
+def consequences(condition: Value, holds: bool) -> list[tuple[Value, bool]]:
+    """What else is then known to hold, or to fail, from left to right. The condition itself is first."""
+    found: dict[tuple[Value, bool], None] = {}
+    pending = [(condition, holds)]
+    while pending:
+        part, is_true = known = pending.pop()
+        if known in found or isinstance(part, IntConstant):
+            continue
+        found[known] = None
+        match part:
+            case Op("and" | "or", [a, b]) if is_true == (part.code == "and"):
+                pending += [(b, is_true), (a, is_true)]
+            case Op("xor", [inner, flip]) if flip is TRUE:
+                pending.append((inner, not is_true))
+    return list(found)
 
 
 def may_trap(op: Op) -> bool:

@@ -21,7 +21,15 @@ from cuda_codegen.ir.folding import folded
 from cuda_codegen.ir.ops import Call, Compare, Offset, Op, primitive
 from cuda_codegen.ir.types import F32, F64, I1, I64, PTR, Int, Type, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, is_undefined
-from cuda_codegen.transforms.schedules.forms import Coordinate, Linear, Root, form_of, is_index, place_of
+from cuda_codegen.transforms.schedules.forms import (
+    Coordinate,
+    Linear,
+    Root,
+    consequences,
+    form_of,
+    is_index,
+    place_of,
+)
 
 _MOST_DATA_TERMS = 3  # a longer sum would keep its terms in registers until its end
 _TAME: Interval = (-(2**61), 2**61)
@@ -93,17 +101,11 @@ class Integers(Builder):
 
     def assume(self, condition: Value, holds: bool) -> None:
         """Until the scope ends."""
-        if not isinstance(condition, IntConstant):
-            self._guarded[condition] = (1, 1) if holds else (0, 0)
-        match condition:
-            case Op("and" | "or", [a, b]) if holds == (condition.code == "and"):
-                self.assume(a, holds)
-                self.assume(b, holds)
-            case Op("xor", [a, b]) if b is TRUE:
-                self.assume(a, not holds)
-            case Compare("icmp") if found := self._difference(condition):
+        for part, is_true in consequences(condition, holds):
+            self._guarded[part] = (1, 1) if is_true else (0, 0)
+            if isinstance(part, Compare) and part.code == "icmp" and (found := self._difference(part)):
                 predicate, difference = found
-                self._bound(difference, intervals.given(predicate, holds, self.span(difference), (0, 0))[0])
+                self._bound(difference, intervals.given(predicate, is_true, self.span(difference), (0, 0))[0])
 
     def _bound(self, form: Affine, bound: Interval) -> None:
         low, high = bound[0] - form.constant, bound[1] - form.constant

@@ -22,6 +22,7 @@ from cuda_codegen.transforms.schedules.forms import (
     is_access,
     item_bytes,
     item_type,
+    lies_inside,
     offset_of,
     place_of,
     root_of,
@@ -36,11 +37,11 @@ def private_arrays(outline: Outline, box: Box) -> frozenset[Root]:
     ranges: dict[Value, Interval] = {axis: (values[0], values[-1]) for axis, values in box.items()}
 
     def exists(access: Op) -> bool:
-        offset, known = offset_of(access), root_of(access).bytes or ()
+        offset, size = offset_of(access), item_bytes(access)
         if not ranges.keys() >= set(offset.atoms):
             return False
-        low, high = offset.span(ranges.__getitem__)
-        return low in known and high + item_bytes(access) - 1 in known
+        alignment = access.alignment if isinstance(access, Touch) else size
+        return lies_inside(root_of(access), offset, offset.span(ranges.__getitem__), size, alignment)
 
     return frozenset(
         root

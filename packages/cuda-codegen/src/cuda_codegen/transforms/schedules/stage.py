@@ -25,6 +25,7 @@ from cuda_codegen.transforms.schedules.forms import (
     Obstacle,
     Touch,
     form_of,
+    lies_inside,
     offset_of,
     root_of,
 )
@@ -54,9 +55,8 @@ def _is_always_inside(thread: Thread, load: Touch) -> bool:
         trips = trips_of(atom) if isinstance(atom, Construct) else None
         return (0, trips - 1) if trips else (-(2**63), 2**63)
 
-    low, high = offset_of(load).span(range_of)
-    offsets = root_of(load).bytes or ()
-    return low in offsets and high + size_of(load.type) - 1 in offsets
+    offset = offset_of(load)
+    return lies_inside(root_of(load), offset, offset.span(range_of), size_of(load.type), load.alignment)
 
 
 def operands_of(thread: Thread, loop: Op, spanned: Sequence[Coordinate]) -> list[Operand]:

@@ -12,7 +12,15 @@ from cuda_codegen.ir.types import I1, I32, I64, VOID, Int, Type, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, Value, integer, is_undefined, zero
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.transforms.schedules.cells import Cell, Cells, either
-from cuda_codegen.transforms.schedules.forms import Coordinate, Root, Touch, is_atomic, place_of, root_of
+from cuda_codegen.transforms.schedules.forms import (
+    Coordinate,
+    Root,
+    Touch,
+    is_atomic,
+    lies_inside,
+    place_of,
+    root_of,
+)
 from cuda_codegen.transforms.schedules.integers import Integers
 
 
@@ -70,9 +78,11 @@ class Writer(Integers):
     def barrier(self) -> None:
         self.act(Call(primitive("barrier")))
 
-    def is_inside(self, root: Root, offset: Affine, size: int) -> bool:
-        low, high = self.span(offset)
-        return root.bytes is not None and low in root.bytes and high + size - 1 in root.bytes
+    def _needs_no_guard(self, cell: Cell, alignment: int) -> bool:
+        root, offset, kind = cell
+        if root.space == "local":  # what a masked lane has not stored is undefined, and so is a branch on it
+            return False
+        return lies_inside(root, offset, self.span(offset), size_of(kind), alignment)
 
     def read(self, kind: Type, address: Value, alignment: int, guard: Value = TRUE) -> Value:
         root, offset = place_of(address)
@@ -81,8 +91,7 @@ class Writer(Integers):
         cell = Cell(root, offset, kind)
         if root.written and (known := self._cells.value_of(cell, guard)):
             return known
-        # What a masked lane has not stored in a local array is undefined, and so is a branch on it.
-        if guard is not TRUE and root.space != "local" and self.is_inside(root, offset, size_of(kind)):
+        if guard is not TRUE and self._needs_no_guard(cell, alignment):
             guard = TRUE
         load = Touch("load", kind, [address, guard], alignment)
         load.reach = self.span(offset)

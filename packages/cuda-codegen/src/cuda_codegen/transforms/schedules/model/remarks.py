@@ -2,9 +2,10 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.types import I64
 from cuda_codegen.ir.values import IntConstant, Value
 from cuda_codegen.transforms.schedules.forms import (
     WARP,
@@ -34,34 +35,40 @@ def _warp_of(thread: Thread, block: Sequence[int]) -> list[dict[Value, int]]:
     ]
 
 
-def _number(thread: Thread, value: Value, position: Mapping[Value, int]) -> int | None:
-    """What all threads have in common counts as 0. None where data decides."""
-    if value in position:
-        return position[value]
-    if isinstance(value, IntConstant):
-        return value.value
-    if isinstance(value, Linear):
-        terms = [(_number(thread, atom, position), factor) for atom, factor in value.form.terms]
+def _numbers(thread: Thread, position: Mapping[Value, int]) -> Callable[[Value], int | None]:
+    """Gives one thread's integers. What all threads have in common counts as 0. None where data decides."""
+    found: dict[Value, int | None] = dict(position)
+
+    def number_of(value: Value) -> int | None:
+        return value.value if isinstance(value, IntConstant) else found.get(value, 0)
+
+    for op in thread.outline.ops:
+        if isinstance(op, Linear) or thread.outline.varies_with(op):
+            found[op] = _computed(op, number_of)
+    return number_of
+
+
+def _computed(op: Op, number_of: Callable[[Value], int | None]) -> int | None:
+    if isinstance(op, Linear):
+        terms = [(number_of(atom), factor) for atom, factor in op.form.terms]
         known = [number * factor for number, factor in terms if number is not None]
-        return sum(known) + value.form.constant if len(known) == len(terms) else None
-    if not isinstance(value, Op) or not thread.outline.varies_with(value):
-        return 0
-    if value.code == "for" or value.primitive[:1] == ("index",):
-        return _number(thread, value.operands[0], position)
-    if value.primitive[:1] == ("divide",):
-        dividend, divisor = (_number(thread, each, position) for each in value.operands)
+        return I64.wrap(sum(known) + op.form.constant) if len(known) == len(terms) else None
+    if op.code == "for" or op.primitive[:1] == ("index",):
+        return number_of(op.operands[0])
+    if op.primitive[:1] == ("divide",):
+        dividend, divisor = map(number_of, op.operands)
         if dividend is not None and divisor:
-            return dividend // divisor if value.primitive[1] == "quotient" else dividend % divisor
+            return dividend // divisor if op.primitive[1] == "quotient" else dividend % divisor
     return None
 
 
 def slow_accesses(thread: Thread, block: Sequence[int]) -> Iterator[Obstacle]:
     """`thread` has the launch's own coordinates."""
-    warp = _warp_of(thread, block)
+    warp = [_numbers(thread, position) for position in _warp_of(thread, block)]
     alike: dict[object, list[tuple[Op, list[int]]]] = defaultdict(list)
     for op in thread.outline.ops:
         if isinstance(op, Touch) and root_of(op).space in ("argument", "shared"):
-            offsets = [_number(thread, op.operands[0], position) for position in warp]
+            offsets = [number_of(op.operands[0]) for number_of in warp]
             if None not in offsets:
                 alike[root_of(op), offset_of(op).terms].append((op, [offset or 0 for offset in offsets]))
     for accesses in alike.values():
