@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cuda_dispatch._native import Launcher
@@ -63,9 +63,11 @@ def _measure_names(parameter: Mapping[str, Any]) -> list[str]:
     return [f"{name}.{part}" for part in ("alignment", "overlaps", "span", *axes)]
 
 
-def _writing(parameter: Mapping[str, Any]) -> int:
+def _writing(parameter: Mapping[str, Any], only_lent: Collection[str]) -> int:
     """As overload.cpp reads it: 0 if it is not written, 1 if the kernel's own code writes it, and else 2."""
-    return 2 if parameter.get("only_lent") else int(parameter.get("written", 0))
+    if not parameter.get("written"):
+        return 0
+    return 2 if parameter["name"] in only_lent else 1
 
 
 class Overload(NativeOverload):
@@ -74,8 +76,18 @@ class Overload(NativeOverload):
     A launch is described by named integer measures, and a variant's facts are bounds on them.
     """
 
-    def __init__(self, parameters: Sequence[Mapping[str, Any]], cooperative: bool, device: Any) -> None:
-        rows = [(KINDS.index(p["kind"]), p["offset"], p.get("ndim", 0), _writing(p)) for p in parameters]
+    def __init__(
+        self,
+        parameters: Sequence[Mapping[str, Any]],
+        cooperative: bool,
+        device: Any,
+        only_lent: Collection[str] = (),
+    ) -> None:
+        """A launch raises the version of each tensor that is written, but for those in `only_lent`."""
+        rows = [
+            (KINDS.index(p["kind"]), p["offset"], p.get("ndim", 0), _writing(p, only_lent))
+            for p in parameters
+        ]
         super().__init__([field for row in rows for field in row], cooperative, getattr(device, "id", 0))
         names = [*_CONFIGURATION, *(name for parameter in parameters for name in _measure_names(parameter))]
         self._indices = {name: index for index, name in enumerate(names)}

@@ -38,6 +38,28 @@ def test_small_arrays(function, check, rng):
     check(cuda.jit(function, promotion="numpy")[1, 4], (4, 3), rng.normal(size=(4, 3, 3)))
 
 
+def test_small_arrays_that_are_cut_off_or_given_a_derivative(gradient_of):
+    @cuda.with_derivative(lambda v: 10 * v)
+    def length(v):
+        return np.linalg.norm(v)
+
+    @cuda.jit
+    def use(out, x):
+        out[0, 0] = length(x[0]) + cuda.stop_gradient(x[1] * 1) @ x[1]
+
+    assert gradient_of(use[1, 1], np.array([[3.0, 4], [5, 6]])).tolist() == [[30, 40], [5, 6]]
+
+
+def test_counter_based_draws(check):
+    @cuda.jit
+    def noisy(out, spread):
+        i = cuda.grid(1)
+        for draw in range(3):
+            out[i] += math.exp(spread[0] * cuda.random.philox_normal_float64(7, i, draw))
+
+    check(noisy[1, 4], 4, np.array([0.4]))
+
+
 class Spring(NamedTuple):
     stiffness: np.ndarray
     rest: float
@@ -108,7 +130,7 @@ ALGORITHMS = {
     "order": lambda out, x: out.copy_to_device(x[cuda.algorithms.argsort(x)] * x),
     "unique": lambda out, x: cuda.algorithms.unique(x, out=out),
     "select": lambda out, x: cuda.algorithms.select(x, lambda item: item > 1, out=out),
-    "segments": lambda out, x: cuda.algorithms.reduce_segments(x, [0, 5, 6, 300], operator.mul, out=out[:3]),
+    "segments": lambda out, x: cuda.algorithms.reduce_segments(x, [0, 5, 6, 300], out=out[:3]),
 }
 
 

@@ -178,6 +178,18 @@ def test_sources_that_are_views_repeated_or_unused(squared):
     assert found[0] is not found[2] and found[3].dtype == np.float32
 
 
+def test_sources_that_are_made_under_the_tape():
+    with cuda.Tape() as tape:
+        x, place = cuda.to_device(np.array([3.0])), cuda.zeros(1)
+        drift[1, 1](place, x)
+        between = place * x
+        out = (between * between).sum()
+    assert host(tape.gradient(out, [x, place])) == [[27], [27]]
+    for computed in (between, out):
+        with pytest.raises(ValueError, match="Source 0 was computed under the tape"):
+            tape.gradient(out, computed)
+
+
 def test_tapes_within_tapes():
     x, y, z = (cuda.to_device(np.array([3.0])) for _ in range(3))
     with cuda.Tape() as outer:

@@ -23,9 +23,6 @@ class Argument(TypedDict):
     layout: NotRequired[str]
     itemsize: NotRequired[int]
     written: NotRequired[bool]
-    only_lent: NotRequired[
-        bool
-    ]  # it counts as written only because other code, or a hinted load, has its address
 
 
 # What holds for every launch.

@@ -10,7 +10,7 @@ _T = TypeVar("_T")
 
 @device_only
 def stop_gradient(value: _T) -> _T:
-    """The same value, through which no gradient flows: a number, or a tuple or struct of them."""
+    """The same value with no gradient: a number, a small array, or a tuple or struct of them."""
 
 
 @device_only

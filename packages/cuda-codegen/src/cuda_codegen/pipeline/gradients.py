@@ -95,6 +95,7 @@ class _Derivation:
             notes=[],
             warnings=[],
             sizes=[],
+            only_lent=[],
             relevant=relevant_measures(module, accesses) if original.relevant else [],
             foreign=foreign,
             links=original.links if foreign else [],

@@ -97,8 +97,6 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
     for argument in lowered.arguments:
         if argument["kind"] == "array":
             argument["written"] &= f"{argument['name']}.data" in written
-            if argument["written"] and f"{argument['name']}.data" not in stored:
-                argument["only_lent"] = True
     links = list(dict.fromkeys(code.frozen() for code in needs.links))
     called = module.callees() if needs.foreign else {}
     reported = _reported(module) if needs.exceptions else ()
@@ -124,6 +122,7 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         links=[linkable.to_data(code) for code in links],
         checks=_checks(source, lowered) if options.check else {},
         front_end=front_end,
+        only_lent=sorted(name.removesuffix(".data") for name in written - stored),
         sizes=list(lowered.sizes),
     )
     program._flattened = module

@@ -21,14 +21,27 @@ def _with_parts(code: Code, model: Datum, parts: Sequence[Value]) -> Datum:
     return model.kind.assemble(code, iter(parts))
 
 
+def _shape(code: Code, array: Array) -> tuple[int, ...]:
+    from cuda_codegen.semantics.small.storage import shape_of
+
+    return shape_of(code, array)
+
+
+def _items(code: Code, array: Array) -> list[Datum]:
+    from cuda_codegen.semantics.small.storage import items_of
+
+    return items_of(code, array)
+
+
 @builtin(gradients.stop_gradient)
 def _stop(code: Code, value: Datum) -> Datum:
     if isinstance(value, Tuple):
         return Tuple([_stop(code, item) for item in value.items], value.named)
     if isinstance(value, Array):
-        raise Refusal(
-            "stop_gradient() takes numbers, not an array", "stop the gradient of each item that you read"
-        )
+        from cuda_codegen.semantics.small.storage import from_items
+
+        items = [_stop(code, item) for item in _items(code, value)]
+        return from_items(code, _shape(code, value), value.kind.element, items)
     if not (_is_float(value) or isinstance(value, Complex)):
         return value
     return _with_parts(
@@ -43,6 +56,12 @@ def _along(code: Code, argument: Datum, slope: Datum) -> Iterator[tuple[Value, V
     if isinstance(argument, Tuple) and isinstance(slope, Tuple) and len(argument.items) == len(slope.items):
         for pair in zip(argument.items, slope.items, strict=True):
             yield from _along(code, *pair)
+    elif (
+        isinstance(argument, Array)
+        and isinstance(slope, Array)
+        and _shape(code, argument) == _shape(code, slope)
+    ):
+        yield from _along(code, *(Tuple(_items(code, each)) for each in (argument, slope)))
     elif isinstance(argument, Num | Half) and isinstance(slope, Num | Half):
         if _is_float(argument):
             (part,) = argument.parts()
@@ -50,7 +69,7 @@ def _along(code: Code, argument: Datum, slope: Datum) -> Iterator[tuple[Value, V
     else:
         raise Refusal(
             f"a derivative gives {slope.kind} where the function takes {argument.kind}",
-            "return a real number for each real argument, a tuple for a tuple, and None for any other",
+            "return numbers, tuples and small arrays shaped like the arguments, and None for any other",
         )
 
 

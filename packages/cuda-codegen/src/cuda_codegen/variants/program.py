@@ -45,6 +45,8 @@ class Program:
     checks: Checks = field(default_factory=Checks)  # empty if unchecked
     front_end: str = ""  # which one compiled it, and why
     sizes: list[Size] = field(default_factory=list)  # it serves only the launches that have these
+    # The arrays that count as written only because foreign code, or a hinted load, has their address.
+    only_lent: list[str] = field(default_factory=list)
 
     _flattened = cast("Module | None", None)  # what the variants with no schedule start from
 

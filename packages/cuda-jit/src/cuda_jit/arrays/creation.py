@@ -13,6 +13,7 @@ from cuda_jit.arrays import interface, tensors
 from cuda_jit.arrays.layout import Layout, Shape, ShapeLike, as_dtype, as_order, as_shape
 from cuda_jit.arrays.ndarray import DeviceNDArray, StreamLike
 from cuda_jit.arrays.record import DeviceRecord
+from cuda_jit.arrays.tracing import tracer
 
 _MAX_RANK = 64
 _plain_dtypes: dict[object, np.dtype[Any]] = {}  # by what the caller wrote
@@ -58,6 +59,8 @@ def device_array(
         if element.kind in "biufc" and layout.shape == as_shape(shape) and element.metadata is None:
             _plain_dtypes[dtype if isinstance(dtype, Hashable) else element] = element
         array = _allocate(layout, element)
+        if current := tracer.get():
+            current.allocated(array)
     if stream:
         array.stream = array.context.as_stream(stream)
     return array

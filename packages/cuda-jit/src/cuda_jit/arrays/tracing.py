@@ -19,12 +19,14 @@ class Launchable(Protocol):
 
 
 class Tracer(Protocol):
-    """Each method gets the operation as `run`, and calls it."""
+    """A method that gets an operation as `run` calls it."""
 
     def launch(self, run: Run, kernel: Launchable, launcher: Launcher, values: Values) -> None: ...
 
     def copy(self, run: Run, target: Array, source: Array | None, stream: Stream) -> None:
         """The source has the target's shape and dtype. It is None for values from the host."""
+
+    def allocated(self, array: Array) -> None: ...
 
 
 tracer: contextvars.ContextVar[Tracer | None] = contextvars.ContextVar("tracer", default=None)

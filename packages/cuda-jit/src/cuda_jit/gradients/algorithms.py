@@ -1,24 +1,33 @@
-"""The algorithms whose kernels have no adjoint, since their blocks wait for one another.
+"""The algorithms whose kernels have no adjoint, since their blocks wait for one another, and sums,
+whose gradient is simpler than their kernels.
 
 Under a tape each runs unseen, and a plain twin that gives the same items is recorded in its place.
 """
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Mapping
+from typing import cast
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from cuda_codegen import language as cuda
 from cuda_codegen.language.groups import Array, as_dtype
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.interface import device_view
+from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.gradients.floats import floats_in
 from cuda_jit.gradients.recording import Recorder
-from cuda_jit.gradients.steps import Copy
+from cuda_jit.gradients.steps import Copy, Sum
 from cuda_jit.kernel import CUDADispatcher
 from cuda_jit.library.algorithms import outputs, reducing, selecting, sorting
 from cuda_jit.library.algorithms.functions import MOST_KEPT
 from cuda_jit.library.algorithms.reduction import Reduction
+from cuda_jit.library.basics.elementwise import apply
 from cuda_jit.library.basics.indexing import take
+from cuda_jit.library.basics.reductions import reduce_axes
 from cuda_jit.library.launching import library_kernel
 from cuda_jit.library.work import Work, overlaps
 
@@ -93,41 +102,68 @@ def _unique(recorder: Recorder, work: Work, items: DeviceNDArray, given: _Argume
     return _select(recorder, work, _sort(recorder, work, items, given), given)
 
 
-_TWINS: dict[object, Callable[[Recorder, Work, DeviceNDArray, _Arguments], DeviceNDArray]] = {
+def _sum(recorder: Recorder, work: Work, items: DeviceNDArray, given: _Arguments) -> DeviceNDArray:
+    """Or a mean. Only the gradient of its result is ever used, so that is not computed."""
+    axis = given.get("axis")
+    axes = range(items.ndim) if axis is None else normalize_axis_tuple(axis, items.ndim)  # type: ignore[arg-type]
+    shape = tuple(1 if each in axes else extent for each, extent in enumerate(items.shape))
+    total = work.new(shape, items.dtype)
+    recorder.add(Sum(total, items))
+    if given.get("name") == "mean":
+        return apply(np.multiply, total, total.size / items.size, stream=work.stream)
+    return total
+
+
+_Twin = Callable[[Recorder, Work, DeviceNDArray, _Arguments], DeviceNDArray]
+_TWINS: dict[object, _Twin] = {
     inspect.unwrap(algorithm): twin
     for algorithm, twin in (
         (reducing.scan, _scan),
         (sorting.sort, _sort),
         (selecting.select, _select),
         (selecting.unique, _unique),
+        (reducing.reduce, _sum),
+        (reduce_axes, _sum),
     )
 }
+_signature = functools.cache(inspect.signature)
+
+
+def _with_twin(recorder: Recorder, run: Callable[[], object], twin: _Twin, given: _Arguments) -> object:
+    items, out = device_view(given.get("x", given.get("array"))), device_view(given["out"])
+    stream = cast(StreamLike, given["stream"])
+    if items is not None and not (items.size and floats_in(items.dtype)):
+        items = None
+    if items is not None and out is not None and overlaps(items, out):
+        items = items.copy(stream=stream)
+    with recorder.paused(stays_on_device=True):
+        returned = run()
+    result = device_view(returned)
+    if result is None or not result.size or not floats_in(result.dtype):
+        return returned
+    if out is None:
+        recorder.allocated(result)
+    source = None
+    if items is not None:
+        with Work(stream, items) as work:
+            source = outputs.converted(work, twin(recorder, work, items, given), result.dtype).reshape(
+                result.shape
+            )
+    recorder.add(Copy(result, source))
+    return returned
 
 
 def record(
     recorder: Recorder, function: Callable[..., object], args: tuple[object, ...], kwargs: _Arguments
 ) -> object:
+    run = functools.partial(function, *args, **kwargs)
     if function is inspect.unwrap(sorting.argsort):  # whose result is constant between its steps
         with recorder.paused():
-            return function(*args, **kwargs)
+            return run()
     if function not in _TWINS:
-        return function(*args, **kwargs)
-    call = inspect.signature(function).bind(*args, **kwargs)
+        return run()
+    call = _signature(function).bind(*args, **kwargs)
     call.apply_defaults()
-    items, out = (device_view(call.arguments[name]) for name in ("x", "out"))
-    is_followed = items is not None and bool(floats_in(items.dtype))
-    if items is not None and is_followed and out is not None and overlaps(items, out):
-        items = items.copy(stream=call.arguments["stream"])
-    with recorder.paused():
-        returned = function(*args, **kwargs)
-    result = device_view(returned)
-    if result is None or not result.size or not floats_in(result.dtype):
-        return returned
-    twin = None
-    if items is not None and is_followed:
-        with Work(call.arguments["stream"], items) as work:
-            twin = outputs.converted(
-                work, _TWINS[function](recorder, work, items, call.arguments), result.dtype
-            )
-    recorder.add(Copy(result, twin))
-    return returned
+    given, twin = call.arguments, _TWINS[function]
+    adds = given.get("op") in (operator.add, np.add) or given.get("name") in ("sum", "mean")
+    return _with_twin(recorder, run, twin, given) if adds or twin is not _sum else run()

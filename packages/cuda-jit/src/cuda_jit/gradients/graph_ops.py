@@ -18,14 +18,13 @@ from torch.autograd.function import FunctionCtx, once_differentiable
 
 from cuda_codegen import GradientError
 from cuda_dispatch import BFLOAT16, Array, Launcher
-from cuda_driver import Stream
 from cuda_jit import runtime
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import tracing
 from cuda_jit.gradients.autograd import Owner, gradients_before, has_gradient, tensor_of
 from cuda_jit.gradients.launches import Launch
 from cuda_jit.gradients.mirrors import Mirror
-from cuda_jit.gradients.recording import detoured
+from cuda_jit.gradients.recording import Unrecorded, detoured
 from cuda_jit.variants.loaded import Variants
 
 # ("plain", value), ("numpy", tensor), ("object", name), ("tuple", *items) or ("struct", name, *items)
@@ -74,7 +73,7 @@ def _launch(encoded: Encoded) -> None:
     (getattr(kernel, method)(*configuration) if method else kernel)(*args, **dict(keywords))
 
 
-class _Rehearsal:
+class _Rehearsal(Unrecorded):
     """Compiles a launch, and notes it in place of running it."""
 
     def __init__(self, encoded: Encoded) -> None:
@@ -83,14 +82,9 @@ class _Rehearsal:
         with detoured():
             context.run(_launch, encoded)
 
-    def launch(
-        self, run: tracing.Run, kernel: tracing.Launchable, launcher: Launcher, values: tracing.Values
-    ) -> None:
+    def launch(self, run: tracing.Run, kernel: object, launcher: Launcher, values: tracing.Values) -> None:
         assert isinstance(kernel, Variants)
         self.variants, self.launcher, self.values = kernel, launcher, values
-
-    def copy(self, run: tracing.Run, target: Array, source: Array | None, stream: Stream) -> None:
-        contextvars.Context().run(run)
 
 
 def _example(number: int | torch.SymInt) -> int:

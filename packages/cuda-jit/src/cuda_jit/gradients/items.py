@@ -37,19 +37,26 @@ def _flat(array: Array, part: np.dtype[np.generic], offset: int) -> tuple[Array,
     ) // part.itemsize
 
 
+def _merged_axes(target: Array, source: Array) -> list[tuple[int, int, int]]:
+    """As few as go through both arrays alike, with their strides, from the target's innermost outwards."""
+    merged: list[tuple[int, int, int]] = []
+    axes = (axis for axis in zip(target.shape, target.strides, source.strides, strict=True) if axis[0] > 1)
+    for extent, to, at in sorted(axes, key=lambda axis: abs(axis[1])):
+        inner, inner_to, inner_at = merged[-1] if merged else (0, 0, 0)
+        if merged and (to, at) == (inner * inner_to, inner * inner_at):
+            merged[-1] = inner * extent, inner_to, inner_at
+        else:
+            merged.append((extent, to, at))
+    return merged
+
+
 def add(target: Array, source: Array, stream: Stream) -> None:
     """They have one shape and dtype. Where items of the target share an address, it gets their sum."""
     if is_misplaced(target) or is_misplaced(source):
         raise GradientError(
             "A gradient flows through a copy of floats that are not aligned\nFix: use aligned arrays"
         )
-    size, itemsize = target.size, target.dtype.itemsize
-    if target.strides == source.strides and target.layout != "A":
-        axes = [(size, itemsize, itemsize)]
-    else:
-        axes = [
-            axis for axis in zip(target.shape, target.strides, source.strides, strict=True) if axis[0] > 1
-        ][::-1]
+    size, axes = target.size, _merged_axes(target, source)
     for part, offset in floats_in(target.dtype) if size else ():
         (to, first), (at, start) = _flat(target, part, offset), _flat(source, part, offset)
         steps = tuple(

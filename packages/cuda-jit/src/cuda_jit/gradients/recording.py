@@ -1,12 +1,13 @@
 """Turns the launches and copies of one thread into steps, while tapes are open in it."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import cuda_dispatch
 from cuda_dispatch import Array, Launcher
 from cuda_driver import Stream, refuse_in_capture
-from cuda_jit.arrays.tracing import tracer
+from cuda_jit.arrays.tracing import Run, tracer
 from cuda_jit.gradients.launches import Launch
 from cuda_jit.gradients.spans import EVERYWHERE, Span
 from cuda_jit.gradients.steps import Copy, Step, Unseen
@@ -23,10 +24,35 @@ def detoured() -> Iterator[None]:
         cuda_dispatch.detour(False)
 
 
-class Recorder:
-    """`tapes` has the steps of each open tape."""
+class Unrecorded:
+    """A tracer that only lets things run."""
 
-    def __init__(self, tapes: Sequence[list[Step]]) -> None:
+    def launch(self, run: Run, kernel: object, launcher: Launcher, values: tuple[object, ...]) -> None:
+        run()
+
+    def copy(self, run: Run, target: Array, source: Array | None, stream: Stream) -> None:
+        token = tracer.set(None)
+        try:
+            run()
+        finally:
+            tracer.reset(token)
+
+    def allocated(self, array: Array) -> None:
+        pass
+
+
+@dataclass
+class Record:
+    """What one tape has seen."""
+
+    steps: list[Step] = field(default_factory=list)
+    allocated: set[Span] = field(default_factory=set)
+
+
+class Recorder:
+    """`tapes` has the record of each open tape."""
+
+    def __init__(self, tapes: Sequence[Record]) -> None:
         self.tapes = tapes
 
     @contextlib.contextmanager
@@ -41,25 +67,28 @@ class Recorder:
             tracer.reset(token)
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        token = tracer.set(None)
+    def paused(self, stays_on_device: bool = False) -> Iterator[None]:
+        """With `stays_on_device`, reductions still give device arrays, as they do under any tracer."""
+        token = tracer.set(Unrecorded() if stays_on_device else None)
         try:
             yield
         finally:
             tracer.reset(token)
 
     def add(self, step: Step) -> None:
-        for steps in self.tapes:
-            steps.append(step)
+        for record in self.tapes:
+            record.steps.append(step)
+
+    def allocated(self, array: Array) -> None:
+        for record in self.tapes:
+            record.allocated.add(Span.of(array))
 
     def _on_write(self, first: int, end: int, stream: int) -> None:
         """The writes that are recorded happen in a pause."""
         if tracer.get() is self:
             self.add(Unseen(Span(first, end), "a graph or a saved kernel"))
 
-    def launch(
-        self, run: Callable[[], None], kernel: object, launcher: Launcher, values: tuple[object, ...]
-    ) -> None:
+    def launch(self, run: Run, kernel: object, launcher: Launcher, values: tuple[object, ...]) -> None:
         assert isinstance(kernel, Variants)
         refuse_in_capture("A launch under a tape")
         with self.paused():
@@ -68,7 +97,7 @@ class Recorder:
             run()
         self.add(step)
 
-    def copy(self, run: Callable[[], None], target: Array, source: Array | None, stream: Stream) -> None:
+    def copy(self, run: Run, target: Array, source: Array | None, stream: Stream) -> None:
         refuse_in_capture("A copy under a tape")
         with self.paused():
             run()

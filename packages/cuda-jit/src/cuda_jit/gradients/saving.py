@@ -9,7 +9,6 @@ from cuda_codegen import GradientError
 from cuda_dispatch import Array
 from cuda_driver import Context, Stream
 from cuda_jit import runtime
-from cuda_jit.arrays.tensors import LEGACY_STREAM
 from cuda_jit.gradients.mirrors import Mirror, allocate, copy_items
 from cuda_jit.gradients.spans import Span
 
@@ -31,9 +30,7 @@ class _Watcher(weakref.ref["Saved"]):
             context = saved.context
             is_current = context is runtime.current_context()
             with contextlib.nullcontext() if is_current else context.activated():
-                saved.copy_on(
-                    context.external_stream(stream) if stream > LEGACY_STREAM else context.default_stream
-                )
+                saved.copy_on(context.external_stream(stream) if stream else context.default_stream)
 
     def start(self, span: Span, key: Hashable) -> None:
         self.key, self._write, _uncopied[key] = key, self.write, self

@@ -8,6 +8,7 @@ from cuda_codegen import GradientError
 from cuda_codegen.gradients import UNSEEN
 from cuda_dispatch import Array
 from cuda_driver import Stream
+from cuda_jit.arrays.layout import Layout
 from cuda_jit.gradients import items
 from cuda_jit.gradients.mirrors import Mirror
 from cuda_jit.gradients.spans import Span
@@ -76,6 +77,22 @@ class Copy(Step):
             items.add(backward.shadow(self.arrays["source"], True), arriving, stream)
         if was_varied:
             items.clear(gradient, stream)
+
+
+class Sum(Step):
+    """The target has the source's axes, with an extent of 1 on those that are summed. They do not overlap."""
+
+    def __init__(self, target: Array, source: Array) -> None:
+        arrays, written = {"target": target, "source": source}, frozenset(["target"])
+        super().__init__(
+            arrays, {name: Span.of(array) for name, array in arrays.items()}, written, {"source": written}
+        )
+
+    def run(self, backward: Backward) -> None:
+        gradient, source = backward.shadow(self.arrays["target"], False), self.arrays["source"]
+        strides = Layout.of(gradient).broadcast_to(source.shape).strides
+        spread = Array(gradient._extent[2], source.shape, strides, source.dtype, source.device_id)
+        items.add(backward.shadow(source, True), spread, backward.stream)
 
 
 class Unseen(Step):

@@ -17,8 +17,9 @@ from cuda_jit.arrays.layout import Layout
 from cuda_jit.arrays.tracing import tracer
 from cuda_jit.gradients import sweep
 from cuda_jit.gradients.floats import floats_in, repeats
-from cuda_jit.gradients.recording import Recorder
-from cuda_jit.gradients.steps import Step
+from cuda_jit.gradients.recording import Record, Recorder
+from cuda_jit.gradients.spans import Span, Spans
+from cuda_jit.gradients.steps import Copy, Step
 
 
 def _on_device(value: object) -> Array | None:
@@ -63,6 +64,25 @@ def _seed_for(target: Array, given: object) -> tuple[Array, Array]:
     return Array(seed.pointer, layout.shape, layout.strides, seed.dtype, seed.device_id), seed
 
 
+def _steps_from(record: Record, sources: list[Array]) -> list[Step]:
+    """A source that was made under the tape counts as it was once it had been filled from the host."""
+    allocated, filling = Spans(record.allocated), set()
+    for number, span in enumerate(map(Span.of, sources)):
+        touching = (step for step in record.steps if any(map(span.overlaps, step.spans.values())))
+        if not allocated.overlaps(span) or not (first := next(touching, None)):
+            continue
+        if isinstance(first, Copy) and not first.flows:
+            filling.add(first)
+            continue
+        names = {name for name, other in first.spans.items() if span.overlaps(other)}
+        if names <= first.written and not any(map(first.flows.get, names)):
+            raise ValueError(
+                f"Source {number} was computed under the tape, and so had no value when the tape began\n"
+                "Fix: compute it first, or open another tape once it is there"
+            )
+    return [step for step in record.steps if step not in filling]
+
+
 def _record_operation(
     recorder: Recorder, function: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
 ) -> object:
@@ -75,7 +95,7 @@ class Tape:
     """Records the launches, copies and array operations of a `with` block, so as to differentiate them."""
 
     def __init__(self) -> None:
-        self._steps: list[Step] = []
+        self._record = Record()
         self._open: contextlib.ExitStack | None = None
         self._has_recorded = False
 
@@ -86,7 +106,7 @@ class Tape:
         self._has_recorded, self._context, self._open = True, runtime.launch_context(), contextlib.ExitStack()
         outer = tracer.get()
         tapes = outer.tapes if isinstance(outer, Recorder) else []
-        recorder = Recorder([*tapes, self._steps])
+        recorder = Recorder([*tapes, self._record])
         self._open.enter_context(recorder.recording())
         token = operations.recorder.set(functools.partial(_record_operation, recorder))
         self._open.callback(operations.recorder.reset, token)
@@ -129,9 +149,10 @@ class Tape:
         if repeats(target):
             raise ValueError("Items of the target share their memory, as in a broadcast array")
         sources = [_differentiable(each, f"Source {number}") for number, each in enumerate(given)]
+        steps = _steps_from(self._record, sources)
         seeds, owner = _seed_for(target, seed)
-        handles = {handle for step in self._steps for handle in step.streams}
+        handles = {handle for step in self._record.steps for handle in step.streams}
         handles |= {owner.foreign_stream, int(getattr(owner, "stream", 0))}
         stream = self._context.default_stream
         with stream.ordered_with(*map(self._context.external_stream, handles - {0})):
-            return sweep.gradients(self._steps, target, seeds, sources, stream)
+            return sweep.gradients(steps, target, seeds, sources, stream)

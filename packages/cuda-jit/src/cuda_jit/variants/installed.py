@@ -52,7 +52,7 @@ class InstalledVariants(Overload):
     def __init__(self, source: Source, compilation: Compilation, context: Context) -> None:
         self.program = program = compilation.program
         device = context.device
-        super().__init__(program.parameters, program.cooperative, device)
+        super().__init__(program.parameters, program.cooperative, device, program.only_lent)
         self.source, self.compilation, self.context = source, compilation, context
         self.target = HOST if device.is_cpu else gpu_target(program, device.compute_capability)
         self.all: list[Variant] = []
