@@ -15,8 +15,10 @@ nav:
       - Collectives: collectives.md
       - Algorithms: algorithms.md
       - Random numbers, reductions, ufuncs: library.md
+      - Gradients: gradients.md
       - Moving from numba.cuda: migration.md
       - Other libraries and Dask: interop.md
+      - PyTorch: pytorch.md
   - Speed:
       - Performance: performance.md
       - Schedules: schedules.md
