@@ -105,3 +105,14 @@ def test_a_kernel_that_numba_compiles():
     assert tape.gradient(out, y)[0] == 1.5
     with pytest.raises(cuda.GradientError, match=r"(?s)Numba.*halved.*test_refusals.py.*Fix: "):
         tape.gradient(out, x)
+
+
+def test_a_gradient_is_cut_off_in_a_kernel_that_numba_compiles(monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_FRONTEND", "numba")
+
+    @cuda.jit
+    def keep(x):
+        x[0] = cuda.stop_gradient(x[0] + 1)
+
+    keep[1, 1](x := np.ones(1))
+    assert x[0] == 2

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import cuda_codegen
 from cuda_jit import cuda
 
 ALL = 0xFFFFFFFF
@@ -179,3 +180,24 @@ def test_the_greatest_float32_of_a_warp(gradient_of):
         out[cuda.laneid] = cuda.warp.max(x[cuda.laneid])
 
     assert gradient_of(greatest[1, 4], np.array([1, 5, -7, 2], np.float32)).tolist() == [0, 4, 0, 0]
+
+
+def test_adjoints_assemble_for_every_architecture(in_warps, gradient_of, monkeypatch):
+    @cuda.jit(cache=False)
+    def everything(out, x):
+        t, halves, total = cuda.threadIdx.x, cuda.shared.array(32, np.float16), np.float32(0)
+        for j in range(len(x)):
+            total += np.float32(1) / math.sqrt(x[j] + x[t])
+        halves[31 - t] = total
+        cuda.syncthreads()
+        if t >= 16:
+            return
+        cuda.syncthreads()
+        out[t] = halves[t] * cuda.shfl_down_sync(ALL, total, 1)
+
+    programs, build = [], cuda_codegen.build
+    monkeypatch.setattr(cuda_codegen, "build", lambda *given: programs.append(given[0]) or build(*given))
+    assert gradient_of(everything[1, 32], np.ones(32, np.float32)).any()
+    assert all(name in programs[-1].ssa for name in ("meet_or", "nearly_div", "nearly_sqrt", "warp_active"))
+    for target in ("sm_75", "sm_90", "sm_120"):
+        assert build(programs[-1], target, {}).image

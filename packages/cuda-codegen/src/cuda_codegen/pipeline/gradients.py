@@ -68,7 +68,7 @@ class _Derivation:
         module = Module(entry.name, [entry], {name: memory[name] for name in memory if name in called})
         ssa = printer.show(module)
         options = original.options.copy()
-        options.update(debug=False, lineinfo=False)
+        options["debug"] = options["lineinfo"] = False
         if threads and not options["launch_bounds"]:
             options["launch_bounds"] = [threads]
         passes.run(

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,10 +35,13 @@ def _learn_to_raise_versions() -> None:
     if torch.__version__ >= (2, 5):  # the public function is this one behind a test, which doubles its cost
         cuda_dispatch.raise_versions_with(torch._C._increment_version)
     else:
-        raise_one = torch.autograd.graph.increment_version
-        cuda_dispatch.raise_versions_with(
-            lambda given: [raise_one(each) for each in given if not each.is_inference()]
-        )
+        cuda_dispatch.raise_versions_with(_raise_one_by_one)
+
+
+def _raise_one_by_one(tensors: Iterable[Any]) -> None:
+    for tensor in tensors:
+        if not tensor.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(tensor)
 
 
 def count_writes(view: Array, tensor: object) -> None:

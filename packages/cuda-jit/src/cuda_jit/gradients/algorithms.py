@@ -23,7 +23,7 @@ from cuda_jit.gradients.recording import Recorder
 from cuda_jit.gradients.steps import Copy, Sum
 from cuda_jit.kernel import CUDADispatcher
 from cuda_jit.library.algorithms import outputs, reducing, selecting, sorting
-from cuda_jit.library.algorithms.functions import MOST_KEPT
+from cuda_jit.library.algorithms.functions import MOST_KEPT, Function
 from cuda_jit.library.algorithms.reduction import Reduction
 from cuda_jit.library.basics.elementwise import apply
 from cuda_jit.library.basics.indexing import take
@@ -93,7 +93,7 @@ def _sort(recorder: Recorder, work: Work, items: DeviceNDArray, _: _Arguments) -
 
 def _select(recorder: Recorder, work: Work, items: DeviceNDArray, given: _Arguments) -> DeviceNDArray:
     with recorder.paused():
-        positions = selecting.kept_positions(work, items, given.get("predicate"))
+        positions = selecting.kept_positions(work, items, cast(Function | None, given.get("predicate")))
     return take(items, positions, work.stream)
 
 
@@ -149,7 +149,7 @@ def _with_twin(recorder: Recorder, run: Callable[[], object], twin: _Twin, given
             source = outputs.converted(work, twin(recorder, work, items, given), result.dtype).reshape(
                 result.shape
             )
-    recorder.add(Copy(result, source))
+    recorder.add(Copy(result, source, result._queue(stream)))
     return returned
 
 

@@ -28,7 +28,7 @@ def tensor_of(value: object) -> Tensor | None:
 
 
 def has_gradient(tensor: Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
+    return bool(tensor.is_floating_point() or tensor.is_complex())
 
 
 class Owner(NamedTuple):

@@ -12,6 +12,7 @@ from cuda_jit.gradients import graph_ops
 from cuda_jit.kernel import CUDADispatcher
 
 _PLAIN = torch.Tensor, torch.SymInt, torch.SymFloat, int, float, str
+_SEQUENCES = tuple, list, torch.Size
 _OF_NUMPY = np.ndarray, np.generic
 
 
@@ -23,7 +24,7 @@ def _encoded(value: object) -> tuple[object, ...]:
     """As `graph_ops.decoded` reads it."""
     if value is None or isinstance(value, _PLAIN):
         return "plain", value
-    if type(value) in (tuple, list, torch.Size):
+    if isinstance(value, _SEQUENCES) and type(value) in _SEQUENCES:
         return "tuple", *[_encoded(item) for item in value]
     if isinstance(value, tuple):
         return "struct", _name_of(type(value)), *[_encoded(item) for item in value]

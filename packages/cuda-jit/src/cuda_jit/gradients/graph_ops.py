@@ -5,11 +5,12 @@ An operator takes only tensors and numbers. The rest of a launch travels as text
 
 import ast
 import contextvars
+import dataclasses
 import functools
 import itertools
 import uuid
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -42,35 +43,53 @@ def name_of(value: object) -> str:
 
 def _mapped(encoded: Encoded, change: Callable[[str, object], Encoded]) -> Encoded:
     """With `change` applied to each leaf."""
-    kind, *items = encoded
-    if kind not in ("tuple", "struct"):
-        return change(kind, *items)
-    return kind, *(item if isinstance(item, str) else _mapped(item, change) for item in items)
+    match encoded:
+        case ("tuple" | "struct") as kind, *items:
+            return kind, *(_mapped(item, change) if isinstance(item, tuple) else item for item in items)
+        case str(kind), value:
+            return change(kind, value)
+    raise AssertionError(encoded)
 
 
-def decoded(encoded: Encoded) -> object:
+def _struct(kind: type, fields: Sequence[object]) -> object:
+    """Without its constructor, which has run already."""
+    if issubclass(kind, tuple):
+        return tuple.__new__(kind, fields)
+    struct: object = object.__new__(kind)
+    for field, value in zip(dataclasses.fields(kind), fields, strict=True):
+        object.__setattr__(struct, field.name, value)
+    return struct
+
+
+def decoded(encoded: object) -> object:
     match encoded:
         case "tuple", *items:
             return tuple(map(decoded, items))
-        case "struct", name, *items:
-            kind, fields = _objects[name], list(map(decoded, items))
-            assert isinstance(kind, type)
-            if issubclass(kind, tuple):
-                return tuple.__new__(kind, fields)
-            struct: object = object.__new__(kind)
-            for field, value in zip(kind.__dataclass_fields__, fields, strict=True):
-                object.__setattr__(struct, field, value)
-            return struct
-        case "object", name:
+        case "struct", str(name), *items:
+            return _struct(cast(type, _objects[name]), list(map(decoded, items)))
+        case "object", str(name):
             return _objects[name]
         case "numpy", Tensor() as tensor:
             return tensor.cpu().numpy()[()]
-    return encoded[1]
+        case _, value:
+            return value
+    raise AssertionError(encoded)
+
+
+class _Launch(NamedTuple):
+    """`kernel.method(*configuration)(*args, **keywords)`. With no method, the kernel is a launcher."""
+
+    kernel: Callable[..., None]
+    method: str
+    configuration: tuple[object, ...]
+    args: tuple[object, ...]
+    keywords: tuple[tuple[str, object], ...]
 
 
 def _launch(encoded: Encoded) -> None:
-    kernel, method, configuration, args, keywords = decoded(encoded)
-    (getattr(kernel, method)(*configuration) if method else kernel)(*args, **dict(keywords))
+    kernel, method, configuration, args, keywords = cast(_Launch, decoded(encoded))
+    launcher = getattr(kernel, method)(*configuration) if method else kernel
+    launcher(*args, **dict(keywords))
 
 
 class _Rehearsal(Unrecorded):

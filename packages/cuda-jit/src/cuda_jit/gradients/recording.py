@@ -101,6 +101,4 @@ class Recorder:
         refuse_in_capture("A copy under a tape")
         with self.paused():
             run()
-        step = Copy(target, source)
-        step.streams.add(int(stream))
-        self.add(step)
+        self.add(Copy(target, source, stream))

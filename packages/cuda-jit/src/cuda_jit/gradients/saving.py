@@ -56,7 +56,6 @@ class Saved:
         self._streams = [
             context.external_stream(each.foreign_stream) for each in arrays if each.foreign_stream
         ]
-        self._copied_on: Stream | None = None
         self._is_lost = False
         # The version of a view also counts the writes to other parts of its base.
         tensors = [tensor for array in arrays if (tensor := getattr(array, "_tensor", None)) is not None]
@@ -80,9 +79,8 @@ class Saved:
         # A copy that a graph captured would run at each replay, or never.
         self._is_lost = self._has_changed() or stream._is_captured()
         if not self._is_lost:
-            with stream.ordered_with(*self._streams):
+            with stream.ordered_with(self.context.default_stream, *self._streams):
                 self._copy(stream)
-            self._copied_on = stream
         self._versions = []
         self._watcher.stop()
 
@@ -101,8 +99,7 @@ class Saved:
                 f"The gradient needs the values that {what} had, and PyTorch or a graph has changed them\n"
                 "Fix: take the gradient first, or give the kernel a copy"
             )
-        if self._copied_on:
-            stream.wait_for(self._copied_on)
+        stream.wait_for(self.context.default_stream)  # which waits for any copy
         if self._part is not None and self._copy_of_part is not None:
             whole = Mirror.new(self._mirror.span, stream, "an array that an adjoint reads")
             copy_items(whole.view(self._part), self._copy_of_part, stream)

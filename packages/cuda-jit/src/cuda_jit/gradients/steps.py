@@ -59,11 +59,13 @@ class Step(ABC):
 class Copy(Step):
     """With no source, the values come from the host."""
 
-    def __init__(self, target: Array, source: Array | None) -> None:
+    def __init__(self, target: Array, source: Array | None, stream: Stream) -> None:
         arrays = {"target": target} if source is None else {"target": target, "source": source}
         written = frozenset(["target"])
         spans = {name: Span.of(array) for name, array in arrays.items()}
         super().__init__(arrays, spans, written, {} if source is None else {"source": written})
+        self.streams.add(int(stream))
+        self._stream = stream  # so that its handle stays valid
 
     def run(self, backward: Backward) -> None:
         stream, was_varied = backward.stream, "target" in backward.varied

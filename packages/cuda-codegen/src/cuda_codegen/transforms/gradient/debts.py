@@ -18,6 +18,9 @@ from cuda_codegen.transforms.gradient.memory import is_float_sum
 from cuda_codegen.transforms.gradient.threads import varying
 from cuda_codegen.transforms.gradient.tree import Carried, Loop, anchors, inputs
 
+# The places at which a sum so far can enter an operation that only adds to it.
+_SUMMED_AT = {"add": [[0], [1]], "sub": [[0]], "fma": [[2]], "fpext": [[0]], "fptrunc": [[0]]}
+
 
 @dataclass(eq=False)
 class Debt:
@@ -62,20 +65,19 @@ class Debts:
 
     def _only_sums(self, carried: Carried) -> bool:
         """Whether each turn only adds to it, so that its gradient is the same in all."""
-        tree = self._kernel.tree
+        if carried not in self._kernel.active:
+            return True
 
-        def users(value: Value) -> Iterable[Value]:
+        def users(value: Op) -> Iterable[Op]:
             return [op for op in self._users[value] if op is not carried.final and op is not carried]
 
-        chain = reached([carried], users) if carried in self._kernel.active else {carried}
+        chain: set[Op] = reached([carried], users)
         for op in chain - {carried}:
-            assert isinstance(op, Op)
             places = [place for place, operand in enumerate(op.operands) if operand in chain]
-            sums = {"add": ([0], [1]), "sub": ([0],), "fma": ([2],), "fpext": ([0],), "fptrunc": ([0],)}
             is_joined = op.code == "phi" and len(places) == len(op.operands)
-            if not (is_joined or places in sums.get(function_of(op), ())) or op not in tree.home:
+            if not (is_joined or places in _SUMMED_AT.get(function_of(op), ())):
                 return False
-        return carried.operands[1] in chain or carried not in self._kernel.active
+        return carried.operands[1] in chain
 
     def has_any_order(self, loop: Loop) -> bool:
         """Whether the reverses of its turns can run in any order, if none pops the stack."""

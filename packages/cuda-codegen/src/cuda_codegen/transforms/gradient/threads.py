@@ -70,8 +70,11 @@ def _told_by(position: Value) -> tuple[frozenset[str], int] | None:
                 thread, block, width, blocks = (
                     f"{name}_{axis}" for name in ("tid", "ctaid", "ntid", "nctaid")
                 )
-                strides = {frozenset([thread]): (width,), frozenset([block]): (blocks,)}
-                strides[frozenset([thread, block])] = blocks, width
+                strides: dict[frozenset[str], tuple[str, ...]] = {
+                    frozenset([thread]): (width,),
+                    frozenset([block]): (blocks,),
+                    frozenset([thread, block]): (blocks, width),
+                }
                 if (told := _told_by(start)) and told[0] in strides and _terms(step) == {strides[told[0]]: 1}:
                     return told
             return None
