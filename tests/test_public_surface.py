@@ -11,6 +11,7 @@ MODULES = (
     "cuda_driver",
     "cuda_codegen",
     "cuda_codegen.embedding",
+    "cuda_codegen.gradients",
     "cuda_codegen.extending",
     "cuda_dispatch",
     "cuda_jit.cuda",

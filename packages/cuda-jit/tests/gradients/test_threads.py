@@ -188,12 +188,12 @@ def test_adjoints_assemble_for_every_architecture(in_warps, gradient_of, monkeyp
         t, halves, total = cuda.threadIdx.x, cuda.shared.array(32, np.float16), np.float32(0)
         for j in range(len(x)):
             total += np.float32(1) / math.sqrt(x[j] + x[t])
-        halves[31 - t] = total
+        halves[31 - t] = x[t]
         cuda.syncthreads()
         if t >= 16:
             return
         cuda.syncthreads()
-        out[t] = halves[t] * cuda.shfl_down_sync(ALL, total, 1)
+        out[t] = halves[t] * total * cuda.shfl_down_sync(ALL, x[t], 1)
 
     programs, build = [], cuda_codegen.build
     monkeypatch.setattr(cuda_codegen, "build", lambda *given: programs.append(given[0]) or build(*given))

@@ -11,6 +11,8 @@ SHARED_ALIGNMENT = 16
 
 
 class ArrayTraits(NamedTuple):
+    """What an adjoint's code depends on of one array."""
+
     name: str
     floats: str  # "f16", "bf16", "f32" or "f64"; "mixed" for a record of several; empty if it has none
     group: int  # arrays that may overlap have the same
@@ -74,6 +76,8 @@ class Window(NamedTuple):
 
 
 class Survey(NamedTuple):
+    """What a kernel does with its arrays, whichever of them a gradient is wanted for."""
+
     flows: dict[str, frozenset[str]]  # for each array, those that its values can reach
     written: frozenset[str]
     needed: frozenset[str]  # those whose values before the launch some adjoint may read
@@ -81,6 +85,8 @@ class Survey(NamedTuple):
 
 
 class Derived(NamedTuple):
+    """A kernel that was made from another."""
+
     program: Program
     touched: frozenset[str]  # the arrays that it reads or writes
 

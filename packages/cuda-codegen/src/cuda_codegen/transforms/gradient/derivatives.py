@@ -215,7 +215,8 @@ _SPELLINGS = {"fdivide": "div", "frsqrt": "rsqrt"} | {
     for name in ("add", "sub", "mul", "div", "rcp", "sqrt", "neg", "rem")
     for precision in "fd"
 }
-_SMOOTH = {"add", "sub", "neg", "mul", "fma", "div", "sqrt", "rsqrt", "exp", "tanh", "fpext", "fptrunc"}
+_SMOOTH = {"add", "sub", "neg", "mul", "fma", "div", "sqrt", "rsqrt", "fpext", "fptrunc"}
+_SMOOTH |= {"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "atan", "erf"}
 _WITH_OUTPUTS = ("sincos", "sincospi")
 
 
