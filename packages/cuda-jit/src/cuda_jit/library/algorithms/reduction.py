@@ -18,6 +18,7 @@ from cuda_jit.library.algorithms.kernels.tiling import MOST_BLOCKS, Tiling, tili
 from cuda_jit.library.collectives.lanes import WARP
 from cuda_jit.library.work import Work
 
+_COMMUTING = (add, minimum, maximum, np.minimum, np.maximum)  # these need fewer shuffles
 _THREADS = 256
 _BUSY_THREADS = 2**17  # lines are cut into pieces until about this many threads have one
 _LEAST_PER_THREAD = 32
@@ -42,8 +43,9 @@ class Launchable(NamedTuple):
 class Reduction:
     """An operator on items of one dtype, for a result of another, and its kernels."""
 
-    def __init__(self, op: Function, items: np.dtype, result: np.dtype) -> None:
+    def __init__(self, op: Function, items: np.dtype, result: np.dtype, commutes: bool = False) -> None:
         self.adds, self.result = op is add, result
+        self._commutes = commutes or op in _COMMUTING
         self.working = dtypes.working_dtype(result, op)
         if result.kind in "mM":
             op = {minimum: _earlier, maximum: _later}.get(op, op)
@@ -67,7 +69,8 @@ class Reduction:
 
     def _of_vector(self, itemsize: int) -> Launchable:
         tiling = tiling_for("narrow reduce" if itemsize < 4 else "reduce", itemsize)
-        return Launchable(kernels.vector_kernel(self._combine, self.working, tiling, itemsize), tiling)
+        kernel = kernels.vector_kernel(self._combine, self.working, tiling, itemsize, self._commutes)
+        return Launchable(kernel, tiling)
 
     @functools.cached_property
     def of_vector(self) -> Launchable:
@@ -81,7 +84,8 @@ class Reduction:
     @functools.cached_property
     def of_rows(self) -> Launchable:
         tiling = tiling_for("segments", self._widest)
-        return Launchable(kernels.row_kernel(self._combine, self.working, tiling, self._widest), tiling)
+        kernel = kernels.row_kernel(self._combine, self.working, tiling, self._widest, self._commutes)
+        return Launchable(kernel, tiling)
 
     @functools.cached_property
     def of_lines(self) -> CUDADispatcher:
@@ -90,12 +94,14 @@ class Reduction:
     @functools.cached_property
     def of_stretches(self) -> Launchable:
         tiling = tiling_for("reduce", self._itemsize)
-        return Launchable(kernels.stretch_kernel(self._combine, self.working, tiling, self._itemsize), tiling)
+        kernel = kernels.stretch_kernel(self._combine, self.working, tiling, self._itemsize, self._commutes)
+        return Launchable(kernel, tiling)
 
     @functools.cached_property
     def of_segments(self) -> Launchable:
         tiling = tiling_for("segments", self._itemsize)
-        return Launchable(kernels.segment_kernel(self._combine, self.working, tiling), tiling)
+        kernel = kernels.segment_kernel(self._combine, self.working, tiling, self._commutes)
+        return Launchable(kernel, tiling)
 
     @functools.cached_property
     def scans(self) -> dict[bool, Launchable]:

@@ -122,7 +122,7 @@ class Reduce:
         """The result, and if there is an initial value then the result without it."""
         dtype = items.dtype
         if dtype not in self._reductions:
-            self._reductions[dtype] = Reduction(self._combine, dtype, dtype)
+            self._reductions[dtype] = Reduction(self._combine, dtype, dtype, commutes=True)
         with Work(stream, items) as work:
             total = self._reductions[dtype].total(work, items)
             if not has_initial:

@@ -1,6 +1,6 @@
 """Reduces `items[start:stop]`, which is not empty, by a thread or a warp.
 
-All keep the order of the items, so `combine` need not commute, and need have no neutral value.
+`combine` need have no neutral value, and unless it `commutes` the items keep their order.
 """
 
 import numpy as np
@@ -22,7 +22,14 @@ def fold_in_thread(items: Array, start: int, stop: int, combine: Operator[T], dt
 
 @kernel_language
 def fold_in_warp(
-    items: Array, start: int, stop: int, combine: Operator[T], dtype: np.dtype, rows: int, run: int
+    items: Array,
+    start: int,
+    stop: int,
+    combine: Operator[T],
+    dtype: np.dtype,
+    rows: int,
+    run: int,
+    commutes: bool,
 ) -> T:
     """Lane 0 gets the result. The warp reads `rows` rows at once, in each of which a lane has `run` items."""
     chunk = rows * WARP * run
@@ -32,8 +39,12 @@ def fold_in_warp(
     for number in range(chunks):
         load_rows(held, items, start + number * chunk)
         for row in range(rows):
-            part = reduce_lanes(fold_in_thread(held[row], 0, run, combine, dtype), combine, WARP)
+            part = fold_in_thread(held[row], 0, run, combine, dtype)
+            if not commutes:
+                part = reduce_lanes(part, combine, WARP)
             total = combine(total, part) if number or row else part
+    if commutes and chunks:  # then each lane has kept a total of its own
+        total = reduce_lanes(total, combine, WARP)
     rest = stop - start - chunks * chunk
     if rest > 0:
         each = (rest + WARP - 1) // WARP

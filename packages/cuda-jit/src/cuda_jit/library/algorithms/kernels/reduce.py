@@ -14,7 +14,9 @@ SHORT_SEGMENT = 32  # one thread reduces it
 STRETCH = 4096  # the items of a long segment that one warp reduces ahead of the segment's own
 
 
-def vector_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: int) -> CUDADispatcher:
+def vector_kernel(
+    combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: int, commutes: bool
+) -> CUDADispatcher:
     run = run_length(tiling, itemsize)
     rows, warps, chunk = tiling.items // run, tiling.threads // WARP, WARP * tiling.items
 
@@ -25,7 +27,8 @@ def vector_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsiz
         first = cuda.blockIdx.x * warps * span
         start = first + warp * span
         if start < len(items):
-            total = fold_in_warp(items, start, min(start + span, len(items)), combine, dtype, rows, run)
+            stop = min(start + span, len(items))
+            total = fold_in_warp(items, start, stop, combine, dtype, rows, run, commutes)
             if cuda.laneid == 0:
                 totals[warp] = total
         cuda.syncthreads()
@@ -55,7 +58,9 @@ def line_kernel(combine: Operator[T], dtype: np.dtype) -> CUDADispatcher:
     return library_kernel(reduce_lines)
 
 
-def row_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: int) -> CUDADispatcher:
+def row_kernel(
+    combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: int, commutes: bool
+) -> CUDADispatcher:
     run = run_length(tiling, itemsize)
     rows = tiling.items // run
 
@@ -67,14 +72,16 @@ def row_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: 
             outer, inner = divmod(rest, out.shape[2])
             line = items[outer, :, inner]
             stop = min((piece + 1) * span, len(line))
-            total = fold_in_warp(line, piece * span, stop, combine, dtype, rows, run)
+            total = fold_in_warp(line, piece * span, stop, combine, dtype, rows, run, commutes)
             if cuda.laneid == 0:
                 out[outer, piece, inner] = total
 
     return library_kernel(reduce_rows, tiling.bounds)
 
 
-def stretch_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: int) -> CUDADispatcher:
+def stretch_kernel(
+    combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsize: int, commutes: bool
+) -> CUDADispatcher:
     run = run_length(tiling, itemsize)
     rows = tiling.items // run
 
@@ -92,14 +99,14 @@ def stretch_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, itemsi
             else:
                 high = middle
         if 0 < low < len(offsets) and offsets[low] >= start + STRETCH:
-            total = fold_in_warp(items, start, start + STRETCH, combine, dtype, rows, run)
+            total = fold_in_warp(items, start, start + STRETCH, combine, dtype, rows, run, commutes)
             if cuda.laneid == 0:
                 totals[stretch] = total
 
     return library_kernel(reduce_stretches, tiling.bounds)
 
 
-def segment_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling) -> CUDADispatcher:
+def segment_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling, commutes: bool) -> CUDADispatcher:
     rows, run = 2, tiling.items // 2
 
     @jit(device=True)
@@ -110,12 +117,13 @@ def segment_kernel(combine: Operator[T], dtype: np.dtype, tiling: Tiling) -> CUD
         head_stop = first * STRETCH if has_middle else stop
         total: T = as_dtype(items[start], dtype)
         if start < head_stop:
-            total = fold_in_warp(items, start, head_stop, combine, dtype, rows, run)
+            total = fold_in_warp(items, start, head_stop, combine, dtype, rows, run, commutes)
         if has_middle:
-            middle = fold_in_warp(totals, first, last, combine, dtype, 1, 1)
+            middle = fold_in_warp(totals, first, last, combine, dtype, 1, 1, commutes)
             total = combine(total, middle) if start < head_stop else middle
             if last * STRETCH < stop:
-                total = combine(total, fold_in_warp(items, last * STRETCH, stop, combine, dtype, rows, run))
+                tail = fold_in_warp(items, last * STRETCH, stop, combine, dtype, rows, run, commutes)
+                total = combine(total, tail)
         return total
 
     def reduce_segments(
