@@ -50,6 +50,16 @@ def test_a_branch_that_is_not_taken_is_not_compiled(monkeypatch):
     assert results(kernel, [*launches, (row, "", 1, Mode.ROW)], monkeypatch) == [2, 4, 2, 2, 1, 2]
 
 
+def test_one_enum_may_be_static_and_passed():
+    @cuda.jit
+    def kernel(out, fixed: cuda.Static, passed):
+        out[0] = 10 * fixed + passed
+
+    launches = [(Mode.ROW, Mode.ITEM), (Mode.ROW, Mode.ROW), (Mode.ITEM, Mode.ROW)]
+    assert results(kernel, launches * 2) == [12, 11, 21] * 2
+    assert len(kernel.signatures) == 2
+
+
 def test_numbers_are_told_apart_by_type_and_bits(monkeypatch):
     @cuda.jit
     def kernel(out, value: cuda.Static):

@@ -68,6 +68,21 @@ def test_each_thread_gets_the_value_before_its_own_update_in_shared_memory():
     assert assembles(kernel)
 
 
+def test_an_array_that_is_smaller_than_a_word_is_read_again():
+    @cuda.jit
+    def kernel(out):
+        cell = cuda.shared.array(1, np.uint8)
+        cell[0] = 1
+        cuda.atomic.add(cell, 0, 2)
+        out[0] = cell[0]
+
+    out = np.zeros(1, np.uint8)
+    kernel[1, 1](out)
+    assert out[0] == 3
+    (ptx,) = kernel.inspect_asm().values()
+    assert ptx.index("st.shared.u8") < ptx.index("atom.") < ptx.index("ld.shared.u8")
+
+
 def test_floats_of_16_bits():
     @cuda.jit
     def kernel(cells, values):
@@ -95,6 +110,7 @@ def gpu_code_on_this_machine(operations, kind):
             define(declaration, FAMILIES["atomic"].gpu(declaration, name, kind), linkage="external")
         )
     machine.target_machine()  # which sets LLVM up. An engine needs a machine of its own.
+    binding.initialize_native_asmparser()
     target = binding.Target.from_default_triple().create_target_machine()
     engine = binding.create_mcjit_compiler(binding.parse_assembly("\n".join(bodies)), target)
     engine.finalize_object()

@@ -68,7 +68,7 @@ def truth_values(out, x, keys, small, n, gain):
     out[2], out[3] = x[0] == 0.3, x[0] in (0.1, 0.3)
     out[4], out[5] = keys[1] > -1, small[0] < 300
     out[6], out[7] = x[0] / (3 * (n > 0)), x[0] / (3 * (x[0] > 0))
-    out[8] = (0 < n < 9) + (0 < gain < 9)
+    out[8], out[9] = (0 < n < 9) + (0 < gain < 9), (0.3 in x) + (300 not in small)
 
 
 def extremes(out, x, keys, small, n, gain):
@@ -116,6 +116,12 @@ def everyday_syntax(out, x, keys, small, n, gain):
     out[9] = x[0] / sorted([gain, 0.2])[0] / tuple(x.shape)[-1] / (weight := 0.9) / weight
 
 
+def keywords(out, x, keys, small, n, gain):
+    out[0], out[1] = np.clip(x, a_min=0.1, a_max=0.9)[1] / 3, x.clip(min=0.1)[0] / 3
+    out[2], out[3] = np.clip(x[0], 0.1, a_max=0.9) / 3, np.clip(small, None, 300)[0] + 100
+    out[4], out[5] = np.full(2, fill_value=gain)[0] / x[0], round(x[1], ndigits=1) / 3
+
+
 def small_arrays(out, x, keys, small, n, gain):
     out[0], out[1], out[2] = (x / gain)[1], (small + 100)[0], (x[:2] / n).sum() / 3
     out[3], out[4] = np.where(x > 0.3, x, 0.1)[0] / 3, np.clip(x, 0.1, 0.9)[1] / 3
@@ -128,7 +134,7 @@ def small_arrays(out, x, keys, small, n, gain):
 @pytest.mark.parametrize(
     "function",
     [
-        *(everyday_syntax, small_arrays),
+        *(everyday_syntax, keywords, small_arrays),
         *(sums, sizes_are_weak, conversions_are_weak, hashes, truth_values, extremes),
         *(a_constant_that_a_loop_replaces, complex_numbers),
     ],

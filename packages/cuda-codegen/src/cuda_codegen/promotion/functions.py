@@ -14,7 +14,7 @@ from cuda_codegen.promotion.operators import operate
 from cuda_codegen.promotion.weak import WeakKind, constant_of, is_weak, limits_of, stripped, weakened
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import constant
-from cuda_codegen.semantics.data import Datum, Kind, Tuple, convert, join
+from cuda_codegen.semantics.data import NONE, Datum, Kind, Tuple, convert, join
 from cuda_codegen.semantics.numbers import (
     COMPLEX64,
     FLOAT32,
@@ -153,8 +153,12 @@ def _extremes(code: Code, function: Hashable, arguments: Sequence[Datum]) -> Dat
     return functools.reduce(functools.partial(_extreme, code, function), arguments)
 
 
+def without_none(data: Sequence[Datum]) -> list[Datum]:
+    return [datum for datum in data if datum.kind != NONE]
+
+
 def _alike(code: Code, data: Sequence[Datum]) -> list[Datum]:
-    kind = result_kind(data)
+    kind = result_kind(without_none(data))
     return [adapted(code, datum, kind) for datum in data]
 
 
@@ -164,7 +168,7 @@ def _after_a_condition(code: Code, arguments: Sequence[Datum]) -> Sequence[Datum
 
 def _clip(code: Code, arguments: Sequence[Datum]) -> Sequence[Datum]:
     """A bound that the integers cannot reach is no mistake."""
-    kind, within = result_kind(arguments), list(arguments)
+    kind, within = result_kind(without_none(arguments)), list(arguments)
     for position, bound in enumerate(arguments[1:3], 1):
         value = constant_of(bound) if isinstance(bound, Num) and bound.weak else None
         if isinstance(kind, Integer) and value is not None:

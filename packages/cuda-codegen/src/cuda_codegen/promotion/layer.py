@@ -7,15 +7,16 @@ from typing import TypeVar, cast
 import numpy as np
 
 from cuda_codegen.language import cluster, indexing
-from cuda_codegen.promotion.functions import ADAPTERS, RULES, as_python
+from cuda_codegen.promotion.functions import ADAPTERS, RULES, as_python, without_none
 from cuda_codegen.promotion.loops import are_numeric, loop_for, operands_for
 from cuda_codegen.promotion.operators import UFUNCS, by_ufunc, operate
 from cuda_codegen.promotion.weak import is_weak, stripped, weakened
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST
-from cuda_codegen.semantics.data import NONE, Datum, Tuple
-from cuda_codegen.semantics.numbers import Complex, Num
+from cuda_codegen.semantics.containers.allocation import Keywords
+from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
+from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Attribute, Method, try_apply
 from cuda_codegen.semantics.threads import AXES, Dim3
@@ -73,6 +74,19 @@ def _on_tuples(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum |
         code.promotion = None
 
 
+def _bounds_by_position(arguments: Sequence[Datum]) -> Sequence[Datum]:
+    """Those of `clip`, which has two names for each."""
+    match arguments:
+        case [value, *bounds, Keywords(given=named)] if named.keys() <= {"a_min", "min", "a_max", "max"}:
+            low, high = [*bounds, NONE, NONE][:2]
+            return [
+                value,
+                named.get("a_min", named.get("min", low)),
+                named.get("a_max", named.get("max", high)),
+            ]
+    return arguments
+
+
 def _of_numbers(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
     """None if the key has no rule for these arguments."""
     ufunc = key if isinstance(key, np.ufunc) and key in BUILTINS else UFUNCS.get(key)
@@ -80,19 +94,67 @@ def _of_numbers(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum 
         return _by_ufunc(code, key, ufunc, arguments)
     if key in RULES and all(map(_is_scalar, arguments)):
         return RULES[key](code, key, arguments)
-    adapter = ADAPTERS.get(np.clip if key == Method(Array, "clip") else key)
-    given = [datum for datum in arguments if datum is not NONE]
-    if adapter and given and are_numeric(given):
-        adapted = iter(adapter(code, given))
-        return _with_arrays(code, key, [datum if datum is NONE else next(adapted) for datum in arguments])
+    is_clip = key is np.clip or key == Method(Array, "clip")
+    adapter = ADAPTERS.get(np.clip if is_clip else key)
+    arguments = _bounds_by_position(arguments) if is_clip else arguments
+    if adapter and arguments and are_numeric(without_none(arguments)):
+        return _with_arrays(code, key, adapter(code, arguments))
     return None
+
+
+def _of_tuple(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
+    """None if the key has no rule for these arguments, of which one is a tuple."""
+    match arguments:
+        case [Tuple(items=[only])] if key in (min, max):
+            return only
+        case [Tuple(items=items)] if key in (min, max):
+            return _of_numbers(code, key, list(map(_plain_integer, items)))
+        case [Tuple() as whole, other] if key in (operator.getitem, operator.mul, operator.imul):
+            return try_apply(code, key, [whole, stripped(other)])
+        case [Num() as count, Tuple() as whole] if key is operator.mul:
+            return try_apply(code, key, [stripped(count), whole])
+        case [Tuple(), other] if key is operator.contains or (key in UFUNCS and isinstance(other, Tuple)):
+            found = _on_tuples(code, key, arguments)
+            return weakened(found) if isinstance(found, Num) else found
+    return None
+
+
+def _of_parts(code: Code, key: Attribute | Method, arguments: Sequence[Datum]) -> Datum | None:
+    """Those of Python's own number are its own too."""
+    match arguments:
+        case [Num(bits=1) as owner] if key.name == "real":
+            return as_python(code, int, arguments) if owner.weak else owner
+        case [owner] if is_weak(owner) and key.name in _PARTS:
+            return as_python(code, key, arguments)
+    return None
+
+
+def _contains(code: Code, whole: Datum, value: Datum) -> Datum | None:
+    if is_weak(value) and are_numeric([whole]):
+        whole, value = operands_for(code, loop_for(np.equal, [whole, value]), [whole, value])
+    return as_python(code, operator.contains, [whole, value])
+
+
+def _calls_numpy(key: Hashable, arguments: Sequence[Datum]) -> bool:
+    callee = arguments[0].value if key == CALL and isinstance(arguments[0], Static) else None
+    return str(getattr(callee, "__module__", "")).startswith("numpy")
+
+
+def _without_a_rule(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
+    if key is operator.contains and len(arguments) == 2:
+        return _contains(code, *arguments)
+    if key in _GIVE_WEAK:
+        return as_python(code, key, arguments)
+    if key in _TAKE_THEM_AS_THEY_ARE and not _calls_numpy(key, arguments):
+        return try_apply(code, key, arguments)
+    if key in _STORE_THE_LAST and arguments:
+        return try_apply(code, key, [*map(stripped, arguments[:-1]), arguments[-1]])
+    return _plainly(code, key, arguments)
 
 
 def _plain_integer(datum: Datum) -> Datum:
     """For what a function with Numba's rules has returned."""
-    if not isinstance(datum, Refined):
-        return datum
-    return datum.as_index()
+    return datum.as_index() if isinstance(datum, Refined) else datum
 
 
 class _Layer:
@@ -101,39 +163,12 @@ class _Layer:
 
     def apply(self, code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
         arguments = list(map(_plain_integer, arguments))
-        match arguments:
-            case [Tuple(items=[only])] if key in (min, max):
-                return only
-            case [Tuple(items=items)] if key in (min, max):
-                arguments = list(map(_plain_integer, items))
-            case [Tuple() as whole, index] if key is operator.getitem:
-                return try_apply(code, key, [whole, stripped(index)])
-            case [Tuple(), _] if key is operator.contains:
-                return _weak_result(_on_tuples(code, key, arguments))
-            case [Tuple(), Tuple()] if key in UFUNCS:
-                found = _on_tuples(code, key, arguments)
-                return _weak_result(found) if isinstance(found, Num) else found
-            case [Tuple(), Num()] | [Num(), Tuple()] if key in (operator.mul, operator.imul):
-                return try_apply(
-                    code, key, [each if isinstance(each, Tuple) else stripped(each) for each in arguments]
-                )
-            case [Num(bits=1) as owner] if key == Attribute(Num, "real"):
-                return as_python(code, int, arguments) if owner.weak else owner
-            case [Num() | Complex() as owner] if is_weak(owner) and getattr(key, "name", "") in _PARTS:
-                return as_python(code, key, arguments)
-        if (found := _of_numbers(code, key, arguments)) is not None:
-            return found
-        if key in _GIVE_WEAK or key is operator.contains:
-            return as_python(code, key, arguments)
-        if key in _TAKE_THEM_AS_THEY_ARE:
-            return try_apply(code, key, arguments)
-        if key in _STORE_THE_LAST and arguments:
-            return try_apply(code, key, [*map(stripped, arguments[:-1]), arguments[-1]])
-        return _plainly(code, key, arguments)
-
-
-def _weak_result(found: Datum | None) -> Datum | None:
-    return None if found is None else weakened(found)
+        found = _of_tuple(code, key, arguments)
+        if found is None and isinstance(key, Attribute | Method):
+            found = _of_parts(code, key, arguments)
+        if found is None:
+            found = _of_numbers(code, key, arguments)
+        return _without_a_rule(code, key, arguments) if found is None else found
 
 
 LAYER = _Layer()

@@ -2,6 +2,7 @@
 
 import enum
 import types
+from typing import Literal
 
 import numpy as np
 
@@ -9,8 +10,8 @@ from cuda_codegen import source_of
 from cuda_dispatch import Type, type_of
 
 # How the native dispatcher tells the instances of a class apart: by these fields, by the identity of this
-# attribute, or by their own.
-Recipes = dict[type, tuple[str, ...] | str | None]
+# attribute, or by their own. False is the last, for a class that other parameters take by value.
+Recipes = dict[type, tuple[str, ...] | str | Literal[False] | None]
 
 _FUNCTIONS = types.FunctionType | types.BuiltinFunctionType | np.ufunc | type(np.dot)
 _TYPE_MODULES = ("numba.core.types.", "cuda_codegen.")
@@ -50,7 +51,7 @@ def name_type(value: object, recipes: Recipes) -> Type | None:
 def static_type(value: object, recipes: Recipes) -> Type:
     """For a `Static` argument that is no tuple or struct."""
     if isinstance(value, enum.Enum):
-        recipes[type(value)] = None
+        recipes[type(value)] = False
         return _of_object(value)
     if found := function_type(value, recipes) or name_type(value, recipes):
         return found

@@ -124,7 +124,7 @@ class CUDADispatcher(Overloads):
         from cuda_jit.arguments.hooks import ArgumentHooks
 
         hooks = ArgumentHooks(self.extensions, context, launcher.stream, self._source)
-        signature = self._choose(self._types_of(args, launcher.stream)[0])
+        signature = self._choose(self._types_for_extensions(args, launcher.stream))
         prepared = hooks.apply(self._names, args, signature)
         _, values = staging.stage(
             self._names, prepared, lambda _: self._parameters_for(launcher, args, staging, signature)

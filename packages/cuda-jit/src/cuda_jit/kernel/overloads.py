@@ -65,19 +65,12 @@ class Overloads(Inspectable):
     def _binder(self) -> inspect.Signature:
         return inspect.signature(self.py_func, follow_wrapped=False)
 
-    def _types_of(
-        self, args: Sequence[Any], stream: Any = 0, block: Sequence[int] = ()
-    ) -> tuple[Signature, LaunchSizes]:
-        context = runtime.launch_context()
-        if not self.extensions:
-            staging = Staging(context, stream, types_only=True, source=self._source)
-            return staging.stage(self._names, args)[0], staging.sizes(block)
+    def _types_for_extensions(self, args: Sequence[Any], stream: Any = 0) -> Signature:
         from cuda_jit.arguments.hooks import ArgumentHooks
 
+        hooks = ArgumentHooks(self.extensions, runtime.launch_context(), stream, self._source)
         only = without_sizes(next(iter(self._kernels)))[0] if self.specialized else None
-        return ArgumentHooks(self.extensions, context, stream, self._source).types_of(
-            self._names, args, only
-        ), {}
+        return hooks.types_of(self._names, args, only)
 
     def _signature_for(
         self, args: tuple[Any, ...], kwargs: dict[str, Any], block: Sequence[int] = ()
@@ -86,8 +79,10 @@ class Overloads(Inspectable):
             bound = self._binder.bind(*args, **kwargs)
             bound.apply_defaults()
             args = tuple(bound.arguments[name] for name in self._names)
-        given, sizes = self._types_of(args, block=block)
-        return self._choose(given), sizes
+        staging = Staging(runtime.launch_context(), 0, types_only=True, source=self._source)
+        given = self._types_for_extensions(args) if self.extensions else staging.stage(self._names, args)[0]
+        signature = self._choose(given)
+        return signature, {} if signature in self._kernels else staging.sizes(block)
 
     def _compile(self, signature: Signature, sizes: LaunchSizes) -> Kernel:
         if (kernel := self._find(signature, sizes)) is None:

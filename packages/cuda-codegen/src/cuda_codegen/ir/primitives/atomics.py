@@ -44,8 +44,14 @@ def _new_value(operation: str, kind: str, t: str) -> str:
 
 
 def _within_word(operation: str, kind: str, t: str) -> str:
-    """A GPU has atomics only for 32 and 64 bits. This swaps the word around the item, and keeps its rest."""
-    return f"""%address = ptrtoint i8* %a to i64
+    """A GPU has atomics only for 32 and 64 bits. This swaps the word around the item, and keeps its rest.
+
+    The word may be larger than its array, and LLVM takes such an access for another array's. So empty
+    assembly keeps the accesses of the item itself from moving across.
+    """
+    barrier = 'call void asm sideeffect "", "~{memory}"()'
+    return f"""{barrier}
+        %address = ptrtoint i8* %a to i64
         %bytes = and i64 %address, 3
         %back = sub i64 0, %bytes
         %start = getelementptr i8, i8* %a, i64 %back
@@ -71,6 +77,7 @@ def _within_word(operation: str, kind: str, t: str) -> str:
         %swapped = icmp eq i32 %found, %expected
         br i1 %swapped, label %done, label %try
         done:
+        {barrier}
         ret {t} %old"""
 
 

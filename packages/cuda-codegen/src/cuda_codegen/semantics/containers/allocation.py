@@ -57,7 +57,7 @@ def refuse_to_allocate(what: str) -> NoReturn:
     raise KindError(f"{what}: {NO_ALLOCATOR}")
 
 
-class _Keywords(Datum):
+class Keywords(Datum):
     """The last argument of a call that has keywords. No builtin takes it, so the library gets the call."""
 
     def __init__(self, given: Mapping[str, Datum]) -> None:
@@ -70,11 +70,14 @@ class _Keywords(Datum):
     def parts(self) -> Sequence[Value]:
         return ()
 
+    def plain(self) -> "Keywords":
+        return Keywords({name: datum.plain() for name, datum in self.given.items()})
+
 
 def _with_keywords(key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]) -> list[Datum]:
     if isinstance(key, Method) and key.owner is not Array:
         raise KindError(f"{key.name}() takes no keywords in a kernel")
-    return [*arguments, _Keywords(keywords)]
+    return [*arguments, Keywords(keywords)]
 
 
 def _is_numpys(function: object) -> bool:
@@ -89,7 +92,7 @@ def _left_by_the_builtins(code: Code, key: Hashable, arguments: Sequence[Datum])
         return None
     if not (_is_numpys(key) or any(isinstance(argument, Array) for argument in arguments)):
         return None
-    if arguments and isinstance(last := arguments[-1], _Keywords):
+    if arguments and isinstance(last := arguments[-1], Keywords):
         return small_arrays().call(code, key, arguments[:-1], last.given)
     return small_arrays().call(code, key, arguments, {})
 

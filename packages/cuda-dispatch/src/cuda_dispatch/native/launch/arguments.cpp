@@ -220,6 +220,7 @@ bool Arguments::read_static(PyObject* argument, int depth) {
 bool Arguments::read_by_recipe(PyObject* object, const Recipe& recipe, bool is_static, int depth) {
   if (depth >= MAX_TUPLE_DEPTH) return false;
   if (recipe.how.get() == Py_None) return add_identity(object);
+  if (recipe.how.get() == Py_False) return is_static && add_identity(object);
   Owned how = share(recipe.how.get());  // reading an attribute may run Python, which may drop the recipe
   if (!PyTuple_CheckExact(how.get())) {
     PyObject* attribute = hold(PyObject_GetAttr(object, how.get()));

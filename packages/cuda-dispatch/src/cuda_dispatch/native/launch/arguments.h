@@ -28,6 +28,7 @@ struct ForeignArray {
 struct Recipe {
   Owned type;
   // A tuple: the names of a struct's fields. A string: the attribute whose identity counts. None: its own does.
+  // False: the same, but only for a `Static` parameter.
   Owned how;
   bool is_in_dictionary = false;  // the fields are plain attributes, which no descriptor or hook can change
 };
