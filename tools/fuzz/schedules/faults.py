@@ -101,7 +101,7 @@ CHANGES = {
     "cells-never-meet": ("cells", "Cell.may_overlap", "return True", "return False"),
     "guard-dropped": ("writer", "Writer.read", "self._needs_no_guard(cell, alignment)", "True"),
     "misaligned-where-unguarded": ("forms", "lies_inside", "is_aligned and ", ""),
-    "others-cell-promoted": ("promote", "_cells_of", "cell.root in private", "True"),
+    "absent-cell-promoted": ("promote", "_cells_of", "cell.root in private", "True"),
     "promoted-past-overlap": (
         "promote",
         "_cells_of",

@@ -560,11 +560,12 @@ def load_behind_a_test_of_alignment(out, octets, k):
         out[i] = octets[start : start + 2].view(np.int16)[0]
 
 
-@condition(LANES, (zeros(1), ROWS), W, faults="others-cell-promoted")
-def cell_that_one_thread_updates(out, rows):
-    for k in range(W):
-        if rows[cuda.grid(1)] + (k > W) * rows[k] == 4 + rows[k] - k:
-            out[0] += 1
+@condition(LANES, (zeros(W), K + (ROWS[:, None] >= W) * W), (K[:W] < W).sum(1), faults="absent-cell-promoted")
+def cell_that_some_threads_lack(out, k):
+    i = cuda.grid(1)
+    for j in range(W):
+        if k[i, j] < W:
+            out[i] += 1
 
 
 @condition(LANES, (zeros(N, W), K), COUNTS + W * (np.arange(W) == 0), faults="promoted-past-overlap")

@@ -1,6 +1,7 @@
 """Textbook kernels at ragged sizes, with each step forced, against NumPy."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -47,6 +48,36 @@ def test_wide_accesses_reach_the_ptx(launch):
     job = launch(copy, 4, 64, floats(256), floats(256))
     ptx = cuda_codegen.ptx_text(job.program, "sm_90", job.facts, "remap(x=32) coarsen(x=4)")
     assert "ld.global.nc.v4" in ptx and "st.global.v4" in ptx
+
+
+def test_no_store_is_invented(launch):
+    """Something else may be using the items that a kernel leaves alone."""
+
+    def count(out, x):
+        i = cuda.grid(1)
+        for k in range(x.shape[1]):
+            if x[i, k] > 100:
+                out[i] += 1
+
+    job = launch(count, 2, 32, floats(64), floats(64, 40))
+    ptx = cuda_codegen.ptx_text(job.program, "sm_90", job.facts, "remap(x=32)")
+    *_, last_test, store = re.findall(r"setp\.\w+\.\w+|st\.global", ptx)
+    assert ptx.count("st.global") == 1 and store == "st.global"
+    assert re.fullmatch(r"setp\.(eq|ne)\.[bs]32", last_test)
+
+
+def test_a_masked_lane_shifts_by_no_more_than_the_bits(launch):
+    def look_up(out, table, counts):
+        i = cuda.grid(1)
+        count = int(counts[i]) + 8
+        if count < 16:
+            out[i] = table[65535 >> count]
+
+    counts, table = np.resize(np.uint8([0, 7, 56, 4, 120]), 64), floats(256)
+    expected = np.where(counts < 8, table[255 >> counts.clip(0, 7)], 0)
+    require_result(
+        launch(look_up, 2, 32, 0 * expected, table, counts), ["remap(x=8) coarsen(x=4)"], expected, "remap"
+    )
 
 
 def test_a_stencil_through_a_device_function(launch):

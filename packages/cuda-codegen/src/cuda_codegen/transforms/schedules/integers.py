@@ -205,6 +205,13 @@ class Integers(Builder):
         value = self.select(self.compare("slt", value, first), first, value)
         return self.as_atom(form_of(self.select(self.compare("sgt", value, last), last, value)), values)
 
+    def count_for_shift(self, count: Value) -> Value:
+        """The same, unless it would give poison, as it may in a lane that has skipped the count's test."""
+        most = 8 * size_of(count.type) - 1
+        if within(self.range_of(count), (0, most)):
+            return count
+        return self.arithmetic("and", count, integer(count.type, most))
+
     def is_below(self, form: Affine, stop: int) -> Value:
         return self.compare("slt", self.linear(form), integer(I64, stop))
 

@@ -45,6 +45,7 @@ from cuda_codegen.transforms.schedules.outline import (
 )
 from cuda_codegen.transforms.schedules.writer import Writer
 
+_SHIFTS = ("shl", "lshr", "ashr")
 _LIGHT_OPERATIONS = 12  # so few cost less than a branch round them
 
 
@@ -189,6 +190,8 @@ class Copier:
         elif op.has_effect or may_trap(op):
             lane.values[op] = writer.act(op.copy(operands), lane.mask)
         else:
+            if op.code in _SHIFTS and lane.mask is not TRUE:
+                operands[1] = writer.count_for_shift(operands[1])
             lane.values[op] = writer.add(op.copy(operands))
 
     # Branches

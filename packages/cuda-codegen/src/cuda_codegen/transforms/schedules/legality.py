@@ -9,7 +9,7 @@ from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Access, Call, Offset, Op, Slot
 from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.types import Float
+from cuda_codegen.ir.types import Float, Pointer
 from cuda_codegen.ir.values import Parameter, Value
 from cuda_codegen.transforms.schedules.forms import (
     Box,
@@ -50,6 +50,8 @@ def _objection(module: Module, op: Op) -> str | None:
         return "it uses dynamic shared memory" if module.memory[name]["space"] == "dynamic" else None
     if op.primitive == ("report",):
         return None
+    if op.effect is Effect.WAIT and any(isinstance(operand.type, Pointer) for operand in op.operands):
+        return "a warp reads or writes memory here as a whole"
     if op.effect:
         found = _SEES_ITS_PLACE.get(op.primitive[:2]) or _SEES_ITS_PLACE.get(op.primitive[:1])
         return found or _BY_EFFECT.get(op.effect)

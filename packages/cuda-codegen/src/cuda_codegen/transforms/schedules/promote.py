@@ -2,16 +2,17 @@
 
     for k { c[i] = c[i] + a[k] }      ->      %v = c[i];  for k { %v = %v + a[k] };  c[i] = %v
 
-If the loop may never store to it, no other thread may touch it, since the old value is stored again.
+If the loop may never store to it, it is stored only if it has changed: another kernel may be using it.
 """
 
 from collections.abc import Collection
 
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.intervals import Interval
+from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Block, Construct, Op, Phi
-from cuda_codegen.ir.types import PTR, VOID
+from cuda_codegen.ir.types import PTR, VOID, Int, size_of
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules.cells import Cell
 from cuda_codegen.transforms.schedules.forms import (
@@ -100,12 +101,21 @@ def _promote(
     address, alignment = Linear(PTR, cell.offset, cell.root), touches[0].alignment
     first = Touch("load", cell.type, [address, TRUE], alignment).at(touches[0].location)
     variable = Phi(cell.type, [first], [holder])
+    is_sure = any(op.code == "store" and op in touches for op in body_of(loop).ops)
     variable.add(_follow(body_of(loop), touches, variable, same), body_of(loop))
     loop.regions[0].ops.append(variable)
     last = Touch("store", VOID, [address, TRUE, variable], alignment).at(touches[-1].location)
     position = holder.ops.index(loop)
-    moved: list[Op] = [address, first, loop, last]
-    holder.ops[position : position + 1] = moved
+    after = Builder()
+    if is_sure:
+        after.append(last)
+    else:
+        bits = Int(8 * size_of(cell.type))
+        with after.when(
+            after.compare("ne", *(after.cast("bitcast", each, bits) for each in (first, variable)))
+        ):
+            after.append(last)
+    holder.ops[position : position + 1] = [address, first, loop, *after.block.ops]
 
 
 def promote_cells(outline: Outline, private: Collection[Root]) -> None:
