@@ -4,11 +4,13 @@ import contextlib
 import math
 from collections.abc import Iterator
 from random import Random
+from unittest import mock
 
 import cuda_codegen
 from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.transforms.schedules import apply, legality
 from cuda_codegen.transforms.schedules.forms import is_atomic
+from cuda_codegen.transforms.schedules.model import proposing
 from cuda_codegen.transforms.schedules.outline import trips_of
 from cuda_codegen.transforms.schedules.thread import Kernel, Thread
 from cuda_codegen.variants.schedule import text_of
@@ -17,9 +19,10 @@ Steps = dict[str, dict[str, int]]
 
 
 def proposed(program: cuda_codegen.Program, facts: cuda_codegen.Facts, random: Random) -> list[str]:
-    """For the CPU device, or for a GPU so small that these launches fill it."""
-    machine = cuda_codegen.Machine(random.choice((0, 1, 2)))
-    return cuda_codegen.propose(program, facts, machine, forced=True).schedules
+    """For the CPU device, for a GPU so small that these launches fill it, or for a real one."""
+    machine = cuda_codegen.Machine(random.choice((0, 1, 2, 132)))
+    with mock.patch.object(proposing, "LEAST_WORK", 0):
+        return cuda_codegen.propose(program, facts, machine, forced=True).schedules
 
 
 def _lanes(random: Random, thread: Thread, most: int) -> dict[str, int]:
