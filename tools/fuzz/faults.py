@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .arrays.faults import ARRAY_FAULTS
 from .schedules.faults import CHANGES
 
 
@@ -37,6 +38,7 @@ FAULTS = {
 FAULTS |= {
     name: Fault(f"transforms.schedules.{module}", *change) for name, (module, *change) in CHANGES.items()
 }
+FAULTS |= {name: Fault(*change) for name, change in ARRAY_FAULTS.items()}
 
 
 def plant(name: str) -> Callable[[], None]:
