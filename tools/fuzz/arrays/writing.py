@@ -181,7 +181,7 @@ class Writer:
 
     def statement(self, depth: int) -> list[str]:
         draw, counter = self._draw, f"k{len(self._counters)}"
-        form = draw.randrange(12) if depth > 0 else 0
+        form = draw.randrange(13) if depth > 0 else 0
         if form < 6:
             return [self._simple()]
         if form < 8:
@@ -192,6 +192,15 @@ class Writer:
                 f"if {self._condition()}:",
                 f"    {self._simple()}",
                 f"    {draw.choice(['break', 'continue'])}",
+            ]
+        if form == 10:  # the variable may still be the argument's row when that changes
+            name, row = draw.choice(names_of(("A",))), draw.choice(["y", "mirror"])
+            head = draw.choice([f"if {self._condition()}:", f"for _ in range({self._count()}):"])
+            return [
+                f"{name} = {row}",
+                head,
+                f"    {name} = {name} + {self._number(0)}",
+                f"y -= {self._number(0)}",
             ]
         if form == 9:
             shape = draw.choice(self._shapes)

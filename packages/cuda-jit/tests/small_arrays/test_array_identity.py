@@ -51,6 +51,16 @@ def argument_changes_under_a_view(i, out, x):
     out[i] = v
 
 
+def state_is_stored_back(i, out, x):
+    position, velocity = x[i], out[i]
+    for _ in range(i):
+        x[i, 0] += 1
+        velocity = velocity - position
+        position = position + velocity
+    out[i] = position
+    x[i] = velocity
+
+
 def written_through_either_name(i, out, x):
     a, b = x[i] + 1, x[i] + 2
     chosen = a if i % 2 else b
@@ -108,6 +118,7 @@ CASES = [
     view_of_an_earlier_turn,
     first_turn_writes_the_argument,
     argument_changes_under_a_view,
+    state_is_stored_back,
     written_through_either_name,
     overlap_through_a_helper,
     swapped_buffers,
@@ -122,7 +133,7 @@ def test_arrays_have_pythons_identity(agree, case, width):
     agree(case, np.zeros((N, width)), rows(width))
 
 
-@pytest.mark.parametrize("case", [three_turns_back, swapped_buffers, left_by_break])
+@pytest.mark.parametrize("case", [three_turns_back, swapped_buffers, left_by_break, state_is_stored_back])
 def test_arrays_that_only_change_hands_stay_in_registers(agree, case):
     (kernel,) = agree(case, np.zeros((N, 3)), rows(3)).overloads.values()
     assert "alloca" not in kernel.program.ssa

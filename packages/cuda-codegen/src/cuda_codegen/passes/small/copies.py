@@ -3,31 +3,21 @@
     %v = ptr phi(before, body) %first, %next     ->    %v = ptr alloca([3 x float], align 8, fresh)
                                                        and on each way in, a copy of %first or %next
 
-Then no pointer is chosen at run time, and the items can be promoted. A program could tell if it wrote through
-one pointer while another to the same array is live. Memory of any other origin counts as always live.
+Then no pointer is chosen at run time, and the items can be promoted. A variable may still hold an argument's
+row when the kernel writes to some argument. Then a flag says so, and its copy is read again after that write.
 """
 
-import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function, Memory
-from cuda_codegen.ir.ops import Block, Call, Construct, Op, Phi, Slot
-from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.segments import Segment, Start
-from cuda_codegen.ir.types import I64, PTR, VOID, Row, View, alignment_of
-from cuda_codegen.ir.values import Constant, IntConstant, Value, integer
-from cuda_codegen.passes.small.holders import (
-    ACCESSES,
-    DERIVATIONS,
-    MOST_ITEMS_IN_REGISTERS,
-    Holders,
-    Liveness,
-)
-
-_OUTSIDE = Op("alloca", PTR)  # stands for all memory that is no small array's
-_Aliases = set[tuple[Op, Op]]  # holders that may point into the same array, in both orders
+from cuda_codegen.ir.ops import Block, Construct, Op, Phi, Slot
+from cuda_codegen.ir.types import I1, I64, PTR, VOID, Row, View, alignment_of
+from cuda_codegen.ir.values import FALSE, TRUE, Constant, IntConstant, Value, integer, zero
+from cuda_codegen.passes.small.conflicts import Conflicts, escaping, with_relatives
+from cuda_codegen.passes.small.holders import MOST_ITEMS_IN_REGISTERS, Holders
 
 
 def _row_of(phi: Phi, holders: Holders) -> tuple[View, int] | None:
@@ -39,94 +29,6 @@ def _row_of(phi: Phi, holders: Holders) -> tuple[View, int] | None:
     if len(extents) < kind.ndim or math.prod(extents) > MOST_ITEMS_IN_REGISTERS:
         return None
     return View(kind.element, 1, "C", kind.alignment), math.prod(extents)
-
-
-def _writes_outside(op: Op) -> bool:
-    """Or lets other threads' writes show."""
-    if isinstance(op, Call):
-        return op.has_effect and op.effect is not Effect.OUTPUT
-    return op.code in ("store", "store_item", "atomicrmw", "cmpxchg", "fence")
-
-
-class _Conflicts:
-    """Finds the holders that must stay pointers."""
-
-    def __init__(self, function: Function, holders: Holders, memory: Mapping[str, Memory]) -> None:
-        self._holders, self._memory = holders, memory
-        self._liveness = Liveness(function, holders)
-        self._writes = {start: list(self._liveness.after_each(start)) for start in self._liveness.pieces}
-        self.found: set[Op] = set()
-        pieces = self._liveness.pieces
-        at_start: dict[Start, _Aliases] = {start: set() for start in pieces}
-        is_changing = True
-        while is_changing:
-            is_changing = False
-            for start, piece in pieces.items():
-                aliases = self._through(start, at_start[start])
-                for successor in piece.successors:
-                    arriving = self._along(piece, successor, aliases)
-                    is_changing |= not arriving <= at_start[successor]
-                    at_start[successor] |= arriving
-
-    def _through(self, start: Start, aliases: _Aliases) -> _Aliases:
-        for op, live in self._writes[start]:
-            if not aliases:
-                break
-            if isinstance(op, Slot):
-                aliases = {pair for pair in aliases if op not in pair}
-            elif _writes_outside(op):
-                written = self._holders.of.get(op.operands[0], _OUTSIDE) if op.code in ACCESSES else _OUTSIDE
-                for first, second in aliases:
-                    if first is written and (second is _OUTSIDE or second in live):
-                        self.found |= {first, second}
-        return aliases
-
-    def _origin(self, pointer: Value) -> Op | None:
-        """None for memory that never changes, and for the null of a variable that has no value yet."""
-        if pointer in self._holders.of:
-            return self._holders.of[pointer]
-        while isinstance(pointer, Op) and pointer.code in DERIVATIONS:
-            pointer = pointer.operands[0]
-        if isinstance(pointer, Call) and pointer.callee.is_memory:
-            return None if self._memory[pointer.callee.name]["space"] == "constant" else _OUTSIDE
-        return None if isinstance(pointer, Constant) else _OUTSIDE
-
-    def _along(self, piece: Segment, successor: Start, aliases: _Aliases) -> _Aliases:
-        live = self._liveness.at_start[successor]
-        phis = [phi for phi in self._liveness.pieces[successor].phis if phi in live]
-        if not phis:
-            return aliases
-        origins: dict[Op, Op | None] = {holder: holder for holder in (*live, _OUTSIDE)}
-        origins |= {phi: self._origin(phi.value_from(piece.block)) for phi in phis}
-        return {
-            (first, second)
-            for (first, a), (second, b) in itertools.permutations(origins.items(), 2)
-            if a is not None and (a is b or (a, b) in aliases)
-        }
-
-
-def _escaping(holders: Holders) -> Iterable[Op]:
-    """The holders that something uses which this pass cannot follow."""
-    for value, holder in holders.of.items():
-        if not isinstance(holder, Slot | Phi):
-            yield holder
-        for user in holders.users[value]:
-            is_followed = (
-                user.code in (*DERIVATIONS, *ACCESSES, "phi") and user.operands[0].type is value.type
-            )
-            if not is_followed and user.effect is not Effect.OUTPUT:
-                yield holder
-
-
-def _with_relatives(stuck: set[Op], holders: Holders) -> set[Op]:
-    """Also the holders that share a slot with one of them, and so on."""
-    stuck = stuck - {_OUTSIDE}
-    while True:
-        slots = {slot for holder in stuck for slot in holders.slots_of[holder]}
-        wider = {holder for holder, held in holders.slots_of.items() if not slots.isdisjoint(held)}
-        if wider == stuck:
-            return stuck
-        stuck = wider
 
 
 def _copies(pairs: Iterable[tuple[Value, Slot]], rows: Mapping[Slot, tuple[View, int]], at: Op) -> list[Op]:
@@ -143,42 +45,86 @@ def _copies(pairs: Iterable[tuple[Value, Slot]], rows: Mapping[Slot, tuple[View,
     return reading.block.ops + writing.block.ops
 
 
+def _with_sources(stale: Iterable[Op], holders: Holders) -> list[Phi]:
+    """These phis, and those that they take their arrays from."""
+    found = [phi for phi in dict.fromkeys(stale) if isinstance(phi, Phi)]
+    for phi in found:
+        sources = dict.fromkeys(holders.of.get(pointer) for pointer in phi.operands)
+        found += [source for source in sources if isinstance(source, Phi) and source not in found]
+    return found
+
+
+def _takes_a_part(phi: Phi, holders: Holders) -> bool:
+    """Of another phi's array."""
+    return any(
+        isinstance(holders.of.get(each), Phi) and holders.of[each] is not each for each in phi.operands
+    )
+
+
+def _flags(phis: Iterable[Phi], conflicts: Conflicts) -> dict[Value, tuple[Phi, Phi]]:
+    """For each phi, one that says whether it points to outside memory, and one that says where."""
+    found: dict[Value, tuple[Phi, Phi]] = {phi: (Phi(I1), Phi(PTR)) for phi in phis}
+    for phi, (flag, address) in found.items():
+        assert isinstance(phi, Phi)
+        for pointer, source in zip(phi.operands, phi.sources, strict=True):
+            # An address that does not matter is left as it is round a loop, so that it needs no phi.
+            unused = (
+                address if source.ops[-1].code == "continue" and source is not phi.sources[0] else zero(PTR)
+            )
+            own = (TRUE, pointer) if conflicts.is_outside(pointer) else (FALSE, unused)
+            holds, where = found.get(pointer, own)
+            flag.add(holds, source)
+            address.add(where, source)
+    return found
+
+
 def give_own_copies(function: Function, memory: Mapping[str, Memory]) -> None:
     holders = Holders(function)
     found = {holder: _row_of(holder, holders) for holder in holders.slots_of if isinstance(holder, Phi)}
     if not any(found.values()):
         return
-    unknown = {phi for phi, row in found.items() if row is None}
-    stuck = _with_relatives(
-        {*unknown, *_escaping(holders), *_Conflicts(function, holders, memory).found}, holders
-    )
-    own: dict[Value, Value] = {}
+    conflicts = Conflicts(function, holders, memory)
+    rereads = list(conflicts.rereads())
+    flagged = _with_sources([holder for holder, _ in rereads], holders)
+    unknown = [phi for phi, row in found.items() if row is None]
+    parted = [phi for phi in flagged if _takes_a_part(phi, holders)]
+    stuck = with_relatives({*unknown, *parted, *escaping(holders), *conflicts.found}, holders)
+    flags = _flags([phi for phi in flagged if phi not in stuck], conflicts)
+    own: dict[Value, Slot] = {}
     rows: dict[Slot, tuple[View, int]] = {}
-    ahead: dict[Op, list[Op]] = {}  # what is to stand before an operation
+    for phi, row in found.items():
+        if row and phi not in stuck:
+            element = row[0].element
+            own[phi] = slot = Slot(Row(element, row[1]), max(8, alignment_of(element))).at(phi.location)
+            slot.is_fresh, rows[slot] = True, row
+    ahead: dict[Op, list[Op]] = defaultdict(list)  # what is to stand before an operation
+    for holder, op in rereads:
+        if holder in own:
+            builder, (flag, address) = Builder(), flags[holder]
+            builder.location = op.location
+            with builder.when(flag):
+                builder.block.ops += _copies([(address, own[holder])], rows, op)
+            ahead[op] += builder.block.ops
 
-    def replace(phis: Iterable[Phi], construct: Construct, holder: Block) -> None:
-        ways: dict[Block, list[tuple[Value, Slot]]] = {}
-        for phi in phis:
-            if (row := found.get(phi)) and phi not in stuck:
-                element = row[0].element
-                own[phi] = slot = Slot(Row(element, row[1]), max(8, alignment_of(element))).at(
-                    construct.location
-                )
-                slot.is_fresh, rows[slot] = True, row
-                ahead.setdefault(construct, []).append(slot)
-                for pointer, source in zip(phi.operands, phi.sources, strict=True):
-                    if not isinstance(pointer, Constant):
-                        ways.setdefault(source, []).append((pointer, slot))
+    def copy_on_the_ways_in(phis: Iterable[Phi], construct: Construct, holder: Block) -> None:
+        ways: dict[Block, list[tuple[Value, Slot]]] = defaultdict(list)
+        for phi in filter(own.__contains__, phis):
+            ahead[construct].append(own[phi])
+            for pointer, source in zip(phi.operands, phi.sources, strict=True):
+                if not isinstance(pointer, Constant):
+                    ways[source].append((pointer, own[phi]))
         for source, pairs in ways.items():
             last = construct if source is holder else source.ops[-1]
-            ahead.setdefault(last, []).extend(_copies(pairs, rows, last))
+            ahead[last] += _copies(pairs, rows, last)
 
     blocks = function.all_blocks()
     for block in blocks:
         for position, op in enumerate(block.ops):
             if isinstance(op, Construct):
-                replace(op.regions[0].phis, op, block)
-                replace(Block(block.ops[position + 1 :]).phis, op, block)
+                copy_on_the_ways_in(op.regions[0].phis, op, block)
+                copy_on_the_ways_in(Block(block.ops[position + 1 :]).phis, op, block)
     for block in blocks:
-        block.ops = [new for op in block.ops if op not in own for new in (*ahead.get(op, ()), op)]
+        ops, block.ops = block.ops, []
+        for op in ops:
+            block.ops += flags.get(op, ()) if op in own else [*ahead.get(op, ()), op]
     function.substitute(own)
