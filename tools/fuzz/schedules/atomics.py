@@ -1,5 +1,7 @@
 """Atomics whose outcome does not depend on the order of the threads."""
 
+from collections.abc import Callable
+
 from .expressions import index, new_output, own_position, real, scattered, value, whole
 from .sketch import Index, Operand, Sketch, Variable
 
@@ -8,6 +10,11 @@ _OPERATIONS = {
     "float": ("add", "add", "add", "sub", "min", "max", "nanmin", "nanmax"),
 }
 _DTYPES = ("int32", "int32", "int64", "int64", "uint32", "uint64", "float32", "float32", "float64")
+_PLACES: tuple[Callable[[Sketch], Index], ...] = (
+    lambda sketch: Index.fixed(sketch.random.randrange(3)),
+    scattered,
+    index,
+)
 
 
 def _operation(sketch: Sketch, dtype: str) -> str:
@@ -27,10 +34,9 @@ def gathered(sketch: Sketch) -> None:
     random, dtype = sketch.random, sketch.random.choice(_DTYPES)
     operation, axes = _operation(sketch, dtype), random.choice((1, 1, 1, 2))
     target = sketch.add(Operand(sketch.name("g"), dtype, [1] * axes, "target", "small"))
-    kinds = (lambda: Index.fixed(random.randrange(3)), lambda: scattered(sketch), lambda: index(sketch))
-    chosen = [random.choice(kinds) for _ in range(axes)]
+    chosen = [random.choice(_PLACES) for _ in range(axes)]
     for _ in range(random.choice((1, 1, 1, 2))):
-        indices = [kind() for kind in chosen]
+        indices = [kind(sketch) for kind in chosen]
         if not target.can_hold(indices):
             indices = [Index.fixed(0)] * axes
         target.grow(indices)

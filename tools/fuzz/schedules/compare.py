@@ -64,8 +64,9 @@ def scheduled_variants(
 
 def _comparable(items: Data, is_unordered: bool) -> Data:
     """The bits of the items, with all NaNs alike."""
-    if items.dtype.names:
-        return np.stack([_comparable(items[name].copy(), False) for name in items.dtype.names], 1)
+    if items.dtype.fields:
+        fields = [items.getfield(field, offset).copy() for field, offset, *_ in items.dtype.fields.values()]
+        return np.stack([_comparable(field, False) for field in fields], 1)
     if items.dtype.kind == "c":
         items = items.view(items.real.dtype)
     if items.dtype.kind == "f":

@@ -19,6 +19,7 @@ _WHOLE_FORMS = (
     *("({w} if {c} else {w})", "int32({w})", "int8({w})", "int64(uint32({w}))", "int64({c})"),
 )
 _CONSTANTS = (1, 2, 3, 4, 7, 8, 15, 16, 31, 100, 255, -1, -3, 2**24, 2**30, 2**31, -(2**31), 2**62)
+RELATIONS = ("<", "<=", ">", ">=", "==", "!=")
 _FIELDS = ("x", "y", "n")
 
 
@@ -190,7 +191,7 @@ def _leaf(sketch: Sketch, wanted: str) -> str:
     if (known := outputs_of(sketch)) and sketch.chance(0.08):
         array = random.choice(known)
         return _as_number(sketch, f"{array.name}[{own_position(sketch, array)}]", array.dtype, wanted)
-    if sketch.chance(0.5 if wanted == "int64" else 0.08):
+    if sketch.chance(sketch.share_of_indices if wanted == "int64" else 0.08):
         return f"{wanted}({index(sketch).text})"
     if sketch.chance(0.08):
         return sketch.scalar(np.dtype(wanted).type(random.uniform(-5, 50)))
@@ -234,7 +235,7 @@ def value(sketch: Sketch, dtype: str, depth: int = 2) -> str:
 
 def condition(sketch: Sketch) -> str:
     random = sketch.random
-    relation = random.choice(("<", "<=", ">", ">=", "==", "!="))
+    relation = random.choice(RELATIONS)
     if sketch.chance(0.15):
         return f"({condition(sketch)} {random.choice(('and', 'or', 'and not'))} {condition(sketch)})"
     if sketch.chance(0.4):

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import atomics, statements
 from .domains import open_domain
-from .expressions import condition, load, new_output, own_cell, own_position, real
+from .expressions import RELATIONS, condition, load, new_output, own_cell, own_position, real, whole
 from .sketch import Index, Operand, Sketch, Variable
 from .statements import declare, repeating, search, some, store, update
 from .tiled import tiled
@@ -35,6 +35,21 @@ def mixed(sketch: Sketch) -> None:
     declare(sketch)
     some(sketch, (2, 3))
     store(sketch)
+
+
+def arithmetic(sketch: Sketch) -> None:
+    """On positions alone, under tests that narrow their ranges."""
+    random, point = sketch.random, open_domain(sketch, _axes(sketch), 2000)
+    sketch.share_of_indices, sketch.is_plain = 0.97, False
+    out = new_output(sketch, "int64", has_columns=True)
+    for column in range(random.randint(3, 6)):
+        if sketch.chance(0.4):
+            kind, relation = random.choice(("int64", "int32", "uint32", "uint64")), random.choice(RELATIONS)
+            bound = random.choice((whole(sketch, 1), random.choice(point).high // 2, 1))
+            sketch.enter(f"if {kind}({whole(sketch, 1)}) {relation} {kind}({bound}):")
+        sketch.line(f"{(name := sketch.name('v'))} = int64({whole(sketch, 2)})")
+        sketch.line(f"{out.name}[{own_position(sketch, out, Index.fixed(column))}] = {name}")
+        sketch.scope.variables.append(Variable(name, "int64"))
 
 
 def stencil(sketch: Sketch) -> None:
@@ -162,6 +177,7 @@ def gathering(sketch: Sketch) -> None:
 FAMILIES: dict[Callable[[Sketch], None], int] = {
     elementwise: 3,
     mixed: 5,
+    arithmetic: 4,
     stencil: 2,
     product: 5,
     rows: 4,

@@ -5,7 +5,7 @@ from random import Random
 
 import numpy as np
 
-from ..case import Case, Data, Dtype, Launch, View
+from ..case import PART_OF, Case, Data, Dtype, Launch, View
 from .families import FAMILIES, HAZARDS, finish
 from .sketch import Operand, Sketch
 
@@ -18,13 +18,13 @@ _EXTREMES = (0.0, -0.0, 1e-30, 1e-40, 1e30, math.inf, math.nan)
 
 
 def _numbers(random: np.random.Generator, dtype: Dtype, count: int, is_wild: bool) -> Data:
-    if dtype.names:
+    if dtype.fields:
         records = np.zeros(count, dtype)
-        for name in dtype.names:
-            records[name] = _numbers(random, dtype[name], count, is_wild)
+        for field, offset, *_ in dtype.fields.values():
+            records.setfield(_numbers(random, field, count, is_wild), field, offset)
         return records
     if dtype.kind == "c":
-        return _numbers(random, np.finfo(dtype).dtype, 2 * count, is_wild).view(dtype)
+        return _numbers(random, np.dtype(PART_OF[dtype.name]), 2 * count, is_wild).view(dtype)
     if dtype.kind == "f":
         reals = random.uniform(-9, 9, count)
         if is_wild:

@@ -89,6 +89,7 @@ class Sketch:
         self.real = random.choice(("float32", "float32", "float32", "float64"))  # most of its floats
         self.is_tidy = random.random() < 0.5  # whether sizes and layouts favour wide accesses
         self.is_plain = random.random() < 0.5  # whether indices are mostly a textbook's
+        self.share_of_indices = 0.5  # among the integers that an expression starts from
         self.operands: list[Operand] = []
         self.scalars: dict[str, np.generic] = {}
         self.lines: list[str] = []
