@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from cuda_codegen.frontend.rules import Inherited
     from cuda_codegen.pipeline.fallback import AskNumba
 
-_WIDENED = ": float32 is widened to float64"
+_WIDENED = " is widened to float64"
 
 
 def _lowered(
@@ -42,7 +42,7 @@ def _lowered(
 def spared_by_numpy_rules(
     source: Source, program: Program, args: Sequence[object], launch: LaunchSizes
 ) -> list[str]:
-    """The places where float32 becomes float64, and would not if every function had `promotion="numpy"`.
+    """Where a narrow float becomes float64, and would not if every function had `promotion="numpy"`.
 
     `args` tell Python's own numbers from NumPy's.
     """
@@ -52,7 +52,7 @@ def spared_by_numpy_rules(
 
     lowered = _lowered(source, args, launch, Inherited(numpy_rules=True))
     remaining = lowered.needs.notes if lowered else widenings
-    return [note.partition(_WIDENED)[0] for note in widenings if note not in remaining]
+    return [note.partition(_WIDENED)[0].rpartition(": ")[0] for note in widenings if note not in remaining]
 
 
 def assigned_types(source: Source, args: Sequence[object], launch: LaunchSizes) -> str:
