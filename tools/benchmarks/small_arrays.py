@@ -1,7 +1,8 @@
 """Kernels with vectors, matrices and structs, each beside its twin in scalars.
 
 Both must give the same values. For each, this shows the instructions, registers and local memory of a hot
-variant for sm_90. On a GPU it also shows the ratio of their times, for which the bar is 1.05.
+variant for sm_90. libNVVM may unroll the two by different counts. On a GPU it also shows the ratio of
+their times, for which the bar is 1.05.
 """
 
 import math
@@ -59,6 +60,28 @@ def midpoint_twin(out, start, steps):
         a, b, c = x + 0.0005 * (10 * (y - x)), y + 0.0005 * (x * (28 - z) - y), z + 0.0005 * (x * y - 2.5 * z)
         x, y, z = x + 0.001 * (10 * (b - a)), y + 0.001 * (a * (28 - c) - b), z + 0.001 * (a * b - 2.5 * c)
     out[i, 0], out[i, 1], out[i, 2] = x, y, z
+
+
+@kernel
+def orbit(place, speed, steps):
+    i = cuda.grid(1)
+    p, v = place[i], speed[i]
+    for _ in range(steps):
+        v = v - 0.001 * (1 + p @ p) * p
+        p = p + 0.001 * v
+    place[i] = p
+    speed[i] = v
+
+
+@kernel
+def orbit_twin(place, speed, steps):
+    i = cuda.grid(1)
+    x, y, u, v = place[i, 0], place[i, 1], speed[i, 0], speed[i, 1]
+    for _ in range(steps):
+        k = 0.001 * (1 + (x * x + y * y))
+        u, v = u - k * x, v - k * y
+        x, y = x + 0.001 * u, y + 0.001 * v
+    place[i, 0], place[i, 1], speed[i, 0], speed[i, 1] = x, y, u, v
 
 
 @kernel
@@ -172,6 +195,7 @@ def pairs(n):
     which = (random(n, 4) * 60).astype(np.int32)
     yield pull, pull_twin, [zeros(few, 3), random(few, 3)]
     yield midpoint, midpoint_twin, [zeros(n, 3), random(n, 3), 200]
+    yield orbit, orbit_twin, [random(n, 2), random(n, 2), 200]
     yield skin, skin_twin, [zeros(n, 3), random(n, 3), random(60, 3, 4), random(n, 4), which]
     yield strain, strain_twin, [zeros(n), random(n, 3, 3)]
     yield nearest, nearest_twin, [zeros(n, 3), random(n, 3), random(n, 3) + 1, random(64, 4)]
