@@ -23,7 +23,7 @@ static PyMethodDef functions[] = {
     {"unwatch_writes", unwatch_writes, METH_O, "End a watcher's watch."},
     {"announce_write", announce_write, METH_VARARGS,
      "Tell the watchers and PyTorch of a write to an array, or with None to any, on a stream."},
-    {"raise_versions_with", raise_versions_with, METH_O, "Call this with a tuple of the tensors that a launch writes."},
+    {"raise_versions_with", raise_versions_with, METH_O, "Call this with an iterator over the tensors that a launch writes."},
     {"release_finished", release_finished, METH_NOARGS, "Let go of foreign arrays whose launches are done."},
     {"current_pool", current_pool, METH_NOARGS, "The pool of the current context; None if it has none, or in a detour."},
     {"run_checked", run_checked, METH_VARARGS,

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from cuda_codegen.ir.ops import Call, Op
-from cuda_codegen.ir.types import I1, I16, Float, Int
+from cuda_codegen.ir.primitives import Effect
+from cuda_codegen.ir.types import I1, I16, Int, Pointer, Struct, Vector
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.gradient.derivatives import function_of, slopes_of
 from cuda_codegen.transforms.gradient.memory import Area, Areas, is_address, is_float_sum
@@ -39,6 +40,16 @@ def _is_word(value: Value) -> bool:
     return isinstance(value.type, Int) and value.type is not I1
 
 
+def _may_take_bits(op: Op) -> bool:
+    """Whether it is an unknown call or vector operation, whose integers may hold floats."""
+    if slopes_of(op) or passed_on(op) or op.effect is Effect.ATOMIC:
+        return False
+    if isinstance(op, Call):
+        is_ours = bool(op.primitive) or op.callee.name.startswith(("__nv_", "llvm."))
+        return not (is_ours and isinstance(op.type, Int | Pointer))
+    return isinstance(op.type, Vector | Struct)
+
+
 def _bits_of_floats(tree: Tree) -> set[Value]:
     """The integers that are computed from a float's bits, or that become some."""
     sources: dict[Value, list[Value]] = defaultdict(list)
@@ -50,7 +61,7 @@ def _bits_of_floats(tree: Tree) -> set[Value]:
         words = list(filter(_is_word, passed_on(op) or op.operands))
         if _is_word(op) and (is_cast or function_of(op) in ("double2hiint", "double2loint")):
             made.append(op)
-        elif is_cast or (op.primitive[:1] == ("half",) and op.primitive[1] != "round"):
+        elif is_cast or _may_take_bits(op) or (op.primitive[:1] == ("half",) and op.primitive[1] != "round"):
             spent += words
         elif _is_word(op) and op.code != "load":
             sources[op] = words
@@ -83,11 +94,11 @@ class Flows:
             operands = [operand for operand, slope in zip(op.operands, slopes, strict=False) if slope]
         elif operands is None and op.primitive[:2] != ("warp", "match"):
             # Arithmetic on a whole number has no gradient. On a float's bits it has one that we cannot know.
-            is_foreign = isinstance(op, Call) and not op.primitive and "__nv_" not in op.callee.name
+            takes_bits = _may_take_bits(op)
             operands = [
-                operand
-                for operand in op.operands
-                if isinstance(operand.type, Float) or is_foreign or operand in self._bits
+                each
+                for each in op.operands
+                if takes_bits or each in self._bits or not isinstance(each.type, Int)
             ]
         yield from ((operand, op) for operand in operands or ())
 

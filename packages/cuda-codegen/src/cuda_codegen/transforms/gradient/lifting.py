@@ -5,16 +5,17 @@
 Every access becomes a `load` or a `store` of one number, and every call of the module's functions is inlined.
 """
 
+import math
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.module import Module, copy_blocks, walk
 from cuda_codegen.ir.ops import Access, Block, Call, Construct, Exit, Member, Op, Phi, Slot, callee_name
 from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.types import I1, I32, I64, PTR, Int, Struct, View, alignment_of, size_of
-from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
+from cuda_codegen.ir.types import I1, I32, I64, PTR, Int, Struct, Type, View, aligned, alignment_of, size_of
+from cuda_codegen.ir.values import FALSE, TRUE, Constant, Value, integer, undefined, zero
 from cuda_codegen.transforms.gradient import idioms
 from cuda_codegen.transforms.gradient.tree import Carried, GridBarrier, Tree, prune
 from cuda_codegen.transforms.gradient.writer import Writer
@@ -75,6 +76,7 @@ class _Lifter:
         self._given = given
         self._mark: Value | None = None
         self._slots: dict[Op, Op] = {}
+        self._apart: set[Value] = set()  # the structs that have a variable for each member
         self._numbers: dict[Way, int] = {}
         self._results: dict[Construct, list[Phi]] = {}
         self._breaks: dict[Construct, list[bool]] = defaultdict(list)  # whether each is within an inner loop
@@ -106,6 +108,12 @@ class _Lifter:
             return self.writer.again(value, self._values(value.operands))
         if isinstance(value, Slot):
             return self._slots.setdefault(value, value.copy(value.operands))
+        if value in self._apart and isinstance(value.type, Struct):
+            whole: Value = undefined(value.type)
+            for index in range(len(value.type.members)):
+                member = self._member(value, index)
+                whole = self.writer.append(Member("insertvalue", value.type, [whole, member], [index]))
+            return whole
         return self.writer.latest(value, value.type)
 
     def _values(self, values: Sequence[Value]) -> list[Value]:
@@ -114,7 +122,11 @@ class _Lifter:
     def _member(self, whole: Value, index: int) -> Value:
         """Structs are taken apart: complex numbers, and the results of calls."""
         assert isinstance(whole.type, Struct)
-        return self.writer.latest((whole, index), whole.type.members[index])
+        if whole in self._apart:
+            return self.writer.latest((whole, index), whole.type.members[index])
+        if isinstance(whole, Constant):
+            return zero(whole.type.members[index])
+        return self.writer.member(self._value(whole), index)
 
     # Control
 
@@ -231,6 +243,7 @@ class _Lifter:
             case Call() if op.callee.name.startswith("llvm.lifetime"):
                 pass
             case _Results(call=Op(type=Struct())):
+                self._apart.add(op.call)
                 for index, value in enumerate(self._values(op.operands)):
                     writer.write((op.call, index), value)
             case _Results():
@@ -239,6 +252,7 @@ class _Lifter:
             case Member("extractvalue", [Value(type=Struct()) as whole], path=(index,)):
                 writer.write(op, self._member(whole, index))
             case Member("insertvalue", [whole, member], type=Struct(members=kinds), path=(place,)):
+                self._apart.add(op)
                 for index in range(len(kinds)):
                     writer.write(
                         (op, index), self._value(member) if index == place else self._member(whole, index)
@@ -266,26 +280,28 @@ class _Lifter:
     def _item_address(self, operands: Sequence[Value]) -> Value:
         return self.writer.append(Op("item_address", PTR, self._values(operands)))
 
-    def _parts(self, value: Value, address: Value, alignment: int) -> list[tuple[Hashable, Access]]:
-        """The variable of each number of a value in memory, and a load of it."""
-        if not isinstance(value.type, Struct):
-            return [(value, Access("load", value.type, [address], alignment))]
-        parts, offset = [], 0
-        for index, kind in enumerate(value.type.members):
-            place = self.writer.offset(address, integer(I64, offset))
-            key: Hashable = value, index
-            parts.append((key, Access("load", kind, [place], min(alignment, alignment_of(kind)))))
-            offset += size_of(kind)
-        return parts
+    def _places(self, kind: Struct, address: Value, alignment: int) -> Iterator[tuple[Type, Value, int]]:
+        """The type, the address and the alignment of each member of a struct in memory."""
+        offset = 0
+        for member in kind.members:
+            offset = aligned(offset, min(alignment_of(member), alignment_of(kind)))
+            yield member, self.writer.offset(address, integer(I64, offset)), math.gcd(alignment, offset)
+            offset += size_of(member)
 
     def _load(self, op: Op, address: Value, alignment: int) -> None:
-        for key, load in self._parts(op, address, alignment):
-            self.writer.write(key, self._append(load))
+        if not isinstance(op.type, Struct):
+            self.writer.write(op, self._append(Access("load", op.type, [address], alignment)))
+            return
+        self._apart.add(op)
+        for index, (kind, place, aligned_to) in enumerate(self._places(op.type, address, alignment)):
+            self.writer.write((op, index), self._append(Access("load", kind, [place], aligned_to)))
 
     def _store(self, value: Value, address: Value, alignment: int) -> None:
-        for key, place in self._parts(value, address, alignment):
-            part = self._value(value) if key is value else self.writer.latest(key, place.type)
-            self._append(idioms.store(part, place.address, place.alignment))
+        if not isinstance(value.type, Struct):
+            self._append(idioms.store(self._value(value), address, alignment))
+            return
+        for index, (_, place, aligned_to) in enumerate(self._places(value.type, address, alignment)):
+            self._append(idioms.store(self._member(value, index), place, aligned_to))
 
     def _hinted(self, op: Op) -> None:
         """The hint is dropped."""

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterator
 
 from cuda_codegen.ir.ops import Block, Op, Slot, callee_name
-from cuda_codegen.ir.types import F32, Int
-from cuda_codegen.ir.values import FALSE, Parameter, Value
+from cuda_codegen.ir.types import F32, Float, Int, Pointer
+from cuda_codegen.ir.values import FALSE, Parameter, Value, undefined
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.transforms.gradient.kernel import Kernel
 from cuda_codegen.transforms.gradient.replay import Replay, mark
@@ -106,6 +106,9 @@ class Recall:
     def _saved(self, op: Op) -> Value:
         plan, block = self._plan, self._tree.home[op]
         if self._tree.loops_around(block):
+            if not isinstance(op.type, Int | Float | Pointer):
+                self._kernel.refuse(op, "a loop would have to store a vector or a struct", "use numbers")
+                return undefined(op.type)
             assert not plan.is_complete, "it has been popped"
             plan.stored[block][op] = None
         elif plan.is_complete:

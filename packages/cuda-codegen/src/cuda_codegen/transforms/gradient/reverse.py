@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Hashable
 
 from cuda_codegen.ir.ops import Block, Call, Op
 from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.types import VOID
+from cuda_codegen.ir.types import VOID, Float, Int
 from cuda_codegen.ir.values import FloatConstant, Value, zero
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.transforms.gradient import warps
@@ -207,8 +207,10 @@ class Sweep:
             meet(writer, self._kernel)
         elif is_barrier(op):
             writer.primitive("barrier")
-        elif op.type is VOID:
+        elif op.type is VOID and not op.operands:
             writer.again(op, [])
+        elif self._kernel.areas.touched_by(op):
+            self._refuse_unknown(op)
 
     # Memory
 
@@ -291,6 +293,11 @@ class Sweep:
         own = f"call it in a device function that has its own derivative (cuda.with_derivative), {_CUT}"
         if isinstance(op, Call) and not op.primitive and "__nv_" not in op.callee.name:
             self._kernel.refuse(op, "a gradient flows through linked code or inline PTX", own)
+        elif not isinstance(op.type, Int | Float) or op.primitive:
+            name = "_".join(op.primitive) or op.code
+            self._kernel.refuse(
+                op, f"a gradient flows through the instruction {name}, which has no derivative", own
+            )
         else:
             self._kernel.refuse(
                 op, "a gradient flows through arithmetic on the bits of a float", own.replace("call", "do")

@@ -15,6 +15,28 @@ struct Watch {
 std::vector<Watch>& watches = *new std::vector<Watch>;
 PyObject* version_raiser = nullptr;
 
+// An iterator that is valid for one call. A tuple and its iterator would take two objects of the collector's.
+struct Remaining {
+  PyObject* const* next;
+  PyObject* const* end;
+};
+
+PyObject* next_tensor(PyObject* self) {
+  Remaining& remaining = Object<Remaining>::of(self);
+  return remaining.next == remaining.end ? nullptr : Py_NewRef(*remaining.next++);
+}
+
+PyType_Slot slots[] = {
+    {Py_tp_iter, (void*)PyObject_SelfIter},
+    {Py_tp_iternext, (void*)next_tensor},
+    {Py_tp_dealloc, (void*)Object<Remaining>::destroy},
+    {},
+};
+
+PyType_Spec spec = {"cuda_dispatch._native.WrittenTensors", sizeof(Object<Remaining>), 0,
+                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+PyTypeObject* remaining_type = nullptr;
+
 }  // namespace
 
 size_t Writes::watch_count = 0;
@@ -37,10 +59,12 @@ bool Writes::tell_watchers(uint64_t first, uint64_t end, void* stream) {
 
 bool Writes::raise_versions() {
   if (!version_raiser) return true;
-  Owned tensors(PyTuple_New(tensors_.size()));
+  Owned tensors(Object<Remaining>::create(remaining_type, nullptr, nullptr));
   if (!tensors) return false;
-  for (size_t i = 0; i < tensors_.size(); i++) PyTuple_SET_ITEM(tensors.get(), i, Py_NewRef(tensors_[i]));
-  return bool(Owned(PyObject_CallOneArg(version_raiser, tensors.get())));
+  Remaining& remaining = Object<Remaining>::of(tensors.get()) = {tensors_.data(), tensors_.data() + tensors_.size()};
+  Owned result(PyObject_CallOneArg(version_raiser, tensors.get()));
+  remaining = {};
+  return bool(result);
 }
 
 PyObject* watch_writes(PyObject*, PyObject* args) {
@@ -73,6 +97,7 @@ PyObject* announce_write(PyObject*, PyObject* args) {
 }
 
 PyObject* raise_versions_with(PyObject*, PyObject* function) {
+  if (!remaining_type && !(remaining_type = (PyTypeObject*)PyType_FromSpec(&spec))) return nullptr;
   Py_XSETREF(version_raiser, Py_NewRef(function));
   Py_RETURN_NONE;
 }
