@@ -1,6 +1,7 @@
 """Sizes that a kernel takes from its launch: what they give, and what joins the signature."""
 
 import math
+import os
 import pickle
 import warnings
 
@@ -11,6 +12,9 @@ from cuda_jit import cuda
 from cuda_jit.kernel import pickling
 from cuda_jit.kernel.advice import MANY_VALUES
 from cuda_jit.kernel.dispatcher import CUDADispatcher
+
+# These settings send every launch through Python.
+NATIVE = not {"CUDA_JIT_CHECK", "CUDA_JIT_RESPECIALIZE", "CUDA_JIT_SCHEDULE"} & os.environ.keys()
 
 
 def sizes_of(kernel):
@@ -80,6 +84,11 @@ def from_a_counted_loop(out, x, n, m):
     out[0] += cuda.local.array(size, np.int8).size
 
 
+def from_the_counter_of_a_loop(out, x, n, m):
+    for k in range(n):
+        out[0] += cuda.local.array(k, np.int8).size
+
+
 def beside_data(out, x, n, m):
     row = x[0] if x[0, 0] > m else x[1]
     for k in range(len(x)):
@@ -102,6 +111,7 @@ def from_terms_that_cancel(out, x, n, m):
         (from_a_loop_in_a_callee, 8, {"n": 5}),
         (from_a_chain, 10, {"n": 5}),
         (from_a_counted_loop, 5 + 10, {"n": 5}),
+        (from_the_counter_of_a_loop, 10, {"n": 5}),
         (beside_data, 12, {"x.shape.1": 4}),
         (from_terms_that_cancel, 7, {"n": 5}),
     ],
@@ -132,7 +142,7 @@ def test_each_size_is_compiled_once_and_then_launched_natively(options, monkeypa
             assert x.copy_to_host()[:threads].tolist() == (np.arange(threads)[::-1] + 2**depth).tolist()
 
     launch_all()
-    if not options and not mirror._source.options.check:
+    if not options and NATIVE:
         monkeypatch.setattr(CUDADispatcher, "_miss", None)
     launch_all()
     assert len(mirror.signatures) == 3
@@ -189,7 +199,7 @@ def on_a_float(out, n, radius):
 
 
 def on_a_counter(out, n, radius):
-    for k in range(n):
+    for k in range(out[0]):
         out[0] = cuda.local.array(k + n, np.int8).size
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import gc
 import math
+import os
 import pickle
 import weakref
 
@@ -15,6 +16,8 @@ from cuda_jit import cuda
 from cuda_jit.kernel.dispatcher import CUDADispatcher
 
 Count = cuda.Static[int]
+# These settings send every launch through Python.
+NATIVE = not {"CUDA_JIT_CHECK", "CUDA_JIT_RESPECIALIZE", "CUDA_JIT_SCHEDULE"} & os.environ.keys()
 
 
 class Mode(enum.IntEnum):
@@ -31,7 +34,7 @@ def results(kernel, launches, monkeypatch=None):
         return out.copy_to_host()[0]
 
     found = list(map(launch, launches))
-    if monkeypatch and not kernel.targetoptions["check"]:
+    if monkeypatch and NATIVE:
         monkeypatch.setattr(CUDADispatcher, "_miss", None)
         assert list(map(launch, launches)) == found
     return found
@@ -191,7 +194,7 @@ def test_a_dataclass_is_read_anew_at_each_launch(monkeypatch):
     field = Field(cuda.to_device(np.ones(3)))
     world, kernel = World(field, 100), cuda.jit(on_world.py_func)
     assert results(kernel, [(world,), (World(Field(field.values, mode="size"), 0),)]) == [106, 3]
-    if not kernel.targetoptions["check"]:
+    if NATIVE:
         monkeypatch.setattr(CUDADispatcher, "_miss", None)
     field.values, field.gain = cuda.to_device(np.zeros(3)), 0.5
     assert results(kernel, [(world,), (world,)]) == [100, 100.5]
@@ -240,3 +243,25 @@ def test_a_bad_field_is_named():
     del field.values
     with pytest.raises(ValueError, match=r"the field values of Field has no value"):
         results(on_world, [(World(field, 0),)])
+
+
+def test_the_cache_tells_what_an_annotation_stands_for(run_script):
+    text = """
+    import os
+
+    Flag = cuda.Static[bool] if os.environ["STATIC"] else bool
+
+    @cuda.jit(device=True)
+    def third(x, single: "Flag"):
+        return (x if single else 1.0) / np.float32(3)
+
+    @cuda.jit
+    def kernel(out):
+        out[0] = third(np.float32(1), True)
+
+    out = np.zeros(1)
+    kernel[1, 1](out)
+    print(out[0])
+    """
+    assert float(run_script(text, STATIC="")) == 1 / 3
+    assert float(run_script(text, STATIC="1")) == float(np.float32(1 / 3))
