@@ -116,6 +116,19 @@ def everyday_syntax(out, x, keys, small, n, gain):
     out[9] = x[0] / sorted([gain, 0.2])[0] / tuple(x.shape)[-1] / (weight := 0.9) / weight
 
 
+TABLE = [0.1 * k for k in range(40)]
+
+
+def truths_and_tables(out, x, keys, small, n, gain):
+    out[0], out[1], out[2] = n in (gain, 3), (n, gain) < (3, 1), [0.3, 0.7][n > 2] / x[0]
+    match n > 2:
+        case True:
+            out[3] = x[0] / TABLE[small[1]]
+    out[4] = isinstance(n, int) + 2 * isinstance(gain, np.floating) + 4 * isinstance(x[0] * gain, np.float32)
+    out[5] = isinstance(n > 0, bool) + 2 * isinstance(x[0] > 0, bool) + 4 * isinstance(keys[0] + n, int)
+    out[6] = sum([(0.1, 2, x[0])[k] / x[1] for k in range(3)])
+
+
 def keywords(out, x, keys, small, n, gain):
     out[0], out[1] = np.clip(x, a_min=0.1, a_max=0.9)[1] / 3, x.clip(min=0.1)[0] / 3
     out[2], out[3] = np.clip(x[0], 0.1, a_max=0.9) / 3, np.clip(small, None, 300)[0] + 100
@@ -134,7 +147,7 @@ def small_arrays(out, x, keys, small, n, gain):
 @pytest.mark.parametrize(
     "function",
     [
-        *(everyday_syntax, keywords, small_arrays),
+        *(everyday_syntax, truths_and_tables, keywords, small_arrays),
         *(sums, sizes_are_weak, conversions_are_weak, hashes, truth_values, extremes),
         *(a_constant_that_a_loop_replaces, complex_numbers),
     ],

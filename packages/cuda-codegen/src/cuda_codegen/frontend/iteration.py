@@ -23,7 +23,7 @@ def iterated(frame: Frame, datum: Datum) -> Items | Tuple:
 def item_at(frame: Frame, items: Items, position: int) -> Datum:
     frame.mark_iteration(items)
     item = items.item(frame.code, number(frame.code, INT64, position))
-    if isinstance(items, Range) and item.kind == INT64 and (value := integer_of(item)) is not None:
+    if isinstance(items, Range) and item.plain().kind == INT64 and (value := integer_of(item)) is not None:
         return frame.constant(value)  # as if it had been written
     return item
 

@@ -19,16 +19,16 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.containers.enums import Member
 from cuda_codegen.semantics.containers.records import Record
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
-from cuda_codegen.semantics.numbers import Boolean, ComplexKind, Integer, Real
+from cuda_codegen.semantics.numbers import Boolean, ComplexKind, Integer, Real, Weak
 from cuda_codegen.semantics.sequences import Range
 from cuda_codegen.source.function import Source
 
-# A kernel does not tell Python's numbers from NumPy's, so each counts as both.
+# By default a kernel does not tell Python's numbers from NumPy's, so each counts as both.
 _PYTHON_NUMBERS = {Boolean: bool, Integer: int, Real: float, ComplexKind: complex}
 _OTHERS = {Array: np.ndarray, Record: np.void, Range: range}
 
 
-def _classes(datum: Datum) -> list[type]:
+def _classes(frame: Frame, datum: Datum) -> list[type]:
     kind, cls = datum.kind.shown, class_of(datum)
     if cls:
         return [types.FunctionType if issubclass(cls, Function) else cls]
@@ -38,7 +38,10 @@ def _classes(datum: Datum) -> list[type]:
         return [datum.kind.cls]
     for own, python in _PYTHON_NUMBERS.items():
         if isinstance(kind, own):
-            return [python, np.dtype(str(kind)).type]
+            numpys = np.dtype(str(kind)).type
+            if frame.code.promotion:
+                return [python if isinstance(datum.kind, Weak) else numpys]
+            return [python, numpys]
     if found := [python for own, python in _OTHERS.items() if isinstance(datum, own)]:
         return found
     raise Declined(f"it asks for the class of {kind}")
@@ -54,17 +57,19 @@ def _named_in(wanted: Datum) -> Iterator[type]:
         raise Declined(f"`isinstance` is given {wanted.kind}, which is no class of Python's")
 
 
-def has_class(datum: Datum, wanted: Datum) -> bool:
-    return any(issubclass(cls, tuple(_named_in(wanted))) for cls in _classes(datum))
+def has_class(frame: Frame, datum: Datum, wanted: Datum) -> bool:
+    return any(issubclass(cls, tuple(_named_in(wanted))) for cls in _classes(frame, datum))
 
 
 def is_instance(frame: Frame, datum: Datum, wanted: Datum, /) -> Datum:
     if isinstance(datum, Either):
-        return frame.flow.by_option(datum, lambda option: frame.constant(has_class(option, wanted)))
-    is_number = class_of(datum) is None and issubclass(_classes(datum)[0], numbers.Number | enum.Enum)
-    if is_number and not (frame.body.settles or frame.language.fallback.is_last_resort):
+        return frame.flow.by_option(datum, lambda option: frame.constant(has_class(frame, option, wanted)))
+    is_number = class_of(datum) is None and issubclass(_classes(frame, datum)[0], numbers.Number | enum.Enum)
+    if is_number and not (
+        frame.body.settles or frame.code.promotion or frame.language.fallback.is_last_resort
+    ):
         raise PrefersNumba("`isinstance` of a number has Numba's meaning where it can")
-    return frame.constant(has_class(datum, wanted))
+    return frame.constant(has_class(frame, datum, wanted))
 
 
 def type_of(frame: Frame, datum: Datum, /) -> Datum:

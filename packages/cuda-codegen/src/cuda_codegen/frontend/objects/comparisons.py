@@ -22,7 +22,7 @@ _NEGATIONS = (operator.not_, operator.is_not, operator.ne)
 
 def settled(frame: Frame, result: Datum) -> Datum:
     """A truth that is known decides a branch, wherever it stands: the other arm may not suit the object."""
-    if isinstance(result, Num) and result.kind == BOOL and (known := integer_of(result)) is not None:
+    if isinstance(result, Num) and result.kind.shown == BOOL and (known := integer_of(result)) is not None:
         return frame.constant(bool(known))
     return result
 

@@ -107,7 +107,7 @@ def _counts_within(index: Value, count: int) -> bool:
 def _position(frame: Frame, whole: Datum, given: Datum) -> Num:
     """From 0 to the length."""
     code, count, noun = frame.code, len(frame.items(whole)), "list" if class_of(whole) is list else "tuple"
-    index = given.to(I64) if isinstance(given, Num) and given.kind == BOOL else as_index(given)
+    index = given.to(I64) if isinstance(given, Num) and given.kind.shown == BOOL else as_index(given)
     if index is None:
         raise KindError(f"an index of a {noun} must be an integer, not {given.kind}")
     signed = index.to(I64)

@@ -103,7 +103,9 @@ class Case:
             case ast.MatchSingleton(None):
                 return _Outcome(datum.kind == NONE, {})
             case ast.MatchSingleton(value):
-                return self._equals(datum, self._frame.constant(value)) if datum.kind == BOOL else _FAILS
+                return (
+                    self._equals(datum, self._frame.constant(value)) if datum.kind.shown == BOOL else _FAILS
+                )
             case ast.MatchValue(value):
                 return self._equals(datum, self._evaluator.value(value))
             case ast.MatchSequence(patterns):
@@ -139,7 +141,7 @@ class Case:
 
     def _instance(self, pattern: ast.MatchClass, datum: Datum) -> _Outcome:
         frame, wanted = self._frame, self._evaluator.value(pattern.cls)
-        if not classes.has_class(datum, wanted):
+        if not classes.has_class(self._frame, datum, wanted):
             return _FAILS
         cls = cast(type, cast(Static, wanted).value)
         if cls in _MATCH_THEMSELVES and not pattern.kwd_attrs:

@@ -66,7 +66,7 @@ def _not(code: Code, whole: Tuple) -> Num:
 
 def _holds(code: Code, relation: Relation, first: Datum, second: Datum) -> Num:
     holds = apply(code, relation, first, second)
-    if holds.kind.general != BOOL:
+    if holds.kind.shown != BOOL:
         raise KindError(f"a comparison of {first.kind} with {second.kind} has no one truth")
     return Num(code, holds.parts()[0])
 
