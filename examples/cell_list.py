@@ -10,7 +10,6 @@ from cuda_jit import cuda
 BLOCK = 128
 
 
-@cuda.jit(device=True)
 def cell_along(coordinate, side):
     return min(int(coordinate * side), side - 1)
 
@@ -19,8 +18,8 @@ def cell_along(coordinate, side):
 def find_cells(cells, position, side):
     i = cuda.grid(1)
     if i < len(position):
-        x, y, z = position[i]
-        cells[i] = (cell_along(x, side) * side + cell_along(y, side)) * side + cell_along(z, side)
+        a, b, c = (cell_along(coordinate, side) for coordinate in position[i])
+        cells[i] = (a * side + b) * side + c
 
 
 @cuda.jit

@@ -100,3 +100,8 @@ def test_a_kernel_that_crashes_or_spins_is_one_failure(monkeypatch):
             "wrong result",
             "launch 0, general variant: out[0] is 1, not 0",
         )
+
+
+def test_structs_and_lists_agree_with_python():
+    done = fuzz(0, 6, "--syntax", "--assemble", 5)
+    assert "6 passed, 0 failed" in done.stdout, done.stdout + done.stderr

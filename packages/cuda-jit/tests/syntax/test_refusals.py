@@ -54,6 +54,11 @@ CASES = {
     "t = [0.0] * int(x[0])": ("length of a list .* must be a constant", "t = [0.0]", "constants"),
     "t = [1]\nfor v in t:\n    t.append(v)": ("changes its length", "t.append", "copy"),
     "t = [k for k in range(10**9)]": ("4096", "t = [k", "arrays"),
+    "a = [1]\nb = a if x[0] else [2]\nb.append(3)\nout[0] = len(a)": (
+        "may have another name",
+        "len(a)",
+        "copy",
+    ),
     "out[0] = HUGE[i]": ("5000 items; the limit is 4096", "HUGE", "NumPy array"),
     "out[0] = [1, 2][2]": ("list index out of range", "[1, 2]", None),
     "out[0] = NAMES['gian']": ("no key 'gian'", "gian", "'gain'"),

@@ -52,6 +52,15 @@ def a_list_that_changes_under_its_loop(i, out, x):
         window.append(value)
         window.pop(0)
     out[i, :6] = sums + window
+    del sums, window
+
+
+def a_list_that_grows_beside_one_that_it_may_have_been(i, out, x):
+    values = [x[0]]
+    for k in range(i):
+        values = [x[k] + values[0]]
+    values.append(1.0)
+    out[i, :2] = values
 
 
 def captured(i, out, x):
@@ -81,6 +90,7 @@ def generators(i, out, x):
     out[i, 4:6] = all(v > 0 for v in x[:n]), min((v for v in x[:i] if v < 1), default=9.0)
     out[i, 6:8] = max(enumerate(v * v for v in x[:n]), key=lambda pair: pair[1])
     out[i, 8] = sum(a * b for a, b in zip(x, x[::-1], strict=True))
+    out[i, 10:12] = next((v for v in x[i:] if v < 0), 0.0), math.hypot(*x)
     later = (v * n for v in x)
     n = 10
     for value in later:
@@ -215,6 +225,7 @@ def functions(i, out, x):
     [
         *(lists, rows_that_are_one_list, a_list_that_changes_under_its_loop, captured, dicts, generators),
         *(not_a_number_in_min_and_max, functions_over_sequences, going_backwards, unpacking),
+        a_list_that_grows_beside_one_that_it_may_have_been,
         *(assignment_expressions, matching, values_that_may_be_none, items_of_several_types, functions),
     ],
 )

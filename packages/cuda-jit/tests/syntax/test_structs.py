@@ -50,7 +50,8 @@ class Point:
         return self
 
     def __iter__(self):
-        return iter((self.x, self.y))
+        yield self.x
+        yield from [self.y]
 
 
 @dataclass
@@ -98,7 +99,10 @@ class Counter:
     step = 2
 
     def __init__(self, start):
-        self.count = start
+        self.count, self.__start = start, start
+
+    def __len__(self):
+        return int(self.count - self.__start)
 
     def __call__(self):
         self.count += self.step
@@ -137,7 +141,7 @@ def plain_classes(i, out, x):
     counter = Counter(x[i])
     for _ in range(i):
         counter()
-    out[i, :2] = counter(), counter.count
+    out[i, :3] = counter(), counter.count, len(counter)
 
 
 def two_names(i, out, x):
@@ -252,6 +256,16 @@ def test_arguments_and_captured_values(agree):
         )
 
     agree(item, np.zeros((4, 6)), Grid(X, Point(1.0, 4.0)), Span(1.0, 0.0))
+
+
+def test_an_array_in_an_argument_changes_in_place():
+    @cuda.jit
+    def kernel(grid):
+        grid.cells += grid.origin.x
+
+    grid = Grid(np.arange(3.0), Point(0.5))
+    kernel[1, 1](grid)
+    assert grid.cells.tolist() == [0.5, 1.5, 2.5]
 
 
 def test_device_functions_take_change_and_return_structs():

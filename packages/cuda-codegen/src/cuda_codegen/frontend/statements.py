@@ -108,6 +108,9 @@ class Statements:
                 self._define(node)
             case ast.Match():
                 return self._match(node)
+            case ast.Delete(targets) if all(isinstance(each, ast.Name) for each in targets):
+                for name in map(ast.unparse, targets):
+                    flow.variables.pop(name, None)
             case ast.Delete([ast.Subscript(container, index)]):
                 self._frame.apply(operator.delitem, [value(container), value(index)], node, container)
             case _:

@@ -124,8 +124,20 @@ class _File:
 _parsed = functools.lru_cache(maxsize=16)(_File)
 
 
+def _mangle(node: Definition, code: types.CodeType) -> None:
+    """Within a class, Python reads `self.__size` as `self._Class__size`."""
+    classes = re.findall(r"(\w+)\.(?!<locals>)", code.co_qualname)
+    for each in ast.walk(node) if classes else ():
+        for field in {"attr", "id", "arg"}.intersection(
+            () if isinstance(each, ast.keyword) else each._fields
+        ):
+            if (name := getattr(each, field)).startswith("__") and not name.endswith("__"):
+                setattr(each, field, f"_{classes[-1].lstrip('_')}{name}")
+
+
 def _compiles_to(node: Definition, code: types.CodeType, imported: Sequence[str]) -> bool:
     """Python compiles a method call on an imported name differently. Free variables need a function."""
+    _mangle(node, code)
     head = "".join(f"import {name}\n" for name in imported)
     module = ast.parse(f"{head}def outer({', '.join(code.co_freevars)}): pass")
     outer = module.body[-1]

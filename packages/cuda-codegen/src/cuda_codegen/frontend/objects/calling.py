@@ -18,7 +18,7 @@ from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.iteration import iterated, known_items
 from cuda_codegen.frontend.objects import classes, dicts, formatting, lists, operations, prelude, structs
 from cuda_codegen.frontend.objects.values import WithFrame, as_new
-from cuda_codegen.frontend.richness import class_of, is_rich
+from cuda_codegen.frontend.richness import class_of, is_generator, is_rich
 from cuda_codegen.semantics.constants import element_named_by
 from cuda_codegen.semantics.containers.iterators import backwards, enumerated, once, zipped
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
@@ -182,6 +182,10 @@ def _own(
 ) -> Callable[..., object] | None:
     if function is round and keywords:
         return prelude.rounded
+    if function is math.hypot and len(arguments) != 2:
+        return prelude.length
+    if function is next and arguments and is_generator(arguments[0]):
+        return prelude.next_item
     if function in (min, max) and not keywords and len(arguments) > 1:
         # Numbers keep the builtin, which passes over a NaN, even if one of them may be None.
         held = [each.options if isinstance(each, Either) else [each] for each in arguments]

@@ -56,6 +56,15 @@ def holds_for_all(items: Iterable[Item], /) -> bool:
     return True
 
 
+@kernel_language
+def next_item(items: Iterator[Item], default: Item = _NotGiven, /) -> Item:
+    for item in items:
+        return item
+    if default is _NotGiven:
+        raise StopIteration
+    return default
+
+
 def _extreme(given: Sequence[Item], key: Key, default: Item, beats: Callable[[Item, Item], bool]) -> Item:
     """The first that no later item beats, as in Python: a NaN wins only if it comes first."""
     best = None
@@ -119,9 +128,9 @@ def in_order(items: Iterable[Item], /, *, key: Key = None, reverse: bool = False
     rows = [(item if key is None else key(item), item) for item in items]
     for sweep in [*range(len(rows))]:
         for at in [*range(sweep % 2, len(rows) - 1, 2)]:
-            first, second = rows[at], rows[at + 1]
-            if first[0] < second[0] if reverse else second[0] < first[0]:
-                rows[at], rows[at + 1] = second, first
+            left, right = rows[at], rows[at + 1]
+            if left[0] < right[0] if reverse else right[0] < left[0]:
+                rows[at], rows[at + 1] = right, left
     return [item for _, item in rows]
 
 
@@ -167,6 +176,11 @@ def are_ordered(relation: Callable[[Item, Item], bool], first: list[Item], secon
 @kernel_language
 def distance(first: Iterable[float], second: Iterable[float], /) -> float:
     return reduce(math.hypot, (a - b for a, b in zip(first, second, strict=True)), 0.0)  # type: ignore[no-any-return]
+
+
+@kernel_language
+def length(*coordinates: float) -> float:
+    return reduce(math.hypot, coordinates, 0.0)  # type: ignore[no-any-return]
 
 
 @kernel_language
