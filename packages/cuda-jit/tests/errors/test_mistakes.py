@@ -36,7 +36,7 @@ TYPING = {
     "a[0, 1] = 1": ("`a` has 1 dimension, but is given 2 indices", "use 1 index"),
     "x = m[0, 1, n]": ("`m` has 2 dimensions, but is given 3 indices", "use 2 indices"),
     "a[0][1] = 2": ("`a[0]` is a float64, which cannot be indexed", "fewer indices"),
-    "a[0] = m[0] + 1": ("holds a float64, but `m[0] + 1` is a 1-dimensional array", "`m[i, j]`"),
+    "a[0] = m[0] + 1": ("holds a float64, not a 1-dimensional array", "one item"),
     "if m[0] > 0:  # !\n    a[0] = 1": (
         "the truth of an array of several items is ambiguous",
         "test one item",

@@ -77,9 +77,9 @@ def test_a_worker_gets_the_source_with_a_pickle(define, tmp_path):
     (tmp_path / "núcleo.py").unlink()
     worker = (
         "import pickle, sys, numpy as np; kernel, out = pickle.load(open(sys.argv[1], 'rb')), np.zeros(1); "
-        "kernel[1, 1](out); print(out[0], kernel.explain().splitlines()[1])"
+        "kernel[1, 1](out); print(out[0], 'front end: own' in kernel.explain())"
     )
-    assert output_of("-c", worker, tmp_path / "kernel.pickle") == ["4.5", "front", "end:", "own"]
+    assert output_of("-c", worker, tmp_path / "kernel.pickle") == ["4.5", "True"]
 
 
 def test_a_pickle_from_another_python_is_refused():

@@ -69,7 +69,7 @@ CASES = {
     "out[0] = body.mas": ("`Body` has no attribute 'mas'", "body.mas", "`mass`"),
     "t = Body()": ("does not fit `Body.mass.`: missing", "Body()", None),
     "t = body + body": (r"\+ does not work for a Body and a Body", "body + body", "__add__"),
-    "out[0] = body": ("cannot hold a Body", "out[0]", None),
+    "out[0] = body": ("holds a float64, not a Body", "out[0]", None),
     "out[0] = len(body)": ("a Body, which has no length", "len", None),
     "t = [1]\nout[i / 2] = t[0]": ("an index of `out` must be an integer", "out[i / 2]", "//"),
     "t = [1]\nout[0] = math.sqrt(x)": ("cannot call `sqrt` with a 1-dimensional array", "math.sqrt", None),

@@ -72,6 +72,9 @@ def _of_item(error: Undefined, subject: ast.expr | None) -> tuple[str, str]:
         return f"{_it_is(holder, subject)}, but is given {len(indices)} indices", "use fewer indices"
     if stored and kind.readonly:
         return f"{name} is read-only", "pass an array that is to be written as an argument"
+    if stored and len(indices) == kind.ndim and all(as_index(each) is not None for each in indices):
+        fix = "store one item of it, or assign to a slice" if isinstance(stored[0].kind, ArrayKind) else ""
+        return f"an element of {name} holds {described(kind.element)}, not {described(stored[0].kind)}", fix
     if stored:
         return f"{_it_is(holder, subject)}, so this part of it cannot hold {described(stored[0].kind)}", ""
     return f"{name} cannot be indexed with {described(index.kind)}", ""

@@ -44,7 +44,7 @@ def call(
         takes_numbers or any(isinstance(each, Array | Tuple) for each in (*arguments, *keywords.values()))
     ):
         return None
-    code.has_used_small_arrays = True
+    had_used, code.has_used_small_arrays = code.has_used_small_arrays, True
     signature = _signature(function)
     try:
         bound = signature.bind(code, *arguments, **keywords)
@@ -55,4 +55,7 @@ def call(
     for name, given in bound.arguments.items():
         if signature.parameters[name].annotation is Array:
             bound.arguments[name] = as_array(code, given)
-    return function(*bound.args, **bound.kwargs)
+    found = function(*bound.args, **bound.kwargs)
+    if found is None:  # every index that the builtins refuse comes here
+        code.has_used_small_arrays = had_used
+    return found
