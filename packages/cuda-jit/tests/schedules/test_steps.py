@@ -112,6 +112,33 @@ def test_a_transpose_by_a_flat_index(launch):
     require_result(job, ["remap(x0=8,x1=4) coarsen(x0=4,x1=4)"], x.T, "x0= x1= coarsen")
 
 
+@pytest.mark.parametrize("divisor", [0, -3, 64, 2**31 - 1, 2**40])
+def test_a_position_divided_by_what_splits_no_axis(launch, divisor):
+    def divide(out, by):
+        i = cuda.grid(1)
+        out[i, 0], out[i, 1] = divmod(i, by)
+
+    with np.errstate(divide="ignore"):
+        expected = np.stack(np.divmod(np.arange(64), divisor), 1)
+    assert_array_equal(
+        launch(divide, 2, 32, 0 * expected, divisor).run("remap(x=8) coarsen(x=2)")[0], expected
+    )
+
+
+def test_a_nest_of_loops_that_only_count_is_not_written_out(launch):
+    def count(out):
+        total = 0
+        for a in range(30):
+            for b in range(30):
+                for c in range(30):
+                    for d in range(30):
+                        total += a + b + c + d
+        out[cuda.grid(1)] = total
+
+    job = launch(count, 1, 4, np.zeros(4, np.int64))
+    require_result(job, ["remap(x=2) coarsen(x=2)"], [58 * 30**4] * 4, "remap")
+
+
 def test_a_product_with_a_float64_sum(launch):
     def multiply(out, a, b):
         i, j = cuda.grid(2)

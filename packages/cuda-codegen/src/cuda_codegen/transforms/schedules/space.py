@@ -45,9 +45,9 @@ def _split(space: Space) -> Space | None:
     found = [(b.value, a) for a, b in divisions if isinstance(a, Coordinate) and isinstance(b, IntConstant)]
     for divisor, axis in sorted(found, key=lambda pair: pair[0]):
         values = thread.box[axis]
-        rows = range(values.start // divisor, -(-values.stop // divisor))
-        if divisor < 2:
+        if not 2 <= divisor < len(values):
             continue
+        rows = range(values.start // divisor, -(-values.stop // divisor))
         inner, outer = Coordinate(f"{axis.name}0"), Coordinate(f"{axis.name}1")
         box = _with(thread.box, axis, {inner: range(divisor), outer: rows})
         forms = {axis: Affine.of({outer: divisor, inner: 1})}

@@ -120,7 +120,7 @@ def _size_when_unrolled(block: Block, budget: int, most_trips: int, unrolled: di
                 _size_when_unrolled(each, budget, most_trips, unrolled) for each in op.regions
             )
             continue
-        each, trips = _size_when_unrolled(body_of(op), budget, most_trips, unrolled), trips_of(op)
+        each, trips = max(1, _size_when_unrolled(body_of(op), budget, most_trips, unrolled)), trips_of(op)
         if trips and trips <= most_trips and trips * each <= budget:
             unrolled[op] = trips
             size += trips * each
