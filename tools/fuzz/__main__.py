@@ -42,6 +42,7 @@ def _arguments() -> argparse.Namespace:
     add("--syntax", dest="family", action="store_const", const=syntax, help="structs and lists, as in Python")
     add("--for-schedules", action="store_true", help="kernels built for the schedules, against no schedule")
     add("--schedules", type=int, default=2, metavar="N", help="run each kernel with up to this many")
+    add("--simd", action="store_true", help="the CPU device's SIMD variants, in place of the schedules")
     add("--show", action="store_true", help="print the kernels, and run nothing")
     options = parser.parse_args()
     if options.for_schedules and (options.shrink or options.family):
@@ -69,7 +70,7 @@ class _Run:
     def _check(self, worker: Worker, seed: int) -> None:
         options = self._options
         target = options.architecture if options.assemble and seed % options.assemble == 0 else None
-        checks = Checks(options.front_end, target, options.schedules, options.for_schedules)
+        checks = Checks(options.front_end, target, options.schedules, options.for_schedules, options.simd)
         verdict = worker.check(options.family.generate(seed) if options.family else seed, checks)
         self._verdicts.append(verdict)
         if len(self._verdicts) % _PROGRESS_EVERY == 0:

@@ -83,6 +83,7 @@ class Checks(NamedTuple):
     assemble_for: str | None = None  # an architecture for which libNVVM and ptxas compile each variant too
     schedules: int = 2  # how many are tried, of which half are proposed and half random
     for_schedules: bool = False  # whether the kernels come from `schedules/`
+    simd: bool = False  # whether SIMD variants take the place of all but the general one
 
 
 class Failure(NamedTuple):

@@ -44,7 +44,9 @@ def _variants(
         "first": (program, cuda_codegen.first_facts(program, seen)),
         "hot": (program, hot),
     }
-    if checks.front_end == "both":
+    if checks.simd:
+        del wanted["first"], wanted["hot"]
+    elif checks.front_end == "both":
         other = program_of(kernel, arena.arguments, "numba")
         wanted[_NUMBAS] = (
             other,

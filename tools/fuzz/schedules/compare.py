@@ -12,6 +12,7 @@ import cuda_codegen
 from cuda_dispatch import Launcher, Overload
 
 from ..case import Case, Checks, Data, Failure
+from ..lanes import in_lanes
 from ..running import Arena, Memory, define, loaded, measures_of, program_of, target
 from .drawing import drawn, proposed
 from .watching import build_watched, fault_in, unoptimised, written_by
@@ -53,6 +54,9 @@ def scheduled_variants(
                 raise
             yield Scheduled(schedule, loaded(program, artifact, facts), is_watched)
 
+    if checks.simd:
+        variants = in_lanes(program, facts, random, checks.schedules)
+        return [Scheduled(text, loaded(program, artifact, facts), False) for text, artifact in variants]
     if not checks.schedules:
         return []
     offered = proposed(program, facts, random)

@@ -95,6 +95,20 @@ def test_an_interrupt_ends_the_kernel_and_leaves_the_device_usable(
     assert out.copy_to_host()[-1] != 0
 
 
+@pytest.mark.parametrize("function", [inner_loop, barriers])
+def test_an_interrupt_ends_a_kernel_in_simd_lanes(function, alarm, monkeypatch):
+    monkeypatch.setenv("CUDA_JIT_SCHEDULE", "simd")
+    kernel, out = cuda.jit(function), cuda.to_device(np.zeros(65))
+    # These compile the variants, so that the interrupt does not meet the compiler.
+    for n in (-LONG * 100, -LONG):
+        kernel[2, 32](cuda.to_device(np.zeros(65)), n)
+    assert "simd: it runs as" in kernel.explain()
+    with pytest.raises(KeyboardInterrupt):
+        alarm(signal.default_int_handler)
+        kernel[2, 32](out, LONG * 100)
+    assert out.copy_to_host()[-1] == 0
+
+
 def test_a_handler_that_does_not_raise_runs_meanwhile_and_may_launch(alarm):
     @cuda.jit
     def wait(flag):

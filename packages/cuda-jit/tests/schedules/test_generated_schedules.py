@@ -21,4 +21,5 @@ def test_generated_kernels_give_the_same_bits_with_every_step():
         "speculate",
         "fit",
         "merge-blocks",
+        "simd",
     }

@@ -63,6 +63,10 @@ def _variant(
     launch, steps = Launch(program.parameters, facts), steps_of(schedule)
     if steps and not all(launch.grid + launch.block):
         raise ScheduleError("a schedule needs the exact grid and block among its facts")
+    in_lanes = "simd" in steps
+    if in_lanes and (not on_cpu or program.checks.get("sites") is not None):
+        raise ScheduleError("the step simd is for the CPU device, and not for a checked kernel")
+    steps = {name: amounts for name, amounts in steps.items() if name != "simd"}
     if steps.keys() - {"merge-blocks"}:
         scheduled = _flattened_anew(program, launch, steps)
         general, launch = scheduled.module, scheduled.launch
@@ -72,14 +76,14 @@ def _variant(
         general = general.copy()
         for call in (call for function in general.functions.values() for call in function.calls()):
             call.callee = call.callee._replace(pure=call.callee.pure or call.callee.name in pure)
-    unit = passes.Unit(general.copy(), program.options, launch, steps=steps)
+    unit = passes.Unit(general.copy(), program.options, launch, steps=steps, in_lanes=in_lanes)
     unit.general, unit.on_cpu, unit.lto, unit.sites = general, on_cpu, lto, program.checks.get("sites")
     passes.run(passes.FOR_EACH_VARIANT, unit)
     return unit
 
 
 def _launch_of(unit: "Unit") -> dict[str, list[int]] | None:
-    return {"grid": unit.launch.grid, "block": unit.launch.block} if unit.steps else None
+    return {"grid": unit.launch.grid, "block": unit.launch.block} if unit.steps or unit.in_lanes else None
 
 
 def links_of(program: Program) -> list[LinkableCode]:
@@ -179,7 +183,11 @@ def _for_host(program: Program, facts: Facts, schedule: str) -> tuple[bytes, dic
             f"the kernel calls {', '.join(sorted(names))}, which is GPU code that the CPU device cannot run"
         )
     unit = _variant(program, facts, schedule, on_cpu=True)
-    text = render.render(unit.module, program.parameters)
+    if unit.in_lanes:
+        from cuda_codegen.backends.cpu.simd.vectorising import vectorise
+
+        unit.launch = vectorise(unit.module, unit.launch, steps_of(schedule)["simd"])
+    text = render.render(unit.module, program.parameters, runs_block=unit.in_lanes)
     with timing.stage("LLVM"):
         return machine.compile_object(text), _launch_of(unit)
 

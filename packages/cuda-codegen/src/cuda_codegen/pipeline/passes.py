@@ -54,6 +54,7 @@ class Unit:
     # Of a variant only.
     general: Module | None = None  # what it was copied from
     on_cpu: bool = False
+    in_lanes: bool = False  # whether the CPU's back end will make SIMD code of it
     lto: bool = False
     sites: Sequence[NumberedSite] | None = None  # of a checked kernel
     most_threads: int = 0  # in a block; 0 if unknown
@@ -184,7 +185,7 @@ FOR_EACH_VARIANT = [
         lambda unit: unit.on_cpu and unit.sites is not None,
     ),
     Pass("split", _on_module(split_huge_functions), _may_split),
-    Pass("polls", _on_module(polling.add_polls), lambda unit: unit.on_cpu),
+    Pass("polls", _on_module(polling.add_polls), lambda unit: unit.on_cpu and not unit.in_lanes),
 ]
 FRONT_END = "frontend"  # the name under which the code is dumped before any pass
 

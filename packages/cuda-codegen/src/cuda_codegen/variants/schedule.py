@@ -51,6 +51,7 @@ _AMOUNTS: dict[str, tuple[str, ...] | None] = {
     "merge": None,
     "merge-blocks": (),
     "fit": ("blocks",),
+    "simd": ("x", "y", "z", "all"),
 }
 _GOES_ONLY_WITH = {
     "jam": {"remap", "coarsen", "unroll", "speculate", "privatize", "gather", "fit"},

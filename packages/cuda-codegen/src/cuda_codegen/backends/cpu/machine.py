@@ -1,6 +1,7 @@
 """LLVM's optimiser and code generator for this machine."""
 
 import functools
+from typing import NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -11,6 +12,18 @@ def target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_asmprinter()
     processor, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     return llvm.Target.from_default_triple().create_target_machine(processor, features, opt=2, jit=True)
+
+
+class VectorUnit(NamedTuple):
+    lanes: int  # two registers of float32, so that one has work while the other waits for a result
+    has_masks: bool  # whether an access can leave lanes out at no cost
+
+
+def vector_unit() -> VectorUnit:
+    features = llvm.get_host_cpu_features()
+    if features.get("avx512bw"):
+        return VectorUnit(32, has_masks=True)
+    return VectorUnit(16 if features.get("avx2") else 8, has_masks=False)
 
 
 def run_once(passes: llvm.ModulePassManager, module: llvm.ModuleRef, builder: llvm.PassBuilder) -> None:

@@ -50,7 +50,8 @@ def _strip(loop: Loop, counter: Counter, length: int) -> list[Block]:
     return [outer, end, again]
 
 
-def _count_loops(function: Function) -> None:
+def count_loops(function: Function, in_strips: bool = True) -> None:
+    """Code that is in SIMD lanes already has no use for strips."""
     flow = Flow(function)
     short: dict[Block, int] = {}  # the repeats of each nest that does not count, by its head
     stripped: set[Block] = set()
@@ -63,6 +64,8 @@ def _count_loops(function: Function) -> None:
             _spend(loop.head, inner + STRIP_COST * len(stripped.intersection(nested)))
         elif counter.trip_count is not None and counter.trip_count * inner <= MOST_UNCOUNTED_REPEATS:
             short[loop.head] = max(counter.trip_count, 1) * inner
+        elif not in_strips:
+            _spend(loop.head, inner)
         else:
             function.blocks += _strip(loop, counter, STRIP // inner * counter.step)
             stripped.add(loop.head)
@@ -70,6 +73,6 @@ def _count_loops(function: Function) -> None:
 
 def add_polls(module: Module) -> None:
     for function in module.functions.values():
-        _count_loops(function)
+        count_loops(function)
         if function is not module.entry:
             _spend(function.blocks[0], 1)

@@ -1,7 +1,7 @@
 """Writes a variant as one LLVM module for this machine.
 
 It exports one symbol, the entry point's name, for cuda_dispatch's `HostKernel`. A kernel whose threads never
-wait runs a block as a loop; any other is a coroutine for each thread.
+wait runs a block as a loop; any other is a coroutine for each thread. SIMD code runs a block by itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from cuda_codegen.analysis.launch import Argument
 from cuda_codegen.backends.cpu.functions import DECLARATIONS, ENTRY, THREAD, HostWriter
 from cuda_codegen.backends.cpu.math import library
-from cuda_codegen.backends.cpu.suspensions import find_suspensions
+from cuda_codegen.backends.cpu.suspensions import Suspensions, find_suspensions
 from cuda_codegen.backends.llvm import Metadata, initializer
 from cuda_codegen.errors import HostCodeError
 from cuda_codegen.ir.module import Function, Module, shared_layout
@@ -26,6 +26,11 @@ _SPIN = f"""{read("spins")}%more = add i64 %spins, 1
     %wait = select i1 %yields, i64 {int(Wait.SPIN)}, i64 {int(Wait.READY)}
     {write("wait", "%wait")}ret i1 %yields"""
 _RESUME = "call void @llvm.coro.resume(ptr %a)\nret void"
+_WORDS = f"[{len(WORDS)} x i64]"
+# A private copy, which LLVM keeps in registers.
+_OWN_THREAD = (
+    f"%thread = alloca {_WORDS}\n%copy = load {_WORDS}, ptr %given\nstore {_WORDS} %copy, ptr %thread"
+)
 
 
 def _load_parameters(entry: Function, arguments: Sequence[Argument]) -> Iterator[str]:
@@ -41,8 +46,7 @@ def _load_parameters(entry: Function, arguments: Sequence[Argument]) -> Iterator
 
 
 def _loop_over_threads(call: str) -> Iterator[str]:
-    words = f"[{len(WORDS)} x i64]"  # a private copy, which LLVM keeps in registers
-    yield f"%thread = alloca {words}\n%copy = load {words}, ptr %given\nstore {words} %copy, ptr %thread"
+    yield _OWN_THREAD
     yield "".join(read(f"ntid_{axis}") for axis in "xyz") + "br label %z"
     for axis, before, inner in (("z", "entry", "y"), ("y", "z", "x"), ("x", "y", "thread.body")):
         yield f"{axis}:\n%at.{axis} = phi i64 [0, %{before}], [%next.{axis}, %{axis}.end]"
@@ -62,13 +66,17 @@ def _loop_over_threads(call: str) -> Iterator[str]:
     yield "done:"
 
 
-def _run(entry: Function, arguments: Sequence[Argument], is_coroutine: bool) -> Iterator[str]:
+def _run(
+    entry: Function, arguments: Sequence[Argument], is_coroutine: bool, runs_block: bool
+) -> Iterator[str]:
     """Starts one thread of a coroutine, or else runs all the threads of a block."""
     yield "define internal void @run(ptr %parameters, ptr %given) {\nentry:"
     yield from _load_parameters(entry, arguments)
     values = "".join(f", {parameter.type} %p{number}" for number, parameter in enumerate(entry.parameters))
     if is_coroutine:
         yield f"call void @{ENTRY}(ptr %given{values})"
+    elif runs_block:
+        yield f"{_OWN_THREAD}\ncall void @{ENTRY}({THREAD}{values})"
     else:
         yield from _loop_over_threads(f"call void @{ENTRY}({THREAD}{values})")
     yield "ret void\n}"
@@ -100,7 +108,9 @@ def _definitions(module: Module, callee: Callee) -> Iterator[str]:
     elif callee.is_memory:
         yield from _array(module, declaration)
     elif name.startswith("__nv_"):
-        yield define(declaration, library.definition(declaration), THREAD)
+        text = define(declaration, library.definition(declaration), THREAD)
+        # Inlined, it would take longer to compile than a call of the C library does.
+        yield text.replace("alwaysinline", "noinline", 1) if library.is_elementary(name) else text
     elif name.startswith("llvm."):
         yield f"declare {declaration.result} @{name}({', '.join(declaration.arguments)})"
     elif callee.is_assembly:
@@ -111,8 +121,10 @@ def _definitions(module: Module, callee: Callee) -> Iterator[str]:
         )
 
 
-def render(module: Module, arguments: Sequence[Argument]) -> str:
-    entry, metadata, suspensions = module.entry, Metadata(), find_suspensions(module)
+def render(module: Module, arguments: Sequence[Argument], runs_block: bool = False) -> str:
+    """With `runs_block`, one call of the entry point runs all the threads of a block."""
+    entry, metadata = module.entry, Metadata()
+    suspensions = Suspensions(set(), set(), set()) if runs_block else find_suspensions(module)
     is_coroutine = entry.name in suspensions.coroutines
     callees = module.callees()
     support = [text for callee in callees.values() for text in _definitions(module, callee)]
@@ -123,7 +135,7 @@ def render(module: Module, arguments: Sequence[Argument]) -> str:
     lines = list(module.definitions)
     for function in module.functions.values():
         lines += HostWriter(module, function, metadata, suspensions).definition()
-    lines += _run(entry, arguments, is_coroutine)
+    lines += _run(entry, arguments, is_coroutine, runs_block)
     descriptor = (
         f"i64 {shared_layout(module.memory)[1]}, ptr @run, ptr {'@resume' if is_coroutine else 'null'}"
     )

@@ -66,7 +66,7 @@ _MATCH_BYTE = (
     + "".join(_MATCH_BIT.format(1 << bit) for bit in range(8))
     + "mov.b32 $0, peers; }"
 )
-_REDUCTIONS = {"add": ("add", 0), "min": ("smin", 2**31 - 1), "max": ("smax", -(2**31))}
+WARP_REDUCTIONS = {"add": ("add", 0), "min": ("smin", 2**31 - 1), "max": ("smax", -(2**31))}
 
 
 def _warp_on_gpu(declaration: Declaration, operation: str, detail: str = "") -> str:
@@ -117,7 +117,7 @@ def _leave_warp(declaration: Declaration, operation: str, detail: str = "") -> s
             %r = load i32, ptr %slot
             ret i32 %r"""
     if operation == "reduce":
-        intrinsic, neutral = _REDUCTIONS[detail]
+        intrinsic, neutral = WARP_REDUCTIONS[detail]
         return f"""{came}%offers = load <32 x i64>, ptr %lanes, align 8
             %words = trunc <32 x i64> %offers to <32 x i32>
             %present = bitcast i32 %mask to <32 x i1>

@@ -4,7 +4,7 @@ import ctypes
 import functools
 from collections.abc import Sequence
 
-from cuda_codegen.backends.cpu.math import bits, rounding, special
+from cuda_codegen.backends.cpu.math import bits, elementary, rounding, special
 from cuda_codegen.backends.llvm import Metadata, Writer
 from cuda_codegen.errors import HostCodeError
 from cuda_codegen.ir.module import Function, Module
@@ -30,14 +30,30 @@ _INTRINSICS = {
 _FORMULAS: dict[str, special.Formula] = {**bits.FORMULAS, **rounding.FORMULAS, **special.FORMULAS}
 
 
+def _plain_name(symbol: str) -> str:
+    """A fast function is computed as the accurate one is."""
+    name = symbol.removeprefix("__nv_").removeprefix("fast_")
+    return name if name in PROTOTYPES else f"fast_{name}"
+
+
+def is_elementary(symbol: str) -> bool:
+    return _plain_name(symbol) in elementary.FORMULAS
+
+
 class _Expander(Code):
     """Expands each call of libdevice in place, so that formulas can use one another."""
+
+    def call_outermost(self, symbol: str, result: Type, arguments: Sequence[Value]) -> Value:
+        """Inside another formula, an elementary function is the C library's."""
+        name = _plain_name(symbol)
+        if formula := elementary.FORMULAS.get(name):
+            return self._expand(formula, PROTOTYPES[name], arguments)
+        return self.call(symbol, result, *arguments)
 
     def call(self, name: str, result: Type, *arguments: Value, pure: bool = False) -> Value:
         if not name.startswith("__nv_"):
             return super().call(name, result, *arguments, pure=pure)
-        name = name.removeprefix("__nv_").removeprefix("fast_")
-        name = name if name in PROTOTYPES else f"fast_{name}"
+        name = _plain_name(name)
         twin = name[:-1] if name.endswith("f") and name[:-1] in PROTOTYPES else name
         if formula := _FORMULAS.get(name) or _FORMULAS.get(twin):
             return self._expand(formula, PROTOTYPES[name], arguments)
@@ -71,9 +87,7 @@ class _BodyWriter(Writer):
         return f"{text} nobuiltin nounwind willreturn{' readnone' if op.callee.pure else ''}"
 
 
-@functools.cache
-def definition(declaration: Declaration) -> str:
-    """The body of a `__nv_` function."""
+def _function(declaration: Declaration) -> Function:
     prototype = PROTOTYPES.get(declaration.name.removeprefix("__nv_"))
     if not prototype:
         raise HostCodeError(f"the kernel calls {declaration.name}, which the CPU device does not have")
@@ -85,9 +99,29 @@ def definition(declaration: Declaration) -> str:
 
     parameters = [Parameter(kind, argument_name(index)) for index, kind in enumerate(kinds)]
     code = _Expander(Location("", 0, declaration.name))
-    value = code.call(declaration.name, result, *parameters)
+    value = code.call_outermost(declaration.name, result, parameters)
     code.append(Op("return", VOID, [] if result is VOID else [value]))
     function = Function(declaration.name, result, parameters, [code.block], structured=True)
     flatten(Module(function.name, [function]))
+    return function
+
+
+def formula_for_lanes(declaration: Declaration) -> Function | None:
+    """A `__nv_` function that seldom or never needs the C library. Where it does, it calls itself."""
+    function = _function(declaration)
+    if any(parameter.type is PTR for parameter in function.parameters):
+        return None
+    for call in function.calls():
+        if not call.callee.name.startswith("llvm."):
+            if not is_elementary(declaration.name):
+                return None
+            call.callee = call.callee._replace(name=declaration.name)
+    return function
+
+
+@functools.cache
+def definition(declaration: Declaration) -> str:
+    """The body of a `__nv_` function."""
+    function = _function(declaration)
     writer = _BodyWriter(function)
     return "\n".join([f"br label %{writer.labels[function.blocks[0]]}", *writer.body()])
