@@ -2,13 +2,13 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
 
 from cuda_codegen.ir.values import Value
-from cuda_codegen.semantics.arrays import Array, fold_positions
+from cuda_codegen.semantics.arrays import Array, each_position, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, convert, zero_of
@@ -24,6 +24,9 @@ from cuda_codegen.semantics.small.fitting import settled
 from cuda_codegen.semantics.small.reductions import whole
 from cuda_codegen.semantics.small.storage import FIRST, Positions
 from cuda_codegen.semantics.small.views import diagonal, items_in_a_row, swapped, with_new_axes
+
+_Rows = Callable[[Positions], tuple[Positions, Positions]]
+_CROSSED = (1, 2), (2, 0), (0, 1)
 
 
 def _element(a: Array, b: Array) -> Element:
@@ -51,20 +54,36 @@ def _aligned(code: Code, a: Array, b: Array) -> tuple[Array, Array]:
     )
 
 
-def _sum_of_products(
-    code: Code, a: Array, here: Positions, b: Array, there: Positions, conjugates: bool
+def _sums_of_products(
+    code: Code, shape: shapes.Shape, a: Array, b: Array, rows: _Rows, conjugates: bool = False
 ) -> Datum:
-    """Along the last axes, at these positions on the others."""
+    """Along the last axes. `rows` gives the positions on the others, for each item of the result."""
     element = dtypes.computed_in(_element(a, b))
     multiply, add = (find_loop(ufunc, [element, element]) for ufunc in (np.multiply, np.add))
+    zero = zero_of(code, element)
 
-    def step(positions: list[Value], total: Sequence[Datum]) -> Sequence[Datum]:
-        first, second = a.at(code, [*here, *positions]), b.at(code, [*there, *positions])
+    def step(at: Positions, along: Positions, total: Sequence[Datum]) -> Sequence[Datum]:
+        here, there = rows(at)
+        first, second = a.at(code, [*here, *along]), b.at(code, [*there, *along])
         if conjugates and isinstance(first, Complex):
             first = first.conjugate()
         return add.apply(code, [*total, *multiply.apply(code, [first, second])])
 
-    return fold_positions(code, a.shape[-1:], [zero_of(code, element)], step)[0]
+    def item_at(at: Positions) -> Datum:
+        return fold_positions(code, a.shape[-1:], [zero], functools.partial(step, at))[0]
+
+    if not shape or storage.known_length(a.shape[-1]) is not None:
+        return storage.computed(code, shape, _element(a, b), item_at)
+    # A loop of unknown length stays a loop, so all items share one.
+    totals = storage.filled(code, shape, element, lambda at: zero)
+
+    def add_to_all(along: Positions) -> None:
+        each_position(
+            code, totals.shape, lambda at: totals.write(code, at, *step(at, along, [totals.at(code, at)]))
+        )
+
+    each_position(code, a.shape[-1:], add_to_all)
+    return storage.as_array(code, totals, _element(a, b))
 
 
 def _outer_shape(code: Code, array: Array) -> shapes.Shape:
@@ -74,12 +93,8 @@ def _outer_shape(code: Code, array: Array) -> shapes.Shape:
 def _inner(code: Code, a: Array, b: Array) -> Datum:
     """Each row of one with each row of the other."""
     a, b = _aligned(code, a, b)
-    rows, columns = _outer_shape(code, a), _outer_shape(code, b)
-
-    def item_at(at: Positions) -> Datum:
-        return _sum_of_products(code, a, at[: len(rows)], b, at[len(rows) :], conjugates=False)
-
-    return storage.computed(code, rows + columns, _element(a, b), item_at)
+    first, second = _outer_shape(code, a), _outer_shape(code, b)
+    return _sums_of_products(code, first + second, a, b, lambda at: (at[: len(first)], at[len(first) :]))
 
 
 def _row_by_row(code: Code, a: Array, b: Array, conjugates: bool) -> Datum:
@@ -91,10 +106,10 @@ def _row_by_row(code: Code, a: Array, b: Array, conjugates: bool) -> Datum:
         own = at[len(at) - len(shape) :]
         return [FIRST if extent == 1 else position for extent, position in zip(shape, own, strict=True)]
 
-    def item_at(at: Positions) -> Datum:
-        return _sum_of_products(code, a, within(first, at), b, within(second, at), conjugates)
-
-    return storage.computed(code, shapes.broadcast([first, second]), _element(a, b), item_at)
+    shape = shapes.broadcast([first, second])
+    return _sums_of_products(
+        code, shape, a, b, lambda at: (within(first, at), within(second, at)), conjugates
+    )
 
 
 def _columns(code: Code, array: Array) -> Array:
@@ -181,9 +196,6 @@ def _cross(code: Code, a: Array, b: Array) -> Datum:
     for axis, component in enumerate((x, y, z)):
         assign(code, storage.part(code, found, range(found.kind.ndim - 1), storage.values([axis])), component)
     return found
-
-
-_CROSSED = (1, 2), (2, 0), (0, 1)
 
 
 @defines(np.trace, "trace")
