@@ -5,7 +5,17 @@ from types import CodeType
 from cuda_codegen.variants.gradients import UNSEEN, ArrayTraits, Derived, Gradient, Request, Survey
 from cuda_codegen.variants.program import Program
 
-__all__ = ["UNSEEN", "ArrayTraits", "Derived", "Gradient", "Request", "Survey", "differentiate", "survey"]
+__all__ = [
+    "UNSEEN",
+    "ArrayTraits",
+    "Derived",
+    "Gradient",
+    "Request",
+    "Survey",
+    "differentiate",
+    "survey",
+    "writes_unknown_memory",
+]
 
 
 def survey(program: Program, request: Request) -> Survey:
@@ -20,3 +30,10 @@ def differentiate(program: Program, request: Request, kernel: CodeType) -> Gradi
     from cuda_codegen.pipeline import gradients
 
     return gradients.differentiate(program, request, kernel)
+
+
+def writes_unknown_memory(program: Program) -> bool:
+    """Whether it may write through an address that is not an argument's, such as a captured array's."""
+    from cuda_codegen.analysis.accesses import Accesses, Area
+
+    return Area.UNKNOWN in Accesses(program.module, program.module.entry).written

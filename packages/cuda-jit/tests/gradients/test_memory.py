@@ -1,5 +1,6 @@
 """Arrays of every sort, with the adjoints under the race checker."""
 
+import dataclasses
 import math
 
 import numpy as np
@@ -143,6 +144,48 @@ def test_a_captured_array(check, rng):
         use[1, 4](out)
 
     check(program, 4, rng.normal(size=4) / 2)
+
+
+def test_a_captured_array_that_is_overwritten_after_the_tape():
+    table = cuda.to_device(np.arange(4.0))
+
+    @cuda.jit
+    def clear():
+        table[cuda.grid(1)] = 0
+
+    @cuda.jit
+    def scale(out, x):
+        i = cuda.grid(1)
+        out[i] = x[i] * table[i]
+
+    out, x = cuda.zeros(4), cuda.ones(4)
+    with cuda.Tape() as tape:
+        scale[1, 4](out, x)
+    clear[1, 4]()
+    assert table.copy_to_host().tolist() == [0, 0, 0, 0]
+    assert tape.gradient(out, x).copy_to_host().tolist() == [0, 1, 2, 3]
+
+
+def test_an_array_that_a_method_captures(check, rng):
+    table = cuda.to_device(np.zeros(4))
+
+    @dataclasses.dataclass(frozen=True)
+    class Lookup:
+        factor: float
+
+        def at(self, i):
+            return self.factor * table[i]
+
+    @cuda.jit
+    def use(out):
+        i = cuda.grid(1)
+        out[i] = Lookup(3.0).at(i) ** 2
+
+    def program(out, x):
+        table.copy_to_device(x)
+        use[1, 4](out)
+
+    check(program, 4, rng.normal(size=4))
 
 
 def test_random_draws_are_replayed(check, rng):

@@ -151,7 +151,7 @@ def survey(program: Program, request: Request) -> Survey:
     touched = _arrays_in(Accesses(module, entry).touched)
     kernel = derivation.kernel
     changed = {array.name for area in kernel.areas.all if area.writes for array in area.arrays}
-    written = frozenset(changed & captured | own)
+    written = frozenset(changed & (captured | own) | own.difference(program.only_lent))
     layouts = {each["name"]: each.get("layout", "") for each in program.parameters}
     alone = {
         area.arrays[0].name: area for area in kernel.areas.all if len(area.roots) == len(area.arrays) == 1

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from cuda_codegen.gradients import ArrayTraits, Request
-from cuda_dispatch import Array, Launcher, announce_write
+from cuda_dispatch import Array, Launcher
 from cuda_driver import Stream
 from cuda_jit.arguments.staging import launch_stream, leaves
 from cuda_jit.arrays.layout import Shape
@@ -86,11 +86,6 @@ class Launch(Step):
         }.items():
             within = [array for other, array in self.arrays.items() if self.hulls[other] == hull]
             self._saved[hull] = Saved.of(hull, within, self.context, self._part_of(name))
-        # A launch announces the writes to its arguments, but does not know of the arrays that it captures.
-        for name in self.written & self._adjoints.captured.keys():
-            announce_write(
-                self.arrays[name], int(launch_stream(self._variants.context, self._launcher.stream))
-            )
 
     def _parameter(self, name: str) -> int:
         """As the kernel sees it."""

@@ -59,9 +59,13 @@ class Saved:
         self._is_lost = False
         # The version of a view also counts the writes to other parts of its base.
         tensors = [tensor for array in arrays if (tensor := getattr(array, "_tensor", None)) is not None]
-        self._versions = [
-            (each, each._version) for each in tensors if each._base is None and not each.is_inference()
+        whole = [
+            each
+            for each in tensors
+            if each._base is None
+            and min(each.nbytes, each.untyped_storage().nbytes()) <= span.end - span.first
         ]
+        self._versions = [(each, each._version) for each in whole if not each.is_inference()]
         self._watcher = _Watcher(self, _Watcher.stop)
         self._watcher.start(span, _key_of(span, part))
 

@@ -137,6 +137,12 @@ class Variants(InstalledVariants):
             self.check(self.general().function, measures)
             self.install(self.general())
 
+    def _captured_writes(self) -> list[int]:
+        """Asked once, by the first launch at which a tape is waiting to save some array."""
+        from cuda_jit.gradients.adjoints import Adjoints
+
+        return [bound for array in Adjoints.of(self).captured_and_written() for bound in array._extent[:2]]
+
     def became_hot(self, seen: Facts) -> None:
         self.hot.became_hot(seen)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cuda_codegen.ir.ops import Access, Op
 from cuda_codegen.ir.primitives import Effect
-from cuda_codegen.ir.types import I32, I64
+from cuda_codegen.ir.types import I32, I64, View
 from cuda_codegen.ir.values import IntConstant, Parameter, Value
 from cuda_codegen.transforms.gradient.activity import reached
 from cuda_codegen.transforms.gradient.memory import Area, Areas
@@ -89,6 +89,13 @@ def _told_by(position: Value) -> tuple[frozenset[str], int] | None:
     return None
 
 
+def _may_repeat(view: Op) -> bool:
+    """Whether the kernel has set strides itself, as in a broadcast, so that two positions can be one item."""
+    assert isinstance(view.type, View)
+    strides = view.operands[1 + view.type.ndim :]
+    return len(set(strides)) < len(strides) or not all(isinstance(each, Parameter) for each in strides)
+
+
 def _positions(area: Area) -> list[list[Value]] | None:
     """Those of each access, if all go straight to items of the area's one array, seen in one way."""
     found, views = [], set()
@@ -103,7 +110,7 @@ def _positions(area: Area) -> list[list[Value]] | None:
                     is_whole &= all(name.startswith(array) for name in names)
                 else:
                     is_whole = isinstance(data, Op) and data.code == "call"
-                if not is_whole:
+                if not is_whole or _may_repeat(view):
                     return None
                 views.add((view.type, *sizes))
                 found.append(positions)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "arrays/writes.h"
 #include "driver.h"
@@ -46,6 +47,8 @@ struct Overload {
   double large_size = INFINITY;  // a launch of this size is shown to Python before it runs
   uint64_t choices = 0;
   Choice choice;
+  // The first byte and the end of each captured array that it may write. Not asked for until a tape cares.
+  std::optional<std::vector<int64_t>> captured_writes;
 };
 
 using Self = Object<Overload>;
@@ -157,6 +160,21 @@ bool report_times(PyObject* self, const std::shared_ptr<Trial>& trial) {
   }
   return times && Owned(PyObject_CallMethod(self, "_trial_ended", "LO", (long long)trial->number, times.get()));
 }
+
+bool announce_captured_writes(PyObject* self, void* stream) {
+  auto& known = Self::of(self).captured_writes;
+  if (!known) {
+    Owned given(PyObject_CallMethod(self, "_captured_writes", nullptr));
+    std::vector<int64_t> bounds;
+    if (!given || !from_sequence(given.get(), bounds)) return false;
+    if (!known) known = std::move(bounds);  // another thread may be reading it by now
+  }
+  for (size_t i = 0; i + 1 < known->size(); i += 2)
+    if (!Writes::tell_watchers((*known)[i], (*known)[i + 1], stream)) return false;
+  return true;
+}
+
+PyObject* no_captured_writes(PyObject*, PyObject*) { return PyTuple_New(0); }
 
 // Threads times the bytes of the arrays: it grows with the work of almost any kernel.
 double size_of_launch(const Overload& overload, const int64_t* measures) {
@@ -431,6 +449,7 @@ PyMethodDef methods[] = {
     {"try_launch", launch_method, METH_VARARGS, "Launch the first variant that admits the arguments, if any."},
     {"is_captured", capturing_method, METH_VARARGS, "The stream whose CUDA graph this launch would go into, or 0."},
     {"_measure", measure_method, METH_VARARGS, "The measures of a launch."},
+    {"_captured_writes", no_captured_writes, METH_NOARGS, "The bounds of what it writes besides its arguments."},
     {"_install", install, METH_VARARGS, "Add a function with its bounds, or replace its bounds."},
     {"_withdraw", withdraw, METH_O, "Remove the variant of a function, if there is one."},
     {"_last_used", last_used, METH_O, "A number that is greater for a function that was used or added later."},
@@ -478,6 +497,7 @@ Outcome launch(PyObject* self, const Configuration& configuration, const Argumen
     if (parameter.written && !writes.add(*arguments.values[i].array, !parameter.only_lent)) return Outcome::Failed;
   }
   if (!writes.finish()) return Outcome::Failed;
+  if (Writes::watch_count && !announce_captured_writes(self, ordering.stream)) return Outcome::Failed;
   const Launch chosen{self, configuration, arguments, ordering, packed, target};
   bool launched;
   if (shape && shape->count() && !ordering.capturing) launched = chosen.run_as_sample(*shape);
