@@ -260,7 +260,7 @@ def test_the_log_has_each_decision_and_stage(load, launch, monkeypatch, capsys):
 
 
 def test_a_callee_is_compiled_once_for_all_its_callers(load, launch, monkeypatch):
-    from cuda_codegen.frontend.calls import Translator
+    from cuda_codegen.frontend.translator import Translator
 
     compiled, translate = [], Translator._translate
 

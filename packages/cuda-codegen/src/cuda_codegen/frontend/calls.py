@@ -1,7 +1,7 @@
-"""Compiles a function once for the kinds of its arguments, and the calls in it."""
+"""Writes each call: of a builtin, of a function of the IR, or of a body that is inlined."""
 
+import abc
 import contextlib
-import functools
 import sys
 import types
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 from cuda_codegen.frontend import inlining
 from cuda_codegen.frontend.alternatives import Either, EitherKind, is_alternative
-from cuda_codegen.frontend.asking import CallSite, functions_of, serving
+from cuda_codegen.frontend.asking import CallSite
 from cuda_codegen.frontend.binding import bind, bind_function, parameter_names, signature_of
 from cuda_codegen.frontend.bodies import Body, body_of, has_source, library_source
 from cuda_codegen.frontend.builtin_calls import apply_builtin, call_builtin, call_through_numba
@@ -18,22 +18,16 @@ from cuda_codegen.frontend.fallback import Fallback
 from cuda_codegen.frontend.flow import Ended, on_heap
 from cuda_codegen.frontend.frame import Frame, Unit
 from cuda_codegen.frontend.heap import Bound, Closure, Function, Reference
-from cuda_codegen.frontend.marks import Marks
 from cuda_codegen.frontend.origins import forget_origin
 from cuda_codegen.frontend.richness import is_rich
-from cuda_codegen.frontend.rules import inherited, passed_to, with_own_rules
-from cuda_codegen.frontend.signatures import Declared, shown
+from cuda_codegen.frontend.rules import passed_to, with_own_rules
+from cuda_codegen.frontend.signatures import Declared
 from cuda_codegen.frontend.statements import Statements
-from cuda_codegen.frontend.translation import Translation, call_translation, parameters_for, unique_name
-from cuda_codegen.ir import module
-from cuda_codegen.ir.ops import Call, Location, Op, Slot
-from cuda_codegen.ir.types import PTR, VOID, View
-from cuda_codegen.ir.values import Value
+from cuda_codegen.frontend.translation import Translation, call_translation
 from cuda_codegen.language.written import is_kernel_language
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.constants import CAST
 from cuda_codegen.semantics.data import (
-    NONE,
     Datum,
     Kind,
     KindError,
@@ -43,21 +37,18 @@ from cuda_codegen.semantics.data import (
     Static,
     Tuple,
     TupleKind,
-    convert,
 )
 from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Undefined
-from cuda_codegen.semantics.sizes import Asked, Sizes, WrongGuess
+from cuda_codegen.semantics.sizes import Asked
 from cuda_codegen.source.function import Helper, Source
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_helper
-from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import NoSource
 
 MOST_RECURSION = 24  # how often a function can be inlined within itself
 _FRAMES_PER_CALL = 100
-_PRELUDE = (
-    "cuda_codegen.frontend.objects.prelude"  # whose functions, being Python's, have their caller's rules
-)
+# Its functions are Python's own, and so have their caller's rules.
+_PRELUDE = "cuda_codegen.frontend.objects.prelude"
 
 
 class CallKinds(NamedTuple):
@@ -67,173 +58,53 @@ class CallKinds(NamedTuple):
     keywords: tuple[tuple[str, Kind], ...]
 
 
-class _TooLarge(Exception):
+class TooLarge(Exception):
     """`inline=True` has added too much to a function."""
 
 
-class _NeedsIdentity(Exception):
-    """The program changes a struct, or asks which one it is, and it has been compiled as a plain value."""
-
-
-class _ReturnsObject(KindError):
+class ReturnsObject(KindError):
     """Only a function that is inlined can."""
 
 
-def _takes_local_array(value: Value, seen: set[Value]) -> bool:
-    if value in seen or not isinstance(value, Op) or not (value.type is PTR or isinstance(value.type, View)):
-        return False
-    seen.add(value)
-    is_derived = not isinstance(value, Call)
-    return (isinstance(value, Slot) and not value.is_fresh) or (
-        is_derived and any(_takes_local_array(each, seen) for each in value.operands)
-    )
-
-
-def _within(kinds: Sequence[Kind]) -> Iterator[Kind]:
+def kinds_within(kinds: Sequence[Kind]) -> Iterator[Kind]:
     """These, and their items and options at any depth."""
     for kind in kinds:
         yield kind
         if isinstance(kind, TupleKind | EitherKind):
-            yield from _within(kind.items if isinstance(kind, TupleKind) else kind.options)
-
-
-def _snapshots_in(kinds: Sequence[Kind]) -> list[Snapshot]:
-    """Of the functions that are passed as arguments. One that is captured again has a new snapshot."""
-    values = (kind.value for kind in _within(kinds) if isinstance(kind, Static))
-    return [value.snapshot for value in values if isinstance(value, Source)]
+            yield from kinds_within(kind.items if isinstance(kind, TupleKind) else kind.options)
 
 
 def _is_function(kind: Kind) -> bool:
     return isinstance(kind, TupleKind) and kind.named is not None and issubclass(kind.named, Function)
 
 
-def _belongs_to_unit(kinds: Sequence[Kind]) -> bool:
+def belongs_to_unit(kinds: Sequence[Kind]) -> bool:
     """Whether any of them means something only in the function of the IR that has made it."""
-    return any(isinstance(kind, Reference) or _is_function(kind) for kind in _within(kinds))
+    return any(isinstance(kind, Reference) or _is_function(kind) for kind in kinds_within(kinds))
 
 
-class Translator:
-    """For one kernel and its callees. With `check`, all of them are checked."""
+class Calls(abc.ABC):
+    """translator.py completes it: it compiles the callees that are not inlined."""
 
-    def __init__(self, fallback: Fallback, check: bool) -> None:
-        self.fallback, self._check = fallback, check
+    def __init__(self, fallback: Fallback) -> None:
+        self.fallback = fallback
         self._active: list[Body] = []
-        self._root: Source | None = None
-        self._with_identity: frozenset[type] = frozenset()
-        self._uses_of_members = 0
-
-    # Classes
 
     @property
-    def members(self) -> Members:
-        """They are frozen for each kernel, so what is made with their help serves no other."""
-        assert self._root
-        self._uses_of_members += 1
-        return self._root.snapshot.members
+    @abc.abstractmethod
+    def members(self) -> Members: ...
 
-    def has_identity(self, cls: type) -> bool:
-        return cls in self._with_identity
-
-    def require_identity(self, cls: type) -> None:
-        if cls not in self._with_identity:
-            self._with_identity |= {cls}
-            raise _NeedsIdentity
-
-    # Functions of the IR
-
+    @abc.abstractmethod
     def translate(
         self,
         source: Source,
         arguments: Sequence[Kind],
         result: Kind | None = None,
         asked: Asked | None = None,
-    ) -> Translation:
-        """`asked` gives the values of the arguments that the function needs as constants."""
-        self._root = self._root or source
-        key = tuple(arguments), result, self._check, inherited.get(), *_snapshots_in(arguments)
-        room, uses = inlining.MOST_OPTIONAL_STATEMENTS, self._uses_of_members
-        changing: set[int] = set()
-        while (found := self._known(source, key, asked)) is None:
-            try:
-                made = self._translate(source, arguments, result, room, asked, changing)
-            except _TooLarge:
-                room = 0
-            except WrongGuess as guess:
-                changing.add(guess.number)
-            except _NeedsIdentity:
-                if self._active:
-                    raise
-                changing.clear()
-            else:
-                self._translations(source, key, uses < self._uses_of_members).append(made)
-                source.settle()
-        return found
+    ) -> Translation: ...
 
-    def _translations(self, source: Source, key: Hashable, uses_members: bool) -> list[Translation]:
-        if uses_members:
-            found = self.members.derived.setdefault((source.snapshot, key, self._with_identity), [])
-        else:
-            found = source.snapshot.derived.setdefault(key, [])
-        return cast(list[Translation], found)
-
-    def _known(self, source: Source, key: Hashable, asked: Asked | None) -> Translation | None:
-        found = serving(self._translations(source, key, uses_members=False), asked)
-        if found is None and self._uses_of_members:
-            return serving(self._translations(source, key, uses_members=True), asked)
-        return found
-
-    def translate_declared(self, source: Source, signature: Declared) -> Translation:
-        """Its result has a type that users see, even if that is inferred."""
-        found = self.translate(source, *signature)
-        if shown(found.result) != found.result:
-            return self.translate(source, signature.arguments, shown(found.result))
-        return found
-
-    def _translate(
-        self,
-        source: Source,
-        kinds: Sequence[Kind],
-        declared: Kind | None,
-        room: int,
-        asked: Asked | None,
-        changing: set[int],
-    ) -> Translation:
-        options, own = source.options, source.function.__code__
-        code = Code(
-            Location(own.co_filename, own.co_firstlineno, own.co_name), options.fastmath, options.debug
-        )
-        code.checks = Marks(code) if self._check else None
-        start = code.place if options.debug or options.lineinfo else None
-        unit, parameters = Unit(code, self, room), parameters_for(kinds)
-        code.run = functools.partial(self._run_for_builtin, unit)
-        code.sizes = sizes = Sizes(code, parameters, asked, lambda: functions_of(unit.callees), changing)
-        remaining, names = iter(parameters), parameter_names(source.snapshot.function)
-        if len(names) != len(kinds):
-            raise Declined(f"{source.function.__name__} has {len(names)} parameters, not {len(kinds)}")
-        given = {name: kind.assemble(code, remaining) for name, kind in zip(names, kinds, strict=True)}
-        found: Datum | None = None
-        with contextlib.suppress(Ended):
-            found = self._of_source(unit, source, given, None, declared)
-        sizes.check_guesses()
-        kind = declared or (NONE if found is None else found.kind.passed)
-        if found is not None:
-            if _belongs_to_unit([found.kind]):
-                raise _ReturnsObject(
-                    f"{source.function.__name__} returns {found.kind}, which only kernels can take"
-                )
-            returned = convert(code, found, kind).parts()
-            if any(_takes_local_array(part, set()) for part in returned):
-                raise KindError(
-                    f"`{source.function.__name__}` returns one, but a local array ends with its function",
-                    "make it with np.empty, or give the function inline=True",
-                )
-            code.append(Op("return", VOID, returned))
-        name, result = unique_name(source.function.__qualname__), module.result_type(kind.part_types())
-        function = module.Function(name, result, parameters, [code.block], True, start)
-        # A loop that was written again, for wider kinds, has left its first callees behind.
-        called = {call.callee.name for call in function.calls()} if unit.callees else set()
-        callees = [callee for callee in unit.callees if callee.function.name in called]
-        return Translation(function, kinds, kind, code.needs, callees, answers=sizes.answers)
+    @abc.abstractmethod
+    def translate_declared(self, source: Source, signature: Declared) -> Translation: ...
 
     # Bodies
 
@@ -248,7 +119,7 @@ class Translator:
         name, body = source.function.__name__, body_of(source)
         if source.options.pipeline_class or source.locals:
             raise Declined(f"{name} has a pipeline_class, or declares the types of its variables")
-        may_recur = caller and (isinstance(source, Helper) or _belongs_to_unit(_kinds(list(given.values()))))
+        may_recur = caller and (isinstance(source, Helper) or belongs_to_unit(_kinds(list(given.values()))))
         if body in self._active and not may_recur:
             raise _recursion(name)
         if self.fallback.has_extensions:
@@ -427,8 +298,8 @@ class Translator:
                 given = {name: forget_origin(datum) for name, datum in given.items()}
             return self._of_source(unit, source, given, frame)
         takes_keywords = len(data) > len(parameter_names(source.snapshot.function))
-        if not (takes_keywords or _belongs_to_unit(_kinds(data))):
-            with contextlib.suppress(_ReturnsObject):
+        if not (takes_keywords or belongs_to_unit(_kinds(data))):
+            with contextlib.suppress(ReturnsObject):
                 translation = self._translation_for(unit.code, source, data, omitted)
                 named = tuple(zip(keywords, _kinds(list(keywords.values())), strict=True))
                 source.snapshot.unlisted[CallKinds(_kinds(arguments), named)] = None
@@ -470,7 +341,7 @@ class Translator:
             return False
         unit.room -= body_of(source).size
         if unit.room <= 0:
-            raise _TooLarge
+            raise TooLarge
         return True
 
     def _translation_for(

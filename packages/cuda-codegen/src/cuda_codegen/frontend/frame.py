@@ -34,7 +34,7 @@ MOST_TURNS = 4096  # of all the loops that one function unrolls
 
 
 class Language(Protocol):
-    """The parts of the front end that a frame's users cannot import. calls.py provides them."""
+    """The parts of the front end that a frame's users cannot import. translator.py provides them."""
 
     fallback: Fallback
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from cuda_codegen.frontend.asking import KernelLaunch, with_sizes
 from cuda_codegen.frontend.binding import parameter_names
 from cuda_codegen.frontend.bodies import body_of
-from cuda_codegen.frontend.calls import Translator
 from cuda_codegen.frontend.entry import Entry
 from cuda_codegen.frontend.errors import PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback
@@ -14,6 +13,7 @@ from cuda_codegen.frontend.linking import linked
 from cuda_codegen.frontend.lowered import Lowered
 from cuda_codegen.frontend.signatures import kind_for
 from cuda_codegen.frontend.symbols import symbol
+from cuda_codegen.frontend.translator import Translator
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.semantics.data import NONE, KindError
 from cuda_codegen.source.function import Source

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from cuda_codegen.frontend.binding import parameter_names
-from cuda_codegen.frontend.calls import Translator
 from cuda_codegen.frontend.entry import Entry, unpack
 from cuda_codegen.frontend.errors import Declined, PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback
@@ -12,6 +11,7 @@ from cuda_codegen.frontend.linking import linked
 from cuda_codegen.frontend.lowered import Lowered
 from cuda_codegen.frontend.signatures import Declared, dtype_of
 from cuda_codegen.frontend.translation import Translation, call_translation
+from cuda_codegen.frontend.translator import Translator
 from cuda_codegen.ir.module import Function, result_type
 from cuda_codegen.ir.ops import Construct, Op, Phi
 from cuda_codegen.ir.types import I32, PTR, VOID, alignment_of

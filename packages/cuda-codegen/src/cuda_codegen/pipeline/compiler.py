@@ -212,8 +212,8 @@ def _declare_by_ours(source: Source, signature: object, is_last_resort: bool = F
     described = plain or _described(signature)
 
     def attempt(fallback: "AskNumba") -> "Kind":
-        from cuda_codegen.frontend.calls import Translator
         from cuda_codegen.frontend.signatures import declared_by, description_of
+        from cuda_codegen.frontend.translator import Translator
 
         translator = Translator(fallback, source.options.check)
         result = translator.translate_declared(source, declared_by(*described, fallback.kind_of)).result
