@@ -13,6 +13,7 @@ nav:
       - Memory and streams: memory.md
       - Computing with device arrays: arrays.md
       - Collectives: collectives.md
+      - Tiles: tiles.md
       - Algorithms: algorithms.md
       - Random numbers, reductions, ufuncs: library.md
       - Gradients: gradients.md

@@ -18,6 +18,7 @@ SCRIPTS = sorted(path for path in EXAMPLES.rglob("*") if path.suffix in (".py", 
 TYPES = vars(numba.types) | {"state": numba.from_dtype(cuda.random.xoroshiro128p_dtype)}
 SIGNATURES = {
     "activate": "f8[::1], f8[::1]",
+    "attend": "f2[:, :, ::1], f2[:, :, ::1], f2[:, :, ::1], f2[:, :, ::1], f4, i8, i8",
     "backward_kernel": "f4[::1], f4[::1], f4[::1], f4[::1], f4[::1]",
     "count_neighbours": "i4[::1], f8[:, ::1], i8[::1], i8",
     "drift": "f4[:, ::1], f4[:, ::1], f4",
@@ -25,6 +26,7 @@ SIGNATURES = {
     "find_cells": "i4[::1], f8[:, ::1], i8",
     "forward_kernel": "f4[::1], f4[::1], f4[::1]",
     "kick": "f4[:, ::1], f4[:, ::1], f4",
+    "layer": "f4[:, ::1], f2[:, ::1], f2[:, ::1], f2[::1], i8, i8, i8",
     "mark_starts": "b1[::1], u1[::1]",
     "median": "u1[:, ::1], u1[:, ::1]",
     "nearest": "i4[::1], f4[:, ::1], f4[:, ::1]",
@@ -33,7 +35,12 @@ SIGNATURES = {
     "silence": "c16[:, ::1], f8[::1]",
     "simulate": "f8[::1], state[::1], i8",
     "step": "f8[:, ::1], f8[:, ::1]",
+    "transpose_tiles": "f4[:, ::1], f4[:, ::1], i8",
 }
+TYPES["f2"] = numba.types.float16
+# For kernels that take sizes from a launch: a block of 32 threads, and 16 for every integer and extent.
+BLOCK = {(-1, 0): 32, (-1, 1): 1, (-1, 2): 1}
+LAUNCH = BLOCK | {(position, axis): 16 for position in range(8) for axis in range(-1, 3)}
 
 
 def statements(script):
@@ -61,7 +68,7 @@ def programs(script):
             exec(compile(ast.Module([statement], []), script, "exec"), scope)
         if "cuda.jit" in decorators and "device=True" not in decorators:
             source = cuda_codegen.source_of(scope[statement.name])
-            found.append(source.lower_kernel(eval(SIGNATURES[statement.name], dict(TYPES))))
+            found.append(source.lower_kernel(eval(SIGNATURES[statement.name], dict(TYPES)), LAUNCH))
     return found
 
 

@@ -20,6 +20,9 @@ _DTYPES: dict[tuple[int, int], np.dtype[Any]] = {(4, 16): BFLOAT16, (6, 8): np.d
 _DTYPES |= {
     (code, bits): np.dtype(f"{name}{bits}") for code, (name, widths) in _KINDS.items() for bits in widths
 }
+_DTYPES |= {(10, 8): np.dtype([("float8_e4m3fn", "u1")]), (12, 8): np.dtype([("float8_e5m2", "u1")])}
+# ml_dtypes has dtypes of its own for what NumPy lacks, under the names of our fields.
+_BY_NAME = {dtype.names[0]: dtype for dtype in _DTYPES.values() if dtype.names}
 _CODES = {dtype: key for key, dtype in _DTYPES.items()}
 
 
@@ -31,6 +34,6 @@ def dtype_of(code: int, bits: int, lanes: int) -> np.dtype[Any]:
 
 def dlpack_type(dtype: np.dtype[Any]) -> tuple[int, int]:
     """The type code and the bits."""
-    if (found := _CODES.get(BFLOAT16 if dtype.name == "bfloat16" else dtype)) is None:
+    if (found := _CODES.get(_BY_NAME.get(dtype.name, dtype))) is None:
         raise BufferError(f"DLPack has no type for dtype {dtype}")
     return found

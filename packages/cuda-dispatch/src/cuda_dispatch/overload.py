@@ -106,6 +106,7 @@ class Overload(NativeOverload):
         self._device_limits["block.threads"] = Limit(
             "threads per block", 1, device.MAX_THREADS_PER_BLOCK, "the device"
         )
+        self._reserved_shared = 0
         self._device_limits["cluster.blocks"] = (
             Limit("blocks per cluster", 1, 1, "a cooperative kernel")
             if cooperative
@@ -113,6 +114,11 @@ class Overload(NativeOverload):
             if device.compute_capability >= (9, 0)
             else Limit("clusters need compute capability 9.0; blocks per cluster", 1, 1, "this device")
         )
+
+    def reserve_shared(self, nbytes: int) -> None:
+        """Gives every launch this much dynamic shared memory more than it asks for, which tiles use."""
+        self._reserved_shared = nbytes
+        self._reserve_shared(nbytes)
 
     def measure(self, launcher: Launcher, args: tuple[Any, ...]) -> dict[str, int]:
         """The measures of a launch. Raises LaunchError if the device cannot run it."""
@@ -134,7 +140,8 @@ class Overload(NativeOverload):
         if self._cooperative:
             function.allow_dynamic_shared(self._most_dynamic_shared(function))
             blocks = math.prod(measures[f"gridDim.{axis}"] for axis in "xyz")
-            resident = function.max_active_blocks(measures["block.threads"], measures["shared.bytes"])
+            shared_bytes = measures["shared.bytes"] + self._reserved_shared
+            resident = function.max_active_blocks(measures["block.threads"], shared_bytes)
             limit = resident * self._device.MULTIPROCESSOR_COUNT
             _enforce({"": Limit("blocks in a cooperative launch", 1, limit, "this kernel")}, {"": blocks})
 
@@ -244,12 +251,11 @@ class Overload(NativeOverload):
     def _function_limits(self, function: Any) -> dict[str, Limit]:
         attributes = function.attributes
         registers = f"this kernel, by its launch_bounds or its {attributes.registers} registers a thread,"
-        static = f"this kernel, beside {attributes.shared_bytes} static bytes,"
+        static = f"this kernel, beside {attributes.shared_bytes + self._reserved_shared} static bytes,"
+        room = self._most_dynamic_shared(function) - self._reserved_shared
         return {
             "block.threads": Limit("threads per block", 1, attributes.max_threads, registers),
-            "shared.bytes": Limit(
-                "bytes of dynamic shared memory", 0, self._most_dynamic_shared(function), static
-            ),
+            "shared.bytes": Limit("bytes of dynamic shared memory", 0, room, static),
         }
 
 

@@ -81,7 +81,7 @@ class Accesses:
             return
         # Any use but a plain load counts as a write, since a pointer that escapes can be written through.
         only_reads = (op.code in LOADS and not op.has_effect) or op.effect is Effect.OUTPUT
-        only_reads |= op.primitive[:1] == ("sharing",)
+        only_reads |= op.primitive[:1] in (("sharing",), ("address",))
         for pointer in pointers_of(op):
             self.touched |= self.roots(pointer)
             if not only_reads:

@@ -19,6 +19,7 @@ class Memory(TypedDict):
     bytes: int
     alignment: int
     data: NotRequired[str]  # of a constant array, in base 64
+    reserved: NotRequired[int]  # of dynamic memory: the bytes for tiles, which every launch adds to its own
 
 
 def shared_layout(memory: Mapping[str, Memory]) -> tuple[dict[str, int], int]:
@@ -29,6 +30,10 @@ def shared_layout(memory: Mapping[str, Memory]) -> tuple[dict[str, int], int]:
             offsets[name] = aligned(end, array["alignment"])
             end = offsets[name] + array["bytes"]
     return offsets, end
+
+
+def reserved_bytes(memory: Mapping[str, Memory]) -> int:
+    return sum(array.get("reserved", 0) for array in memory.values())
 
 
 def result_type(results: Sequence[Type]) -> Type:

@@ -29,7 +29,7 @@ Code = Literal[
     "jump", "branch", "switch",
     # The structured level
     "if", "for", "while", "scope", "try", "break", "continue", "raise",
-    "view", "item_address", "load_item", "store_item",
+    "view", "item_address", "load_item", "store_item", "tile",
     # Only while a schedule is applied
     "linear",
 ]  # fmt: skip
@@ -39,7 +39,8 @@ ARITHMETIC = INTEGER_ARITHMETIC | frozenset(get_args(FloatCode))
 CASTS = frozenset(get_args(CastCode))
 TERMINATORS = frozenset({"return", "unreachable", "jump", "branch", "switch", "break", "continue", "raise"})
 _CONSTRUCTS = frozenset({"if", "for", "while", "scope", "try"})
-STRUCTURED = _CONSTRUCTS | {"break", "continue", "raise", "view", "item_address", "load_item", "store_item"}
+_ON_ARRAYS = frozenset({"view", "item_address", "load_item", "store_item", "tile"})
+STRUCTURED = _CONSTRUCTS | _ON_ARRAYS | {"break", "continue", "raise"}
 _EFFECTS = TERMINATORS | _CONSTRUCTS | {"store", "store_item", "atomicrmw", "cmpxchg", "fence"}
 
 
@@ -166,6 +167,24 @@ class Slot(Op):
     def __init__(self, element: Type, alignment: int, count: Sequence[Value] = ()) -> None:
         super().__init__("alloca", PTR, count)
         self.element, self.alignment = element, alignment
+
+
+class TileOp(Op):
+    """What all threads of a block do together with tiles. transforms/tiles/operations.py lists the names."""
+
+    def __init__(
+        self, name: str, kind: Type, operands: Sequence[Value] = (), numbers: Sequence[int] = ()
+    ) -> None:
+        super().__init__("tile", kind, operands)
+        self.name, self.numbers = name, tuple(numbers)
+
+    @property
+    def has_effect(self) -> bool:
+        return self.type is VOID
+
+    @property
+    def detail(self) -> object:
+        return self.name, self.numbers
 
 
 class Aliasing(NamedTuple):

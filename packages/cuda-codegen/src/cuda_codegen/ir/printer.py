@@ -23,6 +23,7 @@ from cuda_codegen.ir.ops import (
     Op,
     Phi,
     Slot,
+    TileOp,
 )
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import FloatConstant, IntConstant, Value, Verbatim
@@ -128,6 +129,8 @@ class _Printer:
                 return [self._labels.get(source, "missing") for source in op.sources]
             case Jump():
                 return [self._labels.get(to, "missing") for to in op.targets] + _flags(op, "keep_rolled")
+            case TileOp():
+                return [op.name, *map(str, op.numbers)]
             case Exit():
                 return [self._value(op.construct)]
         assert isinstance(op, Construct)

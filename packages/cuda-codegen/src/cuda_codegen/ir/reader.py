@@ -23,6 +23,7 @@ from cuda_codegen.ir.ops import (
     Op,
     Phi,
     Slot,
+    TileOp,
 )
 from cuda_codegen.ir.syntax import end_of_brackets, leading_type, parse_type, split_list
 from cuda_codegen.ir.types import F32, F64, VOID, Int, Type
@@ -150,6 +151,8 @@ class _Reader:
                 return slot
             case "load" | "store" | "atomicrmw" | "cmpxchg" | "fence":
                 return _access(code, kind, details)
+            case "tile":
+                return TileOp(details[0], kind, (), [int(number) for number in details[1:]])
             case "phi":
                 return Phi(kind, (), [self._block(label) for label in details])
             case "jump" | "branch" | "switch":

@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Iterator
 
-from cuda_codegen.ir.types import F16, F32, F64, Int, Pointer, Row, Struct, Type, Vector, View
+from cuda_codegen.ir.types import F16, F32, F64, Int, Pointer, Row, Struct, Tile, Type, Vector, View
 
-_PLAIN_TYPE = re.compile(r"ptr addrspace\(\d+\)|view\(|[\w.]+")
+_PLAIN_TYPE = re.compile(r"ptr addrspace\(\d+\)|view\(|tile\(|[\w.]+")
 _PUNCTUATION = re.compile(r'"(?:[^"\\]|\\.)*"|[][(){}<>,]')
 _FLOATS = {kind.text: kind for kind in (F16, F32, F64)}
 
@@ -40,7 +40,7 @@ def end_of_brackets(text: str) -> int:
 def leading_type(text: str) -> tuple[Type, str]:
     """The type that `text` begins with, and the rest."""
     plain = _PLAIN_TYPE.match(text)
-    end = plain.end() if plain and plain[0] != "view(" else end_of_brackets(text)
+    end = plain.end() if plain and not plain[0].endswith("(") else end_of_brackets(text)
     return parse_type(text[:end]), text[end:].lstrip()
 
 
@@ -57,6 +57,9 @@ def parse_type(text: str) -> Type:
     if text.startswith("view("):
         element, ndim, layout, alignment = split_list(text[5:-1])
         return View(parse_type(element), int(ndim), layout, int(alignment))  # type: ignore[arg-type]
+    if text.startswith("tile("):
+        element, *extents = split_list(text[5:-1])
+        return Tile(parse_type(element), [int(extent) for extent in extents])
     if pointer := re.fullmatch(r"ptr(?: addrspace\((\d+)\))?", text):
         return Pointer(int(pointer[1] or 0))
     if re.fullmatch(r"i\d+", text):

@@ -96,6 +96,14 @@ class View(Type):
         return [PTR, *[I64] * (2 * self.ndim if self.layout == "A" else self.ndim)]
 
 
+class Tile(Type):
+    """An array that a whole block holds, on the structured level."""
+
+    def __init__(self, element: Type, shape: Sequence[int]) -> None:
+        super().__init__(f"tile({element}, {', '.join(map(str, shape))})")
+        self.element, self.shape = element, tuple(shape)
+
+
 VOID = Type("void")
 I1, I8, I16, I32, I64 = Int(1), Int(8), Int(16), Int(32), Int(64)
 F16, F32, F64 = Float(16), Float(32), Float(64)

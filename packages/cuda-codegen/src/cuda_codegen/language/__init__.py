@@ -3,6 +3,7 @@
 from cuda_codegen.language import atomic, cg, cluster, const, fp16, local, shared
 from cuda_codegen.language import vectors as vectors  # so that a pickle finds them by name
 from cuda_codegen.language.bits import brev, cbrt, clz, ffs, fma, popc, selp
+from cuda_codegen.language.float8 import float8_e4m3fn, float8_e5m2
 from cuda_codegen.language.gradients import stop_gradient
 from cuda_codegen.language.half import bfloat16
 from cuda_codegen.language.hints import ldca, ldcg, ldcs, ldcv, ldlu, stcg, stcs, stwb, stwt
@@ -61,6 +62,8 @@ __all__ = [
     "const",
     "eq_sync",
     "ffs",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "fma",
     "fp16",
     "grid",

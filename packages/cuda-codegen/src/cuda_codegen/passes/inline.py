@@ -12,7 +12,7 @@ from collections import Counter
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function, Module, copy_blocks, result_type, walk
 from cuda_codegen.ir.ops import Block, Call, Construct, Exit, Location, Member, Op, Phi, Slot
-from cuda_codegen.ir.types import I32, PTR, VOID, Struct, Type
+from cuda_codegen.ir.types import I32, PTR, VOID, Struct, Tile, Type
 from cuda_codegen.ir.values import Value, integer, undefined
 
 BUDGET = 10_000  # the operations that inlining one function at all its call sites may add
@@ -40,6 +40,10 @@ def _results(function: Function) -> list[Type]:
     return [] if function.result is VOID else [function.result]
 
 
+def _passes_tiles(function: Function) -> bool:
+    return any(isinstance(parameter.type, Tile) for parameter in function.parameters)
+
+
 def _called_from(location: Location | None, call: Location | None) -> Location | None:
     if location is None or call is None:
         return location or call
@@ -51,6 +55,7 @@ class _Inliner:
         self._module = module
         self._sizes: dict[str, int] = {}  # of the functions to inline
         self._raising: set[str] = set()
+        self._with_tiles: set[str] = set()  # only the entry point's are lowered
         calls = _callees_first(module)
         sites = Counter(name for names in calls.values() for name in names)
         for name, called in calls.items():
@@ -58,7 +63,14 @@ class _Inliner:
             size = len(codes) + sum(self._sizes.get(callee, 0) for callee in called)
             # A small array that is returned must be made in its caller's memory.
             may_return_one = PTR in _results(module.functions[name]) and (called or "alloca" in codes)
-            if name != module.entry_name and (may_return_one or size * (sites[name] - 1) <= BUDGET):
+            if (
+                "tile" in codes
+                or not self._with_tiles.isdisjoint(called)
+                or _passes_tiles(module.functions[name])
+            ):
+                self._with_tiles.add(name)
+            is_required = may_return_one or name in self._with_tiles
+            if name != module.entry_name and (is_required or size * (sites[name] - 1) <= BUDGET):
                 self._sizes[name] = size
             if name != module.entry_name and ("raise" in codes or not self._raising.isdisjoint(called)):
                 self._raising.add(name)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cuda_codegen.analysis.intervals import Facts
 from cuda_codegen.backends.gpu import nvvm, ptxas
-from cuda_codegen.errors import HostCodeError, ScheduleError
+from cuda_codegen.errors import HostCodeError, ResourceError, ScheduleError
 from cuda_codegen.linking import linkable
 from cuda_codegen.linking.linkable import LTOIR, CUSource, LinkableCode, PTXSource, uses_lto
 from cuda_codegen.options import OptionData
@@ -27,13 +27,14 @@ class ForNvvm(NamedTuple):
     modules: list[str]
     fuse: bool  # whether libNVVM and ptxas may choose fused multiply-adds
     launch: dict[str, list[int]] | None = None  # the grid and the block, if a schedule sets them
+    reserved_shared: int = 0  # the dynamic shared memory that tiles take
 
 
-def _flattened_anew(program: Program, launch: "Launch", steps: Steps) -> "Unit":
+def _flattened_anew(program: Program, launch: "Launch", steps: Steps, target: str = "") -> "Unit":
     from cuda_codegen.pipeline import passes
 
     module = program.module.copy()
-    unit = passes.Unit(module, program.options, launch, not module.entry.structured, steps)
+    unit = passes.Unit(module, program.options, launch, not module.entry.structured, steps, target)
     passes.run(passes.FOR_EACH_SCHEDULE, unit)
     return unit
 
@@ -47,11 +48,25 @@ def flattened(program: Program) -> "Module":
     return program._flattened
 
 
+def _with_tiles_for(program: Program, launch: "Launch", target: str) -> "Module":
+    """A device with less shared memory gets shorter pipelines."""
+    from cuda_codegen.transforms.tiles import apply, operations
+
+    if apply.shared_capacity(target) == apply.shared_capacity(""):
+        return flattened(program)
+    try:
+        return _flattened_anew(program, launch, {}, target).module
+    except operations.TileError as error:
+        where = "".join(f"{place.file}:{place.line}: " for place in error.places[:1])
+        raise ResourceError(f"{where}{error}; {error.fix}") from None
+
+
 @collector_paused()
 def _variant(
     program: Program,
     facts: Facts,
     schedule: str,
+    target: str = "",
     on_cpu: bool = False,
     lto: bool = False,
     pure: Collection[str] = (),
@@ -63,11 +78,15 @@ def _variant(
     launch, steps = Launch(program.parameters, facts), steps_of(schedule)
     if steps and not all(launch.grid + launch.block):
         raise ScheduleError("a schedule needs the exact grid and block among its facts")
+    if program.tiles and steps:
+        raise ScheduleError("a kernel with tiles has no other schedule")
     in_lanes = "simd" in steps
     if in_lanes and (not on_cpu or program.checks.get("sites") is not None):
         raise ScheduleError("the step simd is for the CPU device, and not for a checked kernel")
     steps = {name: amounts for name, amounts in steps.items() if name != "simd"}
-    if steps.keys() - {"merge-blocks"}:
+    if program.tiles:
+        general = _with_tiles_for(program, launch, target)
+    elif steps.keys() - {"merge-blocks"}:
         scheduled = _flattened_anew(program, launch, steps)
         general, launch = scheduled.module, scheduled.launch
     else:
@@ -119,20 +138,21 @@ def for_nvvm(
     schedule: str = "",
 ) -> ForNvvm:
     from cuda_codegen.backends.gpu import render
+    from cuda_codegen.ir.module import reserved_bytes
 
     if program.modules:
         return ForNvvm(program.modules, fuse=True)
     options = program.options
-    unit = _variant(program, facts, schedule, lto=lto, pure=_pure_adapters(program, target) if target else ())
+    pure = _pure_adapters(program, target) if target else ()
+    unit = _variant(program, facts, schedule, target or "", lto=lto, pure=pure)
     bounds = options["launch_bounds"] or ([unit.most_threads] if unit.most_threads else [])
     if unit.steps.keys() - {"merge-blocks"}:  # the user's bounds are about another block
         bounds = [math.prod(unit.launch.block), *unit.steps.get("fit", {}).values()]
     # At link time, one module that may not fuse multiply-adds would keep the C++ code from it too.
     export = render.Export(is_kernel, bounds, options["opt"], unfusable=lto and not options["fastmath"])
     adapters = [about["module"] for about in program.foreign.values()]
-    return ForNvvm(
-        [render.render(unit.module, export), *adapters], lto or options["fastmath"], _launch_of(unit)
-    )
+    modules = [render.render(unit.module, export), *adapters]
+    return ForNvvm(modules, lto or options["fastmath"], _launch_of(unit), reserved_bytes(unit.module.memory))
 
 
 def compiled(code: ForNvvm, target: str, options: OptionData, lto: bool = False) -> bytes:
@@ -199,12 +219,13 @@ def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Ar
     With a schedule, it must be launched with the grid and the block of the manifest's "launch".
     """
     resources: dict[str, int] = {}
+    reserved = program.reserved_shared_bytes
     if target == HOST:
         kind, (image, launch) = "object", _for_host(program, facts, schedule)
     else:
         options, links = program.options, links_of(program)
         code = for_nvvm(program, facts, target, uses_lto(links, options), schedule=schedule)
-        launch = code.launch
+        launch, reserved = code.launch, code.reserved_shared
         if links or nvvm.nearest_architecture(target) == target:
             kind, (image, resources) = "cubin", machine_code(code, links, target, options)
         else:  # the driver, which is newer than the compiler, finishes the job
@@ -224,4 +245,6 @@ def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Ar
         "launch": launch,
         "resources": resources,
     }
+    if reserved:
+        manifest["reserved_shared"] = reserved
     return Artifact(image, manifest)

@@ -105,6 +105,7 @@ def _program_by_ours(source: Source, lowered: "Lowered") -> Program | str:
     """Or why Numba's front end is to try."""
     with timing.stage("imports"):
         from cuda_codegen.pipeline.programs import program_of
+        from cuda_codegen.semantics.data import Refusal
 
     if ignored := lowered.needs.ignored_options:
         raise reporting.lacking(ignored[0], "Numba compiles a function that has it")
@@ -113,6 +114,8 @@ def _program_by_ours(source: Source, lowered: "Lowered") -> Program | str:
         return program_of(source, lowered, f"own, and Numba's for {', '.join(callees)}" if callees else "own")
     except ResourceError as error:  # the report finds the user's line in Numba's typed code
         return reporting.Reason(error)
+    except Refusal as error:  # of tile code, which only our front end has
+        raise reporting.in_our_words(error) from None
 
 
 @user_facing

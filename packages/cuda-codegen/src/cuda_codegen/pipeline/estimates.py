@@ -9,9 +9,9 @@ from cuda_codegen.variants.schedule import Machine
 
 @forks_held()
 def estimated_seconds(program: Program, measures: Mapping[str, int], machine: Machine) -> float:
-    """Of one launch with no schedule, to within a few times; 0 for code that only has a flat form."""
+    """Of one launch with no schedule, to within a few times; 0 for tile code and for flat code."""
     from cuda_codegen.analysis.work import seconds_of_launch
 
-    if program.modules or not program.module.entry.structured:
+    if program.modules or program.tiles or not program.module.entry.structured:
         return 0.0
     return seconds_of_launch(program.module.entry, measures, machine.multiprocessors)

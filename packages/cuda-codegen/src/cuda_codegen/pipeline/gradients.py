@@ -168,6 +168,10 @@ def survey(program: Program, request: Request) -> Survey:
 @collector_paused()
 def differentiate(program: Program, request: Request, kernel: CodeType) -> Gradient:
     place = Location(kernel.co_filename, kernel.co_firstlineno, kernel.co_name)
+    if program.tiles:
+        first = next((op.location for op in program.module.ops() if op.code == "tile"), None)
+        fix = "write this kernel with threads, or give its derivative to PyTorch as a kernel of its own"
+        raise _error(place.function, Obstacle("tile operations have no derivatives", fix, first or place))
     if (module := program.structured()) is None:
         what = f"Numba compiled some of it (its front end is {program.front_end})"
         fix = "move that part to a kernel that no gradient flows through, or write it as a device function"

@@ -40,6 +40,7 @@ class Contents(NamedTuple):
 
     small_arrays: bool
     sharing: bool
+    tiles: bool
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Unit:
     launch: Launch
     from_numba: bool = False  # whether some of the code is, and so was never structured
     steps: Steps = field(default_factory=dict)  # of the schedule
+    target: str = ""  # it bounds the shared memory of tiles; empty if unknown
     # Of a variant only.
     general: Module | None = None  # what it was copied from
     on_cpu: bool = False
@@ -62,10 +64,13 @@ class Unit:
     @functools.cached_property
     def contents(self) -> Contents:
         rare = [
-            op for op in self.module.ops() if op.code == "alloca" or op.primitive == ("sharing", "possible")
+            op
+            for op in self.module.ops()
+            if op.code in ("alloca", "tile") or op.primitive == ("sharing", "possible")
         ]
         small_arrays = any(isinstance(op, Slot) and op.is_fresh for op in rare)
-        return Contents(small_arrays, sharing=any(op.primitive for op in rare))
+        tiles = any(op.code == "tile" for op in rare)
+        return Contents(small_arrays, any(op.primitive for op in rare), tiles)
 
 
 class Pass(NamedTuple):
@@ -108,6 +113,23 @@ def _settle_sharing(unit: Unit) -> None:
     settle_sharing(unit.module, unit.launch)
 
 
+def _lower_tiles(unit: Unit) -> None:
+    from cuda_codegen.transforms.tiles.apply import lower_tiles
+
+    lower_tiles(unit.module, unit.target)
+    if unit.options["opt"]:  # a product and a sum of items may only now have met
+        fuse_multiply_adds(unit.module.entry)
+
+
+def _still_has_tiles(unit: Unit) -> bool:
+    return unit.module.entry.structured and unit.contents.tiles
+
+
+def _has_tiles_beside_numba(unit: Unit) -> bool:
+    """Such a kernel is flattened at once, so its tiles cannot wait for the target."""
+    return bool(unit.module.compiled_by_numba) and unit.contents.tiles
+
+
 def _apply_schedule(unit: Unit) -> None:
     from cuda_codegen.transforms.schedules.apply import apply_schedule
 
@@ -144,6 +166,9 @@ ONCE = [
     _for_small_arrays("own-copies"),
     _for_small_arrays("promote"),
     _for_small_arrays("renew"),
+    Pass("fold", _on_functions(fold_constants), _has_tiles_beside_numba),
+    Pass("dead-code", _on_functions(remove_dead_code), _has_tiles_beside_numba),
+    Pass("tiles", _lower_tiles, _has_tiles_beside_numba, required=True),
     # A product may be fused with a sum in what Numba compiled, which only the flat level can hold.
     Pass("flatten", _on_module(flatten), lambda unit: unit.module.compiled_by_numba, required=True),
     Pass("members", _on_functions(forward_members), lambda unit: unit.from_numba),
@@ -154,6 +179,7 @@ ONCE = [
     Pass("fuse", _on_functions(fuse_multiply_adds), lambda unit: unit.options["opt"]),
 ]
 FOR_EACH_SCHEDULE = [
+    Pass("tiles", _lower_tiles, _still_has_tiles, required=True),
     Pass(
         "hide-approximations",
         _on_module(approximations.hide_approximated_arguments),

@@ -124,6 +124,7 @@ def program_of(source: Source, lowered: Lowered, front_end: str) -> Program:
         front_end=front_end,
         only_lent=sorted(name.removesuffix(".data") for name in written - stored),
         sizes=list(lowered.sizes),
+        tiles=unit.contents.tiles,
     )
     program._flattened = module
     if program.shared_bytes > MAX_STATIC_SHARED_BYTES:

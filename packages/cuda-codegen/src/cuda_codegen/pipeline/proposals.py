@@ -17,7 +17,7 @@ def propose(program: Program, facts: Facts, machine: Machine, forced: bool = Fal
     from cuda_codegen.transforms.schedules.model.proposing import proposal_for
 
     launch = Launch(program.parameters, facts)
-    if program.modules or not program.relevant or not all(launch.grid + launch.block):
+    if program.modules or program.tiles or not program.relevant or not all(launch.grid + launch.block):
         return Proposal([], [])
     if module := program.structured():
         proposal = proposal_for(module, launch, machine, program.options["fastmath"], forced)

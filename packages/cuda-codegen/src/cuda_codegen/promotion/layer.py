@@ -37,7 +37,7 @@ _PARTS = ("real", "imag", "conjugate", "bit_count")
 
 
 def _is_scalar(datum: Datum) -> bool:
-    return not isinstance(datum, Array) and are_numeric([datum])
+    return not isinstance(datum, Array) and are_numeric([datum]) and not datum.kind.tile_element
 
 
 def _plainly(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
@@ -143,13 +143,18 @@ def _calls_numpy(key: Hashable, arguments: Sequence[Datum]) -> bool:
 def _without_a_rule(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
     if key is operator.contains and len(arguments) == 2:
         return _contains(code, *arguments)
-    if key in _GIVE_WEAK:
+    if key in _GIVE_WEAK or _is_size_of_tile(key, arguments):
         return as_python(code, key, arguments)
     if key in _TAKE_THEM_AS_THEY_ARE and not _calls_numpy(key, arguments):
         return try_apply(code, key, arguments)
     if key in _STORE_THE_LAST and arguments:
         return try_apply(code, key, [*map(stripped, arguments[:-1]), arguments[-1]])
     return _plainly(code, key, arguments)
+
+
+def _is_size_of_tile(key: Hashable, arguments: Sequence[Datum]) -> bool:
+    is_size = isinstance(key, Attribute) and key.name in ("shape", "size", "ndim")
+    return is_size and arguments[0].kind.tile_element is not None
 
 
 def _plain_integer(datum: Datum) -> Datum:

@@ -20,7 +20,8 @@ _Dtype = np.dtype[np.generic]
 
 
 def element_kind(datum: Datum) -> Kind:
-    return datum.kind.element if isinstance(datum.kind, ArrayKind) else datum.kind
+    kind = datum.kind
+    return kind.element if isinstance(kind, ArrayKind) else kind.tile_element or kind
 
 
 def are_numeric(data: Sequence[Datum]) -> bool:

@@ -9,5 +9,5 @@ import pkgutil
 def load() -> None:
     """Imports every topic, and so defines its builtins. Some packages wait for a kernel that needs them."""
     for topic in pkgutil.walk_packages(__path__, f"{__name__}."):
-        if not topic.name.startswith((f"{__name__}.small.", f"{__name__}.tracing.")):
+        if not topic.name.startswith((f"{__name__}.small.", f"{__name__}.tracing.", f"{__name__}.tiles")):
             importlib.import_module(topic.name)

@@ -79,6 +79,11 @@ class Kind:
         """What users and extensions see."""
         return self.general
 
+    @property
+    def tile_element(self) -> "Kind | None":
+        """None for anything but a tile."""
+        return None
+
 
 class Datum:
     known: object = None  # what Python makes of it, if the function's own constants settle that

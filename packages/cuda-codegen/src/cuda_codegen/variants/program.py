@@ -47,6 +47,7 @@ class Program:
     sizes: list[Size] = field(default_factory=list)  # it serves only the launches that have these
     # The arrays that count as written only because foreign code, or a hinted load, has their address.
     only_lent: list[str] = field(default_factory=list)
+    tiles: bool = False  # whether it uses any, which are still operations of their own in `ssa`
 
     _flattened = cast("Module | None", None)  # what the variants with no schedule start from
 
@@ -61,8 +62,13 @@ class Program:
         return read(self.ssa)
 
     def structured(self) -> "Module | None":
-        """A copy of the code to transform; None if it has only a flat form."""
-        return self.module.copy() if self.module.entry.structured else None
+        """A copy of the code to transform; None if it has only a flat form, or has tiles."""
+        return self.module.copy() if self.module.entry.structured and not self.tiles else None
+
+    @property
+    def reserved_shared_bytes(self) -> int:
+        """The dynamic shared memory that its tiles take, on a device that has the most."""
+        return sum(array.get("reserved", 0) for array in self.memory.values())
 
     @property
     def shared_bytes(self) -> int:

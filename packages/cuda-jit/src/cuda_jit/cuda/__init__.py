@@ -71,6 +71,7 @@ _LAZY_MODULES = {
     "block": "cuda_jit.library.collectives.block",
     "libdevice": "cuda_codegen.language.libdevice",
     "random": "cuda_jit.cuda.random",
+    "tile": "cuda_codegen.language.tile",
     "warp": "cuda_jit.library.collectives.warp",
 }
 _CREATORS = ("arange", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like")
@@ -82,14 +83,14 @@ _LAZY_NAMES = {
     "Tape": "cuda_jit.gradients.tape",
     "with_derivative": "cuda_jit.gradients.custom",
 }
-__all__ += ["algorithms", "bf16", "block", "libdevice", "random", "warp"]
+__all__ += ["algorithms", "bf16", "block", "libdevice", "random", "tile", "warp"]
 __all__ += ["arange", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like"]
 __all__ += ["Reduce", "guvectorize", "reduce", "vectorize"]
 __all__ += ["Autotuned", "Timing", "autotune", "timeit"]
 __all__ += ["GradientError", "Tape", "with_derivative"]
 
 if TYPE_CHECKING:
-    from cuda_codegen.language import bf16, libdevice
+    from cuda_codegen.language import bf16, libdevice, tile
     from cuda_jit.cuda import algorithms, random
     from cuda_jit.gradients.custom import with_derivative
     from cuda_jit.gradients.tape import Tape

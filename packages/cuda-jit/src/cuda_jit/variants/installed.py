@@ -91,6 +91,8 @@ class InstalledVariants(Overload):
     def load(self, artifact: Artifact, hot: bool = False) -> Variant:
         manifest = artifact.manifest
         launch = manifest["launch"]
+        if reserved := manifest.get("reserved_shared"):
+            self.reserve_shared(reserved)
         function = self.load_function(artifact.image, manifest["entry"], keeps_block=not launch)
         facts = {name: (low, high) for name, (low, high) in manifest["facts"].items()}
         return Variant(function, facts, manifest["resources"], hot, manifest["schedule"], launch)

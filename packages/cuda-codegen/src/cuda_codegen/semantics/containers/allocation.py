@@ -75,7 +75,7 @@ class Keywords(Datum):
 
 
 def _with_keywords(key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]) -> list[Datum]:
-    if isinstance(key, Method) and key.owner is not Array:
+    if isinstance(key, Method) and key.owner is not Array and not arguments[0].kind.tile_element:
         raise KindError(f"{key.name}() takes no keywords in a kernel")
     return [*arguments, Keywords(keywords)]
 

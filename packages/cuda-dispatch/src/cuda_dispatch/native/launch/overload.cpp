@@ -40,6 +40,7 @@ struct Overload {
   std::vector<Parameter> parameters;
   size_t parameter_bytes = 0, measure_count = CONFIGURATION_MEASURES;
   bool cooperative = false;
+  unsigned reserved_shared_bytes = 0;  // dynamic shared memory that the compiler uses, beside the launch's
   int device = 0;
   std::vector<Variant> variants;
   std::vector<std::shared_ptr<Trial>> trials;
@@ -122,15 +123,16 @@ int call_driver(const Overload& overload, const Target& target, const Configurat
   void* function = target.function;
   const unsigned *g = target.grid, *b = target.block;
   size_t size = overload.parameter_bytes;
+  unsigned shared_bytes = launch.shared_bytes + overload.reserved_shared_bytes;
   void* extra[] = {PARAMETER_BUFFER, bytes, PARAMETER_BUFFER_SIZE, &size, nullptr};
   if (const int64_t* c = launch.cluster; c[0] * c[1] * c[2] > 1) {
     ClusterLaunch::Attribute shape{CLUSTER_DIMENSION, 0, {unsigned(c[0]), unsigned(c[1]), unsigned(c[2])}};
-    ClusterLaunch clustered{{}, {}, unsigned(launch.shared_bytes), stream, &shape, 1};
+    ClusterLaunch clustered{{}, {}, shared_bytes, stream, &shape, 1};
     std::copy_n(g, 3, clustered.grid), std::copy_n(b, 3, clustered.block);
     return driver.cuLaunchKernelEx(&clustered, function, nullptr, size ? extra : nullptr);
   }
   if (!overload.cooperative || !driver.is_gpu())
-    return driver.cuLaunchKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], launch.shared_bytes, stream,
+    return driver.cuLaunchKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], shared_bytes, stream,
                                  nullptr, size ? extra : nullptr);
   SmallVector<void*, 64> pointers;
   for (const Parameter& parameter : overload.parameters) {
@@ -138,7 +140,7 @@ int call_driver(const Overload& overload, const Target& target, const Configurat
     size_t pieces = complex ? 2 : 1 + 2 * parameter.rank, width = size_of(parameter.kind) / (complex ? 2 : 1);
     for (size_t piece = 0; piece < pieces; piece++) pointers.push(bytes + parameter.offset + piece * width);
   }
-  return driver.cuLaunchCooperativeKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], launch.shared_bytes,
+  return driver.cuLaunchCooperativeKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], shared_bytes,
                                           stream, pointers.data());
 }
 
@@ -368,6 +370,13 @@ PyObject* last_used(PyObject* self, PyObject* handle) {
   return PyLong_FromUnsignedLongLong(found == overload.variants.end() ? 0 : found->last_used);
 }
 
+PyObject* reserve_shared(PyObject* self, PyObject* bytes) {
+  unsigned long reserved = PyLong_AsUnsignedLong(bytes);
+  if (PyErr_Occurred()) return nullptr;
+  Self::of(self).reserved_shared_bytes = reserved;
+  Py_RETURN_NONE;
+}
+
 PyObject* last_measures(PyObject* self, PyObject*) {
   const std::vector<int64_t> measures = Self::of(self).choice.measures;
   return to_tuple(measures.data(), measures.size());
@@ -453,6 +462,7 @@ PyMethodDef methods[] = {
     {"_install", install, METH_VARARGS, "Add a function with its bounds, or replace its bounds."},
     {"_withdraw", withdraw, METH_O, "Remove the variant of a function, if there is one."},
     {"_last_used", last_used, METH_O, "A number that is greater for a function that was used or added later."},
+    {"_reserve_shared", reserve_shared, METH_O, "Add this much dynamic shared memory to every launch."},
     {"_last_measures", last_measures, METH_NOARGS, "The measures of the latest launch; empty before the first."},
     {"_start_trial", start_trial, METH_VARARGS, "Time variants on the next launches, then call `_trial_ended`."},
     {"_cancel_trial", cancel_trial, METH_O, "End a trial with no report."},

@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from cuda_codegen.language import bfloat16
+from cuda_codegen.language import bfloat16, float8_e4m3fn, float8_e5m2
 from cuda_jit.library.algorithms.functions import Function
 
 FLOAT32 = np.dtype(np.float32)
@@ -15,6 +15,10 @@ _KIND_NAMES = {"biuf": "real numbers", "biufc": "numbers", "biufcmM": "numbers o
 @functools.cache
 def is_half(dtype: np.dtype) -> bool:
     return dtype.name in ("float16", "bfloat16") or dtype == bfloat16.dtype
+
+
+def is_float8(dtype: np.dtype) -> bool:
+    return any(dtype.name == each.name or dtype == each.dtype for each in (float8_e4m3fn, float8_e5m2))
 
 
 def kind_of(dtype: np.dtype) -> str:

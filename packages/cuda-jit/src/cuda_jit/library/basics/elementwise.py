@@ -15,7 +15,7 @@ from cuda_jit.arrays.layout import Shape
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.kernel import jit
-from cuda_jit.library.algorithms.dtypes import FLOAT32, is_half, kind_of
+from cuda_jit.library.algorithms.dtypes import FLOAT32, is_float8, is_half, kind_of
 from cuda_jit.library.ufuncs.dimensions import Shapes
 from cuda_jit.library.ufuncs.loop import Loop
 from cuda_jit.library.ufuncs.operands import DTypes, Operand
@@ -165,7 +165,7 @@ def apply(
 @operation
 def assign(target: DeviceNDArray, source: DeviceNDArray | np.generic, stream: StreamLike = 0) -> None:
     """`target[...] = source` with any cast. Numbers are converted on the device, with no wait."""
-    if kind_of(source.dtype) in "biufc" and kind_of(target.dtype) in "biufc":
+    if all(kind_of(each.dtype) in "biufc" or is_float8(each.dtype) for each in (source, target)):
         given = source if isinstance(source, DeviceNDArray) else np.asarray(source)
         _run(_conversion_loop(source.dtype, target.dtype), [given], target, target.shape, stream)
     else:
@@ -194,8 +194,9 @@ def astype(array: DeviceNDArray, dtype: object, copy: bool, stream: StreamLike) 
 
 
 def fill(array: DeviceNDArray, value: object, stream: StreamLike) -> None:
-    """NumPy would take a number for the bits of our own bfloat16, so that is converted on the device."""
-    if array.dtype == bfloat16.dtype and isinstance(value, int | float | np.number):
+    """NumPy would take a number for the bits of our own bfloat16 or fp8, so the device converts it."""
+    holds_bits = array.dtype == bfloat16.dtype or is_float8(array.dtype)
+    if holds_bits and isinstance(value, int | float | np.number):
         assign(array, np.float64(value), stream)
     else:
         array.setitem(..., value, stream)

@@ -1,0 +1,87 @@
+"""What lowered tiles need besides the tensor cores.
+
+`copy_start` copies 16 bytes from global to shared memory in the background, `copy_commit` closes a group of
+such copies, and `copy_wait_<n>` waits for all of the thread's groups but the last n. On the host and
+on sm_75, a copy is complete at once.
+"""
+
+from cuda_codegen.ir.primitives.half import narrow
+from cuda_codegen.ir.primitives.host_abi import read
+from cuda_codegen.ir.primitives.matrices import shared_address
+from cuda_codegen.ir.primitives.table import FAMILIES, Declaration, Effect, Family, since
+
+_COPY_AT_ONCE = """%from = bitcast i8* %b to <4 x i32>*
+    %to = bitcast i8* %a to <4 x i32>*
+    %words = load <4 x i32>, <4 x i32>* %from, align 16
+    store <4 x i32> %words, <4 x i32>* %to, align 16
+    ret void"""
+_COPY_ON_HOST = (
+    "%words = load <4 x i32>, ptr %b, align 16\nstore <4 x i32> %words, ptr %a, align 16\nret void"
+)
+_COPY = "cp.async.cg.shared.global [$0], [$1], 16;"
+_START_COPY = f"""{shared_address("%a")}%global = addrspacecast i8* %b to i8 addrspace(1)*
+    %source = ptrtoint i8 addrspace(1)* %global to i64
+    call void asm sideeffect "{_COPY}", "r,l,~{{memory}}"(i32 %shared, i64 %source)
+    ret void"""
+
+
+def _copy_on_gpu(_: Declaration, step: str, *pending: str) -> str:
+    if step == "start":
+        return since(80, _START_COPY, _COPY_AT_ONCE)
+    instruction = " ".join([f"cp.async.{step}_group", *pending])
+    return since(80, f'call void asm sideeffect "{instruction};", "~{{memory}}"()\nret void', "ret void")
+
+
+def _copy_on_host(_: Declaration, step: str, *pending: str) -> str:
+    return _COPY_ON_HOST if step == "start" else "ret void"
+
+
+def _address(declaration: Declaration) -> str:
+    return f"%r = ptrtoint {declaration.arguments[0]} %a to i64\nret i64 %r"
+
+
+def _pair_portably(_: Declaration, form: str) -> str:
+    return f"""{narrow(form, "%a", "%first")}{narrow(form, "%b", "%second")}
+        %low = zext i16 %first to i32
+        %wide = zext i16 %second to i32
+        %high = shl i32 %wide, 16
+        %word = or i32 %low, %high
+        ret i32 %word"""
+
+
+def _pair_on_gpu(declaration: Declaration, form: str) -> str:
+    native = f'%r = call i32 asm "cvt.rn.{form}x2.f32 $0, $2, $1;", "=r,f,f"(float %a, float %b) readnone'
+    return since(80, f"{native}\nret i32 %r", _pair_portably(declaration, form))
+
+
+def _extreme_portably(declaration: Declaration, which: str, _: str) -> str:
+    kind = declaration.result
+    return f"""%wins = fcmp {"ogt" if which == "max" else "olt"} {kind} %a, %b
+        %nan = fcmp uno {kind} %a, %a
+        %first = or i1 %wins, %nan
+        %extreme = select i1 %first, {kind} %a, {kind} %b
+        ret {kind} %extreme"""
+
+
+def _extreme_on_gpu(declaration: Declaration, which: str, kind: str) -> str:
+    portable = _extreme_portably(declaration, which, kind)
+    native = f'%r = call float asm "{which}.NaN.f32 $0, $1, $2;", "=f,f,f"(float %a, float %b) readnone'
+    return since(80, f"{native}\nret float %r", portable) if kind == "float" else portable
+
+
+FAMILIES.update(
+    # It only reads global memory, and what it writes belongs to no argument.
+    copy=Family(Effect.OUTPUT, _copy_on_gpu, _copy_on_host),
+    # An array's address, to test its alignment. Unlike a cast, this does not count as a write to the array.
+    address=Family(Effect.PURE, _address, _address),
+    # Rounds two float32 to 16 bits each, and gives them as one word with the first in its low half.
+    pair=Family(Effect.PURE, _pair_on_gpu, _pair_portably),
+    # The greater or the lesser of two floats, or a NaN if either is one.
+    extreme=Family(Effect.PURE, _extreme_on_gpu, _extreme_portably),
+    # The bytes of all dynamic shared memory. The optimiser takes `register_dynamic` for the launch's own.
+    pool=Family(
+        Effect.PURE,
+        lambda _: '%r = call i32 asm "mov.u32 $0, %dynamic_smem_size;", "=r"() readnone\nret i32 %r',
+        lambda _: f"{read('dynamic', 'i32')}ret i32 %dynamic",
+    ),
+)

@@ -1,0 +1,70 @@
+"""The pass that lowers a kernel's tiles for one device."""
+
+from cuda_codegen.ir.module import Function, Memory, Module, shared_layout
+from cuda_codegen.ir.ops import Call, TileOp
+from cuda_codegen.ir.types import I32, PTR, aligned
+from cuda_codegen.ir.values import Value
+from cuda_codegen.passes.dead_code import remove_dead_code
+from cuda_codegen.transforms.tiles import pool
+from cuda_codegen.transforms.tiles.lowering import Lowering
+from cuda_codegen.transforms.tiles.outline import Outline, accumulate_in_products, dissolve_scopes
+from cuda_codegen.transforms.tiles.uniformity import require_uniform
+from cuda_codegen.transforms.tiles.writer import Writer
+
+_STAGES_TO_TRY = (4, 2, 1)  # a shorter ring leaves more room for the rest of its loop
+# The most shared memory that a block can have, in KiB, by compute capability.
+_KIBIBYTES = {75: 64, 80: 163, 87: 163, 90: 227, 100: 227, 101: 227, 103: 227, 110: 227}
+_OTHERWISE = 99
+
+
+def shared_capacity(target: str) -> int:
+    """The CPU device, and a kernel whose target is not known yet, have the most that any GPU has."""
+    digits = "".join(filter(str.isdigit, target)) if target.startswith(("sm_", "compute_")) else "90"
+    return 1024 * _KIBIBYTES.get(max(int(digits), 75), _OTHERWISE)
+
+
+def _move_dynamic_arrays(module: Module, function: Function, writer: Writer, reserved: int) -> None:
+    """The launch's own dynamic shared memory follows the pool."""
+    same: dict[Value, Value] = {}
+    for block in function.all_blocks():
+        ops, block.ops = block.ops, []
+        with writer.inside(block):
+            for op in ops:
+                name = op.callee.name if isinstance(op, Call) else ""
+                if name != pool.NAME and name in module.memory and module.memory[name]["space"] == "dynamic":
+                    same[op] = writer.moved(writer.call(pool.NAME, PTR, pure=True), reserved)
+                elif op.primitive == ("register", "dynamic"):
+                    same[op] = (writer.number(writer.primitive("pool", I32)) - reserved).ir
+                else:
+                    block.ops.append(op)
+    function.substitute(same)
+
+
+def lower_tiles(module: Module, target: str) -> None:
+    """Raises TileError."""
+    original = module.entry
+    block = next((op.numbers for op in original.ops() if isinstance(op, TileOp) and op.name == "block"), None)
+    if block is None:  # constants have ruled them all out
+        return
+    is_checked = any(op.primitive[:1] == ("check",) for op in original.ops())
+    dissolve_scopes(original)
+    require_uniform(Outline(original))
+    accumulate_in_products(original)
+    dynamic = [array["alignment"] for array in module.memory.values() if array["space"] == "dynamic"]
+    alignment = max([pool.ALIGNMENT, *dynamic])
+    capacity = shared_capacity(target) - aligned(shared_layout(module.memory)[1], alignment)
+    for stages in _STAGES_TO_TRY:
+        function, writer = original.copy(), Writer(block, is_checked)
+        memory = pool.Pool(writer, capacity)
+        try:
+            Lowering(module, function, writer, memory, stages).run()
+            break
+        except pool.OutOfSharedMemory:
+            if stages == _STAGES_TO_TRY[-1]:
+                raise
+    if reserved := aligned(memory.most, alignment):
+        if dynamic:
+            _move_dynamic_arrays(module, function, writer, reserved)
+        module.memory[pool.NAME] = Memory(space="dynamic", bytes=0, alignment=alignment, reserved=reserved)
+    remove_dead_code(function)
+    module.functions[module.entry_name] = function

@@ -1,0 +1,185 @@
+"""Turns the operations on tiles into the code of each thread.
+
+    %t = tile(float, 256) tile(load) float 0.0, %x, %i          %t.0 = float load ...     for 128 threads
+    %s = tile(float, 1) tile(reduce.fadd) %t              ->    %t.1 = float load ...
+                                                                %s = float fadd %t.0, %t.1
+                                                                shuffles; store; barrier; load ...
+
+planning.py chooses the layouts. Then each operation asks its operands' holders for their items in the layout
+that it needs, and pool.py puts barriers between the accesses that must not overlap.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import cast
+
+from cuda_codegen.analysis.accesses import Accesses, Area
+from cuda_codegen.ir.module import Function, Module, walk
+from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi, TileOp
+from cuda_codegen.ir.values import Value, zero
+from cuda_codegen.transforms.tiles import layouts, pipelines, products
+from cuda_codegen.transforms.tiles.buffers import Buffer
+from cuda_codegen.transforms.tiles.holders import Formula
+from cuda_codegen.transforms.tiles.kernel import Kernel
+from cuda_codegen.transforms.tiles.layouts import Axis, Layout, Place, places
+from cuda_codegen.transforms.tiles.maps import lower_map, picked
+from cuda_codegen.transforms.tiles.operations import is_tile, name_of, type_of
+from cuda_codegen.transforms.tiles.outline import LOOPS, Outline
+from cuda_codegen.transforms.tiles.planning import forms_of, source_layout
+from cuda_codegen.transforms.tiles.pool import Pool
+from cuda_codegen.transforms.tiles.reductions import reduced
+from cuda_codegen.transforms.tiles.transfers import lower_load, lower_write
+from cuda_codegen.transforms.tiles.writer import Reader, Writer
+
+
+class Lowering:
+    def __init__(
+        self, module: Module, function: Function, writer: Writer, pool: Pool, most_stages: int
+    ) -> None:
+        self._function, self._writer, self._pool, self._most_stages = function, writer, pool, most_stages
+        self._outline, self._accesses = Outline(function), Accesses(module, function)
+        self._kernel = Kernel(self._outline, writer, pool)
+        self._plan = self._kernel.plan
+        self._same: dict[Value, Value] = {}
+        self._phis: dict[Phi, dict[Place, Phi]] = {}
+        for phi in self._outline.owner:
+            if is_tile(phi):
+                held = places(self._plan.layouts[phi], type_of(phi).shape)
+                self._phis[phi] = {place: Phi(type_of(phi).element).at(phi.location) for place in held}
+
+    def run(self) -> None:
+        body, writer = self._function.blocks[0], self._writer
+        ops, body.ops, writer.block = body.ops, [], body
+        self._scratch = products.scratch_for_models(writer)
+        self._lower(ops)
+        self._function.substitute(self._same)
+
+    def _lower(self, ops: Sequence[Op]) -> None:
+        writer, pool, kernel = self._writer, self._pool, self._kernel
+        for op in ops:
+            writer.location, pool.step = op.location, self._outline.step[op]
+            if op in self._outline.maps:
+                lower_map(kernel, self._outline.maps[op])
+            elif isinstance(op, Construct):
+                self._construct(op)
+            elif isinstance(op, TileOp):
+                self._operation(op)
+            elif isinstance(op, Phi) and op in self._phis:
+                writer.block.ops += self._phis[op].values()
+                kernel.hold(op, self._phis[op].__getitem__)
+            elif is_tile(op):
+                self._select(op)
+            else:
+                if isinstance(op, Exit):
+                    self._leave_for(op.construct)
+                elif op in kernel.touches:
+                    pool.since_barrier.add(kernel.touches[op])
+                writer.block.ops.append(op)
+
+    # Control flow
+
+    def _leave_for(self, construct: Construct) -> None:
+        """Gives the construct's phis their items from this block."""
+        block = self._writer.block
+        for phi, parts in self._phis.items():
+            if self._outline.owner[phi] is construct and block in phi.sources:
+                items = self._kernel.reader(phi.value_from(block), self._plan.layouts[phi])
+                for place, part in parts.items():
+                    part.add(items(place), block)
+        self._pool.settle()
+
+    def _construct(self, op: Construct) -> None:
+        writer, pool = self._writer, self._pool
+        may_wait = bool(self._phis) or any(isinstance(each, TileOp) for each in walk(Block([op])))
+        self._leave_for(op)
+        loads = list(filter(self._is_global, pipelines.early_loads(op, self._plan.buffered)))
+        stages = min(self._most_stages, pipelines.stages_for(op, loads, pool, writer.threads)) if loads else 0
+        pipeline = (
+            pipelines.Pipeline(writer, pool, op, loads, stages, self._outline.end[op]) if stages > 1 else None
+        )
+        writer.block.ops.append(op)
+        before = set(pool.since_barrier)
+        for region in op.regions:
+            ops, region.ops = region.ops, []
+            with writer.inside(region):
+                if may_wait and op.code in LOOPS:
+                    pool.forget()
+                elif may_wait:
+                    pool.since_barrier = set(before)
+                if pipeline and region is op.regions[1]:
+                    self._kernel.holders.update(pipeline.begin_turn())
+                self._lower(ops)
+        if may_wait:
+            pool.forget()
+
+    def _select(self, op: Op) -> None:
+        condition, *tiles = op.operands
+        chosen, other = (self._kernel.reader(tile, self._plan.layouts[op]) for tile in tiles)
+        self._kernel.hold(op, lambda place: self._writer.select(condition, chosen(place), other(place)))
+
+    # Operations
+
+    def _is_global(self, load: Op) -> bool:
+        return not any(isinstance(root, Area) for root in self._accesses.roots(load.operands[1]))
+
+    def _operation(self, op: TileOp) -> None:
+        kernel = self._kernel
+        match name_of(op), op.operands:
+            case "load", _ if op not in kernel.holders:  # which a pipeline has given it
+                lower_load(kernel, op, self._is_global(op))
+            case (("store" | "atomic_add"), _):
+                lower_write(kernel, op)
+            case "axes", [source]:
+                self._axes(op, source)
+            case "reduce", [source]:
+                self._reduce(op, source)
+            case "matmul", [a, b, *start]:
+                self._matmul(op, [a, b], start[0] if start else zero(op.type))
+            case "pick", [source, *positions]:
+                buffer = kernel.in_shared(source)
+                self._pool.settle()
+                self._same[op] = picked(buffer, positions)
+            case "scalar", [source]:
+                ndim = len(type_of(source).shape)
+                self._same[op] = kernel.reader(source, (Axis(),) * ndim)((0,) * ndim)
+            case "from_threads", [value]:
+                kernel.hold(op, lambda _: value)
+            case "to_threads", [source]:
+                self._same[op] = kernel.reader(source, layouts.one_for_each_thread(self._writer.threads))(
+                    (0,)
+                )
+
+    def _axes(self, op: TileOp, source: Value) -> None:
+        kernel, axes = self._kernel, range(len(type_of(source).shape))
+
+        def reader(layout: Layout) -> Reader:
+            items = kernel.reader(source, source_layout(op, layout))
+            return lambda place: items(
+                tuple(place[op.numbers.index(n)] if n in op.numbers else 0 for n in axes)
+            )
+
+        if op in self._plan.buffered:
+            kernel.holders[op] = cast(Buffer, kernel.holders[source]).transposed
+        elif op in self._plan.formulas:
+            kernel.holders[op] = Formula(reader)
+        else:
+            kernel.hold(op, reader(self._plan.layouts[op]))
+
+    def _reduce(self, op: TileOp, source: Value) -> None:
+        held = self._kernel.in_registers(source)
+        for axis, extent in enumerate(type_of(op).shape):
+            if extent == 1 and (held.kind.shape[axis] > 1 or held.layout[axis] != Axis()):
+                held = reduced(held, op.name.partition(".")[2], axis)
+        self._kernel.holders[op] = held
+
+    def _matmul(self, op: TileOp, factors: Sequence[Value], start: Value) -> None:
+        kernel, layout = self._kernel, self._plan.layouts[op]
+        sums = kernel.registers(op, layout, kernel.reader(start, layout)).items
+        if forms := forms_of(op):
+            holders = [Formula(functools.partial(kernel.reader, each)) for each in factors]
+            kinds = list(map(type_of, factors))
+            sums = products.on_tensor_cores(self._writer, forms, kinds, holders, layout, sums, self._scratch)
+        else:
+            a, b = map(kernel.in_shared, factors)
+            sums = products.exactly(self._writer, a, b, layout, sums)
+        kernel.hold(op, sums.__getitem__)
