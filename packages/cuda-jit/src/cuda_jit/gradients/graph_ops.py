@@ -56,6 +56,7 @@ def _struct(kind: type, fields: Sequence[object]) -> object:
     if issubclass(kind, tuple):
         return tuple.__new__(kind, fields)
     struct: object = object.__new__(kind)
+    assert dataclasses.is_dataclass(kind)
     for field, value in zip(dataclasses.fields(kind), fields, strict=True):
         object.__setattr__(struct, field.name, value)
     return struct

@@ -222,7 +222,8 @@ class Copier:
     def _both_arms(self, choice: Op, lanes: Lanes) -> None:
         writer, (then, otherwise) = self.writer, choice.regions
         conditions = [lane[choice.operands[0]] for lane in lanes]
-        for region, tests in ((then, conditions), (otherwise, list(map(writer.negated, conditions)))):
+        opposites = list(map(writer.negated, conditions))
+        for region, tests in ((then, conditions), (otherwise, opposites)):
             pairs = zip(lanes, tests, strict=True)
             taking = [
                 replace(lane, mask=writer.both(lane.mask, test)) for lane, test in pairs if test is not FALSE
@@ -230,9 +231,9 @@ class Copier:
             self.run(region.ops, taking)
         for phi in self.outline.results[choice]:
             chosen, other = phi.value_from(then), phi.value_from(otherwise)
-            for lane, condition in zip(lanes, conditions, strict=True):
-                if condition is TRUE or condition is FALSE:
-                    lane.values[phi] = lane[chosen if condition is TRUE else other]
+            for lane, condition, opposite in zip(lanes, conditions, opposites, strict=True):
+                if condition is FALSE or opposite is FALSE:  # the opposite may fold where the test did not
+                    lane.values[phi] = lane[other if condition is FALSE else chosen]
                 else:
                     lane.values[phi] = writer.select(condition, lane[chosen], lane[other])
 
