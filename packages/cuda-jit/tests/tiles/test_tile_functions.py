@@ -44,6 +44,15 @@ def searches(x):
     return x.argmax(axis=1), (x > 0).sum(axis=1), (x > 1).any(axis=0), x[0] * 0 + x.argmin(), x.cumsum(axis=1)
 
 
+def composed(x):
+    return (
+        np.tril(x, 1),
+        np.outer(x[0], x[1]).mT,
+        np.stack((np.flip(x, 0), x)),
+        np.linalg.norm(x, axis=1) + np.ptp(x),
+    )
+
+
 def arrangements(x):
     return (
         x.T,
@@ -62,6 +71,7 @@ def arrangements(x):
         (reductions, (3, 200), 96),
         (reductions, (37, 5), 64),
         (reductions, (2, 256), 128),
+        (composed, (3, 4), 32),
         (searches, (5, 12), 64),
         (arrangements, (4, 10), 32),
     ],

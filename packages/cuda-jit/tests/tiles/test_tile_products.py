@@ -63,7 +63,7 @@ def test_floats_that_numpy_lacks(first, second):
 def test_bytes_give_int32(dtype, order):
     a = rng.integers(0, 256, (40, 112)).astype(dtype)
     b = np.asarray(rng.integers(-128, 128, (112, 48)), np.int8, order=order)
-    assert_array_equal(product(a, b, np.int32, (32, 32, 32), 64), a.astype(int) @ b.astype(int))
+    assert_array_equal(product(a, b, np.int32, (32, 48, 32), 64), a.astype(int) @ b.astype(int))
 
 
 def test_float32_is_exact_unless_tf32_is_asked_for():

@@ -18,6 +18,8 @@ _COPY_AT_ONCE = """%from = bitcast i8* %b to <4 x i32>*
 _COPY_ON_HOST = (
     "%words = load <4 x i32>, ptr %b, align 16\nstore <4 x i32> %words, ptr %a, align 16\nret void"
 )
+_PERMUTE = """%r = call i32 asm "prmt.b32 $0, $1, $2, $3;", "=r,r,r,r"(i32 %a, i32 %b, i32 %c) readnone
+    ret i32 %r"""
 _COPY = "cp.async.cg.shared.global [$0], [$1], 16;"
 _START_COPY = f"""{shared_address("%a")}%global = addrspacecast i8* %b to i8 addrspace(1)*
     %source = ptrtoint i8 addrspace(1)* %global to i64
@@ -38,6 +40,19 @@ def _copy_on_host(_: Declaration, step: str, *pending: str) -> str:
 
 def _address(declaration: Declaration) -> str:
     return f"%r = ptrtoint {declaration.arguments[0]} %a to i64\nret i64 %r"
+
+
+def _permute_on_host(_: Declaration) -> str:
+    lines = ["%low = zext i32 %a to i64\n%wide = zext i32 %b to i64\n%high = shl i64 %wide, 32"]
+    lines.append("%both = or i64 %low, %high\n%bytes = bitcast i64 %both to <8 x i8>\n%word0 = add i32 0, 0")
+    for n in range(4):
+        lines.append(f"""%digits{n} = lshr i32 %c, {4 * n}
+            %digit{n} = and i32 %digits{n}, 7
+            %byte{n} = extractelement <8 x i8> %bytes, i32 %digit{n}
+            %wide{n} = zext i8 %byte{n} to i32
+            %moved{n} = shl i32 %wide{n}, {8 * n}
+            %word{n + 1} = or i32 %word{n}, %moved{n}""")
+    return "\n".join([*lines, "ret i32 %word4"])
 
 
 def _pair_portably(_: Declaration, form: str) -> str:
@@ -74,6 +89,8 @@ FAMILIES.update(
     copy=Family(Effect.OUTPUT, _copy_on_gpu, _copy_on_host),
     # An array's address, to test its alignment. Unlike a cast, this does not count as a write to the array.
     address=Family(Effect.PURE, _address, _address),
+    # Four of the eight bytes of two words, by the four hexadecimal digits of a third, which are below 8.
+    permute=Family(Effect.PURE, lambda _: _PERMUTE, _permute_on_host),
     # Rounds two float32 to 16 bits each, and gives them as one word with the first in its low half.
     pair=Family(Effect.PURE, _pair_on_gpu, _pair_portably),
     # The greater or the lesser of two floats, or a NaN if either is one.

@@ -79,12 +79,17 @@ def _define_for_each_item(key: Hashable) -> None:
         return _of_each_item(code, key, *operands)
 
 
-for _key in (np.where, np.round, CAST, *(each for each in vars(math).values() if callable(each))):
+for _key in (np.where, *(each for each in vars(math).values() if callable(each))):
     if _key in BUILTINS:
         _define_for_each_item(_key)
 
 
-@defines("round")
+@defines(CAST)
+def _cast(code: Code, name: Static, a: Tile) -> Tile:
+    return converted(code, a, arguments.dtype(name, a.element))
+
+
+@defines(np.round, np.around, "round")
 def _round(code: Code, a: Tile, decimals: Datum = NONE) -> Tile:
     return _of_each_item(code, np.round, a, *filter(arguments.is_given, [decimals]))
 
@@ -120,6 +125,14 @@ def _map(code: Code, function: Datum, *tiles: Datum) -> Tile:
 @defines(operator.truth, operator.not_, bool)
 def _truth(code: Code, a: Tile) -> Datum:
     raise Refusal("the truth of a tile is ambiguous", "use `.any()`, `.all()` or `np.where`")
+
+
+@defines(min, max, int, float, round)
+def _of_numbers_only(code: Code, *operands: Datum) -> Datum:
+    raise Refusal(
+        "Python's min, max, int, float and round do not take a tile",
+        "use np.minimum, np.maximum, `.astype()` or np.round",
+    )
 
 
 @defines(operator.setitem)

@@ -10,9 +10,18 @@ import numpy as np
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.allocation import Keywords
-from cuda_codegen.semantics.data import Datum, Refusal, Static, Tuple
+from cuda_codegen.semantics.data import (
+    Datum,
+    KindError,
+    NeedsConstant,
+    NeedsUnrolling,
+    Refusal,
+    Static,
+    Tuple,
+)
 from cuda_codegen.semantics.registry import CALL, INTERCEPTIONS, NUMBA_HAS
-from cuda_codegen.semantics.tiles import creation, products, reductions, views  # noqa: F401
+from cuda_codegen.semantics.sizes import NoConstant
+from cuda_codegen.semantics.tiles import composed, creation, products, reductions, views  # noqa: F401
 from cuda_codegen.semantics.tiles.data import FUNCTIONS, Tile
 from cuda_codegen.semantics.tiles.elementwise import apply_ufunc
 
@@ -40,7 +49,13 @@ def _call(
         wanted = signature.parameters[parameter].annotation
         if wanted in _NOUNS and not isinstance(given, wanted):
             raise Refusal(f"`{parameter}` of {name}() must be {_NOUNS[wanted]}, not {given.kind}")
-    return FUNCTIONS[key](*bound.args, **bound.kwargs)
+    try:
+        return FUNCTIONS[key](*bound.args, **bound.kwargs)
+    except (Refusal, NeedsUnrolling):
+        raise
+    except KindError as error:  # Numba's front end has no tiles, and could only say that
+        final = NoConstant if isinstance(error, NeedsConstant) else Refusal
+        raise final(str(error), error.fix) from None
 
 
 def call_named(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> Datum | None:
@@ -51,7 +66,7 @@ def call_named(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) ->
 
 
 def _has_tile(key: object, arguments: Sequence[Datum]) -> bool:
-    if key is np.concatenate and arguments and isinstance(arguments[0], Tuple):
+    if key in (np.concatenate, np.stack) and arguments and isinstance(arguments[0], Tuple):
         arguments = arguments[0].items
     return any(isinstance(each, Tile) for each in arguments)
 

@@ -7,7 +7,7 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.transforms.tiles import pool
 from cuda_codegen.transforms.tiles.lowering import Lowering
-from cuda_codegen.transforms.tiles.outline import Outline, accumulate_in_products, dissolve_scopes
+from cuda_codegen.transforms.tiles.outline import accumulate_in_products, dissolve_scopes
 from cuda_codegen.transforms.tiles.uniformity import require_uniform
 from cuda_codegen.transforms.tiles.writer import Writer
 
@@ -48,7 +48,7 @@ def lower_tiles(module: Module, target: str) -> None:
         return
     is_checked = any(op.primitive[:1] == ("check",) for op in original.ops())
     dissolve_scopes(original)
-    require_uniform(Outline(original))
+    require_uniform(module)
     accumulate_in_products(original)
     dynamic = [array["alignment"] for array in module.memory.values() if array["space"] == "dynamic"]
     alignment = max([pool.ALIGNMENT, *dynamic])

@@ -102,10 +102,13 @@ def _warp_grid(shape: Shape, warps: int, unit: Sequence[int], whole_rows: bool) 
     return digit(down, across), digit(across, 1)
 
 
-def of_sums(shape: Shape, threads: int, whole_rows: bool) -> Layout:
-    """Of a product on the tensor cores. With `whole_rows`, it is also the layout of a first operand."""
-    down, across = _warp_grid(shape, threads // WARP, (16, 8), whole_rows)
-    return Axis(1, GROUPS, down), Axis(2, MEMBERS, across)
+def of_sums(shape: Shape, threads: int, whole_rows: bool, interleaved: int = 1) -> Layout:
+    """Of a product on the tensor cores. With `whole_rows`, it is also the layout of a first operand.
+
+    `interleaved` instructions take turns at the columns.
+    """
+    down, across = _warp_grid(shape, threads // WARP, (16, 8 * interleaved), whole_rows)
+    return Axis(1, GROUPS, down), Axis(2 * interleaved, MEMBERS, across)
 
 
 def of_exact_sums(shape: Shape, item_bytes: int, threads: int) -> Layout:
@@ -118,7 +121,7 @@ def of_exact_sums(shape: Shape, item_bytes: int, threads: int) -> Layout:
 def of_factors(sums: Layout, item_bytes: int) -> tuple[Layout, Layout]:
     """Of the operands of a product on the tensor cores."""
     depth = Axis(4 // item_bytes, MEMBERS)
-    return (sums[0], depth), (depth, Axis(1, GROUPS, sums[1].warps))
+    return (sums[0], depth), (depth, Axis(sums[1].run // 2, GROUPS, sums[1].warps))
 
 
 def one_for_each_thread(threads: int) -> Layout:

@@ -95,9 +95,18 @@ class Plan:
             if name_of(op) == "from_threads":
                 self.layouts[op] = layouts.one_for_each_thread(self._threads)
             elif op in products and forms_of(op):
-                self.layouts[op] = layouts.of_sums(kind.shape, self._threads, whole_rows=op in chained)
+                interleaved = 2 if self._has_rows_of_bytes(op.operands[1]) else 1
+                self.layouts[op] = layouts.of_sums(kind.shape, self._threads, op in chained, interleaved)
             elif op in products:
                 self.layouts[op] = layouts.of_exact_sums(kind.shape, size_of(kind.element), self._threads)
+
+    def _has_rows_of_bytes(self, factor: Value, minor: int = 1) -> bool:
+        """Then `ldmatrix` gives a lane two columns at once."""
+        if not (isinstance(factor, Op) and factor in self.buffered and size_of(type_of(factor).element) == 1):
+            return False
+        if is_transpose(factor):
+            return self._has_rows_of_bytes(factor.operands[0], 1 - minor)
+        return minor_axis(factor.operands[1], type_of(factor)) == minor
 
     def _chained(self, products: list[Op]) -> set[Value]:
         """Those joined by a first operand, which stays in registers if each warp holds whole rows."""

@@ -79,10 +79,11 @@ def on_tensor_cores(
     )
     name = "_".join(["mma", *(form if form in ITEMS_IN_A_WORD else "f16" for form in forms)])
     (rows, depth), columns = kinds[0].shape, kinds[1].shape[1]
-    down, across, half = layout[0].span, layout[1].span, layouts[0][1].span
+    down, half = layout[0].span, layouts[0][1].span
+    factor_columns, interleaved = layouts[1][1].distances(columns), layouts[1][1].run
     sums, element = dict(start), start[0, 0].type
     for k in range(0, depth, 2 * half):
-        for column in range(0, columns, across):
+        for column in factor_columns:
             for row in range(0, rows, 2 * down):
                 if forms[0] in ITEMS_IN_A_WORD:
                     first = [a.words(row + n % 2 * down, k + n // 2 * half)[0] for n in range(4)]
@@ -92,7 +93,7 @@ def on_tensor_cores(
                     for at in (k, k + half):
                         upper, lower = a.words(row, at), a.words(row + down, at)
                         steps.append([upper[0], lower[0], upper[1], lower[1], *b.words(column, at)])
-                held = [(row + n // 2 * down, column + n % 2) for n in range(4)]
+                held = [(row + n // 2 * down, column + n % 2 * interleaved) for n in range(4)]
                 for words in steps:
                     before = [sums.get(place, zero(element)) for place in held]
                     after = writer.primitive(name, Struct([element] * 4), scratch, *words, *before)

@@ -1,5 +1,6 @@
 """Refuses a kernel unless all threads of a block reach each tile operation, with the same operands."""
 
+from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Call, Construct, Exit, Op, Phi, Slot, TileOp
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import Value
@@ -10,8 +11,10 @@ _OF_THE_THREAD = {("register", "tid"), ("register", "laneid")}
 _FROM_ONE_THREAD = "to share one thread's number, use `cuda.tile.from_threads(value)[0]`"
 
 
-def _starts_to_differ(op: Op) -> bool:
+def _starts_to_differ(module: Module, op: Op) -> bool:
     """A thread's own memory counts, whatever it holds."""
+    if isinstance(op, Call) and (callee := module.functions.get(op.callee.name)):
+        return any(_starts_to_differ(module, each) for each in callee.ops() if not isinstance(each, Slot))
     if isinstance(op, Call):
         is_own = not op.callee.pure and op.type is not VOID and op.primitive[:1] != ("barrier",)
         return is_own or op.primitive[:2] in _OF_THE_THREAD
@@ -26,7 +29,7 @@ def _shows(op: Op) -> bool:
 
 
 class _Uniformity:
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, module: Module, outline: Outline) -> None:
         self._outline = outline
         self.differing: set[Value] = set()
         self.partly_run: set[Op] = set()  # by some threads only
@@ -35,13 +38,14 @@ class _Uniformity:
         # A thread that raises an exception ends the kernel's work, so those exits do not count.
         self._attempt = next((op for op in outline.ops if op.code == "scope"), None)
         self._ops = [op for op in outline.ops if outline.maps.keys().isdisjoint(outline.around[op])]
+        self._sources = {op for op in self._ops if _starts_to_differ(module, op)}
         size = -1
         while size != (size := len(self.differing) + len(self.parted) + len(self.partly_run)):
             for op in self._ops:
                 self._visit(op)
 
     def _visit(self, op: Op) -> None:
-        differs = _starts_to_differ(op) or not self.differing.isdisjoint(op.operands)
+        differs = op in self._sources or not self.differing.isdisjoint(op.operands)
         if isinstance(op, Phi):
             differs |= self._outline.owner.get(op) in self.parted
         if differs and not is_tile(op):
@@ -72,8 +76,9 @@ class _Uniformity:
             self.partly_run.update(outline.ops[steps.start : steps.stop])
 
 
-def require_uniform(outline: Outline) -> None:
-    found = _Uniformity(outline)
+def require_uniform(module: Module) -> None:
+    outline = Outline(module.entry)
+    found = _Uniformity(module, outline)
     for op in outline.ops:
         scope = next((each for each in outline.around[op] if each in outline.maps), None)
         if (
