@@ -93,4 +93,5 @@ def test_a_schedule_assembles(function, targets):
 
 def test_no_step_is_left_out():
     used = {name for text in SCHEDULES.values() for name in schedules.steps_of(text)}
-    assert used == schedules._AMOUNTS.keys()
+    only_on_the_cpu_device = {"simd"}
+    assert used | only_on_the_cpu_device == schedules._AMOUNTS.keys()

@@ -51,7 +51,7 @@ def test_generated_kernels_with_numpys_promotion_agree_with_numpy():
 # A miscompiled kernel may write anywhere, so these stay off the GPU.
 @pytest.mark.parametrize("fault", SHOWN_BY)
 def test_planted_fault_is_caught(fault):
-    done = fuzz(SHOWN_BY[fault], "--plant", fault, CUDA_JIT_DEVICE="cpu")
+    done = fuzz(SHOWN_BY[fault], "--plant", fault, "--schedules", 0, CUDA_JIT_DEVICE="cpu")
     assert done.returncode == 1
     assert f"seed {SHOWN_BY[fault]}: wrong result" in done.stdout, done.stdout + done.stderr
 

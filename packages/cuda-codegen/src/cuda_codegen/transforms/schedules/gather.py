@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from cuda_codegen.analysis.affine import ZERO
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I32, size_of
-from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, zero
+from cuda_codegen.ir.values import TRUE, IntConstant, Value, integer, zero
 from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import (
     WARP,
@@ -77,9 +77,7 @@ def _merge(team: Team, copier: Copier, in_warp: bool, op: Op, lanes: Lanes) -> N
         meeting = [lane for lane in lanes if lane[op.operands[0]] is address]
         amounts = [writer.select(lane.mask, lane[op.operands[1]], operator.identity) for lane in meeting]
         total = operator.fold(writer, amounts)
-        guard = functools.reduce(
-            functools.partial(writer.arithmetic, "or"), [lane.mask for lane in meeting], FALSE
-        )
+        guard = functools.reduce(functools.partial(writer.arithmetic, "or"), [lane.mask for lane in meeting])
         if in_warp:
             total = team.over_warp(operator, total)
             guard = writer.both(

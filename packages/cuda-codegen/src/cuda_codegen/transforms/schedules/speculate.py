@@ -63,7 +63,9 @@ class _Speculation:
     def _were_safe(self) -> Value:
         """A NaN is passed over, and gives a NaN either way."""
         writer = self._writer
-        least, most = floor, ceiling = real(F32, SAFE[0]), real(F32, SAFE[1])
+        floor, ceiling = real(F32, SAFE[0]), real(F32, SAFE[1])
+        least: Value = floor
+        most: Value = ceiling
         for size in self._sizes:
             least, most = self._call("fmin", least, size), self._call("fmax", most, size)
         return writer.both(writer.compare("oge", least, floor), writer.compare("ole", most, ceiling))

@@ -63,7 +63,9 @@ class Thread:
 
         Threads whose old coordinates lie outside the old box do nothing.
         """
-        ranges = {axis: (values[0], values[-1]) for axis, values in box.items() if len(values) > 1}
+        ranges: dict[Value, Interval] = {
+            axis: (values[0], values[-1]) for axis, values in box.items() if len(values) > 1
+        }
         fixed = {axis: ZERO + values[0] for axis, values in box.items() if len(values) == 1}
         writer = Writer({**self.parameters, **ranges})
         copier, lane = Copier(writer, self.outline), Lane()
