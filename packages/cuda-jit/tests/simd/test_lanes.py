@@ -94,6 +94,17 @@ def test_neighbours_that_wrap_or_are_clamped(run):
     np.testing.assert_array_equal(out[i - 40], expected)
 
 
+def test_a_loop_reads_again_what_it_may_have_written(run):
+    def kernel(out, same, x):
+        i = cuda.grid(1)
+        for k in range(300):
+            out[i] = same[i] + x[i, 1] * k
+
+    x, out = rng.integers(0, 99, (64, 3)), cuda.to_device(np.zeros(64, np.int64))
+    run(kernel, 1, 64, out, out, x)
+    np.testing.assert_array_equal(out.copy_to_host(), x[:, 1] * sum(range(300)))
+
+
 def test_a_tiled_product_has_barriers_in_a_loop(run):
     def kernel(c, a, b):
         left, right = cuda.shared.array((8, 8), int32), cuda.shared.array((8, 8), int32)

@@ -1,4 +1,4 @@
-"""A rough estimate of how long one launch of a kernel, as written, keeps a GPU busy.
+"""A rough estimate of how long one launch of a kernel, as written, keeps a device busy.
 
 It follows the thread in the middle of the grid, with the launch's own sizes, and multiplies. A loop whose
 length depends on data counts once, so the estimate errs towards short.
@@ -16,6 +16,7 @@ from cuda_codegen.ir.types import Int
 from cuda_codegen.ir.values import IntConstant, Parameter, Value, integer
 
 OPERATIONS_PER_SECOND = 2e11  # of a multiprocessor
+OPERATIONS_PER_CORE_SECOND = 2e10  # of scalar code on the CPU device, where most integer ones fold away
 LANES = 128  # of a multiprocessor: fewer threads than this leave some of it idle
 ACCESS_OPERATIONS = 8  # what a load or a store costs beside an addition
 ATOMIC_SECONDS = 1e-9  # of each of the atomic updates that one cell gets
@@ -114,3 +115,11 @@ def seconds_of_launch(function: Function, measures: Mapping[str, int], multiproc
     threads = math.prod(measures[f"gridsize.{axis}"] for axis in "xyz")
     computing = thread.operations * max(threads / multiprocessors, LANES) / OPERATIONS_PER_SECOND
     return max(computing, threads * thread.atomic_seconds)
+
+
+def seconds_on_cpu(function: Function, measures: Mapping[str, int], cores: int) -> float:
+    thread = _Thread(function, measures)
+    thread.run(function.blocks[0], 1.0)
+    threads = math.prod(measures[f"gridsize.{axis}"] for axis in "xyz")
+    blocks = threads // measures["block.threads"]
+    return thread.operations * threads / min(cores, blocks) / OPERATIONS_PER_CORE_SECOND

@@ -29,4 +29,6 @@ def propose(program: Program, facts: Facts, machine: Machine, forced: bool = Fal
     is_worth_it = forced or (merge_blocks.is_large(launch) and "privatize" not in "".join(proposal.schedules))
     if is_worth_it and merge_blocks.may_merge(flattened(program), launch, set(program.foreign)):
         proposal.schedules.append(merge_blocks.NAME)
+    if not (forced or machine.multiprocessors):
+        proposal.schedules.insert(0, "simd")
     return proposal

@@ -49,7 +49,7 @@ class HotShapes:
                 if shape.load_stored():
                     self.make_resident(shape)
         installed.watch(shape_measures(installed.program), hot_seconds)
-        if self._uses_schedules and not installed.context.device.is_cpu:
+        if self._uses_schedules:
             installed.watch_size(max(SMALL_SIZE, 2 * history.examined_size))
 
     def _recall(self, shape: HotShape) -> bool:

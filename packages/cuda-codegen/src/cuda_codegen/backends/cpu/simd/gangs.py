@@ -117,7 +117,7 @@ def _interleave(slot: Slot, users: Mapping[Value, list[Op]], width: int) -> int 
             else:
                 return None
     sizes = {size_of(each.type if each.code == "load" else each.operands[0].type) for each in accesses}
-    if len(sizes) != 1 or min(each.alignment for each in [*accesses, slot]) < max(sizes):
+    if len(sizes) != 1 or min(slot.alignment, *(each.alignment for each in accesses)) < max(sizes):
         return None
     (size,) = sizes
     for offset in offsets:

@@ -7,7 +7,7 @@ from cuda_codegen.backends.cpu.simd.storage import Storage
 from cuda_codegen.backends.cpu.simd.vectors import Variable, Vectors
 from cuda_codegen.backends.cpu.simd.warps import warp_operation
 from cuda_codegen.ir.ops import ARITHMETIC, CASTS, Access, Offset, Op, callee_name
-from cuda_codegen.ir.types import F64, I1, I8, I32, I64, VOID, Int, Vector
+from cuda_codegen.ir.types import F64, I1, I8, I32, I64, VOID, Int
 from cuda_codegen.ir.values import IntConstant, Value, integer, real, zero
 
 _DIVISIONS = frozenset({"sdiv", "udiv", "srem", "urem"})
@@ -122,7 +122,10 @@ class Operations:
     def _lane_by_lane(self, op: Op) -> Value:
         code = self._code
         given = [self._scalar_or_vector(value) for value in op.operands]
-        tables = {value: self._in_memory(value) for value in given if isinstance(value.type, Vector)}
+        pairs = zip(given, op.operands, strict=True)
+        tables = {
+            value: self._in_memory(value) for value, original in pairs if value.type is not original.type
+        }
         stored = I8 if op.type is I1 else op.type
         results = None if op.type is VOID else code.variable(code.lanes_of(stored))
         with code.each_lane(self._storage.mask) as lane:

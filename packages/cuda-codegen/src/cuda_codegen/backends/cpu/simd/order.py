@@ -31,7 +31,8 @@ class Order:
 
     def _sorted(self) -> list[Block]:
         """A loop's blocks stay together, and so do those that one block dominates."""
-        flow, depths, depth = self.flow, {}, 0
+        flow, depth = self.flow, 0
+        depths: dict[Block, int] = {}
         for block, entering in flow.scopes():
             depth += 1 if entering else -1
             depths.setdefault(block, depth)

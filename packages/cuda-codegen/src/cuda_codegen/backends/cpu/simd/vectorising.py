@@ -10,6 +10,7 @@ from cuda_codegen.backends.cpu.simd import preparing
 from cuda_codegen.backends.cpu.simd.accesses import item_type
 from cuda_codegen.backends.cpu.simd.control import BlockWriter
 from cuda_codegen.backends.cpu.simd.gangs import Gangs, place_threads, possible_gangs
+from cuda_codegen.backends.cpu.simd.hoisting import hoist_loads
 from cuda_codegen.backends.cpu.simd.order import Order, ends_at_barrier
 from cuda_codegen.backends.cpu.simd.spreads import UNIFORM, Spreads
 from cuda_codegen.errors import ScheduleError
@@ -88,6 +89,7 @@ def vectorise(module: Module, launch: Launch, asked: Mapping[str, int]) -> Launc
     entry, vectors = module.entry, machine.vector_unit()
     fold_constants(entry)
     preparing.require_suitable(module)
+    hoist_loads(entry)
     polling.count_loops(entry, in_strips=False)
     preparing.write_out_formulas(entry)
     remove_dead_code(entry)
