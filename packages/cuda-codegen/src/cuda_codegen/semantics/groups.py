@@ -79,7 +79,9 @@ def _define_extreme(stub: object, ufunc: np.ufunc, is_least: bool) -> None:
         else:
             second_wins = code.run(lambda a, b: a < b, *ordered)
         assert isinstance(second_wins, Num)
-        pairs = zip(to_words(code, convert(code, b, a.kind.general)), to_words(code, a), strict=True)
+        # A long number stays whole, so that a gradient can follow it.
+        second, first = (to_words(code, each, splits=False) for each in (convert(code, b, a.kind.general), a))
+        pairs = zip(second, first, strict=True)
         return from_words(code, (code.select(second_wins.ir, *pair) for pair in pairs), a)
 
 

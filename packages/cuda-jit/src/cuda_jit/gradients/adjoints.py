@@ -13,11 +13,10 @@ from cuda_codegen.gradients import (
     Survey,
     differentiate,
     survey,
-    writes_unknown_memory,
 )
 from cuda_dispatch import Array, Signature
-from cuda_jit.arrays import as_cuda_array
 from cuda_jit.cache.describe import digest
+from cuda_jit.variants.captured import captured_arrays
 from cuda_jit.variants.compiling import Compilation
 from cuda_jit.variants.loaded import Variants
 
@@ -65,11 +64,6 @@ class Adjoint:
         self._sizes[launch] = words
 
 
-def _device_arrays(value: object) -> list[Array]:
-    is_array = not isinstance(value, type) and hasattr(value, "__cuda_array_interface__")
-    return [value if isinstance(value, Array) else as_cuda_array(value, sync=False)] if is_array else []
-
-
 class Adjoints:
     _of: ClassVar["weakref.WeakKeyDictionary[Variants, Adjoints]"] = weakref.WeakKeyDictionary()
 
@@ -91,17 +85,7 @@ class Adjoints:
 
     @functools.cached_property
     def captured(self) -> dict[str, Array]:
-        """The device arrays whose addresses are compiled in. Of those at one address, the largest."""
-        values = (item for each in self._original.source.with_methods() for item in each.snapshot.captured())
-        found = [(name, array) for name, value in values for array in _device_arrays(value) if array.size]
-        found.sort(key=lambda pair: pair[1]._extent[1] - pair[1]._extent[0])
-        by_address = {array._extent[2]: (name, array) for name, array in found}
-        return {f"<{name} {number}>": array for number, (name, array) in enumerate(by_address.values())}
-
-    def captured_and_written(self) -> list[Array]:
-        """It errs towards too many."""
-        is_writer = self.captured and writes_unknown_memory(self._original.program)
-        return list(self.captured.values()) if is_writer else []
+        return captured_arrays(self._original.source)
 
     def survey(self, request: Request) -> Survey:
         if request not in self._surveys:

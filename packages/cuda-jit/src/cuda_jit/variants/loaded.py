@@ -139,9 +139,9 @@ class Variants(InstalledVariants):
 
     def _captured_writes(self) -> list[int]:
         """Asked once, by the first launch at which a tape is waiting to save some array."""
-        from cuda_jit.gradients.adjoints import Adjoints
+        from cuda_jit.variants.captured import written_bounds
 
-        return [bound for array in Adjoints.of(self).captured_and_written() for bound in array._extent[:2]]
+        return written_bounds(self.source, self.program)
 
     def became_hot(self, seen: Facts) -> None:
         self.hot.became_hot(seen)
