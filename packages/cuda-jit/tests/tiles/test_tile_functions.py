@@ -25,7 +25,7 @@ def arithmetic(x):
     return (
         y,
         np.where(x > 0, x, -np.inf),
-        np.exp(x).astype(np.float16),
+        np.float16(np.exp(x)),
         np.clip(x, -1, 0.5),
         (x * 9).astype(np.int8) // 2,
     )

@@ -16,7 +16,7 @@ from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64
 from cuda_codegen.semantics.registry import BUILTINS, apply
 from cuda_codegen.semantics.small import arguments, dtypes, shapes
 from cuda_codegen.semantics.small.elementwise import OPERATORS
-from cuda_codegen.semantics.tiles.data import Tile, converted, defines, item_kind, mapped, shape_of
+from cuda_codegen.semantics.tiles.data import FUNCTIONS, Tile, converted, defines, item_kind, mapped, shape_of
 
 
 def _require_tiles_and_numbers(operands: Sequence[Datum]) -> None:
@@ -84,9 +84,11 @@ for _key in (np.where, *(each for each in vars(math).values() if callable(each))
         _define_for_each_item(_key)
 
 
-@defines(CAST)
 def _cast(code: Code, name: Static, a: Tile) -> Tile:
     return converted(code, a, arguments.dtype(name, a.element))
+
+
+FUNCTIONS[CAST] = _cast  # `defines` would take this key for a method's name
 
 
 @defines(np.round, np.around, "round")
