@@ -102,11 +102,13 @@ GROUPS = {
         *each("cuda.{name}(boolean_0, {x}, {y})", "selp", NUMBERS),
         *each("cuda.{name}({x}, {y}, {z})", "fma", [*HALVES, *FLOATS]),
         *each("cuda.{name}({x})", "cbrt", [*HALVES, *FLOATS]),
+        "cuda.stop_gradient(float32_0)",
         *each("{x} {name} {y}", "+ - * / // % ** <", ["int32", "uint64", *HALVES, *FLOATS]),
         *(f"{target}[{3 + i}] = {source}_0;" for target in ARRAYS for i, source in enumerate(ARRAYS)),
         *vector_calls(),
     ],
     "halves": [*half_calls("fp16", "float16"), *half_calls("bf16", "bfloat16")],
+    "float8": [*each("cuda.{name}({x})", "float8_e4m3fn float8_e5m2", FLOATS)],
     # In parts, since the time to compile grows faster than the code.
     **{f"libdevice{part}": list(libdevice_calls())[part::12] for part in range(12)},
     "clusters": [
@@ -176,5 +178,6 @@ def test_no_intrinsic_is_left_out():
     offered = dict([*intrinsics(language, "cuda"), *intrinsics(vectors, "cuda")])
     for name in ("bf16", "libdevice"):
         offered |= intrinsics(getattr(cuda, name), f"cuda.{name}")
+    del offered["cuda.Static"]  # an annotation
     assert "cuda.atomic.add" in offered
     assert not [path for path, value in offered.items() if value not in used]

@@ -26,11 +26,11 @@ def row_peaks(out, a, b, rows, depth):
     cuda.tile.store(out, 0, total.max(axis=1))
 
 
-def program_for(dtype, rows=16, depth=32):
+def program_for(dtype, rows=16, depth=32, **options):
     out = "array", np.dtype(np.int32 if dtype is np.int8 else np.float32), 1, "C", False, True
     operand, size = ("array", np.dtype(dtype), 2, "C", False, True), ("scalar", np.dtype(np.int64))
     launch = {(BLOCK, 0): 32, (BLOCK, 1): 1, (BLOCK, 2): 1, (3, NO_AXIS): rows, (4, NO_AXIS): depth}
-    return cuda_codegen.source_of(cuda.jit(row_peaks)).lower_kernel(
+    return cuda_codegen.source_of(cuda.jit(row_peaks, **options)).lower_kernel(
         [out, operand, operand, size, size], launch
     )
 
@@ -44,6 +44,13 @@ def test_a_product_assembles(name, targets):
         assert cuda_codegen.build(program, target, {}).image.startswith(b"\x7fELF")
     ptx = cuda_codegen.ptx_text(program, "sm_80", {})
     assert all(each in ptx for each in (f"mma.sync.aligned.{instruction}", "ldmatrix", "cp.async.cg"))
+
+
+def test_a_product_assembles_for_a_debugger():
+    """Nothing is optimised, and still the instructions of other architectures must go."""
+    program = program_for(cuda.float8_e4m3fn.dtype, debug=True, opt=False)
+    for target in ("sm_75", "sm_90"):
+        assert cuda_codegen.build(program, target, {}).image.startswith(b"\x7fELF")
 
 
 def test_a_device_with_less_shared_memory_gets_a_shorter_pipeline_or_an_error():

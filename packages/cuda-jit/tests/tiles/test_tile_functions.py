@@ -113,6 +113,17 @@ def test_items_outside_the_array_are_filled_or_skipped(dtype, shape):
         assert_array_equal(target, x * covered[60:80, 60:108])
 
 
+def test_a_tile_with_fewer_axes_covers_the_last_ones():
+    @cuda.jit
+    def shift(out, x):
+        plane = cuda.blockIdx.x
+        tile.store(out, (plane, 0, 0), tile.load(x, (plane - 1, 0, 0), (2, 4), fill=-1))
+
+    x, out = np.arange(16).reshape(2, 2, 4), np.zeros((5, 2, 4), int)
+    shift[6, 32](out[:4], x)
+    assert_array_equal(out, np.concatenate([np.full((1, 2, 4), -1), x, np.full((1, 2, 4), -1), x[:1] * 0]))
+
+
 def test_each_item_is_added_once_though_many_threads_hold_it():
     @cuda.jit
     def column_sums(totals, x):

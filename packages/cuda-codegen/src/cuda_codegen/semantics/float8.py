@@ -69,9 +69,9 @@ class _Rounded(Datum):
         return (self._bits,)
 
 
-_BY_DTYPE = {
+_BY_DTYPE: dict[np.dtype[np.generic], Float8Kind] = {
     float8.float8_e4m3fn.dtype: Float8Kind("float8_e4m3fn", "e4m3", fraction_bits=3, overflow=_NAN),
     float8.float8_e5m2.dtype: Float8Kind("float8_e5m2", "e5m2", fraction_bits=2, overflow=0x7C),
 }
 ELEMENTS.update({kind.name: kind for kind in _BY_DTYPE.values()})
-OTHER_ELEMENTS.insert(0, lambda dtype: _BY_DTYPE.get(dtype))  # they are no records
+OTHER_ELEMENTS.insert(0, _BY_DTYPE.get)  # they are no records

@@ -5,6 +5,7 @@ The arguments are `%a`, `%b`, `%c` and so on, and what the body calls is declare
 the body also has `%thread`, the words of host_abi.py.
 """
 
+import importlib
 import re
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
@@ -39,6 +40,12 @@ class Family(NamedTuple):
 
 
 FAMILIES: dict[str, Family] = {}
+# The files whose families few kernels have. Each is imported when one of them is first named.
+_ON_DEMAND = {
+    **dict.fromkeys(("mma", "ldmatrix"), "matrices"),
+    **dict.fromkeys(("copy", "address", "permute", "pair", "extreme", "pool"), "tiles"),
+    "quarter": "float8",
+}
 
 
 def parts_of(name: str) -> list[str]:
@@ -48,7 +55,11 @@ def parts_of(name: str) -> list[str]:
 
 def family_of(name: str) -> Family | None:
     parts = parts_of(name)
-    return FAMILIES[parts[0]] if parts else None
+    if not parts:
+        return None
+    if parts[0] not in FAMILIES:
+        importlib.import_module(f"{__package__}.{_ON_DEMAND[parts[0]]}")
+    return FAMILIES[parts[0]]
 
 
 def argument_name(index: int) -> str:

@@ -1,5 +1,8 @@
 """Tiles from constants, from arrays and from the threads, and the ways back."""
 
+import functools
+import operator
+
 import numpy as np
 
 from cuda_codegen.ir.ops import TileOp
@@ -99,11 +102,12 @@ def _window(code: Code, array: Array, offset: Datum, ndim: int) -> list[Value]:
             f"a tile of {ndim} axes does not fit {array.kind}", "leave out an axis, as in `tile[0]`"
         )
     if leading := offsets[: array.kind.ndim - ndim]:
-        part = array.at(code, [index.ir for index in leading])
+        pairs = zip(leading, array.shape, strict=False)
+        tests = (Num(code, index.ir, signed=False) < Num(code, extent) for index, extent in pairs)
+        exists = functools.reduce(operator.and_, tests)  # outside the array, the part is empty
+        part = array.at(code, [where(exists, index, 0).ir for index in leading])
         assert isinstance(part, Array)
-        length = Num(code, part.shape[0])
-        for index, extent in zip(leading, array.shape, strict=False):  # outside the array, the part is empty
-            length = where(Num(code, index.ir, signed=False) < Num(code, extent), length, 0)
+        length = where(exists, Num(code, part.shape[0]), 0)
         array = Array(code, part.kind, part.data, [length.ir, *part.shape[1:]], part.strides(code))
     return [array.view, *(index.ir for index in offsets[len(leading) :])]
 

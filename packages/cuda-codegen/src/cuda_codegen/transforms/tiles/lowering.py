@@ -43,7 +43,7 @@ class Lowering:
         self._same: dict[Value, Value] = {}
         self._phis: dict[Phi, dict[Place, Phi]] = {}
         for phi in self._outline.owner:
-            if is_tile(phi):
+            if isinstance(phi, Phi) and is_tile(phi):
                 held = places(self._plan.layouts[phi], type_of(phi).shape)
                 self._phis[phi] = {place: Phi(type_of(phi).element).at(phi.location) for place in held}
 
