@@ -88,7 +88,8 @@ def _of_all_items(name: str, items: DeviceNDArray, dtype: np.dtype, stream: Stre
         total = mailbox.collect(work.stream)
     if name == "mean":
         total = np.divide(total, items.size)
-    return total.astype(dtype)
+    result: np.generic = total.astype(dtype)
+    return result
 
 
 def _result_shape(array: DeviceNDArray, axes: tuple[int, ...], keepdims: bool) -> Shape:
