@@ -13,6 +13,7 @@ MODULES = (
     "cuda_codegen.embedding",
     "cuda_codegen.gradients",
     "cuda_codegen.extending",
+    "cuda_codegen.language.groups",
     "cuda_dispatch",
     "cuda_jit.cuda",
     "cuda_jit.checking",

@@ -72,8 +72,8 @@ def test_importing_redirects_nothing_and_stays_light():
         hooks = list(sys.meta_path)
         from cuda_jit import cuda
         cuda.random.create_xoroshiro128p_states, cuda.reduce(lambda a, b: a + b), cuda.cudadrv.driver
-        # The first only waits to register the target with Numba, and the last serves old paths to pickles.
-        assert sys.meta_path[1:-1] == hooks
+        # The first two only wait for Numba and for Dynamo, and the last serves old paths to pickles.
+        assert sys.meta_path[2:-1] == hooks
         cuda_jit.compat.install()
         print(sorted({"numba", "llvmlite"} & sys.modules.keys()))
     """

@@ -8,6 +8,29 @@ from numpy.typing import NDArray
 
 from cuda_codegen.language._stub import device_only
 
+__all__ = [
+    "Array",
+    "Operator",
+    "T",
+    "add",
+    "as_dtype",
+    "has_redux",
+    "initial",
+    "load_relaxed",
+    "match_byte",
+    "maximum",
+    "minimum",
+    "read_words",
+    "redux",
+    "require_common_vector",
+    "require_lanes",
+    "require_threads",
+    "shared_words",
+    "sort_key",
+    "store_relaxed",
+    "write_words",
+]
+
 T = TypeVar("T")
 Operator = Callable[[T, T], T]
 Array = NDArray[Any]

@@ -64,6 +64,8 @@ def _is_generated(cls: type, name: str, value: object) -> bool:
 
 
 class Members:
+    """The attributes of classes and objects that a function has read, each frozen at its first use."""
+
     def __init__(self, freeze: Callable[[object], object], is_function: Callable[[object], object]) -> None:
         self._freeze, self._is_function = freeze, is_function
         self._known: dict[tuple[int, str], tuple[object, object]] = {}  # with the owner, to keep its identity

@@ -213,6 +213,7 @@ class Snapshot:
         return Members(_Freezer(self.source_of).freeze, self.source_of)
 
     def members_read(self) -> list[tuple[object, str, object]]:
+        """The owner, the name and the value of each attribute that compiling has read so far."""
         return self.members.read() if "members" in vars(self) else []
 
     def captured(self) -> Iterator[tuple[str, object]]:
