@@ -104,7 +104,7 @@ def test_packages_import_only_public_names_of_each_other():
     """They are released separately, so a private name could vanish under them."""
     modules = {*MODULES, "cuda_codegen.language", "cuda_codegen.language.vectors"}
     allowed = {*modules, *(f"{m}.{n}" for m in modules for n in ("*", *members(importlib.import_module(m))))}
-    allowed |= {"cuda_codegen.language.bf16", "cuda_codegen.language.libdevice"}
+    allowed |= {f"cuda_codegen.language.{name}" for name in ("bf16", "libdevice", "tile")}
     files = list(RECORD.parents[1].glob("packages/*/src/**/*.py"))
     private = []
     for file in files:
