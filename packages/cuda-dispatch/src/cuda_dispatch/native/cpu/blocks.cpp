@@ -22,6 +22,7 @@
 namespace {
 
 constexpr size_t MOST_RESIDENT_BLOCKS = 512;  // what the CPU device's attributes promise a cooperative launch
+constexpr unsigned MOST_SHARES = 64;
 constexpr int OUT_OF_MEMORY = 2, LAUNCH_FAILED = 719;
 
 struct Grid {
@@ -30,26 +31,31 @@ struct Grid {
   Thread launch;
   uint64_t blocks, batch;
   Checker* checker;
-  std::atomic<uint64_t> next{0};
+  unsigned shares;  // a core starts on its own share of the blocks, whose data its cache may still hold
+  std::atomic<uint64_t> next{0}, taken[MOST_SHARES]{};
   std::atomic<int> error{0};
   std::atomic<bool> interrupted{false};
 
-  void work(Runner& runner) {
+  void work(Runner& runner, unsigned core = 0) {
     try {
-      kernel.resume ? run_interleaved(runner) : run_in_turn(runner);
+      kernel.resume ? run_interleaved(runner) : run_in_turn(runner, core);
     } catch (const std::bad_alloc&) {
       error = OUT_OF_MEMORY, interrupted = true;
     } catch (const Fault& fault) {
-      next = blocks, checker->report(fault);  // blocks that have begun go on, and may have an earlier fault
+      next = taken[0] = blocks, checker->report(fault);  // blocks that have begun go on, and may have an earlier fault
     } catch (const Interrupted&) {
     }
   }
 
-  void run_in_turn(Runner& runner) {
+  void run_in_turn(Runner& runner, unsigned core) {
     Block block(kernel, parameters, launch, runner, checker);
-    for (uint64_t first; (first = next.fetch_add(batch)) < blocks;)
-      for (uint64_t index = first; index < std::min(first + batch, blocks); index++)
-        block.begin(index), block.advance();
+    uint64_t size = (blocks + shares - 1) / shares;
+    for (unsigned turn = 0; turn < shares; turn++) {
+      uint64_t share = (core + turn) % shares, start = share * size, end = std::min(start + size, blocks);
+      for (uint64_t first; (first = start + taken[share].fetch_add(batch)) < end;)
+        for (uint64_t index = first; index < std::min(first + batch, end); index++)
+          block.begin(index), block.advance();
+    }
   }
 
   bool begin_next(Block& block) {
@@ -79,6 +85,13 @@ struct Grid {
   }
 };
 
+// To wake a thread takes as long as a short launch does, so one that has nothing to do first lingers.
+template <typename Condition>
+void linger_until(Condition holds) {
+  auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
+  while (!holds() && std::chrono::steady_clock::now() < end) continue;
+}
+
 // The other cores. They live until the process ends, asleep between launches.
 class Workers {
  public:
@@ -103,6 +116,7 @@ class Workers {
     lock.unlock();
     wake_.notify_all();
     grid.work(runner);
+    linger_until([&] { return !busy_; });
     lock.lock();
     grid_ = nullptr;
     while (!done_.wait_for(lock, std::chrono::milliseconds(20), [&] { return !busy_; })) {
@@ -125,13 +139,13 @@ class Workers {
 
   void start() {
     try {
-      for (unsigned core = 1; core < cores_; core++) std::thread([this] { serve(); }).detach();
+      for (unsigned core = 1; core < cores_; core++) std::thread([this, core] { serve(core); }).detach();
     } catch (const std::system_error&) {
       // With fewer threads a launch is slower, and still right.
     }
   }
 
-  void serve() {
+  void serve(unsigned core) {
     std::unique_lock lock(mutex_);
     for (uint64_t seen = 0;;) {
       wake_.wait(lock, [&] { return grid_ && launches_ != seen; });
@@ -139,19 +153,23 @@ class Workers {
       seen = launches_, busy_++;
       lock.unlock();
       Runner runner(grid.interrupted, false);
-      grid.work(runner);
+      grid.work(runner, core);
       lock.lock();
       if (!--busy_) done_.notify_one();
+      lock.unlock();
+      linger_until([&] { return launches_ != seen; });
+      lock.lock();
     }
   }
 
-  unsigned cores_, busy_ = 0;
+  unsigned cores_;
+  std::atomic<unsigned> busy_{0};  // this and launches_ change only under the mutex
   std::once_flag started_;
   std::atomic<bool> in_use_{false};
   std::mutex mutex_;
   std::condition_variable wake_, done_;
   Grid* grid_ = nullptr;
-  uint64_t launches_ = 0;
+  std::atomic<uint64_t> launches_{0};
 };
 
 }  // namespace
@@ -163,8 +181,10 @@ int launch_on_cpu(void* function, unsigned grid_x, unsigned grid_y, unsigned gri
   launch.dynamic_shared_bytes = shared_bytes, launch.grid_barrier = &grid_barrier;
   Workers& workers = Workers::get();
   uint64_t blocks = uint64_t(grid_x) * grid_y * grid_z;
+  Checker* checker = std::exchange(next_checker, nullptr);
+  unsigned shares = checker ? 1 : std::clamp(workers.cores(), 1u, MOST_SHARES);  // a checker finds faults in order
   Grid grid{*static_cast<HostKernel*>(function), extra ? extra[1] : nullptr, launch, blocks,
-            blocks / (32 * workers.cores()) + 1, std::exchange(next_checker, nullptr)};
+            blocks / (32 * workers.cores()) + 1, checker, shares};
   workers.run(grid);
   std::fflush(stdout);
   // After an interruption, the signal handler's exception is set.
