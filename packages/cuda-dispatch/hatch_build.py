@@ -1,25 +1,40 @@
 """Compiles the C++ extension: into a wheel as a hatch hook, or in place when run as a script."""
 
+import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from setuptools import Distribution, Extension
+from setuptools.command.build_ext import build_ext
 
 SOURCE = Path(__file__).resolve().parent / "src"
 NATIVE = SOURCE / "cuda_dispatch" / "native"
+COMPILE_FLAGS = ["-std=c++17", "-O2", "-g0", "-fno-plt", "-fvisibility=hidden", "-pthread"]
+
+
+class ParallelBuild(build_ext):
+    """Compiles one file on each core. setuptools only builds separate extensions side by side."""
+
+    def build_extension(self, extension: Extension) -> None:
+        def compile_one(source: str) -> str:
+            (compiled,) = self.compiler.compile(
+                [source], self.build_temp, include_dirs=[str(NATIVE)], extra_postargs=COMPILE_FLAGS
+            )
+            return compiled
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            extension.extra_objects = list(pool.map(compile_one, extension.sources))
+        extension.sources = []
+        super().build_extension(extension)
 
 
 def compile_extension(destination: Path) -> Path:
-    extension = Extension(
-        "cuda_dispatch._native",
-        sources=sorted(map(str, NATIVE.rglob("*.cpp"))),
-        include_dirs=[str(NATIVE)],
-        extra_compile_args=["-std=c++17", "-O2", "-g0", "-fno-plt", "-fvisibility=hidden", "-pthread"],
-        extra_link_args=["-pthread"],
-    )
-    command = Distribution({"ext_modules": [extension]}).get_command_obj("build_ext")
+    sources = sorted(map(str, NATIVE.rglob("*.cpp")))
+    extension = Extension("cuda_dispatch._native", sources, language="c++", extra_link_args=["-pthread"])
+    command = ParallelBuild(Distribution({"ext_modules": [extension]}))
     with tempfile.TemporaryDirectory() as objects:
         command.build_lib, command.build_temp, command.force = str(destination), objects, True
         command.ensure_finalized()
