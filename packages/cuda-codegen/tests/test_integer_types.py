@@ -4,7 +4,7 @@ import itertools
 import subprocess
 import sys
 
-from cuda_codegen.semantics.integer_types import EITHER, IntegerType, join, passed, result
+from cuda_codegen.semantics.integers.integer_types import EITHER, IntegerType, join, passed, result
 
 
 def reachable_types():

@@ -17,11 +17,11 @@ from cuda_codegen.numba_target.descriptor import NAME, cuda_target
 from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.numba_target.type_system.half_types import bfloat16
 from cuda_codegen.numba_target.typed import integer_calls
-from cuda_codegen.semantics import integer_types
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST
+from cuda_codegen.semantics.compile_time.constants import CAST
 from cuda_codegen.semantics.data import KindError, Static, join
-from cuda_codegen.semantics.integer_types import EITHER, UINT64, IntegerType
+from cuda_codegen.semantics.integers import integer_types
+from cuda_codegen.semantics.integers.integer_types import EITHER, UINT64, IntegerType
 from cuda_codegen.semantics.registry import apply
 
 BYTE, WORD, ONE = IntegerType(8, False), IntegerType(32, False), IntegerType(64, True, constant=1)

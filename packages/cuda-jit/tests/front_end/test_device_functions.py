@@ -10,7 +10,7 @@ from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 
 from cuda_codegen.frontend import signatures
-from cuda_codegen.semantics.constants import element_of
+from cuda_codegen.semantics.compile_time.constants import element_of
 from cuda_jit import cuda
 
 both = pytest.mark.usefixtures("either_front_end")

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from cuda_codegen.errors import ResourceError
-from cuda_codegen.frontend.liveness import MOST_NESTING
+from cuda_codegen.frontend.reading.liveness import MOST_NESTING
 from cuda_jit import cuda
 
 PROGRAM = """\

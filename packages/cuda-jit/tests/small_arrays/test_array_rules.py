@@ -8,7 +8,7 @@ import pytest
 from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 
-from cuda_codegen.semantics.constants import ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
 from cuda_codegen.semantics.containers.allocation import METHODS, small_arrays
 from cuda_codegen.semantics.registry import BUILTINS, Method
 from cuda_codegen.semantics.small import dtypes, sorting

@@ -75,7 +75,8 @@ def test_ctrl_c_at_any_stage_of_a_compile_leaves_the_kernel_usable():
 
 
 @pytest.mark.parametrize(
-    ("front_end", "module"), [("own", "cuda_codegen.semantics.memory"), ("numba", "numba.core.typeinfer")]
+    ("front_end", "module"),
+    [("own", "cuda_codegen.semantics.device.memory"), ("numba", "numba.core.typeinfer")],
 )
 def test_ctrl_c_while_the_compiler_is_imported(run_script, front_end, module):
     script = f"""

@@ -3,18 +3,18 @@
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 
-from cuda_codegen.frontend.entry import Entry, unpack
-from cuda_codegen.frontend.lowered import Lowered
+from cuda_codegen.frontend.entry_points.entry import Entry, unpack
+from cuda_codegen.frontend.entry_points.lowered import Lowered
 from cuda_codegen.frontend.translation import Translation
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Block, Location
 from cuda_codegen.ir.types import Int
 from cuda_codegen.ir.values import FALSE, Parameter, Value, integer
 from cuda_codegen.semantics.code import Answer, Code, Question
+from cuda_codegen.semantics.compile_time.known import BLOCK_AXES, Unsettled
+from cuda_codegen.semantics.compile_time.sizes import HAS_STATICS, Asked, NoLaunch, Sizes
 from cuda_codegen.semantics.data import Datum, Kind, convert
-from cuda_codegen.semantics.known import BLOCK_AXES, Unsettled
 from cuda_codegen.semantics.numbers import Integer
-from cuda_codegen.semantics.sizes import HAS_STATICS, Asked, NoLaunch, Sizes
 from cuda_codegen.variants.sizes import BLOCK, NO_AXIS, LaunchSizes, Size, in_words
 
 

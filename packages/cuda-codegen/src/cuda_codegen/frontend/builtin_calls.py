@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.translation import call_translation
 from cuda_codegen.language.foreign import ExternalFunction, InlinePtx
-from cuda_codegen.semantics.constants import CAST, constant, element_named_by
+from cuda_codegen.semantics.compile_time.constants import CAST, constant, element_named_by
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
 from cuda_codegen.semantics.foreign.passing import call_declared
 from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Undefined, apply, bound, try_apply

@@ -11,14 +11,14 @@ from cuda_codegen.frontend import inlining
 from cuda_codegen.frontend.alternatives import Either, EitherKind, is_alternative
 from cuda_codegen.frontend.asking import CallSite
 from cuda_codegen.frontend.binding import bind, bind_function, parameter_names, signature_of
-from cuda_codegen.frontend.bodies import Body, body_of, has_source, library_source
 from cuda_codegen.frontend.builtin_calls import apply_builtin, call_builtin, call_through_numba
 from cuda_codegen.frontend.errors import Declined, PrefersNumba
 from cuda_codegen.frontend.fallback import Fallback
 from cuda_codegen.frontend.flow import Ended, on_heap
 from cuda_codegen.frontend.frame import Frame, Unit
 from cuda_codegen.frontend.heap import Bound, Closure, Function, Reference
-from cuda_codegen.frontend.origins import forget_origin
+from cuda_codegen.frontend.reading.bodies import Body, body_of, has_source, library_source
+from cuda_codegen.frontend.reading.origins import forget_origin
 from cuda_codegen.frontend.richness import is_rich
 from cuda_codegen.frontend.rules import passed_to, with_own_rules
 from cuda_codegen.frontend.signatures import Declared
@@ -26,7 +26,8 @@ from cuda_codegen.frontend.statements import Statements
 from cuda_codegen.frontend.translation import Translation, call_translation
 from cuda_codegen.language.written import is_kernel_language
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST
+from cuda_codegen.semantics.compile_time.constants import CAST
+from cuda_codegen.semantics.compile_time.sizes import Asked
 from cuda_codegen.semantics.data import (
     Datum,
     Kind,
@@ -39,7 +40,6 @@ from cuda_codegen.semantics.data import (
     TupleKind,
 )
 from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Undefined
-from cuda_codegen.semantics.sizes import Asked
 from cuda_codegen.source.function import Helper, Source
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_helper

@@ -12,12 +12,12 @@ from cuda_codegen.frontend.flow import Condition, as_value, settled
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.heap import Closure
 from cuda_codegen.frontend.iteration import known_items, unpacked
-from cuda_codegen.frontend.origins import forget_origin
+from cuda_codegen.frontend.reading.origins import forget_origin
 from cuda_codegen.frontend.richness import is_rich
 from cuda_codegen.ir.values import TRUE, Value
+from cuda_codegen.semantics.compile_time.python_values import KEEP_CONSTANTS, in_python, with_known_value
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, Num, as_python, number
-from cuda_codegen.semantics.python_values import KEEP_CONSTANTS, in_python, with_known_value
 from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method, Undefined
 from cuda_codegen.source.text import Definition
 

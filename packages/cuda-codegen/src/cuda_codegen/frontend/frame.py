@@ -8,23 +8,23 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from typing import Protocol
 
 from cuda_codegen.frontend.alternatives import Either
-from cuda_codegen.frontend.bodies import Body
 from cuda_codegen.frontend.captured import opened
 from cuda_codegen.frontend.fallback import Fallback
 from cuda_codegen.frontend.flow import Condition, Flow, settled
 from cuda_codegen.frontend.heap import SPOILT, Cell, Heap, Reference
 from cuda_codegen.frontend.marks import Marks
-from cuda_codegen.frontend.origins import forget_origin
+from cuda_codegen.frontend.reading.bodies import Body
+from cuda_codegen.frontend.reading.origins import forget_origin
 from cuda_codegen.frontend.rules import inherited
 from cuda_codegen.frontend.translation import Translation
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.ir.types import PTR
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.compile_time.constants import constant
+from cuda_codegen.semantics.compile_time.known import integer_of
+from cuda_codegen.semantics.compile_time.python_values import noted
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import Num, Origin
-from cuda_codegen.semantics.python_values import noted
 from cuda_codegen.semantics.registry import Undefined
 from cuda_codegen.semantics.sequences import Range
 from cuda_codegen.source.members import Members

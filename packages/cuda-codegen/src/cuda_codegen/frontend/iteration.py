@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.richness import is_generator, is_rich
+from cuda_codegen.semantics.compile_time.known import integer_of
+from cuda_codegen.semantics.compile_time.sizes import required_integer
 from cuda_codegen.semantics.data import Datum, Tuple
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import INT64, number
 from cuda_codegen.semantics.sequences import Items, Range, items_of, unpack
-from cuda_codegen.semantics.sizes import required_integer
 
 
 def iterated(frame: Frame, datum: Datum) -> Items | Tuple:

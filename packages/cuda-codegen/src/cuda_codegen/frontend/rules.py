@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from cuda_codegen.ir.ops import Location
 from cuda_codegen.semantics.code import Code, Promotion
+from cuda_codegen.semantics.compile_time.statics import as_static
 from cuda_codegen.semantics.data import Datum, Kind
 from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.semantics.statics import as_static
 from cuda_codegen.source.function import Source
 
 

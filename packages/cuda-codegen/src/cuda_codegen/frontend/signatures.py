@@ -8,11 +8,11 @@ import numpy as np
 
 from cuda_codegen.ir.types import Layout
 from cuda_codegen.semantics.arrays import ArrayKind
-from cuda_codegen.semantics.constants import ELEMENTS, element_of
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS, element_of
+from cuda_codegen.semantics.compile_time.statics import Given
 from cuda_codegen.semantics.containers.enums import enum_kind
 from cuda_codegen.semantics.data import NONE, Kind, Static, TupleKind
 from cuda_codegen.semantics.numbers import Number, Weak
-from cuda_codegen.semantics.statics import Given
 from cuda_codegen.source.signatures import Description
 
 _NUMBERS = {np.dtype(code).name: np.dtype(code) for code in "?bhiqBHIQfdFD"}  # all but float16

@@ -11,8 +11,8 @@ from cuda_codegen.frontend.flow import Condition, Ended, Exits, on_heap
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.iteration import iterated
 from cuda_codegen.frontend.joins import RESULT, Way
-from cuda_codegen.frontend.liveness import arms, statements_of
 from cuda_codegen.frontend.loops import Loop
+from cuda_codegen.frontend.reading.liveness import arms, statements_of
 from cuda_codegen.ir.ops import Construct, Op
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.semantics.data import NONE, Datum, Kind, NeedsUnrolling, Static, convert

@@ -22,6 +22,7 @@ from cuda_codegen.ir.ops import Call, Location, Op, Slot
 from cuda_codegen.ir.types import PTR, VOID, View
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import Asked, Sizes, WrongGuess
 from cuda_codegen.semantics.data import (
     NONE,
     Datum,
@@ -30,7 +31,6 @@ from cuda_codegen.semantics.data import (
     Static,
     convert,
 )
-from cuda_codegen.semantics.sizes import Asked, Sizes, WrongGuess
 from cuda_codegen.source.function import Source
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.snapshot import Snapshot

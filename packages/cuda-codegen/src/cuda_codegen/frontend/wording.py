@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from cuda_codegen.frontend.alternatives import EitherKind
 from cuda_codegen.frontend.heap import Generator, Reference
 from cuda_codegen.semantics.arrays import ArrayKind, as_index
-from cuda_codegen.semantics.constants import CAST
+from cuda_codegen.semantics.compile_time.constants import CAST
 from cuda_codegen.semantics.containers.slices import Slice
 from cuda_codegen.semantics.data import Datum, Kind, Static, Tuple, TupleKind
 from cuda_codegen.semantics.numbers import Num

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from numba.core import errors, target_extension, types
 from numba.core.compiler_lock import global_compiler_lock
 
-from cuda_codegen.frontend.lowered import Lowered
+from cuda_codegen.frontend.entry_points.lowered import Lowered
 from cuda_codegen.language.foreign import checked_symbol
 from cuda_codegen.numba_target.argument_types import parse_signature
 from cuda_codegen.numba_target.compiled import link

@@ -18,8 +18,8 @@ from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.numba_target.type_system.captured import captured_type
 from cuda_codegen.numba_target.type_system.half_types import HALVES, bfloat16, is_bfloat16
 from cuda_codegen.semantics.data import KindError
+from cuda_codegen.semantics.device.memory import captured_view
 from cuda_codegen.semantics.maths.ufuncs import check_keywords
-from cuda_codegen.semantics.memory import captured_view
 from cuda_codegen.source.function import Source, source_of
 
 Keywords = dict[str, types.Type]

@@ -19,7 +19,7 @@ from cuda_codegen.variants.program import Program
 from cuda_codegen.variants.sizes import LaunchSizes
 
 if TYPE_CHECKING:
-    from cuda_codegen.frontend.lowered import Lowered
+    from cuda_codegen.frontend.entry_points.lowered import Lowered
     from cuda_codegen.pipeline.fallback import AskNumba
     from cuda_codegen.semantics.data import Kind
 
@@ -137,7 +137,7 @@ def _program_by_numba(source: Source, lowered: "Lowered", compiled: NumbaObject,
 def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | None) -> Program:
     def attempt(fallback: "AskNumba") -> "Lowered":
         with timing.stage("imports"):
-            from cuda_codegen.frontend import kernels
+            from cuda_codegen.frontend.entry_points import kernels
         return kernels.lower_kernel(source, args, fallback, launch)
 
     def by_ours(is_last_resort: bool) -> Program | str:
@@ -165,7 +165,7 @@ def lower_standalone(
     source: Source, signature: object, device: bool, abi: str, symbol: str | None
 ) -> tuple[Program, NumbaObject]:
     """A kernel or a device function for other programs, and Numba's type for its result."""
-    from cuda_codegen.frontend import standalone
+    from cuda_codegen.frontend.entry_points import standalone
     from cuda_codegen.frontend.signatures import declared_by
     from cuda_codegen.numba_target import kernels
     from cuda_codegen.numba_target.argument_types import parse_signature

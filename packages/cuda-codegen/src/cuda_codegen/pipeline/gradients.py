@@ -9,7 +9,7 @@ from cuda_codegen.analysis.accesses import Accesses
 from cuda_codegen.analysis.launch import Launch, relevant_measures
 from cuda_codegen.analysis.roles import Roles
 from cuda_codegen.errors import GradientError
-from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
+from cuda_codegen.frontend.entry_points.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Block, Location, Op, callee_name

@@ -7,7 +7,7 @@ from cuda_codegen.analysis.launch import Launch, relevant_measures
 from cuda_codegen.analysis.roles import NumberedSite, Roles
 from cuda_codegen.backends.gpu.render import needs_typed_pointers
 from cuda_codegen.errors import ResourceError
-from cuda_codegen.frontend.lowered import Lowered
+from cuda_codegen.frontend.entry_points.lowered import Lowered
 from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Call

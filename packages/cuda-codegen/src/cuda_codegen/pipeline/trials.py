@@ -11,7 +11,7 @@ from cuda_codegen.variants.program import Program
 from cuda_codegen.variants.sizes import LaunchSizes
 
 if TYPE_CHECKING:
-    from cuda_codegen.frontend.lowered import Lowered
+    from cuda_codegen.frontend.entry_points.lowered import Lowered
     from cuda_codegen.frontend.rules import Inherited
     from cuda_codegen.pipeline.fallback import AskNumba
 
@@ -22,7 +22,8 @@ def _lowered(
     source: Source, args: Sequence[object], launch: LaunchSizes, trial: "Inherited"
 ) -> "Lowered | None":
     """None if our front end does not compile the kernel so."""
-    from cuda_codegen.frontend import kernels, rules
+    from cuda_codegen.frontend import rules
+    from cuda_codegen.frontend.entry_points import kernels
     from cuda_codegen.semantics.data import Refusal
 
     def attempt(fallback: "AskNumba") -> "Lowered | None":

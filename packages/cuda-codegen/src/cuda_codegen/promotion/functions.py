@@ -13,7 +13,7 @@ from cuda_codegen.promotion.loops import adapted, result_kind
 from cuda_codegen.promotion.operators import operate
 from cuda_codegen.promotion.weak import WeakKind, constant_of, is_weak, limits_of, stripped, weakened
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.compile_time.constants import constant
 from cuda_codegen.semantics.data import NONE, Datum, Kind, Tuple, convert, join
 from cuda_codegen.semantics.numbers import (
     COMPLEX64,

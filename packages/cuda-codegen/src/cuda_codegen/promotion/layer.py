@@ -13,13 +13,13 @@ from cuda_codegen.promotion.operators import UFUNCS, by_ufunc, operate
 from cuda_codegen.promotion.weak import is_weak, stripped, weakened
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST
+from cuda_codegen.semantics.compile_time.constants import CAST
 from cuda_codegen.semantics.containers.allocation import Keywords
 from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
+from cuda_codegen.semantics.device.threads import AXES, Dim3
+from cuda_codegen.semantics.integers.refined import Refined
 from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Attribute, Method, try_apply
-from cuda_codegen.semantics.threads import AXES, Dim3
 
 _D = TypeVar("_D")
 # Python gives its own numbers for these.

@@ -7,12 +7,12 @@ import numpy as np
 from cuda_codegen.promotion.weak import WeakKind, is_weak, stripped
 from cuda_codegen.semantics.arrays import ArrayKind
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
 from cuda_codegen.semantics.data import Datum, Kind, Refusal, convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.halves import FLOAT16, HalfKind
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
 from cuda_codegen.semantics.maths.ufunc_loops import Loop
+from cuda_codegen.semantics.narrow_floats.halves import FLOAT16, HalfKind
 from cuda_codegen.semantics.numbers import Boolean, Integer, Num, Number, Real, cast_with_origin
 
 COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)

@@ -12,14 +12,14 @@ from cuda_codegen.ir.values import IntConstant
 from cuda_codegen.promotion.loops import loop_for, operands_for
 from cuda_codegen.promotion.weak import WeakKind, constant_of, is_weak, stripped, weakened
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.compile_time.constants import constant
+from cuda_codegen.semantics.compile_time.python_values import in_python
 from cuda_codegen.semantics.data import Datum, Refusal, Tuple
-from cuda_codegen.semantics.halves import HalfKind
 from cuda_codegen.semantics.maths.real_formulas import integer_power
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import UINT64, Complex, Num
 from cuda_codegen.semantics.operators import is_integer, spellings
-from cuda_codegen.semantics.python_values import in_python
 from cuda_codegen.semantics.registry import try_apply
 
 _BINARY = {

@@ -10,9 +10,10 @@ import numpy as np
 from cuda_codegen.ir.types import F64, I64, Type
 from cuda_codegen.ir.values import FloatConstant, IntConstant, Value
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.known import as_integer
 from cuda_codegen.semantics.data import SPECIAL_JOINS, Datum, Kind, Refusal, Tuple, join, try_convert
-from cuda_codegen.semantics.halves import HalfKind
-from cuda_codegen.semantics.known import as_integer
+from cuda_codegen.semantics.integers.refined import Refined, RefinedKind
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import (
     BOOL,
     COMPLEX64,
@@ -31,7 +32,6 @@ from cuda_codegen.semantics.numbers import (
     number,
 )
 from cuda_codegen.semantics.operators import compare_integers
-from cuda_codegen.semantics.refined import Refined, RefinedKind
 
 _D = TypeVar("_D", bound=Datum)
 _PYTHON_TYPES: dict[type[Kind], type] = {Boolean: bool, Integer: int, Real: float, ComplexKind: complex}

@@ -14,11 +14,11 @@ from cuda_codegen.ir.ops import Code as OpCode
 from cuda_codegen.ir.ops import Member, Slot
 from cuda_codegen.ir.types import F32, F64, I1, I8, VOID, Float, Int, Struct, Type, alignment_of
 from cuda_codegen.ir.values import Value, integer, real, undefined
-from cuda_codegen.semantics import integer_types
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.integer_types import IntegerType
+from cuda_codegen.semantics.integers import integer_types
+from cuda_codegen.semantics.integers.integer_types import IntegerType
 
 _D = TypeVar("_D", bound=Datum)
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Hashable
 
 from cuda_codegen.ir.types import I64, Int
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST, element_named_by
+from cuda_codegen.semantics.compile_time.constants import CAST, element_named_by
 from cuda_codegen.semantics.data import Datum, Static, Tuple, convert
-from cuda_codegen.semantics.integer_types import COMPARISONS
+from cuda_codegen.semantics.integers.integer_types import COMPARISONS
 from cuda_codegen.semantics.numbers import (
     BOOL,
     COMPLEX128,

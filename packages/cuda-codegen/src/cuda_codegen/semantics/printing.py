@@ -9,15 +9,15 @@ from cuda_codegen.ir.types import F64, I8, I64, VOID, Row
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import required_integer
 from cuda_codegen.semantics.containers.enums import Member
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple, convert
-from cuda_codegen.semantics.halves import Half
-from cuda_codegen.semantics.memory import constant_bytes
+from cuda_codegen.semantics.device.memory import constant_bytes
+from cuda_codegen.semantics.device.threads import Dim3
+from cuda_codegen.semantics.integers.refined import Refined
+from cuda_codegen.semantics.narrow_floats.halves import Half
 from cuda_codegen.semantics.numbers import FLOAT64, Complex, Num, libm
-from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import builtin
-from cuda_codegen.semantics.sizes import required_integer
-from cuda_codegen.semantics.threads import Dim3
 
 MAX_VALUES = 32  # of one printf on a GPU
 MOST_HIDDEN = 5e-4  # the part of a float that six decimals may leave out

@@ -6,12 +6,11 @@ from typing import TypeVar
 
 from cuda_codegen.ir.types import I64, Type
 from cuda_codegen.ir.values import Value
-from cuda_codegen.semantics import exact, integer_types
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind
-from cuda_codegen.semantics.exact import Exact
-from cuda_codegen.semantics.numbers import INT32, INT64, UINT64, Integer, Num, cast, number, where
-from cuda_codegen.semantics.refined import (
+from cuda_codegen.semantics.integers import exact, integer_types
+from cuda_codegen.semantics.integers.exact import Exact
+from cuda_codegen.semantics.integers.refined import (
     AnyInteger,
     Refined,
     described,
@@ -19,6 +18,7 @@ from cuda_codegen.semantics.refined import (
     from_exact,
     is_any_integer,
 )
+from cuda_codegen.semantics.numbers import INT32, INT64, UINT64, Integer, Num, cast, number, where
 from cuda_codegen.semantics.registry import builtin
 from cuda_codegen.semantics.sequences import Range, RangeKind
 

@@ -19,13 +19,13 @@ from cuda_codegen.frontend.iteration import iterated, known_items
 from cuda_codegen.frontend.objects import classes, dicts, formatting, lists, operations, prelude, structs
 from cuda_codegen.frontend.objects.values import WithFrame, as_new
 from cuda_codegen.frontend.richness import class_of, is_generator, is_rich
-from cuda_codegen.semantics.constants import element_named_by
+from cuda_codegen.semantics.compile_time.constants import element_named_by
+from cuda_codegen.semantics.compile_time.sizes import is_integer, required_integer
 from cuda_codegen.semantics.containers.iterators import backwards, enumerated, once, zipped
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Undefined
 from cuda_codegen.semantics.sequences import Items
-from cuda_codegen.semantics.sizes import is_integer, required_integer
 from cuda_codegen.source.ownership import is_users_class
 
 

@@ -7,9 +7,9 @@ from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.heap import Reference
 from cuda_codegen.frontend.objects import lists, prelude, structs
 from cuda_codegen.frontend.richness import class_of
+from cuda_codegen.semantics.compile_time.known import integer_of
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import BOOL, Num
 from cuda_codegen.source.function import Helper, Source
 

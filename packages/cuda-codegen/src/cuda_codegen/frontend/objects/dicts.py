@@ -11,9 +11,9 @@ from cuda_codegen.frontend.iteration import known_items, unpacked
 from cuda_codegen.frontend.objects import lists
 from cuda_codegen.frontend.objects.values import by_name, changeable, pick
 from cuda_codegen.frontend.richness import class_of
+from cuda_codegen.semantics.compile_time.known import integer_of
 from cuda_codegen.semantics.data import NONE, Datum, KindError, NeedsUnrolling, Static, Tuple
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import INT64, Num, number, where
 from cuda_codegen.semantics.registry import Undefined
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from cuda_codegen.ir.types import I32, I64
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Refusal, try_convert
-from cuda_codegen.semantics.halves import Half
-from cuda_codegen.semantics.memory import constant_bytes
+from cuda_codegen.semantics.device.memory import constant_bytes
+from cuda_codegen.semantics.integers.refined import exact_of, is_any_integer
+from cuda_codegen.semantics.narrow_floats.halves import Half
 from cuda_codegen.semantics.numbers import FLOAT64, Num, where
 from cuda_codegen.semantics.printing import Piece, pieces_of
-from cuda_codegen.semantics.refined import exact_of, is_any_integer
 
 _SPECIFICATION = re.compile(
     r"(?: ?(?P<align>[<>]))?(?P<sign>[-+ ])?(?P<prefix>#)?(?P<zero>0)?"

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol, cast
 
-from cuda_codegen.frontend.bodies import Body
 from cuda_codegen.frontend.flow import Condition
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.heap import Generator
+from cuda_codegen.frontend.reading.bodies import Body
+from cuda_codegen.semantics.compile_time.sizes import possible_integer
 from cuda_codegen.semantics.data import Datum, Refusal, Static, Tuple
-from cuda_codegen.semantics.sizes import possible_integer
 
 Comprehension = ast.GeneratorExp | ast.ListComp | ast.DictComp
 

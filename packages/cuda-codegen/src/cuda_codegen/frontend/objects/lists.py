@@ -14,14 +14,14 @@ from cuda_codegen.ir.types import I64
 from cuda_codegen.ir.values import IntConstant, Value
 from cuda_codegen.semantics.arrays import as_index
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.known import integer_of
+from cuda_codegen.semantics.compile_time.sizes import is_integer, possible_integer, required_integer
 from cuda_codegen.semantics.containers.iterators import IteratorKind
 from cuda_codegen.semantics.containers.slices import Slice
 from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, NeedsUnrolling, Refusal, Tuple
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import BOOL, INT64, Num, number, where
 from cuda_codegen.semantics.sequences import Items
-from cuda_codegen.semantics.sizes import is_integer, possible_integer, required_integer
 
 _MOST_UNROLLED = 32  # numbers of one kind. A loop goes through a longer list.
 

@@ -17,10 +17,10 @@ from cuda_codegen.frontend.richness import class_of, is_generator
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.containers.records import Record
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple
+from cuda_codegen.semantics.device.threads import Dim3
 from cuda_codegen.semantics.numbers import as_python
 from cuda_codegen.semantics.registry import Undefined
 from cuda_codegen.semantics.sequences import Items
-from cuda_codegen.semantics.threads import Dim3
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow lshift rshift and or xor matmul".split()  # noqa: SIM905
 _MIRRORS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}

@@ -12,11 +12,11 @@ from cuda_codegen.frontend.joins import Way
 from cuda_codegen.frontend.loops import Loop
 from cuda_codegen.frontend.objects.generators import Running, start
 from cuda_codegen.ir.ops import Construct
+from cuda_codegen.semantics.compile_time.known import integer_of
+from cuda_codegen.semantics.compile_time.sizes import possible_integer, required_integer
 from cuda_codegen.semantics.data import Datum, KindError, NeedsUnrolling, Tuple
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.sequences import Items, Range
-from cuda_codegen.semantics.sizes import possible_integer, required_integer
 
 MOST_UNROLLED = 256  # turns of one loop, where a loop would do but for the kinds in it
 

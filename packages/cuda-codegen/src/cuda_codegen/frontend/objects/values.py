@@ -12,9 +12,9 @@ from cuda_codegen.frontend.heap import Function, Reference
 from cuda_codegen.frontend.objects.merging import MOST_DEPTH, too_deep
 from cuda_codegen.frontend.richness import class_of, holds_reference
 from cuda_codegen.ir.values import FloatConstant, IntConstant
+from cuda_codegen.semantics.compile_time.known import integer_of
 from cuda_codegen.semantics.data import Datum, KindError, NeedsUnrolling, Refusal, Tuple, convert, join
-from cuda_codegen.semantics.known import integer_of
-from cuda_codegen.semantics.memory import constant_array
+from cuda_codegen.semantics.device.memory import constant_array
 from cuda_codegen.semantics.numbers import Integer, Num, Real
 from cuda_codegen.semantics.sequences import choose
 

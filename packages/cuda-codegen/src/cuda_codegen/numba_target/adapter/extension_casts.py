@@ -14,7 +14,7 @@ from cuda_codegen.ir.ops import Call
 from cuda_codegen.numba_target import extensions
 from cuda_codegen.numba_target.adapter.kinds import numba_type, value_of
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
 from cuda_codegen.semantics.data import Datum, Kind
 from cuda_codegen.semantics.numbers import Number
 

@@ -12,7 +12,7 @@ from cuda_codegen.numba_target.adapter.builtins import type_of_called
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type
 from cuda_codegen.numba_target.type_system.half_types import HALVES, BrainFloat, bfloat16
 from cuda_codegen.semantics.data import Kind
-from cuda_codegen.semantics.halves import BFLOAT16, FLOAT16, HalfKind
+from cuda_codegen.semantics.narrow_floats.halves import BFLOAT16, FLOAT16, HalfKind
 
 _BITS = ir.IntType(16)
 

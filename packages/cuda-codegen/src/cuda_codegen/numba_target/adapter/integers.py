@@ -12,9 +12,9 @@ from cuda_codegen.numba_target.adapter.builtins import OWNERS, type_of_called
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type, parts_of, value_of
 from cuda_codegen.numba_target.registry import Call
 from cuda_codegen.numba_target.type_system import refined
-from cuda_codegen.semantics.bits import OF_MAGNITUDE
 from cuda_codegen.semantics.data import Kind
-from cuda_codegen.semantics.refined import Refined, RefinedKind
+from cuda_codegen.semantics.device.bits import OF_MAGNITUDE
+from cuda_codegen.semantics.integers.refined import Refined, RefinedKind
 
 OWNERS[Refined] = (refined.Refined,)
 

@@ -11,7 +11,7 @@ from numba.core.base import BaseContext
 from cuda_codegen.numba_target.adapter.opaque import OpaqueKind, opaque_kind, retyped
 from cuda_codegen.numba_target.adapter.replay import llvm_type
 from cuda_codegen.semantics.arrays import ArrayKind
-from cuda_codegen.semantics.constants import ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
 from cuda_codegen.semantics.data import NONE, Kind, KindError, Static, TupleKind
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import ComplexKind, Integer, Weak

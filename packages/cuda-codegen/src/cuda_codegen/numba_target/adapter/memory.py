@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from cuda_codegen.ir.values import Value
 from cuda_codegen.numba_target.adapter.builtins import write
 from cuda_codegen.numba_target.adapter.kinds import element_kind, value_of
-from cuda_codegen.semantics import memory
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum
+from cuda_codegen.semantics.device import memory
 
 _MAKERS = {"local": memory.local_array, "shared": memory.shared_array}
 

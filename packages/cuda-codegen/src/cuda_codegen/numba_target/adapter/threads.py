@@ -10,8 +10,8 @@ from cuda_codegen.numba_target import registry
 from cuda_codegen.numba_target.adapter.builtins import OWNERS, write
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type, parts_of, value_of
 from cuda_codegen.numba_target.adapter.structs import members_of, struct_of
-from cuda_codegen.semantics import barriers, threads
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.compile_time.constants import constant
+from cuda_codegen.semantics.device import barriers, threads
 
 
 class Dim3(types.Type):

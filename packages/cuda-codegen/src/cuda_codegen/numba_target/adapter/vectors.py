@@ -11,9 +11,9 @@ from cuda_codegen.numba_target.adapter.builtins import OWNERS
 from cuda_codegen.numba_target.adapter.kinds import kind_of, numba_type, parts_of, value_of
 from cuda_codegen.numba_target.adapter.structs import members_of, struct_of
 from cuda_codegen.numba_target.typing_context import Constructor
-from cuda_codegen.semantics import vectors
-from cuda_codegen.semantics.constants import ELEMENTS
-from cuda_codegen.semantics.vectors import VectorKind
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
+from cuda_codegen.semantics.device import vectors
+from cuda_codegen.semantics.device.vectors import VectorKind
 
 
 class Vector(types.Type):

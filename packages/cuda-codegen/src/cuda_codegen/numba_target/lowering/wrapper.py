@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import cgutils, debuginfo, types
 from numba.core.datamodel import models
 
-from cuda_codegen.frontend.parameters import ERROR_RECORD, Parameters
+from cuda_codegen.frontend.entry_points.parameters import ERROR_RECORD, Parameters
 from cuda_codegen.ir.syntax import parse_type
 from cuda_codegen.ir.types import I32, I64, VOID
 from cuda_codegen.numba_target.adapter.kinds import array_kind, value_of

@@ -1,4 +1,4 @@
-"""The small and tracked integers of semantics/integer_types.py, as Numba types.
+"""The small and tracked integers of semantics/integers/integer_types.py, as Numba types.
 
 They exist only inside and between our own compiled functions. Everything else gets `shown` types.
 """
@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from numba.core import types
 from numba.core.typing import BaseContext
 
-from cuda_codegen.semantics import integer_types
-from cuda_codegen.semantics.integer_types import IntegerType
+from cuda_codegen.semantics.integers import integer_types
+from cuda_codegen.semantics.integers.integer_types import IntegerType
 
 # An extension's subclasses of these get the types that users see.
 INDEXED = (types.Array, types.NestedArray, types.NumpyFlatType)

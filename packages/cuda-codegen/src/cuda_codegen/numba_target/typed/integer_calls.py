@@ -16,8 +16,9 @@ from cuda_codegen.numba_target.adapter.kinds import kind_of
 from cuda_codegen.numba_target.registry import Call, Emit
 from cuda_codegen.numba_target.type_system import refined
 from cuda_codegen.numba_target.type_system.refined import Refined
-from cuda_codegen.semantics import ranges, unsigned, unsigned_calls
+from cuda_codegen.semantics import ranges
 from cuda_codegen.semantics.data import KindError
+from cuda_codegen.semantics.integers import unsigned, unsigned_calls
 from cuda_codegen.semantics.registry import Direct
 
 Types = tuple[types.Type, ...]

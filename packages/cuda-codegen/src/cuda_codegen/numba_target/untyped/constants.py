@@ -7,9 +7,10 @@ from typing import SupportsIndex
 from numba.core import ir, ir_utils
 
 from cuda_codegen.ir.ops import Location
-from cuda_codegen.semantics import known, python_values, registry
+from cuda_codegen.semantics import registry
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.compile_time import known, python_values
+from cuda_codegen.semantics.compile_time.constants import constant
 from cuda_codegen.semantics.data import Datum, KindError, Tuple
 
 _UNKNOWN = object()

@@ -13,7 +13,7 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.language import atomic
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST, element_named_by
+from cuda_codegen.semantics.compile_time.constants import CAST, element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.registry import BINDERS, BUILTINS, CALL, Attribute, Method, adaptation, builtin

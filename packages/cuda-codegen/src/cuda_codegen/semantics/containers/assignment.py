@@ -10,7 +10,7 @@ from cuda_codegen.semantics.containers.allocation import has_small_arrays, small
 from cuda_codegen.semantics.containers.filling import fill_from, is_same_view
 from cuda_codegen.semantics.containers.slices import view_of
 from cuda_codegen.semantics.data import NONE, Datum, Tuple, try_convert, zero_of
-from cuda_codegen.semantics.halves import HalfKind
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import Num, Number
 from cuda_codegen.semantics.registry import Method, builtin
 

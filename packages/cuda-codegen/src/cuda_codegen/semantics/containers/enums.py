@@ -11,7 +11,7 @@ from cuda_codegen.ir.types import Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import as_index
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant, element_of
+from cuda_codegen.semantics.compile_time.constants import constant, element_of
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, try_convert
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import BOOL, COMPLEX128, FLOAT64, INT64, Number, number

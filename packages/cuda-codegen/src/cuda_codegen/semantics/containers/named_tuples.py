@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import constant
+from cuda_codegen.semantics.compile_time.constants import constant
 from cuda_codegen.semantics.containers.tuples import without_constants
 from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.registry import CALL, builtin

@@ -14,11 +14,11 @@ from cuda_codegen.ir.types import I8, I64, PTR, Int, Row, Type, View
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array, ArrayKind, each_position
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import OTHER_ELEMENTS, constant, element_of
+from cuda_codegen.semantics.compile_time.constants import OTHER_ELEMENTS, constant, element_of
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Static
+from cuda_codegen.semantics.device.memory import constant_bytes
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.memory import constant_bytes
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.registry import builtin
 

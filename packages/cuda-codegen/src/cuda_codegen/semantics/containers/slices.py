@@ -9,11 +9,11 @@ from cuda_codegen.ir.types import I64, Layout, Type
 from cuda_codegen.ir.values import IntConstant, Value, integer
 from cuda_codegen.semantics.arrays import Array, as_index, check_bounds, position_of
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.windows import WindowLength
 from cuda_codegen.semantics.containers.allocation import has_small_arrays, refuse_to_allocate
 from cuda_codegen.semantics.data import NONE, Datum, Kind, Static, Tuple
 from cuda_codegen.semantics.numbers import INT64, Num, number, where
 from cuda_codegen.semantics.registry import builtin
-from cuda_codegen.semantics.windows import WindowLength
 
 ELLIPSIS = Static(...)
 _LEAST, _MOST = I64.limits

@@ -11,7 +11,7 @@ from cuda_codegen.ir.ops import Member
 from cuda_codegen.ir.types import I8, I32, Row, Type
 from cuda_codegen.ir.values import TRUE, Value, integer, undefined
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import OTHER_ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import OTHER_ELEMENTS
 from cuda_codegen.semantics.data import Datum, KindError, Static
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import BOOL, Num, number

@@ -9,7 +9,7 @@ from cuda_codegen.ir.types import I64, Layout
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import Array, as_index
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import element_for
+from cuda_codegen.semantics.compile_time.constants import element_for
 from cuda_codegen.semantics.containers.allocation import has_small_arrays, refuse_to_allocate
 from cuda_codegen.semantics.containers.records import RecordKind, can_hold
 from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple

@@ -12,12 +12,12 @@ from cuda_codegen.language.foreign import ExternalFunction, InlinePtx
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Kind, KindError, Tuple, TupleKind, convert
+from cuda_codegen.semantics.device.vectors import VectorKind
 from cuda_codegen.semantics.foreign.linked import call_linked
 from cuda_codegen.semantics.foreign.ptx import call_ptx, register_for
-from cuda_codegen.semantics.halves import HalfKind
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import BOOL, Number
 from cuda_codegen.semantics.pointers import Pointer, PointerKind, is_buffer
-from cuda_codegen.semantics.vectors import VectorKind
 
 _ByValue = Number | HalfKind | VectorKind
 

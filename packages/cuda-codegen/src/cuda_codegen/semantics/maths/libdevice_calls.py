@@ -2,22 +2,21 @@
 
 from cuda_codegen.ir.types import I16, VOID
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
 from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple, convert
-from cuda_codegen.semantics.halves import Half
+from cuda_codegen.semantics.integers.refined import Refined
+from cuda_codegen.semantics.narrow_floats.halves import Half
 from cuda_codegen.semantics.numbers import Num, libm_outputs
-from cuda_codegen.semantics.refined import Refined
 from cuda_codegen.semantics.registry import CALL, builtin
 
 
 @builtin(CALL)
 def _call(code: Code, callee: Static, given: Tuple, keywords: Tuple) -> Datum | None:
-    from cuda_codegen.language import libdevice  # hundreds of stubs, which most cold starts do not need
-    from cuda_codegen.language.libdevice_table import PROTOTYPES
-
-    if not isinstance(callee.value, type(libdevice.abs)):
+    if type(callee.value).__module__ != "cuda_codegen.language.libdevice":
         return None
-    name = callee.value.__name__
+    from cuda_codegen.language.libdevice_table import PROTOTYPES  # which most cold starts do not need
+
+    name = vars(callee.value)["__name__"]
     prototype, symbol = PROTOTYPES[name], f"__nv_{name}"
     are_real = all(isinstance(item, Num | Half | Refined) for item in given.items)
     if keywords.items or len(given.items) != len(prototype.arguments) or not are_real:

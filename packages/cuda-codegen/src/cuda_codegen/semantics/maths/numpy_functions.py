@@ -7,10 +7,10 @@ import numpy as np
 from cuda_codegen.ir.types import F64, I64
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, convert
-from cuda_codegen.semantics.halves import Half
 from cuda_codegen.semantics.maths.real_formulas import round_as_numpy
 from cuda_codegen.semantics.maths.ufunc_formulas import extreme
 from cuda_codegen.semantics.maths.ufunc_loops import as_operand, as_result, find_loop
+from cuda_codegen.semantics.narrow_floats.halves import Half
 from cuda_codegen.semantics.numbers import INT64, UINT64, Complex, Num, cast, libm, where
 from cuda_codegen.semantics.registry import apply, builtin
 

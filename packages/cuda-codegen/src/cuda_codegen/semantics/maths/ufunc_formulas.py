@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Sequence
 
 from cuda_codegen.ir.types import I8, I64
-from cuda_codegen.semantics import exact
 from cuda_codegen.semantics.data import Datum
+from cuda_codegen.semantics.integers import exact
 from cuda_codegen.semantics.maths import complex_formulas, real_formulas
 from cuda_codegen.semantics.maths.arguments import known_as
 from cuda_codegen.semantics.numbers import BOOL, Complex, Num, libm, number, where

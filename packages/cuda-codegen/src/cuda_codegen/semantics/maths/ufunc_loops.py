@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuda_codegen.semantics import half_steps
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import ELEMENTS
+from cuda_codegen.semantics.compile_time.constants import ELEMENTS
 from cuda_codegen.semantics.data import Datum, Kind, KindError, convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.halves import HalfKind
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
+from cuda_codegen.semantics.narrow_floats import half_steps
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import (
     FLOAT32,
     UINT64,

@@ -6,12 +6,12 @@ from typing import NamedTuple, TypeVar
 from cuda_codegen.ir.values import FloatConstant
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import element_for
+from cuda_codegen.semantics.compile_time.constants import element_for
+from cuda_codegen.semantics.compile_time.sizes import answer_for, required_integer
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.registry import Method
-from cuda_codegen.semantics.sizes import answer_for, required_integer
 from cuda_codegen.semantics.small import shapes
 
 _F = TypeVar("_F", bound=Callable[..., Datum | None])

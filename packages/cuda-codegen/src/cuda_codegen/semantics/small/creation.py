@@ -10,13 +10,13 @@ from cuda_codegen.ir.types import I64, VOID
 from cuda_codegen.ir.values import integer
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import required_integer
 from cuda_codegen.semantics.containers.filling import reader
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert, zero_of
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import FLOAT64, INT64, Num, number, where
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.sequences import choose
-from cuda_codegen.semantics.sizes import required_integer
 from cuda_codegen.semantics.small import arguments, dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
 from cuda_codegen.semantics.small.shapes import Shape

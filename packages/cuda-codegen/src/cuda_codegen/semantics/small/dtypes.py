@@ -6,8 +6,8 @@ import numpy as np
 
 from cuda_codegen.semantics.data import Kind, KindError, Refusal
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.halves import HalfKind
 from cuda_codegen.semantics.maths.ufunc_loops import Loop, find_loop
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import (
     BOOL,
     FLOAT32,

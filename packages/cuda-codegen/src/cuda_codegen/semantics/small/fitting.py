@@ -7,11 +7,11 @@ from cuda_codegen.ir.types import I64
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.semantics.arrays import MOST_ITEMS, Array
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import possible_integer
 from cuda_codegen.semantics.containers.filling import are_apart, is_same_view
 from cuda_codegen.semantics.data import Datum
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.semantics.sizes import possible_integer
 from cuda_codegen.semantics.small import shapes
 from cuda_codegen.semantics.small.storage import copy_of, known_length, with_shape
 

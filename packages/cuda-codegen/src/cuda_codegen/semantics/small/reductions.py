@@ -13,7 +13,7 @@ from cuda_codegen.semantics.arrays import Array, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.halves import HalfKind
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import FLOAT32, Num, where, written
 from cuda_codegen.semantics.registry import Method, apply
 from cuda_codegen.semantics.small import arguments, dtypes, storage

@@ -11,11 +11,11 @@ from cuda_codegen.ir.types import I64, Row
 from cuda_codegen.ir.values import IntConstant, Value, integer
 from cuda_codegen.semantics.arrays import MOST_ITEMS, Array, ArrayKind, each_position
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import required_integer
 from cuda_codegen.semantics.data import Datum, Refusal, Tuple, convert
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import BOOL, INT64, Complex, ComplexKind, Num, number
 from cuda_codegen.semantics.sequences import Range
-from cuda_codegen.semantics.sizes import required_integer
 from cuda_codegen.semantics.small import dtypes
 from cuda_codegen.semantics.small.shapes import Shape
 

@@ -12,7 +12,7 @@ from cuda_codegen.language import tile as stubs
 from cuda_codegen.semantics.arrays import Array, integer_indices
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert
-from cuda_codegen.semantics.halves import HalfKind
+from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import FLOAT64, INT64, Integer, Num, Real, where, written
 from cuda_codegen.semantics.small import arguments
 from cuda_codegen.semantics.small.shapes import Shape

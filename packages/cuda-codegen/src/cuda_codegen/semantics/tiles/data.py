@@ -10,11 +10,11 @@ from cuda_codegen.ir.ops import Construct, TileOp
 from cuda_codegen.ir.types import I64, VOID, Type
 from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import block_shape
 from cuda_codegen.semantics.data import Datum, Kind, Refusal, convert
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.registry import BUILTINS, Attribute, Method
-from cuda_codegen.semantics.sizes import block_shape
 from cuda_codegen.semantics.small import shapes
 from cuda_codegen.semantics.small.shapes import Shape
 

@@ -9,7 +9,7 @@ import numpy as np
 from cuda_codegen.language import tile as stubs
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.constants import CAST
+from cuda_codegen.semantics.compile_time.constants import CAST
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, Tuple
 from cuda_codegen.semantics.maths.ufunc_loops import Loop
 from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64

@@ -9,6 +9,7 @@ import numpy as np
 
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.sizes import NoConstant
 from cuda_codegen.semantics.containers.allocation import Keywords
 from cuda_codegen.semantics.data import (
     Datum,
@@ -20,7 +21,6 @@ from cuda_codegen.semantics.data import (
     Tuple,
 )
 from cuda_codegen.semantics.registry import CALL, INTERCEPTIONS, NUMBA_HAS
-from cuda_codegen.semantics.sizes import NoConstant
 from cuda_codegen.semantics.tiles import composed, creation, products, reductions, views  # noqa: F401
 from cuda_codegen.semantics.tiles.data import FUNCTIONS, Tile
 from cuda_codegen.semantics.tiles.elementwise import apply_ufunc

@@ -8,7 +8,7 @@ from cuda_codegen.language import tile as stubs
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.float8 import Float8Kind
+from cuda_codegen.semantics.narrow_floats.float8 import Float8Kind
 from cuda_codegen.semantics.numbers import BOOL, FLOAT32, INT32
 from cuda_codegen.semantics.small import arguments, dtypes
 from cuda_codegen.semantics.tiles.data import (

@@ -8,7 +8,7 @@ import numpy as np
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.float8 import Float8Kind
+from cuda_codegen.semantics.narrow_floats.float8 import Float8Kind
 from cuda_codegen.semantics.numbers import BOOL, INT64, Integer, Num, written
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.small import arguments, dtypes

@@ -9,12 +9,12 @@ import numpy as np
 
 from cuda_codegen.semantics.arrays import as_index
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.compile_time.known import integer_of
+from cuda_codegen.semantics.compile_time.sizes import required_integer
 from cuda_codegen.semantics.containers.slices import Slice
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, Tuple, convert
-from cuda_codegen.semantics.known import integer_of
 from cuda_codegen.semantics.numbers import Num, where, written
 from cuda_codegen.semantics.registry import Attribute, apply
-from cuda_codegen.semantics.sizes import required_integer
 from cuda_codegen.semantics.small import arguments, dtypes, shapes
 from cuda_codegen.semantics.small.shapes import Shape
 from cuda_codegen.semantics.tiles.data import (

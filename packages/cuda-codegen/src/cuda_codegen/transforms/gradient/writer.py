@@ -10,8 +10,8 @@ from cuda_codegen.ir.ops import Code as OpCode
 from cuda_codegen.ir.types import F32, I1, I64, Type
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, IntConstant, Value, integer, zero
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.device.threads import read_register
 from cuda_codegen.semantics.numbers import Num, where
-from cuda_codegen.semantics.threads import read_register
 from cuda_codegen.transforms.gradient.tree import Branch, Carried, Join, Loop, is_pure
 
 _Op = TypeVar("_Op", bound=Op)

@@ -1,0 +1,1 @@
+"""What a launch or another program calls: its name, its parameters, and the module that holds it."""

@@ -1,0 +1,1 @@
+"""The builtins of the `cuda` namespace: threads, their memory, and how they work together."""

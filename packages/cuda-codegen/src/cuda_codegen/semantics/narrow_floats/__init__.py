@@ -1,0 +1,1 @@
+"""Floats of 16 and of 8 bits."""
