@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import cuda_codegen
+from cuda_codegen.numba_target.argument_types import from_numba
 from cuda_jit import cuda
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -18,6 +19,7 @@ SCRIPTS = sorted(path for path in EXAMPLES.rglob("*") if path.suffix in (".py", 
 TYPES = vars(numba.types) | {"state": numba.from_dtype(cuda.random.xoroshiro128p_dtype)}
 SIGNATURES = {
     "activate": "f8[::1], f8[::1]",
+    "add_error": "f8[::1], f8[::1], f8[::1]",
     "attend": "f2[:, :, ::1], f2[:, :, ::1], f2[:, :, ::1], f2[:, :, ::1], f4, i8, i8",
     "backward_kernel": "f4[::1], f4[::1], f4[::1], f4[::1], f4[::1]",
     "count_neighbours": "i4[::1], f8[:, ::1], i8[::1], i8",
@@ -31,16 +33,25 @@ SIGNATURES = {
     "median": "u1[:, ::1], u1[:, ::1]",
     "nearest": "i4[::1], f4[:, ::1], f4[:, ::1]",
     "record_runs": "u1[::1], i8[::1], i8[::1], u1[::1]",
+    "recur": "f4[:, :, ::1], f4[:, ::1], f4[::1], f4[::1]",
+    "render": "f4[:, :, ::1], struct(Scene, f4[:, ::1], f4[::1], f4[:, ::1], f4[::1])",
     "saxpy": "f8[::1], f8, f8[::1], f8[::1]",
     "silence": "c16[:, ::1], f8[::1]",
     "simulate": "f8[::1], state[::1], i8",
     "step": "f8[:, ::1], f8[:, ::1]",
+    "swing": "f8[::1], f8[::1], f8[::1]",
     "transpose_tiles": "f4[:, ::1], f4[:, ::1], i8",
 }
 TYPES["f2"] = numba.types.float16
-# For kernels that take sizes from a launch: a block of 32 threads, and 16 for every integer and extent.
+TYPES["struct"] = lambda cls, *fields: ("tuple", cls, tuple(map(from_numba, fields)))
+# For kernels that take sizes from a launch: a block of 32 threads, and one number for every integer and extent.
 BLOCK = {(-1, 0): 32, (-1, 1): 1, (-1, 2): 1}
-LAUNCH = BLOCK | {(position, axis): 16 for position in range(8) for axis in range(-1, 3)}
+SIZES = {"count_neighbours": 3, "drift": 2, "find_cells": 3, "kick": 2, "render": 3}
+
+
+def launch_of(name):
+    size = SIZES.get(name, 16)
+    return BLOCK | {(position, axis): size for position in range(8) for axis in range(-1, 3)}
 
 
 def statements(script):
@@ -55,7 +66,9 @@ def is_needed_by_kernels(statement):
     """Constants have names in capitals."""
     text = ast.unparse(statement)
     if isinstance(statement, ast.Import | ast.ImportFrom):
-        return text.split()[1].split(".")[0] in ("math", "numpy", "cuda_jit")
+        return text.split()[1].split(".")[0] in ("dataclasses", "math", "numpy", "cuda_jit")
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return "torch." not in text and "cuda.autotune" not in text
     return isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]).isupper()
 
 
@@ -68,7 +81,8 @@ def programs(script):
             exec(compile(ast.Module([statement], []), script, "exec"), scope)
         if "cuda.jit" in decorators and "device=True" not in decorators:
             source = cuda_codegen.source_of(scope[statement.name])
-            found.append(source.lower_kernel(eval(SIGNATURES[statement.name], dict(TYPES)), LAUNCH))
+            signature = eval(SIGNATURES[statement.name], scope | TYPES)
+            found.append(source.lower_kernel(signature, launch_of(statement.name)))
     return found
 
 

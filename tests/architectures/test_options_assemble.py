@@ -25,6 +25,7 @@ CHOICES = [
     {"lineinfo": True, "fastmath": True},
     {"max_registers": 32, "inline": "always", "pipeline_class": CUDACompiler},
     {"launch_bounds": (64, 2, 4), "shared_memory_carveout": 50},
+    {"boundscheck": True, "promotion": "numpy"},
     {"link": [SOURCE]},
     {"link": [SOURCE], "lineinfo": True, "fastmath": True},
     {"link": [SOURCE], "lineinfo": True, "lto": False},
@@ -84,5 +85,5 @@ def test_a_device_function_links_into_cuda_cpp(options, target):
 
 def test_no_option_is_left_out():
     chosen = {name for options in CHOICES for name in options}
-    only_on_the_cpu_device = {"check"}
-    assert {field.name for field in dataclasses.fields(Options)} == chosen | only_on_the_cpu_device
+    not_for_a_gpus_code = {"check", "differentiable"}
+    assert {field.name for field in dataclasses.fields(Options)} == chosen | not_for_a_gpus_code
