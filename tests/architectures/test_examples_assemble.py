@@ -44,7 +44,7 @@ SIGNATURES = {
 }
 TYPES["f2"] = numba.types.float16
 TYPES["struct"] = lambda cls, *fields: ("tuple", cls, tuple(map(from_numba, fields)))
-# For kernels that take sizes from a launch: a block of 32 threads, and one number for every integer and extent.
+# For sizes from a launch: a block of 32 threads, and one number for every integer and extent.
 BLOCK = {(-1, 0): 32, (-1, 1): 1, (-1, 2): 1}
 SIZES = {"count_neighbours": 3, "drift": 2, "find_cells": 3, "kick": 2, "render": 3}
 
@@ -74,7 +74,7 @@ def is_needed_by_kernels(statement):
 
 @functools.cache
 def programs(script):
-    scope, found = {"np": np}, []
+    scope, found = {"__name__": "__main__", "np": np}, []
     for statement in statements(script):
         decorators = "".join(map(ast.unparse, getattr(statement, "decorator_list", [])))
         if is_needed_by_kernels(statement) or "cuda.jit" in decorators:

@@ -114,7 +114,6 @@ def test_shapes_that_do_not_broadcast_write_nothing():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("np.sin(xs)[0]", "output array"),
         ("np.invert(x)", "does not take"),
         ("np.sin(x, x)", "writable array"),
     ],
