@@ -43,7 +43,7 @@ from cuda_codegen.variants.program import Program
 from cuda_codegen.variants.schedule import Machine, Proposal, Remark
 from cuda_codegen.variants.sizes import LaunchSizes, Size
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "HOST",
     "LTOIR",

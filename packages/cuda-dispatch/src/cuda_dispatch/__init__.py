@@ -28,7 +28,7 @@ from cuda_dispatch.saved import SavedKernel, load_kernel
 from cuda_dispatch.saved_format import KernelFileError
 from cuda_dispatch.types import Signature, Type, principal, tuple_class, type_of
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BFLOAT16",
     "EVERY_DEVICE",

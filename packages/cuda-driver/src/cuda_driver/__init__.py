@@ -15,7 +15,7 @@ from cuda_driver.recording import current_recording, refuse_in_capture
 from cuda_driver.resource import Deallocations
 from cuda_driver.stream import Stream
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Axis",
     "CaptureError",
