@@ -4,39 +4,50 @@ theme:
   font: false
   features: [navigation.sections, content.code.copy]
 nav:
-  - Overview: index.md
-  - Using it:
+  - Start:
+      - Overview and installing: index.md
+      - Tutorial: tutorial.md
+      - Moving from numba.cuda: migration.md
+      - When to choose it: choosing.md
+  - In a kernel:
       - Writing kernels: kernels.md
       - The kernel language: language.md
-      - Numeric Python: numeric.md
+      - NumPy in kernels: numeric.md
+      - Structs: structs.md
       - Mathematics: math.md
-      - Memory and streams: memory.md
-      - Computing with device arrays: arrays.md
       - Collectives: collectives.md
       - Tiles: tiles.md
+  - On the host:
+      - Devices, memory and streams: memory.md
+      - Computing with device arrays: arrays.md
       - Algorithms: algorithms.md
       - Random numbers, reductions, ufuncs: library.md
       - Gradients: gradients.md
-      - Moving from numba.cuda: migration.md
-      - Other libraries and Dask: interop.md
       - PyTorch: pytorch.md
+      - Other libraries, graphs, clusters: interop.md
+      - The CPU device: cpu.md
   - Speed:
+      - Timing and tuning: tuning.md
       - Performance: performance.md
       - Schedules: schedules.md
-      - Timing and tuning: tuning.md
       - The disk cache: cache.md
   - Finding faults:
       - Errors and limits: errors.md
       - The checker: checking.md
       - Debuggers and profilers: debugging.md
-  - The compiler:
-      - Toolkit: toolkit.md
+  - For libraries:
+      - Compiling and linking: toolkit.md
       - Saved kernels: artifacts.md
-      - Architecture: architecture.md
-      - How it is tested: testing.md
+      - Extending the compiler: extending.md
   - Reference:
       - Settings: settings.md
-      - API: api.md
+      - API of cuda-jit: api.md
+      - API of the other packages: api-packages.md
+  - Inside:
+      - Architecture: architecture.md
+      - How it is tested: testing.md
+validation:
+  anchors: warn
 markdown_extensions: [pymdownx.highlight, pymdownx.superfences]
 plugins:
   - search
