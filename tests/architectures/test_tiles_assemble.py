@@ -57,5 +57,7 @@ def test_a_device_with_less_shared_memory_gets_a_shorter_pipeline_or_an_error():
     program = program_for(np.float32, depth=192)
     taken = [cuda_codegen.build(program, each, {}).manifest["reserved_shared"] for each in ("sm_86", "sm_90")]
     assert taken == [2 * 24 * 1024, 4 * 24 * 1024]
-    with pytest.raises(cuda_codegen.ResourceError, match=r"test_tiles_assemble.py:\d+: the tiles need"):
+    with pytest.raises(
+        cuda_codegen.ResourceError, match=r"(?s)the tiles need.*test_tiles_assemble.py.*Fix: "
+    ):
         cuda_codegen.build(program_for(np.float32, depth=640), "sm_75", {})

@@ -146,6 +146,23 @@ def test_a_captured_array(check, rng):
     check(program, 4, rng.normal(size=4) / 2)
 
 
+def test_a_captured_array_in_a_function_that_is_too_large_to_inline(monkeypatch):
+    monkeypatch.setattr("cuda_codegen.passes.inline.BUDGET", 0)
+    weights, out = cuda.to_device(np.array([2.0, 5.0])), cuda.to_device(np.zeros(1))
+
+    @cuda.jit(device=True)
+    def squared(i):
+        return weights[i] ** 2
+
+    @cuda.jit(cache=False)
+    def total(out):
+        out[0] = squared(0) + 3 * squared(1)
+
+    with cuda.Tape() as tape:
+        total[1, 1](out)
+    assert tape.gradient(out, weights).copy_to_host().tolist() == [4, 30]
+
+
 def test_a_captured_array_that_is_overwritten_after_the_tape():
     table = cuda.to_device(np.arange(4.0))
 

@@ -11,6 +11,7 @@ from cuda_codegen.analysis.ranges import Ranges
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.values import Value
+from cuda_codegen.support.graphs import reached
 
 # What libNVVM can simplify until a factor stands directly under the extension.
 _TRANSPARENT = frozenset({"add", "sub", "mul", "shl", "or", "xor", "sext", "zext", "trunc", "select", "phi"})
@@ -27,16 +28,14 @@ def _reverses(op: Op, ranges: Ranges) -> bool:
 
 
 def descending_values(function: Function, ranges: Ranges) -> set[Value]:
-    pending = [op for op in function.ops() if op.code in ("mul", "xor", "sub") and _reverses(op, ranges)]
+    starts: list[Value] = [
+        op for op in function.ops() if op.code in ("mul", "xor", "sub") and _reverses(op, ranges)
+    ]
+    if not starts:
+        return set()
     users: dict[Value, list[Op]] = defaultdict(list)
-    for op in function.ops() if pending else ():
+    for op in function.ops():
         if op.code in _TRANSPARENT or op.primitive[:1] in (("index",), ("advance",)):
             for operand in op.operands[1:] if op.code == "select" else op.operands:
                 users[operand].append(op)
-    found: set[Value] = set()
-    while pending:
-        op = pending.pop()
-        if op not in found:
-            found.add(op)
-            pending += users[op]
-    return found
+    return reached(starts, users.__getitem__)

@@ -8,9 +8,10 @@ from cuda_codegen.analysis.accesses import Accesses
 from cuda_codegen.analysis.intervals import INT64, Facts, Interval, meet, within
 from cuda_codegen.analysis.tables import table_ranges
 from cuda_codegen.ir.module import Function, Module
-from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.ops import Op, operands_of
 from cuda_codegen.ir.types import I64, Int
 from cuda_codegen.ir.values import IntConstant, Parameter, Value
+from cuda_codegen.support.graphs import reached
 
 
 class Argument(TypedDict):
@@ -170,16 +171,15 @@ class Launch:
 
 def relevant_measures(module: Module, accesses: Accesses) -> list[str]:
     """Those that could make a kernel's code better. Facts about the others only cost compiles."""
-    steering: set[Value] = set()  # the integers that reach an address, a comparison or a division
-    pending: list[Value] = []
+
+    def integers_in(value: Value) -> list[Value]:
+        return [operand for operand in operands_of(value) if isinstance(operand.type, Int)]
+
+    starts: list[Value] = []
     for op in module.entry.ops():
         if op.code in ("getelementptr", "icmp", "switch") or op.primitive[:1] == ("divide",):
-            pending += op.operands
-    while pending:
-        value = pending.pop()
-        if value not in steering and isinstance(value.type, Int):
-            steering.add(value)
-            pending += value.operands if isinstance(value, Op) else ()
+            starts += integers_in(op)
+    steering = reached(starts, integers_in)  # the integers that reach an address, a comparison or a division
     found = []
     for parameter in module.entry.parameters:
         if parameter in accesses.touched:

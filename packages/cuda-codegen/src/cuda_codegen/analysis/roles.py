@@ -1,6 +1,6 @@
 """Which loads and atomics of a checked kernel are there for threads to talk to one another."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NotRequired, TypedDict
 
 from cuda_codegen.analysis.accesses import pointers_of
@@ -10,6 +10,7 @@ from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Access, Block, Call, Op, callee_name
 from cuda_codegen.ir.primitives import PREFIX
 from cuda_codegen.ir.values import IntConstant, Value
+from cuda_codegen.support.graphs import reached
 
 _ORDERING = frozenset(
     {CheckEvent.FLAG, CheckEvent.ACQUIRE, CheckEvent.SWAP, CheckEvent.FENCE, CheckEvent.GRID}
@@ -113,15 +114,6 @@ class Roles:
         return CheckEvent.ACQUIRE if signals and is_used else CheckEvent.ATOMIC
 
 
-def _sources(values: Iterable[Value], follow: Callable[[Op], Iterable[Value]]) -> set[Value]:
-    found, pending = set(), list(values)
-    while pending:
-        if (value := pending.pop()) not in found:
-            found.add(value)
-            pending += follow(value) if isinstance(value, Op) else ()
-    return found
-
-
 def _bases(pointer: Value) -> list[Value]:
     return pointers_of(pointer) if isinstance(pointer, Op) and pointer.code not in ("load", "call") else []
 
@@ -129,12 +121,17 @@ def _bases(pointer: Value) -> list[Value]:
 def _origins(pointer: Value) -> set[_Origin]:
     """The arrays that a pointer may be into."""
     found: set[_Origin] = set()
-    for value in _sources([pointer], _bases):
+    for value in reached([pointer], _bases):
         if isinstance(value, Call) and (value.callee.is_memory or callee_name(value) == _GRID_COUNTER):
             found.add(value.callee.name)
         elif not _bases(value):
             found.add(value)
     return found
+
+
+def _computed_from(value: Value) -> list[Value]:
+    """Nothing for what is read from memory."""
+    return value.operands if isinstance(value, Op) and not (is_load(value) or is_atomic(value)) else []
 
 
 def _steering(function: Function) -> set[Value]:
@@ -148,7 +145,7 @@ def _steering(function: Function) -> set[Value]:
             deciding.append(op.operands[0])
         elif is_atomic(op) and _operation(op) == "cas":
             deciding.append(op.operands[1])
-    return _sources(deciding, lambda op: () if is_load(op) or is_atomic(op) else op.operands)
+    return reached(deciding, _computed_from)
 
 
 def _reaching(flow: Flow, is_goal: Callable[[Op], object], stops: Callable[[Op], bool]) -> set[Op]:

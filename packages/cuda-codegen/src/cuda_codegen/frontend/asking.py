@@ -7,7 +7,7 @@ from cuda_codegen.frontend.entry_points.entry import Entry, unpack
 from cuda_codegen.frontend.entry_points.lowered import Lowered
 from cuda_codegen.frontend.translation import Translation
 from cuda_codegen.ir.module import Function
-from cuda_codegen.ir.ops import Block, Location
+from cuda_codegen.ir.ops import NOWHERE, Block
 from cuda_codegen.ir.types import Int
 from cuda_codegen.ir.values import FALSE, Parameter, Value, integer
 from cuda_codegen.semantics.code import Answer, Code, Question
@@ -79,7 +79,7 @@ class KernelLaunch:
     @functools.cached_property
     def _entry(self) -> tuple[Entry, CallSite]:
         """An entry point that nothing runs, in which to see what each part of an argument comes from."""
-        entry = Entry(Location("", 0, ""))
+        entry = Entry(NOWHERE)
         arguments = [unpack(kind, entry, name) for name, kind in zip(self._names, self._kinds, strict=True)]
         entry.code.sizes = Sizes(entry.code, (), _Measures(self))
         return entry, CallSite(entry.code, arguments, self._kinds)

@@ -8,7 +8,7 @@ from cuda_codegen.language.foreign import ExternalFunction, InlinePtx
 from cuda_codegen.semantics.compile_time.constants import CAST, constant, element_named_by
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
 from cuda_codegen.semantics.foreign.passing import call_declared
-from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Undefined, apply, bound, try_apply
+from cuda_codegen.semantics.registry import BUILTINS, CALL, Undefined, apply, bound, try_apply
 
 
 def refuse_redefined(
@@ -22,10 +22,6 @@ def apply_builtin(frame: Frame, key: Hashable, arguments: Sequence[Datum]) -> Da
     """For an operator, an item or an attribute. Raises Undefined."""
     try:
         result = apply(frame.code, key, *arguments)
-    except Undefined:
-        if key not in WRITTEN:
-            raise
-        return frame.call(WRITTEN[key], *arguments)
     except Refusal:
         refuse_redefined(frame, key, arguments, {})
         raise
@@ -58,19 +54,14 @@ def call_builtin(
         signature = function.sig.return_type, *function.sig.args
         result, *parameters = map(frame.language.fallback.kind_of, signature)
         return call_declared(frame.code, function, parameters, result, arguments)
-    written = WRITTEN.get(function) if isinstance(function, Hashable) else None
     try:
         found = _call_defined(frame, callee, arguments, keywords)
-    except Undefined as error:
-        if not written or error.key != function:
-            raise
-        found = None
     except Refusal:  # an extension's definition may take what ours refuses
         refuse_redefined(frame, function, arguments, keywords)
         raise
-    if found is not None or written:
+    if found is not None:
         refuse_redefined(frame, function, arguments, keywords)
-    return frame.call(written, *arguments, **keywords) if found is None and written else found
+    return found
 
 
 def call_through_numba(

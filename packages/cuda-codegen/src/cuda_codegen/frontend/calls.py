@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import sys
 import types
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
@@ -39,11 +38,12 @@ from cuda_codegen.semantics.data import (
     Tuple,
     TupleKind,
 )
-from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Undefined
+from cuda_codegen.semantics.registry import BUILTINS, Undefined
 from cuda_codegen.source.function import Helper, Source
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_helper
 from cuda_codegen.source.text import NoSource
+from cuda_codegen.support.recursion import allow_frames
 
 MOST_RECURSION = 24  # how often a function can be inlined within itself
 _FRAMES_PER_CALL = 100
@@ -171,7 +171,7 @@ class Calls(abc.ABC):
             )
         if self._active.count(body) > MOST_RECURSION:
             raise _recursion(body.name)
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(self._active) + 1000))
+        allow_frames(_FRAMES_PER_CALL * len(self._active) + 1000)
         code, frame = unit.code, Frame(unit, body, given, caller)
         place, location = code.place, code.location
         self._active.append(body)
@@ -225,9 +225,8 @@ class Calls(abc.ABC):
             except Undefined as error:
                 if error.key != key:
                     raise
-            except (
-                NeedsUnrolling
-            ):  # functions and structs can be chosen at run time, though their kinds differ
+            except NeedsUnrolling:
+                # Functions and structs can be chosen at run time, though their kinds differ.
                 if not any(
                     isinstance(each, Tuple) and any(map(is_alternative, each.items)) for each in arguments
                 ):
@@ -264,7 +263,7 @@ class Calls(abc.ABC):
         return calling.call(frame, callee, arguments, keywords)
 
     def _source_for(self, frame: Frame, function: object) -> Source | None:
-        if not isinstance(function, types.FunctionType) or function in BUILTINS or function in WRITTEN:
+        if not isinstance(function, types.FunctionType) or function in BUILTINS:
             return function if isinstance(function, Source) else None
         if is_helper(function):  # a launch has passed it, or no snapshot would have left it as it is
             return cast(Source, self.members.frozen(function))
@@ -292,9 +291,8 @@ class Calls(abc.ABC):
         given = passed_to(unit.code, source, given)
         data = list(given.values())
         if self._inlines(unit, source):
-            if source.options.inline is True and not isinstance(
-                source, Helper
-            ):  # it must round as a call would
+            # It must round as a call would.
+            if source.options.inline is True and not isinstance(source, Helper):
                 given = {name: forget_origin(datum) for name, datum in given.items()}
             return self._of_source(unit, source, given, frame)
         takes_keywords = len(data) > len(parameter_names(source.snapshot.function))

@@ -18,7 +18,7 @@ from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.semantics.compile_time.python_values import KEEP_CONSTANTS, in_python, with_known_value
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, Num, as_python, number
-from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Attribute, Method, Undefined
+from cuda_codegen.semantics.registry import BUILTINS, Attribute, Method, Undefined
 from cuda_codegen.source.text import Definition
 
 Operator = Callable[..., object]
@@ -294,7 +294,7 @@ class Expressions:
         if isinstance(owner, Either):
             return self._of_each_option(owner, name, lambda option: self.attribute(option, name, node))
         key: Hashable = Attribute(type(owner), name)
-        if key in BUILTINS or key in WRITTEN:
+        if key in BUILTINS:
             found = self._frame.apply(key, [owner], node)
         else:
             found = forget_origin(self._frame.apply(getattr, [owner, Static(name)], node, node.value))
@@ -321,7 +321,7 @@ class Expressions:
     def _method(self, owner: Datum, node: ast.Attribute) -> tuple[Datum, list[Datum]]:
         """What is called, and the argument that goes ahead of the others if that is a builtin's method."""
         key: Hashable = Method(type(owner), node.attr)
-        if key in BUILTINS or key in WRITTEN:
+        if key in BUILTINS:
             return Static(key), [owner]
         return self.attribute(owner, node.attr, node), []
 

@@ -8,13 +8,9 @@ and all that a builtin is given. Nothing can change those.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 
 from cuda_codegen.ir.ops import Location
-from cuda_codegen.ir.types import Type
-from cuda_codegen.ir.values import Value
-from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Kind, Static
+from cuda_codegen.semantics.data import Datum, OwnKind, Static
 
 
 class Cell:
@@ -37,7 +33,7 @@ class Generator(Function):
     """A generator expression: its state, its first iterable, and what it takes from around it."""
 
 
-class Reference(Kind, Datum):
+class Reference(OwnKind):
     """Each object has one, so they compare by identity."""
 
     def __init__(self, name: str, cls: type) -> None:
@@ -45,19 +41,6 @@ class Reference(Kind, Datum):
 
     def __str__(self) -> str:
         return self.cls.__name__
-
-    @property
-    def kind(self) -> Kind:
-        return self
-
-    def parts(self) -> Sequence[Value]:
-        return ()
-
-    def part_types(self) -> Sequence[Type]:
-        return ()
-
-    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
-        return self
 
 
 # In place of the items of an object that has been changed, through another name, in a way that they cannot

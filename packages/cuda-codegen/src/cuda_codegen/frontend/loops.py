@@ -151,9 +151,7 @@ class Loop(NamedTuple):
         flow.rolled_depth += 1
         code.open_loops += 1
         try:
-            exits.continues.extend(
-                flow.ways_through(loop.regions[1 if isinstance(over, Items) else 0], write)
-            )
+            exits.continues.extend(flow.ways_through(loop.body, write))
         finally:
             flow.loops.pop()
             flow.rolled_depth -= 1

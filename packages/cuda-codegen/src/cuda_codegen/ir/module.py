@@ -1,6 +1,7 @@
 """Functions, and the module that holds all of a kernel's."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
@@ -54,6 +55,20 @@ def walk(block: Block) -> Iterator[Op]:
                 break
         else:
             pending.pop()
+
+
+def inside(op: Op) -> Iterator[Op]:
+    """The operation, and all that it holds."""
+    return walk(Block([op]))
+
+
+def users_among(ops: Iterable[Op]) -> dict[Value, list[Op]]:
+    """It gives an empty list for a value that none of them uses."""
+    found: dict[Value, list[Op]] = defaultdict(list)
+    for op in ops:
+        for operand in op.operands:
+            found[operand].append(op)
+    return found
 
 
 class Function:

@@ -50,6 +50,14 @@ class Location(NamedTuple):
     function: str
     caller: "Location | None" = None  # where this function was inlined
 
+    @property
+    def chain(self) -> tuple["Location", ...]:
+        """This place, and then the calls that led to it."""
+        return (self, *self.caller.chain) if self.caller else (self,)
+
+
+NOWHERE = Location("", 0, "")  # of code that the compiler makes up
+
 
 class Block:
     """Operations in order, of which the last says where control goes. Phis stand where control joins."""
@@ -103,6 +111,15 @@ class Op(Value):
     def has_effect(self) -> bool:
         """Whether it must stay though nothing uses its value."""
         return self.code in _EFFECTS
+
+    @property
+    def is_loop(self) -> bool:
+        return self.code in ("for", "while")
+
+    @property
+    def body(self) -> Block:
+        """Of a loop."""
+        return self.regions[1 if self.code == "for" else 0]
 
     @property
     def detail(self) -> object:
@@ -255,6 +272,11 @@ class Call(Op):
     @property
     def detail(self) -> object:
         return self.callee.name
+
+
+def operands_of(value: Value) -> Sequence[Value]:
+    """A constant or a parameter has none."""
+    return value.operands if isinstance(value, Op) else ()
 
 
 def callee_name(value: Value) -> str:

@@ -5,7 +5,7 @@ import struct
 import threading
 import weakref
 
-from cuda_codegen.ir.types import F32, I1, Float, Int, Type
+from cuda_codegen.ir.types import F32, I1, I32, Float, Int, Type
 
 
 class Value:
@@ -94,3 +94,5 @@ def zero(kind: Type) -> Constant:
 
 
 TRUE, FALSE = integer(I1, 1), integer(I1, 0)
+WARP = 32  # threads
+ALL_LANES = integer(I32, -1)  # the mask of a whole warp

@@ -17,7 +17,7 @@ from cuda_codegen.backends.gpu.render import needs_typed_pointers
 from cuda_codegen.frontend.errors import Declined
 from cuda_codegen.frontend.translation import Translation, call_function, parameters_for, unique_name
 from cuda_codegen.ir.module import Function, result_type
-from cuda_codegen.ir.ops import Op, Slot
+from cuda_codegen.ir.ops import Op, Slot, operands_of
 from cuda_codegen.ir.types import I32, PTR, VOID, Row, Struct
 from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.numba_target import registry
@@ -36,6 +36,7 @@ from cuda_codegen.semantics.code import Code, Needs
 from cuda_codegen.semantics.data import Kind, KindError, Static
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.source.function import LiveSource, Source
+from cuda_codegen.support.graphs import reached
 
 _ENTRY = "single_call"
 # Numba looks for these in the caller: `isinstance` drops a branch, and `literal_unroll` copies a loop.
@@ -127,17 +128,14 @@ def _compiled(function: object, arguments: Sequence[Kind], keywords: Sequence[st
 
 def _may_return_local_array(function: Function) -> bool:
     """Its memory would end with the call, where in Numba's front end it may be the caller's."""
-    pending: list[Value] = [op for op in function.ops() if op.code == "return"]
-    seen = set(pending)
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Slot):
-            return True
-        for operand in value.operands if isinstance(value, Op) else ():
-            if operand not in seen and (operand.type is PTR or isinstance(operand.type, Struct | Row)):
-                seen.add(operand)
-                pending.append(operand)
-    return False
+
+    def pointers_in(value: Value) -> list[Value]:
+        return [
+            each for each in operands_of(value) if each.type is PTR or isinstance(each.type, Struct | Row)
+        ]
+
+    returns: list[Value] = [op for op in function.ops() if op.code == "return"]
+    return any(isinstance(value, Slot) for value in reached(returns, pointers_in))
 
 
 def _adopt_sites(own: Needs, code: Code) -> None:

@@ -39,7 +39,7 @@ def _remove_from_regions(function: Function) -> None:
                 previous = [op]
                 for region in op.regions:
                     survey(region, [op])
-                if op.code in ("for", "while"):  # it may never end
+                if op.is_loop:  # it may never end
                     pending.append(op)
             elif isinstance(op, Exit):
                 needs[op.construct].append(op)

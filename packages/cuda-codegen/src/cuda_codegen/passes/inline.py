@@ -7,6 +7,7 @@ Everything is inlined, so that facts reach all the code, unless that would make 
 that stays and can raise returns its status ahead of its results.
 """
 
+import math
 from collections import Counter
 
 from cuda_codegen.ir.builder import Builder
@@ -51,7 +52,7 @@ def _called_from(location: Location | None, call: Location | None) -> Location |
 
 
 class _Inliner:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, budget: float) -> None:
         self._module = module
         self._sizes: dict[str, int] = {}  # of the functions to inline
         self._raising: set[str] = set()
@@ -70,7 +71,7 @@ class _Inliner:
             ):
                 self._with_tiles.add(name)
             is_required = may_return_one or name in self._with_tiles
-            if name != module.entry_name and (is_required or size * (sites[name] - 1) <= BUDGET):
+            if name != module.entry_name and (is_required or size * (sites[name] - 1) <= budget):
                 self._sizes[name] = size
             if name != module.entry_name and ("raise" in codes or not self._raising.isdisjoint(called)):
                 self._raising.add(name)
@@ -187,4 +188,10 @@ def _return_status(function: Function) -> None:
 
 def inline(module: Module) -> None:
     if module.entry.structured:
-        _Inliner(module).run()
+        _Inliner(module, BUDGET).run()
+
+
+def inline_the_rest(module: Module) -> None:
+    """The functions that `inline` has left, since they are large and called often."""
+    if len(module.functions) > 1:
+        _Inliner(module, math.inf).run()

@@ -6,6 +6,7 @@ The careful way to assign one array to another then goes, and its buffer with it
 """
 
 from collections.abc import Collection
+from typing import TypeGuard
 
 from cuda_codegen.analysis.accesses import DERIVED, pointers_of
 from cuda_codegen.analysis.launch import Launch
@@ -14,19 +15,17 @@ from cuda_codegen.ir.ops import Call, Op, Slot
 from cuda_codegen.ir.values import FALSE, Parameter, Value
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.passes.fold import fold_constants
+from cuda_codegen.support.graphs import reached
+
+
+def _is_derived(pointer: Value) -> TypeGuard[Op]:
+    return isinstance(pointer, Op) and pointer.code in DERIVED
 
 
 def origins(pointer: Value) -> set[Value]:
     """The addresses that it may be derived from."""
-    pending, seen, found = [pointer], {pointer}, set()
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Op) and value.code in DERIVED:
-            pending += [each for each in pointers_of(value) if each not in seen]
-            seen.update(pending)
-        else:
-            found.add(value)
-    return found
+    found = reached([pointer], lambda value: pointers_of(value) if _is_derived(value) else ())
+    return {value for value in found if not _is_derived(value)}
 
 
 def _is_declared(origin: Value) -> bool:

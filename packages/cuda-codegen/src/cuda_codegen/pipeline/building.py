@@ -13,6 +13,7 @@ from cuda_codegen.options import OptionData
 from cuda_codegen.support import interrupts, timing
 from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.support.forking import forks_held
+from cuda_codegen.support.messages import message
 from cuda_codegen.variants.artifact import FORMAT_VERSION, HOST, Artifact
 from cuda_codegen.variants.program import Program
 from cuda_codegen.variants.schedule import Steps, steps_of
@@ -57,8 +58,7 @@ def _with_tiles_for(program: Program, launch: "Launch", target: str) -> "Module"
     try:
         return _flattened_anew(program, launch, {}, target).module
     except operations.TileError as error:
-        where = "".join(f"{place.file}:{place.line}: " for place in error.places[:1])
-        raise ResourceError(f"{where}{error}; {error.fix}") from None
+        raise ResourceError(message(str(error), error.places, error.fix)) from None
 
 
 @collector_paused()

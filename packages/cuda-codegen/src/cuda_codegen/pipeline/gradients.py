@@ -1,7 +1,6 @@
 """From a kernel's Program to the Programs that compute its gradient."""
 
 import dataclasses
-import linecache
 from collections.abc import Iterable, Mapping
 from types import CodeType
 
@@ -17,9 +16,11 @@ from cuda_codegen.ir.types import I32, VOID
 from cuda_codegen.ir.values import IntConstant, Parameter, Value, integer
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.passes.fold import fold_constants
+from cuda_codegen.passes.inline import inline_the_rest
 from cuda_codegen.pipeline import passes
 from cuda_codegen.support import interrupts
 from cuda_codegen.support.collector import collector_paused
+from cuda_codegen.support.messages import message
 from cuda_codegen.transforms.gradient.adjoint import Adjoint
 from cuda_codegen.transforms.gradient.kernel import Kernel, Obstacle
 from cuda_codegen.transforms.gradient.windows import window_of
@@ -29,6 +30,7 @@ from cuda_codegen.variants.program import Program
 
 class _Derivation:
     def __init__(self, program: Program, module: Module, request: Request) -> None:
+        inline_the_rest(module)
         self._program, self._request = program, request
         self.parameters = parameters = Parameters.after(
             [each for each in program.parameters if each["name"] != ERROR_RECORD],
@@ -124,14 +126,9 @@ def _replacements(module: Module, captured: Mapping[int, Value], dynamic_bytes: 
     return found
 
 
-def _error(name: str, obstacle: Obstacle) -> GradientError:
-    lines = [f"Cannot differentiate {name}: {obstacle.what}"]
-    place = obstacle.location
-    while place:
-        lines.append(f'  File "{place.file}", line {place.line}, in {place.function}')
-        lines += [f"    {text}" for text in [linecache.getline(place.file, place.line).strip()] if text]
-        place = place.caller
-    return GradientError("\n".join([*lines, f"Fix: {obstacle.fix}"]))
+def _error(kernel: Location, obstacle: Obstacle) -> GradientError:
+    what = f"Cannot differentiate {kernel.function}: {obstacle.what}"
+    return GradientError(message(what, (obstacle.location or kernel).chain, obstacle.fix))
 
 
 @interrupts.held()
@@ -171,16 +168,16 @@ def differentiate(program: Program, request: Request, kernel: CodeType) -> Gradi
     if program.tiles:
         first = next((op.location for op in program.module.ops() if op.code == "tile"), None)
         fix = "write this kernel with threads, or give its derivative to PyTorch as a kernel of its own"
-        raise _error(place.function, Obstacle("tile operations have no derivatives", fix, first or place))
+        raise _error(place, Obstacle("tile operations have no derivatives", fix, first))
     if (module := program.structured()) is None:
         what = f"Numba compiled some of it (its front end is {program.front_end})"
         fix = "move that part to a kernel that no gradient flows through, or write it as a device function"
-        raise _error(place.function, Obstacle(what, fix, place))
+        raise _error(place, Obstacle(what, fix, None))
     derivation = _Derivation(program, module, request)
     adjoint = derivation.adjoint
     body = adjoint.body()
-    for obstacle in derivation.kernel.obstacles:
-        raise _error(place.function, obstacle._replace(location=obstacle.location or place))
+    if obstacles := derivation.kernel.obstacles:
+        raise _error(place, obstacles[0])
     return Gradient(
         derivation.derived(body, "adjoint"),
         derivation.shadowed,

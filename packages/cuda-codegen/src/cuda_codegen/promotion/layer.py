@@ -19,7 +19,7 @@ from cuda_codegen.semantics.data import NONE, Datum, Static, Tuple
 from cuda_codegen.semantics.device.threads import AXES, Dim3
 from cuda_codegen.semantics.integers.refined import Refined
 from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.semantics.registry import BUILTINS, CALL, WRITTEN, Attribute, Method, try_apply
+from cuda_codegen.semantics.registry import BUILTINS, CALL, Attribute, Method, try_apply
 
 _D = TypeVar("_D")
 # Python gives its own numbers for these.
@@ -44,20 +44,12 @@ def _plainly(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | N
     return try_apply(code, key, list(map(stripped, arguments)))
 
 
-def _with_arrays(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum | None:
-    """For arguments whose weak numbers have their types now."""
-    found = _plainly(code, key, arguments)
-    if found is None and key in WRITTEN:
-        found = code.run(WRITTEN[key], *arguments)
-    return found
-
-
 def _by_ufunc(code: Code, key: Hashable, ufunc: np.ufunc, arguments: Sequence[Datum]) -> Datum | None:
     inputs, outputs = arguments[: ufunc.nin], arguments[ufunc.nin :]
     if outputs or not all(map(_is_scalar, inputs)):
         if any(map(is_weak, inputs)):
             inputs = operands_for(code, loop_for(ufunc, inputs), inputs)
-        return _with_arrays(code, key, [*inputs, *outputs])
+        return _plainly(code, key, [*inputs, *outputs])
     if key is ufunc:
         return by_ufunc(code, ufunc, inputs)
     return operate(code, cast(Callable[..., object], key), inputs)
@@ -98,7 +90,7 @@ def _of_numbers(code: Code, key: Hashable, arguments: Sequence[Datum]) -> Datum 
     adapter = ADAPTERS.get(np.clip if is_clip else key)
     arguments = _bounds_by_position(arguments) if is_clip else arguments
     if adapter and arguments and are_numeric(without_none(arguments)):
-        return _with_arrays(code, key, adapter(code, arguments))
+        return _plainly(code, key, adapter(code, arguments))
     return None
 
 

@@ -1,7 +1,7 @@
 """Operators on numbers. With a NumPy scalar each is its ufunc, and among Python's own numbers Python's."""
 
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import numpy as np
@@ -15,24 +15,15 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time.constants import constant
 from cuda_codegen.semantics.compile_time.python_values import in_python
 from cuda_codegen.semantics.data import Datum, Refusal, Tuple
+from cuda_codegen.semantics.maths.operator_ufuncs import IN_PLACE, OPERATORS
 from cuda_codegen.semantics.maths.real_formulas import integer_power
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
 from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import UINT64, Complex, Num
-from cuda_codegen.semantics.operators import is_integer, spellings
+from cuda_codegen.semantics.operators import is_integer
 from cuda_codegen.semantics.registry import try_apply
 
-_BINARY = {
-    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.divide, "floordiv": np.floor_divide,
-    "mod": np.remainder, "pow": np.power, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
-    "lshift": np.left_shift, "rshift": np.right_shift,
-}  # fmt: skip
-UFUNCS: dict[Hashable, np.ufunc] = {
-    **{function: ufunc for name, ufunc in _BINARY.items() for function in spellings(name)},
-    operator.lt: np.less, operator.le: np.less_equal, operator.gt: np.greater, operator.ge: np.greater_equal,
-    operator.eq: np.equal, operator.ne: np.not_equal, operator.neg: np.negative, operator.pos: np.positive,
-    operator.invert: np.invert, operator.abs: np.absolute, abs: np.absolute, pow: np.power, divmod: np.divmod,
-}  # fmt: skip
+UFUNCS = OPERATORS | IN_PLACE
 _BITWISE = (np.bitwise_and, np.bitwise_or, np.bitwise_xor)
 _WRAPPING = (*_BITWISE, np.add, np.subtract, np.multiply)
 _NATIVE_FOR_HALVES = {np.add: operator.add, np.subtract: operator.sub, np.multiply: operator.mul}

@@ -52,9 +52,8 @@ class Needs:
     """What a function's code refers to."""
 
     def __init__(self) -> None:
-        self.memory: dict[
-            str, Memory
-        ] = {}  # shared and constant arrays, by the callee that gives their address
+        # Shared and constant arrays, by the callee that gives their address.
+        self.memory: dict[str, Memory] = {}
         self.exceptions: dict[int, Raised] = {}
         self.foreign: dict[str, Adapter] = {}
         self.links: list[LinkableCode] = []
@@ -158,10 +157,7 @@ class Code(Builder):
 
     def raise_if_kept(self, mistake: Exception) -> None:
         """For a mistake about a constant, which may be a variable once its loop has been written again."""
-        places = [self.place]
-        while places[-1].caller:
-            places.append(places[-1].caller)
-        vars(mistake)["places"] = tuple(places)
+        vars(mistake)["places"] = self.place.chain
         self._mistakes[self.append(Op("freeze", I32, [integer(I32, 0)]))] = mistake
 
     def raise_kept_mistake(self) -> None:

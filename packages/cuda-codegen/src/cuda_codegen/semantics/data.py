@@ -142,9 +142,26 @@ def zero_of(code: Code, kind: Kind) -> Datum:
     return kind.assemble(code, map(zero, kind.part_types()))
 
 
+class OwnKind(Kind, Datum):
+    """A datum with no parts. Its kind says all there is to it, and so the two are one object."""
+
+    @property
+    def kind(self) -> Kind:
+        return self
+
+    def parts(self) -> Sequence[Value]:
+        return ()
+
+    def part_types(self) -> Sequence[Type]:
+        return ()
+
+    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
+        return self
+
+
 @dataclass(frozen=True, eq=False)
-class Static(Kind, Datum):
-    """What is known when compiling, and is its own kind: None, a string, a module, a function or a dtype."""
+class Static(OwnKind):
+    """What is known when compiling: None, a string, a module, a function or a dtype."""
 
     value: object
 
@@ -163,19 +180,6 @@ class Static(Kind, Datum):
 
     def __str__(self) -> str:
         return "none" if self.value is None else repr(self.value)
-
-    @property
-    def kind(self) -> Kind:
-        return self
-
-    def parts(self) -> Sequence[Value]:
-        return ()
-
-    def part_types(self) -> Sequence[Type]:
-        return ()
-
-    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
-        return self
 
 
 NONE = Static(None)
@@ -199,9 +203,10 @@ class TupleKind(Kind):
         return Tuple([item.assemble(code, parts) for item in self.items], self.named)
 
     def join(self, other: Kind) -> Kind | None:
-        if not isinstance(other, TupleKind) or (len(other.items), other.named) != (
-            len(self.items),
-            self.named,
+        if (
+            not isinstance(other, TupleKind)
+            or other.named != self.named
+            or len(other.items) != len(self.items)
         ):
             return None
         return TupleKind(tuple(map(join, self.items, other.items)), self.named)

@@ -8,17 +8,15 @@ import functools
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
-from cuda_codegen.language.written import kernel_language
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import NONE, Datum, KindError
+from cuda_codegen.semantics.data import NONE, Datum, KindError, Refusal, Static, Tuple
 
 Builtin = Callable[..., Datum | None]
 Adaptation = Callable[[Code, Hashable, Sequence[Datum]], Datum | None]
 _B = TypeVar("_B", bound=Builtin)
 _A = TypeVar("_A", bound=Adaptation)
-_F = TypeVar("_F", bound=Callable[..., object])
 
 
 class Attribute(NamedTuple):
@@ -66,7 +64,6 @@ BUILTINS: dict[Hashable, list[_Entry]] = defaultdict(list)
 # The key of a call of an object that no key names, such as a named tuple's class. The builtin gets the
 # object, a tuple of the arguments, and a tuple of the keywords as pairs.
 CALL = "call"
-WRITTEN: dict[Hashable, Callable[..., object]] = {}  # those that are functions in the kernel language
 # Numba has its own of these, and needs none of ours.
 NUMBA_HAS: set[Builtin] = set()
 # Each may turn a call that no builtin takes into one that some builtin does.
@@ -89,19 +86,6 @@ def builtin(*keys: Hashable, numba_has_it: bool = False, first: bool = False) ->
             BUILTINS[key].insert(0 if first else len(BUILTINS[key]), entry)
         if numba_has_it:
             NUMBA_HAS.add(function)
-        return function
-
-    return register
-
-
-def written_for(*keys: Hashable) -> Callable[[_F], _F]:
-    """Makes a plain function in the kernel language the definition of these keys, with its own parameters.
-
-    It gets the calls that no other builtin takes. Only our own front end has it.
-    """
-
-    def register(function: _F) -> _F:
-        WRITTEN.update(dict.fromkeys(keys, kernel_language(function)))
         return function
 
     return register
@@ -162,6 +146,33 @@ def bound(
     return [
         given[name] if name in given else default(each.default) for name, each in signature.parameters.items()
     ]
+
+
+def keywords_in(pairs: Tuple) -> dict[str, Datum]:
+    """From the last argument of CALL."""
+    items = [cast(Tuple, pair).items for pair in pairs.items]
+    return {str(cast(Static, name).value): datum for name, datum in items}
+
+
+def name_of(key: object) -> str:
+    return str(getattr(key, "__name__", None) or getattr(key, "name", key))
+
+
+def bind_definition(
+    key: Hashable,
+    function: Builtin,
+    whose: str,
+    code: Code,
+    arguments: Sequence[Datum],
+    keywords: Mapping[str, Datum],
+) -> inspect.BoundArguments:
+    """For a definition that has NumPy's parameters after `code`. `whose` is, say, "for tiles"."""
+    signature = _signature(function)
+    try:
+        return signature.bind(code, *arguments, **keywords)
+    except TypeError as error:
+        takes = ", ".join(list(signature.parameters)[1:])
+        raise Refusal(f"{name_of(key)}(): {error}", f"{whose} it takes {takes}") from None
 
 
 _signature = functools.cache(inspect.signature)

@@ -20,6 +20,7 @@ from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.support import interrupts
 from cuda_codegen.support.boundary import user_facing
 from cuda_codegen.support.collector import collector_paused
+from cuda_codegen.support.recursion import allow_frames
 from cuda_codegen.support.services import NumbaObject
 from cuda_codegen.variants.program import Program
 from cuda_codegen.variants.sizes import LaunchSizes
@@ -165,7 +166,7 @@ class Source:
         """Around any compile of the function."""
         sources = self.reachable()
         # A callee is compiled from within its caller's compile.
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_CALL * len(sources) + 500))
+        allow_frames(_FRAMES_PER_CALL * len(sources) + 500)
         modules = len(sys.modules)
         with collector_paused():
             try:

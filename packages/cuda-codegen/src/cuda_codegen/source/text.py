@@ -11,12 +11,13 @@ import contextlib
 import functools
 import linecache
 import re
-import sys
 import types
 import warnings
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
+
+from cuda_codegen.support.recursion import allow_frames
 
 Definition = ast.FunctionDef | ast.Lambda
 _FUTURE = __future__.annotations.compiler_flag
@@ -203,7 +204,7 @@ def _with_room(work: Callable[[], _T]) -> _T:
     """Python compiles a deep tree, such as a long sum, with more recursion than it needed for the text."""
     with contextlib.suppress(RecursionError):
         return work()
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_FOR_DEEP_TREES))
+    allow_frames(_FRAMES_FOR_DEEP_TREES)
     try:
         return work()
     except RecursionError:

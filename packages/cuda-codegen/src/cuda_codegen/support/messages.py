@@ -2,7 +2,7 @@
 
 import linecache
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 MAX_LINES = 10
@@ -46,3 +46,9 @@ def message_lines(what: str, places: Sequence[Place], fix: str) -> list[str]:
     if fix:
         lines.append(f"Fix: {one_line(fix)}")
     return lines
+
+
+def message(what: str, locations: Iterable[tuple[str, int, str, object]], fix: str) -> str:
+    """The same, for locations of the IR."""
+    places = [Place(file, line, function) for file, line, function, _ in locations]
+    return "\n".join(message_lines(what, places, fix))

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from cuda_codegen.analysis.accesses import DERIVED
 from cuda_codegen.ir.flow import Flow, reverse_postorder
-from cuda_codegen.ir.module import Function, Module
+from cuda_codegen.ir.module import Function, Module, users_among
 from cuda_codegen.ir.ops import Block, Call, Op, callee_name, primitive
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, I64, VOID
 from cuda_codegen.ir.values import IntConstant, Parameter, Value, integer
+from cuda_codegen.support.graphs import reached
 
 _LINEAR = frozenset({"add", "sub", "mul", "shl", "sext", "zext", "trunc"})
 _DEPTH = 6
@@ -72,20 +73,15 @@ def _own_parts(value: Value, stride: Value | None = None) -> set[tuple[str, Valu
 
 def _shared_arrays(module: Module) -> dict[Value, set[str]]:
     """The shared arrays that each pointer of the entry point can point into."""
-    users: dict[Value, list[Op]] = defaultdict(list)
-    pending: list[tuple[Op, str]] = []
+    starts: dict[str, list[Value]] = defaultdict(list)
     for op in module.entry.ops():
-        if op.code in DERIVED:
-            for operand in op.operands:
-                users[operand].append(op)
-        elif (array := module.memory.get(callee_name(op))) and array["space"] != "constant":
-            pending.append((op, "dynamic" if array["space"] == "dynamic" else callee_name(op)))
+        if (array := module.memory.get(callee_name(op))) and array["space"] != "constant":
+            starts["dynamic" if array["space"] == "dynamic" else callee_name(op)].append(op)
+    users = users_among(op for op in module.entry.ops() if op.code in DERIVED) if starts else {}
     found: dict[Value, set[str]] = defaultdict(set)
-    while pending:
-        pointer, name = pending.pop()
-        if name not in found[pointer]:
+    for name, addresses in starts.items():
+        for pointer in reached(addresses, users.__getitem__):
             found[pointer].add(name)
-            pending += [(user, name) for user in users[pointer]]
     return dict(found)
 
 

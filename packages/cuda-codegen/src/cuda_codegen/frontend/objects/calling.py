@@ -24,7 +24,7 @@ from cuda_codegen.semantics.compile_time.sizes import is_integer, required_integ
 from cuda_codegen.semantics.containers.iterators import backwards, enumerated, once, zipped
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.registry import BUILTINS, WRITTEN, Undefined
+from cuda_codegen.semantics.registry import BUILTINS, Undefined
 from cuda_codegen.semantics.sequences import Items
 from cuda_codegen.source.ownership import is_users_class
 
@@ -162,9 +162,8 @@ _OWN: dict[Hashable, Callable[..., object]] = {
     math.isclose: prelude.is_close,
     cmath.isclose: prelude.is_close,
 }
-_BY_NAME = {
-    ("numba.misc.special", "literal_unroll"): WithFrame(_literal_unroll)
-}  # Numba need not be imported
+# By name, so that Numba need not be imported.
+_BY_NAME = {("numba.misc.special", "literal_unroll"): WithFrame(_literal_unroll)}
 
 
 def _call_with_frame(
@@ -221,7 +220,7 @@ def call(frame: Frame, callee: Datum, arguments: Sequence[Datum], keywords: Mapp
 
 def _is_builtin(function: object) -> bool:
     """An extension has its own rules for a value that may be None."""
-    is_listed = isinstance(function, Hashable) and (function in BUILTINS or function in WRITTEN)
+    is_listed = isinstance(function, Hashable) and function in BUILTINS
     return is_listed or element_named_by(function) is not None
 
 

@@ -1,12 +1,12 @@
 """Which variables matter where control joins. Only those need one type, and a phi."""
 
 import ast
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cuda_codegen.errors import ResourceError
 from cuda_codegen.source.text import Definition
+from cuda_codegen.support.recursion import allow_frames
 
 MOST_NESTING = 1000
 COMPREHENSIONS = ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
@@ -121,7 +121,7 @@ class Liveness:
                 f"{MOST_NESTING}\nFix: give its parts names"
             )
         if depth > 20:
-            sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_LEVEL * depth + 1000))
+            allow_frames(_FRAMES_PER_LEVEL * depth + 1000)
 
     def _read(self, node: ast.AST) -> _Names:
         return self._read_and_written(node)[0]

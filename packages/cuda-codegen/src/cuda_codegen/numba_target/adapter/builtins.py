@@ -11,7 +11,7 @@ from numba.core.typing import templates
 
 from cuda_codegen import semantics
 from cuda_codegen.ir.module import Function, Module
-from cuda_codegen.ir.ops import Location, Op
+from cuda_codegen.ir.ops import NOWHERE, Location, Op
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import Parameter, Value
 from cuda_codegen.language import groups, warp
@@ -41,7 +41,6 @@ OWNERS: dict[type[Datum], tuple[type[types.Type], ...]] = {
     Num: (types.Integer, types.Float, types.Boolean),
     Complex: (types.Complex,),
 }
-_NOWHERE = Location("", 0, "")
 _REMEMBERED_CALLS = 2048
 _ONLY_MOVE = {
     *(warp.shfl_sync, warp.shfl_up_sync, warp.shfl_down_sync, warp.shfl_xor_sync),
@@ -138,7 +137,7 @@ class _Use:
         )
 
     def _trace_alone(self, settings: _Settings) -> _Trace | None:
-        code = Code(_NOWHERE, settings.fastmath, settings.debug)
+        code = Code(NOWHERE, settings.fastmath, settings.debug)
         trace = self._trace(code, settings.origins)
         self._shared[settings] = None if any(vars(code.needs).values()) else trace
         return trace

@@ -6,7 +6,7 @@ from typing import SupportsIndex
 
 from numba.core import ir, ir_utils
 
-from cuda_codegen.ir.ops import Location
+from cuda_codegen.ir.ops import NOWHERE
 from cuda_codegen.semantics import registry
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time import known, python_values
@@ -63,7 +63,7 @@ class Shapes(Constants):
 
     def __init__(self, func_ir: ir.FunctionIR) -> None:
         super().__init__(func_ir, self._in_kernel)
-        self._code = Code(Location("", 0, ""))  # which nothing runs
+        self._code = Code(NOWHERE)  # which nothing runs
 
     def extents(self, variable: ir.Var) -> tuple[int, ...]:
         """Raises GuardException for a variable that is no constant shape."""

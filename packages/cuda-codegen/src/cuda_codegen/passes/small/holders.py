@@ -7,7 +7,7 @@ a phi. Every other pointer or view into that memory is derived from one holder.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cuda_codegen.ir.module import Function
+from cuda_codegen.ir.module import Function, users_among
 from cuda_codegen.ir.ops import Op, Phi, Slot
 from cuda_codegen.ir.segments import Segment, Start, segments
 from cuda_codegen.ir.types import PTR, Row, Struct
@@ -36,10 +36,7 @@ class Holders:
     def __init__(self, function: Function) -> None:
         self.slots = fresh_slots(function)
         self.of: dict[Value, Op] = {slot: slot for slot in self.slots}  # also of itself
-        self.users: dict[Value, list[Op]] = defaultdict(list)
-        for op in function.ops() if self.slots else ():
-            for operand in op.operands:
-                self.users[operand].append(op)
+        self.users = users_among(function.ops() if self.slots else ())
         self.slots_of: dict[Op, set[Slot]] = defaultdict(set)  # that each holder may point into
         for slot in self.slots:
             self._follow(slot)

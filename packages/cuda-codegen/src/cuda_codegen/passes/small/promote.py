@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.builder import Builder
-from cuda_codegen.ir.module import Function, walk
+from cuda_codegen.ir.module import Function, inside
 from cuda_codegen.ir.ops import Block, Construct, Exit, Member, Offset, Op, Phi, Slot
 from cuda_codegen.ir.types import I64, Row, View, size_of
 from cuda_codegen.ir.values import IntConstant, Value, integer, zero
@@ -188,7 +188,7 @@ class _Promotion:
 
     def _construct(self, construct: Construct, holder: Block, items: _Items) -> _Items:
         """Gives the items after it."""
-        if construct.code in ("for", "while"):
+        if construct.is_loop:
             self._loop(construct, holder, items)
         else:
             for region in construct.regions:
@@ -197,7 +197,7 @@ class _Promotion:
         return self._joined(ways, holder) if ways else {}
 
     def _loop(self, loop: Construct, holder: Block, items: _Items) -> None:
-        stores = [op for op in walk(Block([loop])) if op.code == "store_item" and op in self.uses]
+        stores = [op for op in inside(loop) if op.code == "store_item" and op in self.uses]
         written = {self.uses[op][0] for op in stores}
         carried = {
             slot: tuple(Phi(value.type, [value], [holder]).at(loop.location) for value in values)

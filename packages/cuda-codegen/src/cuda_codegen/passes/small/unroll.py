@@ -13,12 +13,14 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.folding import folded
-from cuda_codegen.ir.module import Function, walk
+from cuda_codegen.ir.module import Function, inside
+from cuda_codegen.ir.nesting import Nesting
 from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi
 from cuda_codegen.ir.types import VOID, Int, View
 from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, undefined
 from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.small.holders import ACCESSES, MOST_ITEMS_IN_REGISTERS, Holders, fits_registers
+from cuda_codegen.support.graphs import reached
 
 MOST_OPERATIONS = 40_000  # that one nest of loops may become, before constants are folded
 MOST_BESIDE_LARGE = 1_000  # the same, if it also goes through an array that stays in memory
@@ -40,37 +42,26 @@ def _choosing_values(function: Function, holders: Holders, chosen: Container[Op]
             pending.append(op.operands[0])
         elif op.code in (*ACCESSES, "item_address", "view") and holders.of.get(op.operands[0]) in chosen:
             pending += op.operands[1:-1] if op.code == "store_item" else op.operands[1:]
-    found: set[Value] = set()
-    while pending:
-        value = pending.pop()
-        if value not in found and isinstance(value, Op) and isinstance(value.type, Int):
-            found.add(value)
-            if value.code != "load_item":
-                pending += value.operands
-            if value in loop_of:
-                pending.append(loop_of[value])
-    return found
+
+    def sources(value: Value) -> list[Value]:
+        if not isinstance(value, Op) or not isinstance(value.type, Int) or value.code == "load_item":
+            return []
+        return [*value.operands, loop_of[value]] if value in loop_of else value.operands
+
+    found = reached(pending, sources)
+    return {value for value in found if isinstance(value, Op) and isinstance(value.type, Int)}
 
 
 def _outliving_values(function: Function, loops: set[Value]) -> dict[Construct, list[Value]]:
     """For each construct, what one of these loops in it defines and later code uses with no phi between."""
-    around: dict[Block | Value, tuple[Construct, ...]] = {}
-
-    def survey(block: Block, outer: tuple[Construct, ...]) -> None:
-        around[block] = outer
-        for op in block.ops:
-            around[op] = outer
-            if isinstance(op, Construct):
-                around[op] = inner = (*outer, op)  # which is where its counter is defined
-                for region in op.regions:
-                    survey(region, inner)
-
-    survey(function.blocks[0], ())
+    nesting = Nesting(function.blocks[0])
     found: dict[Construct, dict[Value, None]] = defaultdict(dict)
-    for op in function.ops():
-        for position, operand in enumerate(op.operands):
-            use = around[op.sources[position] if isinstance(op, Phi) else op]
-            left = [construct for construct in around.get(operand, ()) if construct not in use]
+    for op in nesting.ops:
+        for operand, use in nesting.uses(op):
+            home = nesting.around.get(operand, ())
+            if isinstance(operand, Construct):  # a loop's counter is defined within it
+                home += (operand,)
+            left = [construct for construct in home if construct not in use]
             while left and left[-1] not in loops:
                 left.pop()
             for construct in left:
@@ -101,7 +92,7 @@ class _Unroller:
         # No phi can hold a view.
         for construct, values in list(self._outliving.items()):
             if any(isinstance(value.type, View) for value in values):
-                self._choosing -= {op for op in walk(Block([construct])) if op.code == "for"}
+                self._choosing -= {op for op in inside(construct) if op.code == "for"}
                 self._outliving = _outliving_values(function, self._choosing)
         self._new: dict[Value, Value] = {}
         self._results: dict[Construct, list[Phi]] = {}
@@ -169,7 +160,7 @@ class _Unroller:
         self._breaks[op] = new, edges
         if counters is not None:
             self._unroll(op, counters, source, new.regions[0])
-        elif op.code in ("for", "while"):
+        elif op.is_loop:
             self._loop(op, new, source, into)
         else:
             regions = op.regions[1:] if is_settled and operands[0] is FALSE else op.regions

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from cuda_codegen.ir.module import Function
-from cuda_codegen.ir.ops import Call, Op, Phi
+from cuda_codegen.ir.ops import Block, Call, Op, Phi
 from cuda_codegen.ir.types import I1
 from cuda_codegen.ir.values import TRUE, FloatConstant, IntConstant, Parameter, Value
 from cuda_codegen.semantics.code import Answer, Code, Question
@@ -162,9 +162,8 @@ def _is_whole(value: Value) -> bool:
             return all(map(_is_whole, value.operands))
         case Op("fadd" | "fsub" | "fmul" | "fpext", operands) | Op("select", [_, *operands]):
             return all(map(_is_whole, operands))
-        case Phi(operands=operands) if (
-            value.sources[-1].ops and value.sources[-1].ops[-1].code == "break"
-        ):  # as `**` writes
+        # As `**` writes it.
+        case Phi(operands=operands, sources=[*_, Block(ops=[*_, Op("break")])]):
             return all(map(_is_whole, operands))
     return isinstance(value, Op) and value.code in ("sitofp", "uitofp")
 
@@ -207,17 +206,6 @@ def possible_integer(code: Code, given: Datum | Value) -> int | None:
         return required_integer(code, given, "it")
     except NeedsConstant:
         return None
-
-
-def launch_settles(code: Code, value: Value) -> bool:
-    """Whether `required_integer` would give a number. Asking this adds nothing to the signature."""
-    if code.sizes is None:
-        return known.integer_of(Num(code, value)) is not None
-    try:
-        code.sizes.of(value, is_used=False)
-    except Unsettled:
-        return False
-    return True
 
 
 def is_from_launch(code: Code, size: Datum) -> bool:

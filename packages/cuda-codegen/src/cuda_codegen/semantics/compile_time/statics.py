@@ -1,19 +1,16 @@
 """Arguments whose values are compiled in, because their parameters are `cuda.Static`."""
 
 import operator
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from cuda_codegen.ir.types import Type
-from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time.constants import constant, element_for, element_named_by
 from cuda_codegen.semantics.compile_time.known import as_integer
 from cuda_codegen.semantics.compile_time.python_values import noted
 from cuda_codegen.semantics.compile_time.sizes import NoConstant, answer_for
-from cuda_codegen.semantics.data import Datum, Kind, NeedsConstant, Static, Tuple
+from cuda_codegen.semantics.data import Datum, NeedsConstant, OwnKind, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, Num, number
 from cuda_codegen.semantics.registry import builtin
 
@@ -26,7 +23,7 @@ def _given(code: Code, value: object) -> Datum:
 
 
 @dataclass(frozen=True, eq=False)
-class Given(Kind, Datum):
+class Given(OwnKind):
     """A kernel's `Static` argument. `as_static` makes of it what a global of that value would be."""
 
     value: object
@@ -40,19 +37,6 @@ class Given(Kind, Datum):
 
     def __str__(self) -> str:
         return f"Static({self.value!r})"
-
-    @property
-    def kind(self) -> Kind:
-        return self
-
-    def parts(self) -> Sequence[Value]:
-        return ()
-
-    def part_types(self) -> Sequence[Type]:
-        return ()
-
-    def assemble(self, code: Code, parts: Iterator[Value]) -> Datum:
-        return self
 
 
 def as_static(code: Code, datum: Datum, name: str) -> Datum:

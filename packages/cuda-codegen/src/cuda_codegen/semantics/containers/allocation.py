@@ -16,7 +16,16 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time.constants import CAST, element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.registry import BINDERS, BUILTINS, CALL, Attribute, Method, adaptation, builtin
+from cuda_codegen.semantics.registry import (
+    BINDERS,
+    BUILTINS,
+    CALL,
+    Attribute,
+    Method,
+    adaptation,
+    builtin,
+    keywords_in,
+)
 
 NO_ALLOCATOR = (
     "this needs to allocate memory, which kernels cannot do: a new array, list, set, dict or string. "
@@ -101,9 +110,7 @@ def _left_by_the_builtins(code: Code, key: Hashable, arguments: Sequence[Datum])
 def _numpy_function(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> Datum | None:
     if not (has_small_arrays(code) and _is_numpys(callee.value)):
         return None
-    pairs = [cast(Tuple, pair).items for pair in keywords.items]
-    named = {str(cast(Static, name).value): datum for name, datum in pairs}
-    return small_arrays().call(code, callee.value, arguments.items, named)
+    return small_arrays().call(code, callee.value, arguments.items, keywords_in(keywords))
 
 
 @builtin(getattr, numba_has_it=True)

@@ -9,7 +9,7 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time.constants import constant
 from cuda_codegen.semantics.containers.tuples import without_constants
 from cuda_codegen.semantics.data import Datum, KindError, Static, Tuple
-from cuda_codegen.semantics.registry import CALL, builtin
+from cuda_codegen.semantics.registry import CALL, builtin, keywords_in
 
 _T = TypeVar("_T")
 # No operation on an existing tuple calls these in a kernel.
@@ -70,11 +70,7 @@ def _construct(code: Code, callee: Static, arguments: Tuple, pairs: Tuple) -> Tu
     cls = callee.value
     if not (isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_fields")):
         return None
-    keywords: dict[str, Datum] = {}
-    for pair in pairs.items:
-        assert isinstance(pair, Tuple) and isinstance(pair.items[0], Static)
-        keywords[str(pair.items[0].value)] = pair.items[1]
-    given = given_fields(cls, arguments.items, keywords)
+    given = given_fields(cls, arguments.items, keywords_in(pairs))
     items = [
         given[name] if name in given else constant(field.default, code)
         for name, field in constructor_of(cls).parameters.items()

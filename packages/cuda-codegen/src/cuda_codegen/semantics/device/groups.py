@@ -8,7 +8,7 @@ import numpy as np
 
 from cuda_codegen.ir.ops import Op, Slot
 from cuda_codegen.ir.types import F32, I32, I64, VOID, Int
-from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
+from cuda_codegen.ir.values import ALL_LANES, FALSE, TRUE, Value, integer
 from cuda_codegen.language import groups, popc
 from cuda_codegen.semantics.arrays import Array, integer_indices
 from cuda_codegen.semantics.code import Code
@@ -22,7 +22,6 @@ from cuda_codegen.semantics.narrow_floats.halves import BFLOAT16, Half
 from cuda_codegen.semantics.numbers import INT64, UINT32, UINT64, Complex, Num, where
 from cuda_codegen.semantics.registry import apply, builtin
 
-_ALL_LANES = integer(I32, -1)
 _SUMS = (groups.add, operator.add, np.add)
 _REDUX = {Static(groups.add): "add", Static(groups.minimum): "min", Static(groups.maximum): "max"}
 _PIECE_BITS = 26  # 32 such pieces sum to less than 2**31
@@ -165,7 +164,7 @@ def _redux_operation(value: Datum, op: Datum) -> str | None:
 
 def _over_lanes(operation: str, word: Num) -> Num:
     code = word.code
-    return Num(code, code.primitive(f"warp_reduce_{operation}", I32, _ALL_LANES, word.to(I32).ir))
+    return Num(code, code.primitive(f"warp_reduce_{operation}", I32, ALL_LANES, word.to(I32).ir))
 
 
 def _sum_over_lanes(value: Num) -> Num:
@@ -209,7 +208,7 @@ def _redux(code: Code, value: Datum, op: Datum) -> Datum:
 
 @builtin(groups.match_byte)
 def _match_byte(code: Code, value: Num) -> Num:
-    return Num(code, code.primitive("warp_match_byte", I32, _ALL_LANES, value.to(I32).ir), signed=False)
+    return Num(code, code.primitive("warp_match_byte", I32, ALL_LANES, value.to(I32).ir), signed=False)
 
 
 # Values in memory
@@ -308,6 +307,6 @@ def _require_threads(code: Code, count: Datum) -> Datum:
 @builtin(groups.require_lanes)
 def _require_lanes(code: Code, count: Datum) -> Datum:
     if code.checks or code.debug:
-        present = Num(code, code.primitive("warp_ballot", I32, _ALL_LANES, TRUE))
+        present = Num(code, code.primitive("warp_ballot", I32, ALL_LANES, TRUE))
         _require(code, "warp", apply(code, popc, present), count)
     return NONE

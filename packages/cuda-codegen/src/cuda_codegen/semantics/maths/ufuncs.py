@@ -3,7 +3,6 @@
 small/elementwise.py has those that give a new array.
 """
 
-import operator
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
@@ -13,25 +12,12 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.allocation import has_small_arrays, small_arrays
 from cuda_codegen.semantics.containers.filling import fill_from
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Tuple
+from cuda_codegen.semantics.maths.operator_ufuncs import IN_PLACE
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
 from cuda_codegen.semantics.maths.ufunc_loops import Loop, find_loop
 from cuda_codegen.semantics.numbers import ComplexKind, Num
 from cuda_codegen.semantics.registry import BINDERS, builtin
 
-_IN_PLACE = {
-    operator.iadd: np.add,
-    operator.isub: np.subtract,
-    operator.imul: np.multiply,
-    operator.itruediv: np.divide,
-    operator.ifloordiv: np.floor_divide,
-    operator.imod: np.remainder,
-    operator.ipow: np.power,
-    operator.iand: np.bitwise_and,
-    operator.ior: np.bitwise_or,
-    operator.ixor: np.bitwise_xor,
-    operator.ilshift: np.left_shift,
-    operator.irshift: np.right_shift,
-}
 _MISFIT = "operands could not be broadcast to the shape of the output"
 
 
@@ -95,7 +81,7 @@ def _define_in_place(function: Hashable, ufunc: np.ufunc) -> None:
 
 for _name in dict.fromkeys(name for name, _ in FORMULAS):
     _define(getattr(np, _name))
-for _function, _ufunc in _IN_PLACE.items():
+for _function, _ufunc in IN_PLACE.items():
     _define_in_place(_function, _ufunc)
 
 

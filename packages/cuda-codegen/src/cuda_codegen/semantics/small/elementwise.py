@@ -12,6 +12,7 @@ from cuda_codegen.semantics.arrays import Array, each_position
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.filling import reader
 from cuda_codegen.semantics.data import NONE, Datum, Kind, Refusal, Tuple, convert, zero_of
+from cuda_codegen.semantics.maths.operator_ufuncs import IN_PLACE, OPERATORS
 from cuda_codegen.semantics.maths.ufuncs import fill_outputs
 from cuda_codegen.semantics.numbers import (
     BOOL,
@@ -27,33 +28,6 @@ from cuda_codegen.semantics.numbers import (
 from cuda_codegen.semantics.registry import Method, apply
 from cuda_codegen.semantics.small import dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
-
-OPERATORS: dict[Hashable, np.ufunc] = {
-    operator.add: np.add,
-    operator.sub: np.subtract,
-    operator.mul: np.multiply,
-    operator.truediv: np.divide,
-    operator.floordiv: np.floor_divide,
-    operator.mod: np.remainder,
-    operator.pow: np.power,
-    operator.and_: np.bitwise_and,
-    operator.or_: np.bitwise_or,
-    operator.xor: np.bitwise_xor,
-    operator.lshift: np.left_shift,
-    operator.rshift: np.right_shift,
-    operator.lt: np.less,
-    operator.le: np.less_equal,
-    operator.gt: np.greater,
-    operator.ge: np.greater_equal,
-    operator.eq: np.equal,
-    operator.ne: np.not_equal,
-    operator.neg: np.negative,
-    operator.pos: np.positive,
-    operator.invert: np.invert,
-    abs: np.absolute,
-    divmod: np.divmod,
-    pow: np.power,
-}
 
 
 def _item_kind(operand: Datum) -> Kind:
@@ -111,11 +85,9 @@ def _define_operator(key: Hashable, ufunc: np.ufunc) -> None:
         return apply_ufunc(code, ufunc, operands) if is_ours else None
 
 
-for _key, _ufunc in OPERATORS.items():
+# Where the left side is a number or a tuple, `x += v` gives the variable a new array.
+for _key, _ufunc in (OPERATORS | IN_PLACE).items():
     _define_operator(_key, _ufunc)
-    # Where the left side is a number or a tuple, `x += v` gives the variable a new array.
-    if in_place := getattr(operator, f"i{getattr(_key, '__name__', '').rstrip('_')}", None):
-        _define_operator(in_place, _ufunc)
 
 
 def _of_each_item(code: Code, key: Hashable, *given: Datum) -> Datum:

@@ -1,14 +1,13 @@
 """What the rest of the compiler calls. Importing this defines all the functions."""
 
-import functools
-import inspect
 from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import Datum, Refusal, Static, Tuple
+from cuda_codegen.semantics.data import Datum, Static, Tuple
+from cuda_codegen.semantics.registry import bind_definition
 from cuda_codegen.semantics.small import (  # noqa: F401
     atomics,
     contractions,
@@ -28,7 +27,6 @@ from cuda_codegen.semantics.small.fitting import fitted
 from cuda_codegen.semantics.small.storage import as_array
 
 __all__ = ["apply_ufunc", "as_array", "call", "fitted"]
-_signature = functools.cache(inspect.signature)
 
 
 def call(
@@ -45,15 +43,9 @@ def call(
     ):
         return None
     had_used, code.has_used_small_arrays = code.has_used_small_arrays, True
-    signature = _signature(function)
-    try:
-        bound = signature.bind(code, *arguments, **keywords)
-    except TypeError as error:
-        name = getattr(key, "__name__", None) or getattr(key, "name", key)
-        takes = ", ".join(list(signature.parameters)[1:])
-        raise Refusal(f"{name}(): {error}", f"in a kernel it takes {takes}") from None
+    bound = bind_definition(key, function, "in a kernel", code, arguments, keywords)
     for name, given in bound.arguments.items():
-        if signature.parameters[name].annotation is Array:
+        if bound.signature.parameters[name].annotation is Array:
             bound.arguments[name] = as_array(code, given)
     found = function(*bound.args, **bound.kwargs)
     if found is None:  # every index that the builtins refuse comes here

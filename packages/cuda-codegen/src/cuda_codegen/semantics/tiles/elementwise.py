@@ -11,11 +11,11 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time.constants import CAST
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, Tuple
+from cuda_codegen.semantics.maths.operator_ufuncs import IN_PLACE, OPERATORS
 from cuda_codegen.semantics.maths.ufunc_loops import Loop
-from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64
+from cuda_codegen.semantics.numbers import FLOAT64
 from cuda_codegen.semantics.registry import BUILTINS, apply
 from cuda_codegen.semantics.small import arguments, dtypes, shapes
-from cuda_codegen.semantics.small.elementwise import OPERATORS
 from cuda_codegen.semantics.tiles.data import FUNCTIONS, Tile, converted, defines, item_kind, mapped, shape_of
 
 
@@ -37,9 +37,8 @@ def apply_ufunc(code: Code, ufunc: np.ufunc, *operands: Datum) -> Datum:
     _require_tiles_and_numbers(operands)
     kinds = list(map(item_kind, operands))
     loop = dtypes.loop_for(ufunc, kinds, code.numpy_rules)
-    if FLOAT32 in kinds and FLOAT64 in loop.outputs:
-        note = "float32 is widened to float64 here; cast the other operand to float32"
-        code.needs.notes.append(f"{code.place.file}:{code.place.line}: {note}")
+    if FLOAT64 in loop.outputs:
+        code.note_widening(map(str, kinds))
     results = [_output(code, loop, operands, index) for index in range(ufunc.nout)]
     return Tuple(results) if ufunc.nout > 1 else results[0]
 
@@ -64,8 +63,8 @@ def _define_in_place(key: Hashable, ufunc: np.ufunc) -> None:
 
 for _key, _ufunc in OPERATORS.items():
     _define_operator(_key, _ufunc)
-    if _in_place := getattr(operator, f"i{getattr(_key, '__name__', '').rstrip('_')}", None):
-        _define_in_place(_in_place, _ufunc)
+for _key, _ufunc in IN_PLACE.items():
+    _define_in_place(_key, _ufunc)
 
 
 def _of_each_item(code: Code, key: Hashable, *operands: Datum) -> Tile:

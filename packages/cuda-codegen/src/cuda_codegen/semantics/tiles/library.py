@@ -1,9 +1,6 @@
 """Takes every call that has a tile among its arguments. Importing this defines all the functions."""
 
-import functools
-import inspect
 from collections.abc import Hashable, Mapping, Sequence
-from typing import cast
 
 import numpy as np
 
@@ -20,33 +17,34 @@ from cuda_codegen.semantics.data import (
     Static,
     Tuple,
 )
-from cuda_codegen.semantics.registry import CALL, INTERCEPTIONS, NUMBA_HAS
+from cuda_codegen.semantics.registry import (
+    CALL,
+    INTERCEPTIONS,
+    NUMBA_HAS,
+    bind_definition,
+    keywords_in,
+    name_of,
+)
 from cuda_codegen.semantics.tiles import composed, creation, products, reductions, views  # noqa: F401
 from cuda_codegen.semantics.tiles.data import FUNCTIONS, Tile
 from cuda_codegen.semantics.tiles.elementwise import apply_ufunc
 
-_signature = functools.cache(inspect.signature)
 _NOUNS = {Tile: "a tile", Array: "an array", Tuple: "a tuple"}
 
 
 def _call(
     code: Code, key: Hashable, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
 ) -> Datum | None:
-    name = getattr(key, "__name__", None) or getattr(key, "name", key)
+    name = name_of(key)
     if key not in FUNCTIONS:
         if isinstance(key, np.ufunc):
             return apply_ufunc(code, key, *arguments, *keywords.values())
         if key is print or str(getattr(key, "__module__", "")).startswith("numpy"):
             raise Refusal(f"{name}() does not take a tile", "store the tile, or take its items by index")
         return None
-    signature = _signature(FUNCTIONS[key])
-    try:
-        bound = signature.bind(code, *arguments, **keywords)
-    except TypeError as error:
-        takes = ", ".join(list(signature.parameters)[1:])
-        raise Refusal(f"{name}(): {error}", f"for tiles it takes {takes}") from None
+    bound = bind_definition(key, FUNCTIONS[key], "for tiles", code, arguments, keywords)
     for parameter, given in bound.arguments.items():
-        wanted = signature.parameters[parameter].annotation
+        wanted = bound.signature.parameters[parameter].annotation
         if wanted in _NOUNS and not isinstance(given, wanted):
             raise Refusal(f"`{parameter}` of {name}() must be {_NOUNS[wanted]}, not {given.kind}")
     try:
@@ -60,9 +58,7 @@ def _call(
 
 def call_named(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> Datum | None:
     """With the arguments of the builtin CALL."""
-    pairs = [cast(Tuple, pair).items for pair in keywords.items]
-    named = {str(cast(Static, name).value): datum.plain() for name, datum in pairs}
-    return _call(code, callee.value, arguments.plain().items, named)
+    return _call(code, callee.value, arguments.plain().items, keywords_in(keywords.plain()))
 
 
 def _has_tile(key: object, arguments: Sequence[Datum]) -> bool:

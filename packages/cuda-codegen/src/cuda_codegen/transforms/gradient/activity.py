@@ -1,30 +1,19 @@
 """What a gradient flows through: the values and areas that depend on a source, and that the target needs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from cuda_codegen.ir.ops import Call, Op
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I1, I16, Int, Pointer, Struct, Vector
 from cuda_codegen.ir.values import Value
+from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.gradient.derivatives import function_of, slopes_of
 from cuda_codegen.transforms.gradient.memory import Area, Areas, is_address, is_float_sum
 from cuda_codegen.transforms.gradient.tree import Shuffle, Tree
 from cuda_codegen.variants.gradients import UNSEEN
 
 Node = Value | Area
-_N = TypeVar("_N")
-
-
-def reached(starts: Iterable[_N], following: Callable[[_N], Iterable[_N]]) -> set[_N]:
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        fresh = set(following(pending.pop())) - found
-        found |= fresh
-        pending += fresh
-    return found
 
 
 def passed_on(op: Op) -> Sequence[Value] | None:

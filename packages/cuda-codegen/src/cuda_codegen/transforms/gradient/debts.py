@@ -11,7 +11,7 @@ from cuda_codegen.ir.module import walk
 from cuda_codegen.ir.ops import Block, Op
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.values import Value
-from cuda_codegen.transforms.gradient.activity import reached
+from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.gradient.derivatives import function_of
 from cuda_codegen.transforms.gradient.kernel import Kernel
 from cuda_codegen.transforms.gradient.memory import is_float_sum

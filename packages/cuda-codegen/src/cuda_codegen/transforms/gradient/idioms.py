@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cuda_codegen.ir.module import copy_blocks, walk
+from cuda_codegen.ir.module import copy_blocks, inside
 from cuda_codegen.ir.ops import Access, Block, Call, Compare, Construct, Op, Phi
 from cuda_codegen.ir.types import I16, I64, VOID, Float, Int, size_of
 from cuda_codegen.ir.values import FloatConstant, IntConstant, Parameter, Value, integer
@@ -32,16 +32,16 @@ def is_grid_barrier(op: Construct) -> bool:
 
 def grid_barrier_of(op: Construct) -> Block:
     """The same, with the arithmetic on registers that it takes from outside."""
-    inside, ahead = set(walk(Block([op]))), Block()
+    copied, ahead = set(inside(op)), Block()
 
     def gather(user: Op) -> None:
         for operand in user.operands:
-            if isinstance(operand, Op) and operand not in inside:
-                inside.add(operand)
+            if isinstance(operand, Op) and operand not in copied:
+                copied.add(operand)
                 gather(operand)
                 ahead.ops.append(operand)
 
-    for each in list(walk(Block([op]))):
+    for each in list(inside(op)):
         gather(each)
     return copy_blocks([Block([*ahead.ops, op])], {})[0]
 

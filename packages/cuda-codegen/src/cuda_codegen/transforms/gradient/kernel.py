@@ -1,7 +1,6 @@
 """A kernel as a tree, with all that is known of it before its adjoint is written."""
 
 import functools
-import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from cuda_codegen.ir.ops import Location, Op
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import F32, F64
 from cuda_codegen.ir.values import Value
+from cuda_codegen.support.recursion import allow_frames
 from cuda_codegen.transforms.gradient import idioms, threads
 from cuda_codegen.transforms.gradient.activity import Flows
 from cuda_codegen.transforms.gradient.derivatives import is_smooth
@@ -34,13 +34,13 @@ class Kernel:
     def __init__(self, module: Module, request: Request, given: Mapping[Value, Value]) -> None:
         self.request, self.memory = request, module.memory
         self.obstacles: list[Obstacle] = []
-        blocks = [block for function in module.functions.values() for block in function.all_blocks()]
+        blocks = module.entry.all_blocks()
         idioms.restore_powers(blocks)
         in_records = {array.floats for array in request.arrays if array.is_record and array.floats}
         if in_records in ({"f32"}, {"f64"}):
             idioms.copy_records_as_floats(blocks, F32 if in_records == {"f32"} else F64)
         tree, self.marks, self.polls = lift(module, given)
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), _FRAMES_PER_OPERATION * len(tree.ops) + 1000))
+        allow_frames(_FRAMES_PER_OPERATION * len(tree.ops) + 1000)
         used = {value for op in tree.ops for value in inputs(op)}
         atomics = [op for op in tree.ops if op.effect is Effect.ATOMIC]
         self.polls |= any(op.primitive[1] in ("cas", "xchg", "load", "store") for op in atomics)

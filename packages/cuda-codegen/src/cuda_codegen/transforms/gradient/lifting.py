@@ -2,27 +2,26 @@
 
     while { if %c { break }; A; continue }     ->     loop { if %c { } else { A }; goes on unless %c }
 
-Every access becomes a `load` or a `store` of one number, and every call of the module's functions is inlined.
+Every access becomes a `load` or a `store` of one number.
 """
 
 import math
-import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cuda_codegen.ir.module import Module, copy_blocks, walk
-from cuda_codegen.ir.ops import Access, Block, Call, Construct, Exit, Member, Op, Phi, Slot, callee_name
+from cuda_codegen.ir.module import Module
+from cuda_codegen.ir.nesting import Nesting
+from cuda_codegen.ir.ops import Access, Block, Call, Construct, Exit, Member, Op, Slot
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I1, I32, I64, PTR, Int, Struct, Type, View, aligned, alignment_of, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, Value, integer, undefined, zero
+from cuda_codegen.support.recursion import allow_frames
 from cuda_codegen.transforms.gradient import idioms
 from cuda_codegen.transforms.gradient.tree import Carried, GridBarrier, Tree, prune
 from cuda_codegen.transforms.gradient.writer import Writer
 
-Way = tuple[
-    str, Construct | None
-]  # how control leaves: "break" or "continue" and which construct, or "return"
+# How control leaves: "break" or "continue" and which construct, or "return".
+Way = tuple[str, Construct | None]
 Ways = set[Way]
 _RETURN: Way = ("return", None)
 _WAY = "way"  # the variable that holds the number of the way that was taken
@@ -35,39 +34,6 @@ class Lifted(NamedTuple):
     polls: bool  # whether a fence or a volatile load suggests that threads wait for one another
 
 
-def _inline_calls(module: Module, block: Block) -> None:
-    """The inliner leaves the functions that are large and called often."""
-    pending, block.ops = block.ops[::-1], []
-    while pending:
-        op = pending.pop()
-        if callee_name(op) not in module.functions:
-            block.ops.append(op)
-            for region in op.regions:
-                _inline_calls(module, region)
-            continue
-        callee, scope = module.functions[callee_name(op)], Construct("scope", 0)
-        scope.regions = copy_blocks(callee.blocks, dict(zip(callee.parameters, op.operands, strict=True)))
-        results = [Phi(kind) for kind in (op.type.members if isinstance(op.type, Struct) else [op.type])]
-        for inner in [
-            *scope.regions,
-            *(region for each in walk(scope.regions[0]) for region in each.regions),
-        ]:
-            if inner.ops and inner.ops[-1].code == "return":
-                for result, value in zip(results, inner.ops[-1].operands, strict=False):
-                    result.add(value, inner)
-                inner.ops[-1] = Exit("break", scope)
-        results = [result for result in results if result.operands]
-        pending += reversed([scope, *results, _Results(op, results)])
-
-
-class _Results(Op):
-    """Stands where a call stood, and says which values it gave."""
-
-    def __init__(self, call: Op, results: Sequence[Value]) -> None:
-        super().__init__("freeze", call.type, results)
-        self.call = call
-
-
 class _Lifter:
     def __init__(self, body: Block, given: Mapping[Value, Value]) -> None:
         self.writer = Writer()
@@ -78,24 +44,11 @@ class _Lifter:
         self._slots: dict[Op, Op] = {}
         self._apart: set[Value] = set()  # the structs that have a variable for each member
         self._numbers: dict[Way, int] = {}
-        self._results: dict[Construct, list[Phi]] = {}
-        self._breaks: dict[Construct, list[bool]] = defaultdict(list)  # whether each is within an inner loop
+        self._nesting = Nesting(body)
         self._sequels: dict[Construct, Callable[[], Ways]] = {}
-        self._survey(body, [])
-        frames = _FRAMES_PER_CONSTRUCT * len(self._results) + 1000
-        sys.setrecursionlimit(max(sys.getrecursionlimit(), frames))
+        allow_frames(_FRAMES_PER_CONSTRUCT * sum(bool(op.regions) for op in self._nesting.ops) + 1000)
         self._ops(body, 0)
         self.writer.block.ops[:0] = self._slots.values()
-
-    def _survey(self, block: Block, around: list[Op]) -> None:
-        for position, op in enumerate(block.ops):
-            if isinstance(op, Construct):
-                self._results[op] = Block(block.ops[position + 1 :]).phis
-                for region in op.regions:
-                    self._survey(region, [*around, op])
-            elif isinstance(op, Exit) and op.code == "break":
-                crossed = around[around.index(op.construct) :]
-                self._breaks[op.construct].append(any(each.code in ("for", "while") for each in crossed))
 
     # Values
 
@@ -120,7 +73,7 @@ class _Lifter:
         return [self._value(value) for value in values]
 
     def _member(self, whole: Value, index: int) -> Value:
-        """Structs are taken apart: complex numbers, and the results of calls."""
+        """Structs, such as complex numbers, are taken apart."""
         assert isinstance(whole.type, Struct)
         if whole in self._apart:
             return self.writer.latest((whole, index), whole.type.members[index])
@@ -164,7 +117,7 @@ class _Lifter:
             return self._ops(block, following)
 
         # With one way to it, what follows can stand there, and needs no test.
-        if self._breaks[op] == [False]:
+        if op in self._nesting.with_one_break:
             self._sequels[op] = sequel
         ways: Ways = set()
         if op.code == "scope":
@@ -182,7 +135,7 @@ class _Lifter:
 
     def _exit(self, op: Exit, block: Block) -> Ways:
         writer, construct = self.writer, op.construct
-        phis = self._results[construct] if op.code == "break" else construct.regions[0].phis
+        phis = self._nesting.results[construct] if op.code == "break" else construct.regions[0].phis
         for phi, value in [(phi, self._value(phi.value_from(block))) for phi in phis]:
             writer.write(phi if op.code == "break" else ("carried", phi), value)
         if op.code == "continue":
@@ -193,7 +146,6 @@ class _Lifter:
 
     def _loop(self, op: Construct, holder: Block) -> Ways:
         writer, phis, again = self.writer, op.regions[0].phis, ("continue", op)
-        body = op.regions[1 if op.operands else 0]
         ways = self._leave(again)
         for phi in phis:
             writer.write(("carried", phi), self._value(phi.value_from(holder)))
@@ -210,7 +162,7 @@ class _Lifter:
             if op.operands:
                 writer.write(op, counter)
             writer.write(("goes on", op), FALSE)
-            ways.update(self._ops(body, 0))
+            ways.update(self._ops(op.body, 0))
             return writer.latest(("goes on", op), I1)
 
         loop = writer.loop(self._values(op.operands), turn, op.signed)
@@ -242,13 +194,6 @@ class _Lifter:
                 self.polls = True
             case Call() if op.callee.name.startswith("llvm.lifetime"):
                 pass
-            case _Results(call=Op(type=Struct())):
-                self._apart.add(op.call)
-                for index, value in enumerate(self._values(op.operands)):
-                    writer.write((op.call, index), value)
-            case _Results():
-                for value in self._values(op.operands):
-                    writer.write(op.call, value)
             case Member("extractvalue", [Value(type=Struct()) as whole], path=(index,)):
                 writer.write(op, self._member(whole, index))
             case Member("insertvalue", [whole, member], type=Struct(members=kinds), path=(place,)):
@@ -317,8 +262,7 @@ class _Lifter:
 
 
 def lift(module: Module, given: Mapping[Value, Value]) -> Lifted:
-    """Uses up the module. `given` has the values that are to take the place of some operations."""
+    """Of a module with one function. `given` has the values that are to take the place of some operations."""
     (body,) = module.entry.blocks
-    _inline_calls(module, body)
     lifter = _Lifter(body, given)
     return Lifted(prune(lifter.writer.block), lifter.marks, lifter.polls)

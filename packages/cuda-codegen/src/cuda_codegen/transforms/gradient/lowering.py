@@ -102,7 +102,7 @@ class _Lowering:
                 phi.add(value, builder.block)
             builder.append(way)
 
-        with builder.inside(new.regions[1 if loop.operands else 0]):
+        with builder.inside(new.body):
             self.block(loop.body)
             goes_on, *nexts = self._values([loop.goes_on, *(each.operands[1] for each in loop.carried)])
             if goes_on is not TRUE:

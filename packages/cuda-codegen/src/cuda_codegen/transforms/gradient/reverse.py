@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable
 from cuda_codegen.ir.ops import Block, Call, Op
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import VOID, Float, Int
-from cuda_codegen.ir.values import FloatConstant, Value, zero
+from cuda_codegen.ir.values import WARP, FloatConstant, Value, zero
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.transforms.gradient import warps
 from cuda_codegen.transforms.gradient.debts import Debt, Debts
@@ -77,10 +77,10 @@ class Sweep:
         kind = before.ir.type
         share = gradient.to(kind)
         factor = slope.to(kind) if isinstance(slope, Num) else share.like(slope)
-        if isinstance(slope, int):
-            total = share * factor if _is_zero(before) else (before + share if slope > 0 else before - share)
-        elif _is_zero(before):
+        if _is_zero(before):
             total = share * factor
+        elif isinstance(slope, int):
+            total = before + share if slope > 0 else before - share
         else:
             total = share.like(
                 writer.call(f"llvm.fma.f{share.bits}", kind, share.ir, factor.ir, before.ir, pure=True)
@@ -183,7 +183,7 @@ class Sweep:
 
         together = self._are_together(self._kernel.tree.home[loop])
         writer.branch(together, rotate)
-        done = where(Num(writer, together), turns & -warps.LANES, 0)
+        done = where(Num(writer, together), turns & -WARP, 0)
         writer.loop([done.ir, turns.ir, turns.like(1).ir], lambda turn: run(turns.like(turn)))
 
     def _are_together(self, block: Block) -> Value:

@@ -7,7 +7,7 @@ from cuda_codegen.ir.ops import Access, Op
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, I64, View
 from cuda_codegen.ir.values import IntConstant, Parameter, Value
-from cuda_codegen.transforms.gradient.activity import reached
+from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.gradient.memory import Area, Areas
 from cuda_codegen.transforms.gradient.tree import Final, Loop, Tree, inputs
 

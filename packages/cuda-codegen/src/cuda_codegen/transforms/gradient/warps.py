@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from cuda_codegen.ir.types import I32, I64
-from cuda_codegen.ir.values import TRUE, Value
+from cuda_codegen.ir.values import ALL_LANES, TRUE, WARP, Value
 from cuda_codegen.semantics.numbers import Num, where
-from cuda_codegen.transforms.gradient.lanes import ALL_LANES
 from cuda_codegen.transforms.gradient.tree import Shuffle
 from cuda_codegen.transforms.gradient.writer import Writer
 
-LANES = 32
 _INVERSES = {"up": "down", "down": "up", "xor": "xor"}
 
 
@@ -37,12 +35,12 @@ def _source(mode: str, lane: Num, operand: Num) -> Num:
     if mode in ("idx", "xor"):
         return operand if mode == "idx" else lane ^ operand
     source = lane - operand if mode == "up" else lane + operand
-    return where((source >= 0) & (source < LANES), source, lane)
+    return where((source >= 0) & (source < WARP), source, lane)
 
 
 def unshuffled(writer: Writer, mode: str, mask: Value, given: Value, gradient: Num, is_uniform: bool) -> Num:
     """The sum of the gradients of the lanes that read this one. `given` is the shuffle's last operand."""
-    lane, operand = writer.register("laneid"), Num(writer, given) & LANES - 1
+    lane, operand = writer.register("laneid"), Num(writer, given) & WARP - 1
     present = Num(writer, writer.primitive("warp_ballot", I32, mask, TRUE), signed=False)
 
     def is_present(other: Num) -> Num:
@@ -69,7 +67,7 @@ def unshuffled(writer: Writer, mode: str, mask: Value, given: Value, gradient: N
     writer.branch(
         (present == -1).ir if is_uniform else writer.negation(TRUE),
         lambda: writer.write(total, where(source == lane, sum_over_warp(gradient), 0).ir),
-        lambda: writer.times(lane.like(LANES), gather),
+        lambda: writer.times(lane.like(WARP), gather),
     )
     found = gradient.like(writer.latest(total, gradient.ir.type))
     writer.forget(total)
@@ -94,17 +92,17 @@ def rotate(
     warp = (writer.register("ctaid_x").to(I64) * threads + thread) >> 5
 
     def group(count: Num) -> None:
-        start = ((count + warp).to(I64, signed=False) % groups).to(I64) * LANES
+        start = ((count + warp).to(I64, signed=False) % groups).to(I64) * WARP
         for key, nothing in sums:
             writer.write(key, nothing.ir)
 
         def step(offset: Num) -> None:
-            run(start + ((lane + offset) & LANES - 1))
+            run(start + ((lane + offset) & WARP - 1))
             for key, nothing in sums:
                 held = nothing.like(writer.read(key, nothing.ir.type))
                 writer.write(key, shuffle("idx", ALL_LANES, held, (lane + 1).to(I32)).ir)
 
-        writer.times(writer.word(LANES), step)
+        writer.times(writer.word(WARP), step)
         pay(start + lane)
         for key, _ in sums:
             writer.forget(key)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar, cast
 
 from cuda_codegen.ir.folding import folded
-from cuda_codegen.ir.ops import Block, Location, Op
+from cuda_codegen.ir.ops import NOWHERE, Block, Op
 from cuda_codegen.ir.ops import Code as OpCode
 from cuda_codegen.ir.types import F32, I1, I64, Type
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, IntConstant, Value, integer, zero
@@ -41,7 +41,7 @@ class Writer(Code):
     """
 
     def __init__(self) -> None:
-        super().__init__(Location("", 0, ""))
+        super().__init__(NOWHERE)
         self.scope = Scope(self.block)
 
     def append(self, op: _Op) -> _Op:

@@ -5,18 +5,16 @@
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.errors import ScheduleError
 from cuda_codegen.ir.builder import Builder
-from cuda_codegen.ir.module import Function
+from cuda_codegen.ir.module import Function, users_among
 from cuda_codegen.ir.ops import Access, Block, Jump, Offset, Op, Slot
 from cuda_codegen.ir.types import I8, I32, I64, VOID, Row, aligned, size_of
-from cuda_codegen.ir.values import Parameter, Value, integer
+from cuda_codegen.ir.values import WARP, Parameter, Value, integer
 
-WARP = 32
 ALL_AXES = "all"
 GANG, LANE = Parameter(I32, "gang"), Parameter(I32, "lane")
 _FEWEST_LANES = 4
@@ -129,10 +127,7 @@ def _interleave(slot: Slot, users: Mapping[Value, list[Op]], width: int) -> int 
 
 def _local_arrays(builder: Builder, function: Function, width: int, at_once: int) -> dict[Value, Value]:
     """Each thread's part of a slot that has room for `at_once` gangs."""
-    users: dict[Value, list[Op]] = defaultdict(list)
-    for op in function.ops():
-        for operand in op.operands:
-            users[operand].append(op)
+    users = users_among(function.ops())
     slots = [op for op in function.ops() if isinstance(op, Slot)]
     if sum(size_of(slot.element) for slot in slots) * width * at_once > _MOST_LOCAL_BYTES:
         raise ScheduleError("the threads' local arrays are too large")

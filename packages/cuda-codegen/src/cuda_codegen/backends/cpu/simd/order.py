@@ -4,12 +4,14 @@ After a branch on which lanes disagree, each lane waits at its own target. The g
 block at which lanes wait. So they meet again where their ways do, and a loop ends before what follows it.
 """
 
+import itertools
 from collections.abc import Callable, Collection
 
 from cuda_codegen.backends.cpu.simd.preparing import is_barrier
 from cuda_codegen.ir.flow import Flow, Loop
 from cuda_codegen.ir.module import Function
 from cuda_codegen.ir.ops import Block, Op
+from cuda_codegen.support.graphs import reached
 
 
 class Order:
@@ -21,13 +23,9 @@ class Order:
 
     def leading_to(self, is_goal: Callable[[Op], bool]) -> set[Block]:
         """The blocks from which a thread can reach such an operation with no barrier on the way."""
-        found: set[Block] = set()
-        pending = [block for block in self.flow.order if any(map(is_goal, block.ops))]
-        while pending:
-            if (block := pending.pop()) not in found:
-                found.add(block)
-                pending += [each for each in self.flow.predecessors[block] if not ends_at_barrier(each)]
-        return found
+        goals = [block for block in self.flow.order if any(map(is_goal, block.ops))]
+        predecessors = self.flow.predecessors
+        return reached(goals, lambda block: itertools.filterfalse(ends_at_barrier, predecessors[block]))
 
     def _sorted(self) -> list[Block]:
         """A loop's blocks stay together, and so do those that one block dominates."""

@@ -1,6 +1,5 @@
 """Warp operations, for a gang that is a warp. Its lanes are in step already."""
 
-from cuda_codegen.backends.cpu.simd.gangs import WARP
 from cuda_codegen.backends.cpu.simd.spreads import UNIFORM
 from cuda_codegen.backends.cpu.simd.storage import Storage
 from cuda_codegen.backends.cpu.simd.vectors import Vectors
@@ -8,7 +7,7 @@ from cuda_codegen.errors import ScheduleError
 from cuda_codegen.ir.ops import Code, Op
 from cuda_codegen.ir.primitives.threads import WARP_REDUCTIONS
 from cuda_codegen.ir.types import I32, VOID
-from cuda_codegen.ir.values import Value, integer, undefined, zero
+from cuda_codegen.ir.values import WARP, Value, integer, undefined, zero
 
 _FROM_OWN_LANE: dict[str, Code] = {"up": "sub", "down": "add", "xor": "xor"}
 

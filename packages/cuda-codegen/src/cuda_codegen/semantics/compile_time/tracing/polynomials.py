@@ -5,7 +5,7 @@ import itertools
 from collections import Counter
 from collections.abc import Hashable
 
-from cuda_codegen.ir.module import walk
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import ARITHMETIC, CASTS, Block, Call, Op
 from cuda_codegen.ir.values import IntConstant, Value
 
@@ -41,7 +41,7 @@ class Polynomials:
         found, writes = {}, 0
         for op in self._block.ops:
             found[op] = writes
-            writes += sum(map(_may_write, walk(Block([op]))))
+            writes += sum(map(_may_write, inside(op)))
         return found
 
     def _number_of(self, value: Value) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cuda_codegen.ir.module import Function, walk
+from cuda_codegen.ir.module import Function, inside
 from cuda_codegen.ir.ops import Block, Call, Construct, Exit, Member, Op, Phi
 from cuda_codegen.ir.types import Int
 from cuda_codegen.ir.values import TRUE, Parameter, Value, integer
@@ -54,12 +54,12 @@ def _last_exit(block: Block) -> Exit | None:
 
 
 def _within(construct: Construct) -> set[Value]:
-    return set(walk(Block([construct])))
+    return set(inside(construct))
 
 
 def _may_leap_out(construct: Construct) -> bool:
-    inside = _within(construct)
-    return any(isinstance(op, Exit) and op.construct not in inside for op in inside)
+    own = _within(construct)
+    return any(isinstance(op, Exit) and op.construct not in own for op in own)
 
 
 def _all_grounds(found: Iterable[Found]) -> Grounds:
@@ -193,7 +193,7 @@ class Trace:
         return self._either(phi.operands, along_the_way)
 
     def _leave(self, construct: Construct) -> _Way:
-        if construct.code in ("for", "while"):
+        if construct.is_loop:
             return self._run(construct)[1]
         if construct.code != "if":
             return self._way_out(construct.regions[0], frozenset())
