@@ -5,7 +5,7 @@ import linecache
 import math
 import os
 import zlib
-from typing import cast
+from typing import Any, cast
 from unittest import mock
 
 import numpy as np
@@ -22,16 +22,20 @@ Arguments = tuple[Array | np.generic, ...]
 _ALIGNMENT = 16  # of each buffer
 
 
+def executed(source: str, names: dict[str, object]) -> dict[str, Any]:
+    """The globals that a source leaves. `linecache` and `inspect` can read it, as if it were a file."""
+    filename = f"<generated {zlib.crc32(source.encode()):08x}>"
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    exec(compile(source, filename, "exec"), names)
+    return names
+
+
 def define(case: Case) -> CUDADispatcher:
-    """The kernel, with a source that `linecache` and `inspect` can read."""
-    filename = f"<generated {zlib.crc32(case.source.encode()):08x}>"
-    linecache.cache[filename] = (len(case.source), None, case.source.splitlines(keepends=True), filename)
     names: dict[str, object] = {"__name__": "generated", "cuda": cuda, "math": math, "cmath": cmath, "np": np}
     names |= {name: getattr(cuda if name == "bfloat16" else np, name) for name in TYPES}
     names.update(case.tables)
     names.update(case.record_types)
-    exec(compile(case.source, filename, "exec"), names)
-    return cast(CUDADispatcher, names["kernel"])
+    return cast(CUDADispatcher, executed(case.source, names)["kernel"])
 
 
 class Arena:

@@ -10,15 +10,13 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from . import faults, reference
-from .arrays.cases import ArrayCase
 from .case import Case, Checks, Failure
 from .compare import compare, lower_thresholds
 from .generate import generate_with_outcomes
 from .schedules.compare import compare_schedules
 from .schedules.generate import generate as generate_for_schedules
-from .syntax.cases import SyntaxCase
+from .self_checking import SelfChecking
 
-AgainstPython = ArrayCase | SyntaxCase
 _CASES_PER_PROCESS = 500  # Numba never frees what it compiled
 _USUAL = Checks()
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
@@ -45,18 +43,18 @@ class _Launching(NamedTuple):
     schedules: Sequence[str]
 
 
-def _judge_by_python(connection: Connection, case: AgainstPython, checks: Checks) -> Verdict:
-    try:
-        return Verdict(
-            case.compare(checks.assemble_for, lambda: connection.send(_Launching(frozenset(), ())))
-        )
-    except Exception as error:
-        return Verdict(Failure(type(error).__name__, str(error)))
+def _failure_for(error: Exception) -> Failure:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    detail = "; ".join([str(error), f"in {place.name}", *getattr(error, "__notes__", ())])
+    return Failure(type(error).__name__, detail)
 
 
-def _judge(connection: Connection, case_or_seed: AgainstPython | Case | int, checks: Checks) -> Verdict:
-    if isinstance(case_or_seed, AgainstPython):
-        return _judge_by_python(connection, case_or_seed, checks)
+def _judge(connection: Connection, case_or_seed: SelfChecking | Case | int, checks: Checks) -> Verdict:
+    if isinstance(case_or_seed, SelfChecking):
+        try:  # the launch compiles the kernel, so all of this counts as the compile
+            return Verdict(case_or_seed.compare(checks.assemble_for))
+        except Exception as error:
+            return Verdict(_failure_for(error), spoils_process=True)
     if checks.for_schedules:
         case = case_or_seed if isinstance(case_or_seed, Case) else generate_for_schedules(case_or_seed)
     elif isinstance(case_or_seed, Case):
@@ -77,10 +75,8 @@ def _judge(connection: Connection, case_or_seed: AgainstPython | Case | int, che
             failure = compare(case, expected, checks, before_launching)
         return Verdict(failure, *launched[0])
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        detail = "; ".join([str(error), f"in {place.name}", *getattr(error, "__notes__", ())])
         # After an error in a launch, a GPU's context fails every call.
-        return Verdict(Failure(type(error).__name__, detail), case.topics, spoils_process=bool(launched))
+        return Verdict(_failure_for(error), case.topics, spoils_process=bool(launched))
 
 
 def _serve(connection: Connection, fault: str | None) -> None:
@@ -103,7 +99,7 @@ class _Process:
         theirs.close()
         self.served = 0
 
-    def check(self, case: AgainstPython | Case | int, checks: Checks, patience: Patience) -> Verdict:
+    def check(self, case: SelfChecking | Case | int, checks: Checks, patience: Patience) -> Verdict:
         self.served += 1
         stage, seconds = "compile", patience.compile
         topics: frozenset[str] = frozenset()
@@ -133,7 +129,7 @@ class Worker:
         self._fault, self._patience = fault, patience
         self._process: _Process | None = None
 
-    def check(self, case: AgainstPython | Case | int, checks: Checks = _USUAL) -> Verdict:
+    def check(self, case: SelfChecking | Case | int, checks: Checks = _USUAL) -> Verdict:
         """`case` may be a seed."""
         if self._process is None:
             self._process = _Process(self._fault)

@@ -1,19 +1,17 @@
 """A generated kernel with small arrays, and its comparison with Python."""
 
-import linecache
 import random
-import time
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-import cuda_codegen
 from cuda_jit import cuda
 
 from ..case import Failure
+from ..running import executed
+from ..self_checking import SelfChecking, assemble, first_difference
 from .writing import HELPERS, PARAMETERS, PICKS, SPARE, Writer
 
 THREADS = 6
@@ -26,7 +24,7 @@ _LONG = 66  # items, which is more than registers hold
 
 
 @dataclass(frozen=True)
-class ArrayCase:
+class ArrayCase(SelfChecking):
     seed: int
     extents: tuple[int, int]
     dtype: str
@@ -49,19 +47,15 @@ class ArrayCase:
         return f"# (A, B), T, promotion, calls, order, overlaps: {settings}\n{self.source}"
 
     def _define(self, dtype: str, helper: Callable[[Any], Any]) -> dict[str, Any]:
-        source = self.source
-        filename = f"<generated {zlib.crc32(source.encode()):08x}>"
-        linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
         names = {"__name__": "generated", "np": np, "cuda": cuda, "T": np.dtype(dtype).type, "helper": helper}
-        exec(compile(source, filename, "exec"), names)
-        return names
+        return executed(self.source, names)
 
     def _arrays(self, dtype: str) -> list[np.ndarray]:
         draw, (a, b) = np.random.default_rng(self.seed), self.extents
         shapes = [(a, b), (a,), (a,), (a + SPARE,)]
         given = [
             np.array(draw.integers(-4, 5, (THREADS, *shape)), dtype, order=self.order) for shape in shapes
-        ]  # type: ignore[call-overload]
+        ]
         out = np.zeros((THREADS, 7 * max(a, b) * b + 1), dtype)
         return [out, *given, draw.integers(0, SPARE + 1, (THREADS, PICKS))]
 
@@ -80,24 +74,16 @@ class ArrayCase:
         pairs = zip(self.in_python(self.dtype), self.in_python("int64"), strict=True)
         return all((found == whole).all() and abs(whole).max() < 2**20 for found, whole in pairs)
 
-    def compare(self, assemble_for: str | None, _: Callable[[], None]) -> Failure | None:
-        """The launch gives the shapes and so compiles the kernel. All of this counts as the compile."""
+    def compare(self, assemble_for: str | None) -> Failure | None:
         options: dict[str, Any] = {"promotion": self.promotion}
         helper = cuda.jit(device=True, **options) if self.calls else lambda function: function
         kernel = cuda.jit(self._define(self.dtype, helper)["kernel"], **options)
         arrays = [cuda.to_device(array) for array in self._arrays(self.dtype)]
         kernel[1, THREADS](*self._arguments(arrays))
-        for name, array, expected in zip(
-            PARAMETERS.split(", "), arrays, self.in_python(self.dtype), strict=True
-        ):
-            if len(wrong := np.argwhere((found := array.copy_to_host()) != expected)):
-                at = tuple(wrong[0].tolist())
-                return Failure("wrong result", f"{name}{list(at)} is {found[at]}, not {expected[at]}")
-        for overload in kernel.overloads.values() if assemble_for else ():
-            cuda_codegen.build(
-                overload.program, str(assemble_for), cuda_codegen.usual_facts(overload.program)
-            )
-        return None
+        assemble(kernel, assemble_for)
+        found = [array.copy_to_host() for array in arrays]
+        differences = map(first_difference, PARAMETERS.split(", "), found, self.in_python(self.dtype))
+        return next(filter(None, differences), None)
 
     def smaller(self) -> list["ArrayCase"]:
         """Each has one statement less."""
@@ -123,10 +109,3 @@ def generate(seed: int) -> ArrayCase:
         )
         if case.is_exact():
             return case
-
-
-def shrink(seed: int, fails: Callable[[ArrayCase], bool], seconds: float) -> ArrayCase:
-    case, deadline = generate(seed), time.monotonic() + seconds
-    while time.monotonic() < deadline and (smaller := next(filter(fails, case.smaller()), None)):
-        case = smaller
-    return case

@@ -1,21 +1,19 @@
 """A generated kernel with structs and everyday syntax, and its comparison with Python."""
 
 import copy
-import linecache
 import math
 import random
-import time
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import cuda_codegen
 from cuda_jit import cuda
 
 from ..case import Failure
+from ..running import executed
+from ..self_checking import SelfChecking, assemble, first_difference
 from .writing import HEAD, RESULTS, Function, Writer
 
 THREADS = 24
@@ -31,7 +29,7 @@ _NAMES = {
 
 
 @dataclass(frozen=True)
-class SyntaxCase:
+class SyntaxCase(SelfChecking):
     seed: int
     promotion: str
     calls: bool  # whether the helpers are device functions
@@ -47,12 +45,7 @@ class SyntaxCase:
         return f"# promotion, calls: {self.promotion, self.calls}\n{self.source.removeprefix(HEAD)}"
 
     def _define(self, helper: Callable[[Any], Any]) -> dict[str, Any]:
-        source = self.source
-        filename = f"<generated {zlib.crc32(source.encode()):08x}>"
-        linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-        names = {"__name__": "__main__", "helper": helper, **_NAMES}
-        exec(compile(source, filename, "exec"), names)
-        return names
+        return executed(self.source, {"__name__": "__main__", "helper": helper, **_NAMES})
 
     def _data(self) -> np.ndarray:
         return np.random.default_rng(self.seed).integers(0, 97, (THREADS, 8))
@@ -63,32 +56,24 @@ class SyntaxCase:
             item(row, data)
         return out
 
-    def compare(self, assemble_for: str | None, before_launching: Callable[[], None]) -> Failure | None:
+    def compare(self, assemble_for: str | None) -> Failure | None:
         options: dict[str, Any] = {"promotion": self.promotion}
         helper = cuda.jit(device=True, **options) if self.calls else lambda function: function
         kernel = cuda.jit(self._define(helper)["kernel"], **options)
         found, expected = np.zeros((THREADS, RESULTS), np.int64), self.in_python()
         kernel[1, THREADS](found, self._data())
-        before_launching()
-        if len(wrong := np.argwhere(found != expected)):
-            at = tuple(wrong[0].tolist())
-            return Failure("wrong result", f"out{list(at)} is {found[at]}, not {expected[at]}")
-        for overload in kernel.overloads.values() if assemble_for else ():
-            program = overload.program
-            cuda_codegen.build(program, str(assemble_for), cuda_codegen.usual_facts(program))
-        return None
+        assemble(kernel, assemble_for)
+        return first_difference("out", found, expected)
 
-    def smaller(self) -> list["SyntaxCase"]:
+    def smaller(self) -> Iterator["SyntaxCase"]:
         """Each has one line less, with the lines that are indented under it."""
         lines = [line for statement in self.function.statements for line in statement]
         depths = [len(line) - len(line.lstrip()) for line in lines]
-        found = []
         for at, depth in enumerate(depths):
             end = next((each for each in range(at + 1, len(lines)) if depths[each] <= depth), len(lines))
-            found.append(
-                replace(self, function=self.function._replace(statements=[lines[:at] + lines[end:]]))
-            )
-        return found
+            case = replace(self, function=self.function._replace(statements=[lines[:at] + lines[end:]]))
+            if case.runs_in_python():
+                yield case
 
     def runs_in_python(self) -> bool:
         try:
@@ -103,13 +88,3 @@ def generate(seed: int) -> SyntaxCase:
     return SyntaxCase(
         seed, draw.choice(["numba", "numba", "numpy"]), draw.random() < 0.4, Writer(draw).function()
     )
-
-
-def shrink(seed: int, fails: Callable[[SyntaxCase], bool], seconds: float) -> SyntaxCase:
-    case, deadline = generate(seed), time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        smaller = next((each for each in case.smaller() if each.runs_in_python() and fails(each)), None)
-        if smaller is None:
-            break
-        case = smaller
-    return case

@@ -1,4 +1,4 @@
-"""A quick run of tools/fuzz/gradients.py, which compares with finite differences."""
+"""A quick run of tools/fuzz/gradients/, which compares with finite differences."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[4]
 
 def test_generated_kernels_under_schedules():
     """In the adjoint of 1019, a schedule can fold the opposite of a branch's test, but not the test."""
-    command = [sys.executable, "-m", "tools.fuzz.gradients", "1018", "1021"]
+    command = [sys.executable, "-m", "tools.fuzz", "1018", "1021", "--gradients"]
     environment = os.environ | {"CUDA_JIT_SCHEDULE": "each"}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert "{'right': 3}" in done.stdout, done.stdout + done.stderr
+    assert "3 passed, 0 failed" in done.stdout, done.stdout + done.stderr

@@ -43,8 +43,7 @@ def test_generated_kernels_agree_with_the_reference():
 
 
 def test_generated_kernels_with_numpys_promotion_agree_with_numpy():
-    command = [sys.executable, "-m", "tools.fuzz.promotion", "0", "10"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+    done = fuzz(0, 10, "--promotion")
     assert "10 passed, 0 failed" in done.stdout, done.stdout + done.stderr
 
 

@@ -18,10 +18,10 @@ def test_a_kernel_agrees_with_numpy_until_a_fault_is_planted(monkeypatch, fault,
     from tools.fuzz.arrays import cases
 
     case = cases.generate(seed)
-    assert case.compare(None, print) is None
+    assert case.compare(None) is None
     if cuda.get_current_device().is_cpu:
         take_out = faults.plant(fault)
         try:
-            assert case.compare(None, print).kind == "wrong result"
+            assert case.compare(None).kind == "wrong result"
         finally:
             take_out()

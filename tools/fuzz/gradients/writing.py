@@ -1,27 +1,8 @@
-"""Checks the gradients of generated kernels against central differences.
+"""Writes a kernel whose gradient finite differences can check."""
 
-    python -m tools.fuzz.gradients 0 2000      # the kernels with these seeds
-    python -m tools.fuzz.gradients 17 18 --show
-
-Every fourth kernel and its adjoint run under the race checker, and every third sums within warps as on a GPU.
-"""
-
-import argparse
-import collections
-import importlib.util
-import os
 import random
-import tempfile
-import traceback
-import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
-from unittest import mock
-
-import numpy as np
-
-from cuda_jit import cuda
 
 WIDTH = 4  # of each thread's row
 _VARIABLES = "abcd"
@@ -229,85 +210,3 @@ class Writer:
             *(f"    {each}" for each in kernel),
         ]
         return "\n".join(lines) + "\n"
-
-
-def _kernel_in(path: Path) -> cuda.CUDADispatcher:
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    assert spec and spec.loader
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module.kernel
-
-
-@cuda.jit
-def _weigh(loss, values, weights):
-    for k in range(values.size):
-        loss[0] += values.flat[k] * weights[k]
-
-
-def compare(seed: int, folder: Path) -> str:
-    """Gives "right", or "kinked" if no difference is steady enough to judge by. Raises if they disagree."""
-    writer, rng, path = Writer(seed), np.random.default_rng(seed), folder / f"kernel_{seed}.py"
-    path.write_text(writer.source())
-    with mock.patch.dict(os.environ, CUDA_JIT_CHECK=str(int(seed % 4 == 1))):
-        launch = _kernel_in(path)[writer.blocks, writer.threads]
-    count = writer.blocks * writer.threads
-    inputs = [rng.uniform(-1, 1, shape) for shape in ((count, WIDTH), 3, count + 9, (count, WIDTH))]
-    weights = cuda.to_device(rng.normal(size=count * WIDTH + 3))
-
-    def run(arrays: list[cuda.DeviceNDArray], loss: cuda.DeviceNDArray) -> None:
-        launch(*arrays)
-        for array in (arrays[0], arrays[1], arrays[3]):
-            _weigh[1, 1](loss, array, weights)
-
-    def loss_at(number: int, step: np.ndarray) -> float:
-        loss = cuda.to_device(np.zeros(1))
-        run([cuda.to_device(each + step if at == number else each) for at, each in enumerate(inputs)], loss)
-        return float(loss[0])
-
-    sources, loss = [cuda.to_device(each) for each in inputs], cuda.to_device(np.zeros(1))
-    with (
-        mock.patch("cuda_jit.gradients.launches.sums_in_warps", lambda _: seed % 3 == 0),
-        cuda.Tape() as tape,
-    ):
-        run(sources, loss)
-    wanted = [0, 1, 2, 3] if seed % 5 else [2 + seed % 2]
-    verdict = "right"
-    for number, gradient in zip(wanted, tape.gradient(loss, [sources[each] for each in wanted]), strict=True):
-        direction = rng.normal(size=inputs[number].shape)
-        coarse, fine = (
-            (loss_at(number, size * direction) - loss_at(number, -size * direction)) / (2 * size)
-            for size in (2e-6, 2e-7)
-        )
-        found = (gradient.copy_to_host() * direction).sum()
-        if not np.isclose(coarse, fine, 2e-6, 2e-6):
-            verdict = "kinked"
-        elif not np.isclose(found, coarse, 1e-5, 1e-5):
-            raise AssertionError(
-                f"along argument {number} the gradient gives {found}, and differences {coarse}"
-            )
-    return verdict
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("first", type=int)
-    parser.add_argument("stop", type=int)
-    parser.add_argument("--show", action="store_true", help="print each kernel")
-    arguments, verdicts = parser.parse_args(), collections.Counter[str]()
-    warnings.simplefilter("ignore")
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(arguments.first, arguments.stop):
-            if arguments.show:
-                print(Writer(seed).source())
-            try:
-                verdicts[compare(seed, Path(folder))] += 1
-            except Exception as error:
-                verdicts["failed"] += 1
-                print(f"seed {seed}:", *traceback.format_exception(error, limit=-2), flush=True)
-            if (seed + 1) % 100 == 0 or seed + 1 == arguments.stop:
-                print(f"up to seed {seed}: {dict(verdicts)}", flush=True)
-    raise SystemExit(verdicts["failed"] > 0)
-
-
-if __name__ == "__main__":
-    main()

@@ -2,30 +2,23 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from cuda_codegen.embedding import function_from
 from cuda_jit import cuda
 
-from ..case import Data
+from ..case import Data, Failure
+from ..self_checking import SelfChecking, assemble
 from .expressions import Expression, Expressions, Refused, checked, combine, constant
 from .inputs import ROWS, Scalar, draw_arguments, reference_globals
 
 _STATEMENTS = 12
 _OUTPUTS = {"f": np.float64, "u": np.uint64, "i": np.int64, "b": np.int64}  # which hold any value exactly
 _SAME = "def same(value):\n    return value\n"
-
-
-class Kernel(NamedTuple):
-    text: str  # of `item(i, *outputs, *arguments)`, whose outputs have a row for each thread `i`
-    arguments: dict[str, Data | Scalar]
-
-    def __str__(self) -> str:
-        return "\n".join([self.text, *(f"# {name} = {value!r}" for name, value in self.arguments.items())])
 
 
 def _leaves(arguments: dict[str, Data | Scalar]) -> list[Expression]:
@@ -93,48 +86,56 @@ class _Writer:
         return [*lines, f"{name} += {step}"], combine(f"{{0}} + {step}", either)
 
 
-def generate(seed: int) -> Kernel:
+def _outputs() -> list[Data]:
+    return [np.zeros((ROWS, _STATEMENTS), kind) for kind in (np.float64, np.uint64, np.int64)]
+
+
+@dataclass(frozen=True)
+class PromotionCase(SelfChecking):
+    text: str  # of `item(i, *outputs, *arguments)`, whose outputs have a row for each thread `i`
+    arguments: dict[str, Data | Scalar]
+    calls: bool  # whether `item` is a device function, compiled for its arguments' types, or else inlined
+
+    def __str__(self) -> str:
+        return "\n".join([self.text, *(f"# {name} = {value!r}" for name, value in self.arguments.items())])
+
+    def _in_python(self) -> list[Data]:
+        same, outputs = function_from(_SAME, "<same>", {}), _outputs()
+        item = function_from(self.text, "<item>", reference_globals() | {"same": same, "device_same": same})
+        with warnings.catch_warnings(action="ignore"):
+            for i in range(ROWS):
+                item(i, *outputs, *self.arguments.values())
+        return outputs
+
+    def _kernel(self) -> cuda.CUDADispatcher:
+        same = function_from(_SAME, "<same>", {})
+        device_same = cuda.jit(same, device=True, promotion="numpy")
+        scope = {"__name__": "generated", "np": np, "math": math, "same": same, "device_same": device_same}
+        item = function_from(self.text, "<item>", scope)
+        names = ", ".join(["a", "b", "c", *self.arguments])
+        text = f"def kernel({names}: cuda.Static):\n    item(cuda.grid(1), {names})\n"
+        callee = cuda.jit(item, device=True, promotion="numpy") if self.calls else item
+        function = function_from(text, "<kernel>", {"__name__": "generated", "cuda": cuda, "item": callee})
+        return cuda.jit(function, promotion="numpy")
+
+    def compare(self, assemble_for: str | None) -> Failure | None:
+        kernel, outputs = self._kernel(), _outputs()
+        kernel[2, ROWS // 2](*outputs, *self.arguments.values())
+        assemble(kernel, assemble_for)
+        wrong = [
+            (column, row, found[row, column], expected[row, column])
+            for found, expected in zip(outputs, self._in_python(), strict=True)
+            for row, column in np.argwhere(found != expected)
+        ]
+        return (
+            Failure("wrong result", "v{} in row {} is {!r}, not {!r}".format(*min(wrong))) if wrong else None
+        )
+
+
+def generate(seed: int) -> PromotionCase:
     random = Random(seed)
     arguments = draw_arguments(random)
     writer = _Writer(random, arguments)
     parameters = ", ".join(["i", "out_float64", "out_uint64", "out_int64", *arguments])
     lines = [line for number in range(_STATEMENTS) for line in writer.statement(number)]
-    return Kernel("\n    ".join([f"def item({parameters}):", *lines]), arguments)
-
-
-def _outputs() -> list[Data]:
-    return [np.zeros((ROWS, _STATEMENTS), kind) for kind in (np.float64, np.uint64, np.int64)]
-
-
-def _in_python(kernel: Kernel) -> list[Data]:
-    same, outputs = function_from(_SAME, "<same>", {}), _outputs()
-    item = function_from(kernel.text, "<item>", reference_globals() | {"same": same, "device_same": same})
-    with warnings.catch_warnings(action="ignore"):
-        for i in range(ROWS):
-            item(i, *outputs, *kernel.arguments.values())
-    return outputs
-
-
-def _compiled(kernel: Kernel, seed: int) -> Callable[..., None]:
-    same = function_from(_SAME, "<same>", {})
-    device_same = cuda.jit(same, device=True, promotion="numpy")
-    scope = {"__name__": "generated", "np": np, "math": math, "same": same, "device_same": device_same}
-    item = function_from(kernel.text, "<item>", scope)
-    names = ", ".join(["a", "b", "c", *kernel.arguments])
-    text = f"def kernel({names}: cuda.Static):\n    item(cuda.grid(1), {names})\n"
-    # A helper is inlined, and a device function is compiled for its arguments' types.
-    callee = cuda.jit(item, device=True, promotion="numpy") if seed % 2 else item
-    function = function_from(text, "<kernel>", {"__name__": "generated", "cuda": cuda, "item": callee})
-    return cuda.jit(function, promotion="numpy", cache=False)[2, ROWS // 2]
-
-
-def difference(seed: int) -> str | None:
-    """Says where the kernel and its reference first differ."""
-    kernel, outputs = generate(seed), _outputs()
-    _compiled(kernel, seed)(*outputs, *kernel.arguments.values())
-    wrong = [
-        (column, row, found[row, column], expected[row, column])
-        for found, expected in zip(outputs, _in_python(kernel), strict=True)
-        for row, column in np.argwhere(found != expected)
-    ]
-    return "v{} in row {} is {!r}, not {!r}".format(*min(wrong)) if wrong else None
+    return PromotionCase("\n    ".join([f"def item({parameters}):", *lines]), arguments, calls=seed % 2 == 1)

@@ -1,0 +1,1 @@
+"""Kernels whose gradients are compared with central differences."""
