@@ -18,4 +18,6 @@ class Float8(TypeName):
 
 
 float8_e4m3fn = Float8("float8_e4m3fn")
+"""A dtype of 8 bits, with 3 of mantissa. Its largest is 448, and it has no infinity."""
 float8_e5m2 = Float8("float8_e5m2")
+"""A dtype of 8 bits, with 2 of mantissa. Its largest is 57,344."""

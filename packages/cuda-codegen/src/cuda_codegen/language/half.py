@@ -13,3 +13,4 @@ class BrainFloat(TypeName):
 
 
 bfloat16 = BrainFloat("bfloat16")
+"""The float of 16 bits that has the range of float32: a cast, a dtype, and a type for signatures."""

@@ -12,6 +12,7 @@ _MARK = "cuda.Static"
 
 # To a type checker, `Static[int]` is `int`.
 Static: TypeAlias = Annotated[_T, _MARK]
+"""On a parameter, as in `mode: cuda.Static[str]`: compiles the argument's value into the kernel."""
 
 
 def _names_static(dotted: str, scope: Mapping[str, object]) -> bool:

@@ -15,7 +15,7 @@ _C_NAMES = {
 
 
 class Vector(TypeName):
-    """Called with numbers and vectors that have `count` components in all."""
+    """A vector type. Call it with numbers and vectors that have `count` components in all."""
 
     def __init__(self, element: str, count: int) -> None:
         super().__init__(f"{element}x{count}")

@@ -214,7 +214,7 @@ def declared_links(given: Any) -> tuple[LinkableCode, ...]:
 
 
 def linkables(given: object) -> tuple[LinkableCode, ...]:
-    """The same, frozen for linking now."""
+    """The code that a `link=` argument names, frozen for linking now."""
     return tuple(code.frozen() for code in declared_links(given))
 
 

@@ -162,7 +162,7 @@ def compiled(code: ForNvvm, target: str, options: OptionData, lto: bool = False)
 
 @forks_held()
 def llvm_text(program: Program, facts: Facts, schedule: str = "") -> str:
-    """What libNVVM reads."""
+    """The LLVM IR that libNVVM reads for a variant."""
     return "\n".join(for_nvvm(program, facts, None, schedule=schedule).modules)
 
 
@@ -214,7 +214,7 @@ def _for_host(program: Program, facts: Facts, schedule: str) -> tuple[bytes, dic
 
 @interrupts.held()
 def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Artifact:
-    """The code is right only for launches whose measures are within `facts`.
+    """Compiles one variant, which is right only for launches whose measures are within `facts`.
 
     With a schedule, it must be launched with the grid and the block of the manifest's "launch".
     """

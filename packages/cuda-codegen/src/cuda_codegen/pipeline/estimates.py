@@ -10,7 +10,7 @@ from cuda_codegen.variants.schedule import Machine
 
 @forks_held()
 def estimated_seconds(program: Program, measures: Mapping[str, int], machine: Machine) -> float:
-    """Of one launch with no schedule, to within a few times; 0 for tile code and for flat code."""
+    """The time of a launch with no schedule, to within a few times; 0 for tile code and flat code."""
     from cuda_codegen.analysis.work import seconds_of_launch, seconds_on_cpu
 
     if program.modules or program.tiles or not program.module.entry.structured:

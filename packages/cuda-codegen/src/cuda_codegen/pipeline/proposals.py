@@ -10,7 +10,7 @@ from cuda_codegen.variants.schedule import Machine, Proposal, Remark
 @forks_held()
 @collector_paused()
 def propose(program: Program, facts: Facts, machine: Machine, forced: bool = False) -> Proposal:
-    """With `forced`, it gives every legal kind of schedule, however small the launch."""
+    """The schedules worth timing for these facts; with `forced`, every legal kind, at any size."""
     from cuda_codegen.analysis.launch import Launch
     from cuda_codegen.passes import merge_blocks
     from cuda_codegen.pipeline.building import flattened

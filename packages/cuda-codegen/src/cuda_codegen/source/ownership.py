@@ -51,7 +51,7 @@ def is_plain_class(cls: type) -> bool:
 
 
 def is_users_object(value: object) -> bool:
-    """Whether it is an instance of such a class, or a plain namespace, whose attributes kernels can read."""
+    """Whether kernels can read its attributes: it is of a user's class, or a plain namespace."""
     cls = type(value)
     if cls is types.SimpleNamespace or (cls.__module__, cls.__name__) == ("argparse", "Namespace"):
         return True

@@ -43,7 +43,7 @@ def _described(name: str, axes: str | None) -> Description | None:
 
 
 def read_plain(signature: object) -> Described | None:
-    """None leaves it to Numba, which reads any other signature or says what is wrong with it."""
+    """Reads a signature of numbers and arrays. None leaves any other, and any mistake, to Numba."""
     if not isinstance(signature, str):
         return signature if isinstance(signature, Described) else None
     text = re.sub(r"\s*([][(),:])\s*", r"\1", signature.strip())

@@ -135,7 +135,9 @@ def _leaves(value: object) -> Iterator[object]:
 
 
 class Snapshot:
-    """`function` is a copy of the given one that later assignments and writes to arrays do not reach.
+    """A function with its captured values frozen.
+
+    `function` is a copy of the given one that later assignments and writes to arrays do not reach.
 
     Each callee is replaced by what `source_of` gives for it, and `itself` stands for a recursive
     function whose name is not bound yet.

@@ -18,5 +18,5 @@ def names_in(variable: str) -> set[str]:
 
 
 def overriding_settings() -> list[str]:
-    """Those that are set, and that a hit in a cache would ignore."""
+    """The compiler's settings that are set, and that a hit in a cache would ignore."""
     return [name for name in (FRONT_END, DUMP, SKIP) if names_in(name) - {"auto"}]

@@ -67,7 +67,7 @@ def usual_facts(program: Program) -> Facts:
 
 
 def shape_measures(program: Program) -> list[str]:
-    """The launches that one hot variant serves agree in these."""
+    """The measures in which all the launches of one hot variant agree."""
     return [*_CONFIGURATION, *(m for m in program.relevant if ".shape." in m or ".strides." in m)]
 
 

@@ -25,7 +25,7 @@ class ArrayTraits(NamedTuple):
 
 
 class Request(NamedTuple):
-    """Arrays are named as in `Program.parameters`."""
+    """Which gradients an adjoint is to compute. Arrays are named as in `Program.parameters`."""
 
     arrays: tuple[ArrayTraits, ...]
     varied: frozenset[str] = frozenset()  # those that depend on a source before the launch
@@ -92,8 +92,11 @@ class Derived(NamedTuple):
 
 
 class Gradient(NamedTuple):
-    """Both kernels take the launch's own arguments, the captured arrays, a shadow for each of `shadowed`, the
-    launch's bytes of dynamic shared memory as an int32, and an int32 array of the shape (words, threads)."""
+    """A kernel's adjoint, and the kernel that sizes its stack.
+
+    Both take the launch's own arguments, the captured arrays, a shadow for each of `shadowed`, the
+    launch's bytes of dynamic shared memory as an int32, and an int32 array of the shape (words, threads).
+    """
 
     adjoint: Derived
     shadowed: tuple[str, ...]

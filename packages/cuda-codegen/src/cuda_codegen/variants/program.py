@@ -25,7 +25,7 @@ class Checks(TypedDict, total=False):
 
 @dataclass(eq=False)
 class Program:
-    """Every field is what JSON can hold."""
+    """A kernel, compiled as far as is the same for every device and variant. JSON can hold each field."""
 
     entry: str
     signature: str

@@ -11,7 +11,10 @@ LaunchSizes = Mapping[tuple[int, int], int]
 
 
 class Size(NamedTuple):
-    """One of them. `parameter` is -1 for the block, and `axis` is -1 for an integer."""
+    """An integer of a launch that the code has as a constant.
+
+    `parameter` is -1 for the block, and `axis` is -1 for an integer argument.
+    """
 
     name: str  # of the measure: "n", "x.shape.1" or "blockDim.x"
     parameter: int
