@@ -45,6 +45,7 @@ nav:
       - API of the other packages: api-packages.md
   - Inside:
       - Architecture: architecture.md
+      - How each feature is built: internals.md
       - How it is tested: testing.md
 validation:
   anchors: warn
