@@ -247,3 +247,17 @@ def test_narrow_floats(dtype):
         narrow[1, 4](out, b)
     assert tape.gradient(out, x).copy_to_host().tolist() == [2 + 1 + 3, -4 + 1, 1 + 1, 6 + 1 + 1]
     assert tape.gradient(b, x).copy_to_host().tolist() == [6, -3, 2, 8]
+
+
+def test_assignments_between_arrays_that_may_overlap(check, rng):
+    @cuda.jit
+    def copy(target, source):
+        i = cuda.grid(1)
+        target[i] = source[i]
+        target[i] *= source[i]
+
+    def program(out, x):
+        copy[1, 2](x, x[:, ::-1])
+        copy[1, 2](out, x)
+
+    check(program, (2, 4), rng.normal(size=(2, 4)) / 2 + 0.5)

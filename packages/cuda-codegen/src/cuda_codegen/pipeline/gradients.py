@@ -1,6 +1,7 @@
 """From a kernel's Program to the Programs that compute its gradient."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from types import CodeType
 
@@ -13,10 +14,11 @@ from cuda_codegen.ir import printer
 from cuda_codegen.ir.module import Function, Module
 from cuda_codegen.ir.ops import Block, Location, Op, callee_name
 from cuda_codegen.ir.types import I32, VOID
-from cuda_codegen.ir.values import IntConstant, Parameter, Value, integer
+from cuda_codegen.ir.values import TRUE, IntConstant, Parameter, Value, integer
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.inline import inline_the_rest
+from cuda_codegen.passes.sharing import settle_sharing
 from cuda_codegen.pipeline import passes
 from cuda_codegen.support import interrupts
 from cuda_codegen.support.collector import collector_paused
@@ -41,6 +43,7 @@ class _Derivation:
             for array in request.arrays
             if array.captured_at
         }
+        _leave_out_overlaps(program, module, request)
         dynamic_bytes = Parameter(I32, "<shared>")
         self.kernel = kernel = Kernel(module, request, _replacements(module, captured, dynamic_bytes))
         self.shadowed = tuple(array.name for area in kernel.active_areas for array in area.arrays)
@@ -111,6 +114,13 @@ def _arrays_in(roots: Iterable[object]) -> frozenset[str]:
     return frozenset(root.name.removesuffix(".data") for root in roots if isinstance(root, Parameter))
 
 
+def _leave_out_overlaps(program: Program, module: Module, request: Request) -> None:
+    """An assignment from an array that overlaps no other argument needs only its plain loop."""
+    sizes = Counter(array.group for array in request.arrays)
+    facts = {f"{array.name}.overlaps": (0, 0) for array in request.arrays if sizes[array.group] == 1}
+    settle_sharing(module, Launch(program.parameters, facts))
+
+
 def _replacements(module: Module, captured: Mapping[int, Value], dynamic_bytes: Value) -> dict[Value, Value]:
     """Captured arrays become arguments, and the kernel sees only its own dynamic shared memory."""
     found: dict[Value, Value] = {}
@@ -123,6 +133,8 @@ def _replacements(module: Module, captured: Mapping[int, Value], dynamic_bytes: 
                 found[op] = dynamic_bytes
             case Op(primitive=("since", _)):  # what older GPUs do gives the same, with shuffles
                 found[op] = integer(I32, 0)
+            case Op(primitive=("differentiating",)):
+                found[op] = TRUE
     return found
 
 

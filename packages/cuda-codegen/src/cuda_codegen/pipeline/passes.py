@@ -22,6 +22,7 @@ from cuda_codegen.passes.aliasing import describe_memory
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.passes.flatten import flatten
 from cuda_codegen.passes.fold import fold_constants
+from cuda_codegen.passes.forwards import keep_forward_code
 from cuda_codegen.passes.fuse import fuse_multiply_adds
 from cuda_codegen.passes.inline import inline
 from cuda_codegen.passes.jumps import shorten_jumps
@@ -41,6 +42,7 @@ class Contents(NamedTuple):
     small_arrays: bool
     sharing: bool
     tiles: bool
+    adjoint_code: bool
 
 
 @dataclass
@@ -66,11 +68,13 @@ class Unit:
         rare = [
             op
             for op in self.module.ops()
-            if op.code in ("alloca", "tile") or op.primitive == ("sharing", "possible")
+            if op.code in ("alloca", "tile")
+            or op.primitive in (("sharing", "possible"), ("differentiating",))
         ]
         small_arrays = any(isinstance(op, Slot) and op.is_fresh for op in rare)
         tiles = any(op.code == "tile" for op in rare)
-        return Contents(small_arrays, any(op.primitive for op in rare), tiles)
+        asked = {name for op in rare for name in op.primitive}
+        return Contents(small_arrays, "sharing" in asked, tiles, "differentiating" in asked)
 
 
 class Pass(NamedTuple):
@@ -179,6 +183,7 @@ ONCE = [
     Pass("fuse", _on_functions(fuse_multiply_adds), lambda unit: unit.options["opt"]),
 ]
 FOR_EACH_SCHEDULE = [
+    Pass("forwards", _on_functions(keep_forward_code), lambda unit: unit.contents.adjoint_code),
     Pass("tiles", _lower_tiles, _still_has_tiles, required=True),
     Pass(
         "hide-approximations",

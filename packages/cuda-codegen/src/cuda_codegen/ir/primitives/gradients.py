@@ -4,6 +4,7 @@ stop_<type>           its argument, which counts as a constant
 slope_<type>_<type>   its first argument, which also changes with the second, at the rate of the third
 known_<function>_<part>_<type>   its first argument, a part of a function's result; the function's arguments
                       and its whole result follow
+differentiating       true in an adjoint, and false in the kernel itself
 nearly_div, nearly_sqrt   of float32, within 2 units of the last place, and with no branch on a GPU
 meet, meet_or         as `barrier` and `barrier_or`, but the lanes of a warp need not wait at the same one
 """
@@ -20,6 +21,10 @@ _NEARLY = {
 
 def _first(declaration: Declaration, *_: str) -> str:
     return f"ret {declaration.result} %a"
+
+
+def _false(_: Declaration) -> str:
+    return "ret i1 false"
 
 
 def _meet_on_gpu(_: Declaration, *reduction: str) -> str:
@@ -41,6 +46,7 @@ FAMILIES.update(
     stop=Family(Effect.PURE, _first, _first),
     slope=Family(Effect.PURE, _first, _first),
     known=Family(Effect.PURE, _first, _first),
+    differentiating=Family(Effect.PURE, _false, _false),
     nearly=Family(Effect.PURE, _nearly_on_gpu, _nearly_on_host),
     meet=FAMILIES["barrier"]._replace(gpu=_meet_on_gpu),
 )

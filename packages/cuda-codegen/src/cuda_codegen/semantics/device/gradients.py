@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from cuda_codegen.ir.types import F64
+from cuda_codegen.ir.types import F64, I1
 from cuda_codegen.ir.values import Value
 from cuda_codegen.language import gradients
 from cuda_codegen.semantics.arrays import Array
@@ -10,7 +10,7 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert
 from cuda_codegen.semantics.narrow_floats.halves import Half
 from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, Complex, Num
-from cuda_codegen.semantics.registry import builtin
+from cuda_codegen.semantics.registry import builtin, intrinsic
 
 
 def _is_float(datum: Datum) -> bool:
@@ -33,15 +33,22 @@ def _items(code: Code, array: Array) -> list[Datum]:
     return items_of(code, array)
 
 
+@intrinsic
+def differentiating(code: Code) -> Num:
+    """For our library: whether this code is being run again by an adjoint."""
+    return Num(code, code.primitive("differentiating", I1))
+
+
 @builtin(gradients.stop_gradient)
 def _stop(code: Code, value: Datum) -> Datum:
     if isinstance(value, Tuple):
         return Tuple([_stop(code, item) for item in value.items], value.named)
     if isinstance(value, Array):
-        from cuda_codegen.semantics.small.storage import from_items
+        from cuda_codegen.semantics.small.storage import filled
 
-        items = [_stop(code, item) for item in _items(code, value)]
-        return from_items(code, _shape(code, value), value.kind.element, items)
+        return filled(
+            code, _shape(code, value), value.kind.element, lambda at: _stop(code, value.at(code, at))
+        )
     if not (_is_float(value) or isinstance(value, Complex)):
         return value
     return _with_parts(

@@ -10,6 +10,7 @@ from cuda_codegen.semantics.arrays import Array, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert, zero_of
 from cuda_codegen.semantics.maths.ufunc_loops import find_loop
+from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.small import arguments, dtypes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
 from cuda_codegen.semantics.small.creation import zeros
@@ -18,20 +19,29 @@ from cuda_codegen.semantics.small.products import matmul
 from cuda_codegen.semantics.small.storage import FIRST, Positions
 from cuda_codegen.semantics.small.views import flipped, in_c_order, sliced, with_new_axes
 
+_UNNAMED = "αβγδεζηθικλμ"  # for the axes of `...`, from the last
+
 
 def _read_subscripts(
     text: str | None, shapes: Sequence[tuple[int, ...]]
 ) -> tuple[list[str], str, dict[str, int]]:
     """The letters of each operand and of the result, and each letter's length."""
     given, arrow, result = "".join((text or "").split()).partition("->")
-    inputs, letters = given.split(","), given.replace(",", "")
     if not arrow:
-        result = "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
+        result = "..." + "".join(
+            sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1)
+        )
+    inputs = given.split(",")
+    for position, (own, shape) in enumerate(zip(inputs, shapes, strict=False)):
+        unnamed = max(len(shape) - len(own.replace("...", "")), 0)
+        inputs[position] = own.replace("...", _UNNAMED[:unnamed][::-1])
+    letters = "".join(inputs)
+    result = result.replace("...", "".join(letter for letter in reversed(_UNNAMED) if letter in letters))
     is_valid = all(map(str.isalpha, letters)) and len(set(result) & set(letters)) == len(result)
     if not is_valid or list(map(len, inputs)) != list(map(len, shapes)):
         raise Refusal(
             f"the subscripts {text!r} do not suit operands of shapes {' '.join(map(str, shapes))}",
-            "write one letter for each axis, with no `...`",
+            "write one letter for each axis, or `...` for several",
         )
     lengths = dict.fromkeys(letters, 1)
     for letter, extent in zip(letters, (extent for shape in shapes for extent in shape), strict=True):
@@ -68,9 +78,13 @@ def _einsum(code: Code, subscripts: Datum, *operands: Datum, optimize: Datum = N
         extents = storage.values([lengths[letter] for letter in summed])
         return fold_positions(code, extents, [zero_of(code, wide)], step)[0]
 
-    found = storage.computed(code, tuple(lengths[letter] for letter in result), element, item_at)
-    is_view_in_numpy = isinstance(found, Array) and len(arrays) == 1 and not summed
-    return storage.read_only(code, storage.as_array(code, found)) if is_view_in_numpy else found
+    shape = tuple(lengths[letter] for letter in result)
+    if result and len(arrays) == 1 and not summed:  # NumPy gives a view
+        steps = dict.fromkeys(result, Num(code, FIRST))
+        for letter, stride in zip(inputs[0], arrays[0].strides(code), strict=True):
+            steps[letter] += Num(code, stride)
+        return storage.strided(code, arrays[0], storage.values(shape), [step.ir for step in steps.values()])
+    return storage.computed(code, shape, element, item_at)
 
 
 @defines(np.kron)

@@ -9,15 +9,17 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from cuda_codegen.ir.values import Value
+from cuda_codegen.language.gradients import stop_gradient
 from cuda_codegen.semantics.arrays import Array, each_position, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert, zero_of
+from cuda_codegen.semantics.device.gradients import differentiating
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import INT64, Complex, ComplexKind, Num, Real, libm, number, where
 from cuda_codegen.semantics.registry import apply
-from cuda_codegen.semantics.small import arguments, dtypes, shapes, solvers, storage
+from cuda_codegen.semantics.small import arguments, dtypes, shapes, slopes, solvers, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
 from cuda_codegen.semantics.small.creation import identity
 from cuda_codegen.semantics.small.elementwise import conjugate, operate
@@ -74,6 +76,16 @@ def _each_matrix(code: Code, arrays: Sequence[Array], visit: Callable[..., objec
     each_position(
         code, arrays[0].shape[:-2], lambda at: visit(*(storage.subarray(code, array, at) for array in arrays))
     )
+
+
+def _as_constant(code: Code, a: Array) -> Array:
+    """A copy with no gradient."""
+    return storage.as_array(code, apply(code, stop_gradient, a))
+
+
+def _in_adjoint(code: Code, function: Callable[..., None], *given: Datum) -> None:
+    with code.when(*apply(code, differentiating).parts()):
+        code.run(function, *given)
 
 
 # Linear systems
@@ -188,11 +200,15 @@ def _eigen(code: Code, a: Array, triangle: Datum, has_vectors: bool) -> list[Arr
     *stack, count, _ = storage.shape_of(code, matrices)
     values = storage.new(code, (*stack, count), dtypes.real_part(element))
     vectors = identity(code, (*stack, count if has_vectors else 0, count), element)
-    _each_matrix(
-        code,
-        [matrices, values, vectors],
-        lambda *views: code.run(solvers.eigenvectors, *views, *_constants(code, element)),
-    )
+    one, epsilon = _constants(code, element)
+
+    def decompose(matrix: Array, *factors: Array) -> None:
+        used_up = _as_constant(code, matrix) if has_vectors else matrix
+        code.run(solvers.eigenvectors, used_up, *factors, one, epsilon)
+        if has_vectors and count:
+            _in_adjoint(code, slopes.follow_eigenvectors, matrix, *factors, epsilon)
+
+    _each_matrix(code, [matrices, values, vectors], decompose)
     return [values, vectors]
 
 
@@ -206,29 +222,42 @@ def _eigvalsh(code: Code, a: Array, UPLO: Datum = NONE) -> Array:
     return _eigen(code, a, UPLO, has_vectors=False)[0]
 
 
-def _decomposed(code: Code, a: Array, has_vectors: bool) -> tuple[Array, Array, Array]:
-    """The left singular vectors, the values and the right vectors. Vectors are columns."""
+def _decomposed(code: Code, a: Array, has_vectors: bool, is_followed: bool = False) -> list[Array]:
+    """The left singular vectors, the values and the right vectors. Vectors are columns.
+
+    Where there are vectors, they and the values have gradients only with `is_followed`.
+    """
     element, shape = _element(a), storage.shape_of(code, a)
-    if len(shape) != 2 or 0 in shape or isinstance(element, ComplexKind):
-        raise Refusal(f"singular values are found for one real matrix, not for {element} of shape {shape}")
-    if shape[0] < shape[1]:
-        return _decomposed(code, swapped(code, a, 0, 1), has_vectors)[::-1]
-    left, right = (identity(code, (count if has_vectors else 0, count), element) for count in shape)
-    values, copy = storage.new(code, shape[1:], element), storage.copy_of(code, a, element)
-    code.run(solvers.singular_vectors, copy, left, values, right, *_constants(code, element))
-    return left, values, right
+    if len(shape) < 2 or 0 in shape or isinstance(element, ComplexKind):
+        raise Refusal(f"singular values are found for real matrices, not for {element} of shape {shape}")
+    *stack, rows, columns = shape
+    if rows < columns:
+        return _decomposed(code, swapped(code, a, -2, -1), has_vectors, is_followed)[::-1]
+    left, right = (
+        identity(code, (*stack, count if has_vectors else 0, count), element) for count in (rows, columns)
+    )
+    values, (one, epsilon) = storage.new(code, (*stack, columns), element), _constants(code, element)
+
+    def decompose(matrix: Array, *factors: Array) -> None:
+        used_up = _as_constant(code, matrix) if has_vectors else matrix
+        code.run(solvers.singular_vectors, used_up, *factors, one, epsilon)
+        if is_followed:
+            _in_adjoint(code, slopes.follow_singular_vectors, matrix, *factors, epsilon)
+
+    _each_matrix(code, [storage.copy_of(code, a, element), left, values, right], decompose)
+    return [left, values, right]
 
 
 @defines(np.linalg.svd)
 def _svd(code: Code, a: Array, full_matrices: Datum = NONE, compute_uv: Datum = NONE) -> Datum:
     has_vectors = bool(arguments.integer(code, compute_uv, "compute_uv", 1))
-    left, values, right = _decomposed(code, a, has_vectors)
+    left, values, right = _decomposed(code, a, has_vectors, is_followed=has_vectors)
     if not has_vectors:
         return values
     if not arguments.integer(code, full_matrices, "full_matrices", 1):
-        (count,) = storage.shape_of(code, values)
-        left, right = (storage.copy_of(code, sliced(code, each, 1, 0, count)) for each in (left, right))
-    return Tuple([left, values, storage.copy_of(code, swapped(code, right, 0, 1))], SVDResult)
+        count, last = storage.shape_of(code, values)[-1], left.kind.ndim - 1
+        left, right = (storage.copy_of(code, sliced(code, each, last, 0, count)) for each in (left, right))
+    return Tuple([left, values, storage.copy_of(code, swapped(code, right, -2, -1))], SVDResult)
 
 
 @defines(np.linalg.svdvals)
@@ -238,6 +267,11 @@ def _svdvals(code: Code, x: Array) -> Array:
 
 def _pseudo_inverse(code: Code, a: Array, cutoff: Datum, default: float) -> tuple[Array, Array, Array]:
     """Also which singular values count, and those values. The cutoff is a share of the largest."""
+    if a.kind.ndim != 2:
+        raise Refusal(
+            f"this takes one matrix, not an array of {a.kind.ndim} dimensions", "loop over the stack"
+        )
+    a = storage.as_array(code, a, _element(a))
     left, values, right = _decomposed(code, a, has_vectors=True)
     (count,), element = storage.shape_of(code, values), values.kind.element
     share = convert(code, cutoff, element) if is_given(cutoff) else _one(code, element).like(default)
@@ -245,11 +279,10 @@ def _pseudo_inverse(code: Code, a: Array, cutoff: Datum, default: float) -> tupl
     counts = storage.as_array(code, operate(code, np.greater, values, least))
     scaled = operate(code, np.divide, sliced(code, right, 1, 0, count), values)
     kept = storage.as_array(code, apply(code, np.where, counts, scaled, zero_of(code, element)))
-    return (
-        storage.as_array(code, matmul(code, kept, swapped(code, sliced(code, left, 1, 0, count), 0, 1))),
-        counts,
-        values,
-    )
+    inverse = storage.as_array(code, matmul(code, kept, swapped(code, sliced(code, left, 1, 0, count), 0, 1)))
+    _in_adjoint(code, slopes.follow_pseudo_inverse, a, inverse)
+    _in_adjoint(code, slopes.follow_singular_values, a, left, values, right)
+    return inverse, counts, values
 
 
 def _default_cutoff(code: Code, a: Array) -> float:

@@ -9,6 +9,9 @@ import math
 
 import numpy as np
 
+from cuda_codegen.language.gradients import stop_gradient
+from cuda_codegen.semantics.device.gradients import differentiating
+
 Matrix = np.ndarray
 Item = np.inexact  # of a matrix
 MOST_SWEEPS = 40  # Jacobi's method needs about ten, and only a NaN keeps it going
@@ -16,6 +19,12 @@ MOST_SWEEPS = 40  # Jacobi's method needs about ten, and only a NaN keeps it goi
 
 def _size(item: complex) -> float:
     return abs(item.real) + abs(item.imag)
+
+
+def _zero_that_follows(item: Item, a: Matrix) -> Item:
+    """Zero in the matrix's dtype, with the item's gradient."""
+    zero: Item = item - stop_gradient(item) if differentiating() else a.dtype.type(0)
+    return zero
 
 
 def _exchange_rows(a: Matrix, first: int, second: int, start: int) -> None:
@@ -33,13 +42,15 @@ def eliminate(a: Matrix, b: Matrix, one: float, epsilon: float) -> tuple[float, 
                 _exchange_rows(b, k, row, 0)
                 sign = -sign
         is_singular |= a[k, k] == a.dtype.type(0)
+        if differentiating() and a[k, k] == a.dtype.type(0):
+            a[k, k] += epsilon * epsilon  # a determinant of zero has slopes, which are those just beside it
         for row in range(k + 1, count):
             factor = a[row, k] / a[k, k]
             for column in range(k + 1, count):
                 rest = a[row, column] - factor * a[k, column]
                 # Of a row that is a multiple of another, a fused multiply-add leaves the factor's rounding.
                 is_noise = _size(rest) < epsilon * _size(a[row, column])
-                a[row, column] = a.dtype.type(0) if is_noise else rest
+                a[row, column] = _zero_that_follows(rest, a) if is_noise else rest
             for column in range(b.shape[1]):
                 b[row, column] -= factor * b[k, column]
     return sign, is_singular
@@ -74,8 +85,7 @@ def determinant(a: Matrix, nothing: Matrix, one: float, epsilon: float) -> Item:
     product: Item = a.dtype.type(sign)
     for k in range(len(a)):
         product *= a[k, k]
-    zero: Item = a.dtype.type(0)
-    return zero if is_singular else product
+    return _zero_that_follows(product, a) if is_singular else product
 
 
 def cholesky(a: Matrix, one: float) -> bool:

@@ -11,6 +11,7 @@ from cuda_codegen.ir.types import F64, I64
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
+from cuda_codegen.semantics.device.gradients import differentiating
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, ComplexKind, Num, number, where
 from cuda_codegen.semantics.registry import apply
@@ -98,7 +99,7 @@ def interpolated(x: float, places: np.ndarray, heights: np.ndarray) -> float:
     after = insertion_point(places, x, True)
     if math.isnan(x):
         return x
-    if after == 0 or after == len(places) or places[after - 1] == x:
+    if after == 0 or after == len(places) or (places[after - 1] == x and not differentiating()):
         return np.float64(heights[max(after - 1, 0)])
     start, height = np.float64(places[after - 1]), np.float64(heights[after - 1])
     slope: float = (heights[after] - height) / (places[after] - start)

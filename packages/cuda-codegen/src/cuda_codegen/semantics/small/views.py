@@ -7,11 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from cuda_codegen.ir.types import I64
-from cuda_codegen.ir.values import Value, integer
-from cuda_codegen.semantics.arrays import Array
+from cuda_codegen.ir.values import TRUE, Value, integer
+from cuda_codegen.semantics.arrays import Array, as_index
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple
+from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import BOOL, INT64, ComplexKind, Num, number, where
 from cuda_codegen.semantics.registry import Attribute, Method, apply
 from cuda_codegen.semantics.small import arguments, shapes, storage
@@ -166,16 +167,22 @@ def _squeeze(code: Code, a: Array, axis: Datum = NONE) -> Array:
 
 
 @defines(np.broadcast_to, takes_numbers=True)
-def _broadcast_to(code: Code, array: Array, shape: Datum) -> Array | None:
-    if not array.kind.is_small:  # Numba's takes any size
-        return None
-    old, new = storage.shape_of(code, array), arguments.integers(code, shape, "`shape`")
-    if shapes.broadcast([old, new]) != new:
-        raise Refusal(f"an array of shape {old} cannot be broadcast to {new}")
-    own = [FIRST if extent == 1 else stride for extent, stride in zip(old, array.strides(code), strict=True)]
-    return storage.read_only(
-        code, storage.strided(code, array, storage.values(new), [FIRST] * (len(new) - len(old)) + own)
-    )
+def _broadcast_to(code: Code, array: Array, shape: Datum) -> Array:
+    asked = [as_index(each) for each in (shape.items if isinstance(shape, Tuple) else [shape])]
+    new = [each.to(I64) for each in asked if each is not None]
+    added = len(new) - array.kind.ndim
+    if len(new) < len(asked) or added < 0:
+        raise Refusal(f"an array of {array.kind.ndim} dimensions cannot be broadcast to {shape.kind}")
+    strides = [FIRST] * added
+    for extent, stride, wanted in zip(array.shape, array.strides(code), new[added:], strict=True):
+        misfits = (Num(code, extent) != 1) & (Num(code, extent) != wanted)
+        if misfits.ir is TRUE:
+            raise Refusal(
+                f"an array of shape {storage.shape_of(code, array)} cannot be broadcast to this shape"
+            )
+        fail_if(code, misfits.ir, ValueError, "the array cannot be broadcast to this shape")
+        strides.append(where(Num(code, extent) == 1, 0, Num(code, stride)).ir)
+    return storage.read_only(code, storage.strided(code, array, [each.ir for each in new], strides))
 
 
 # Other orders

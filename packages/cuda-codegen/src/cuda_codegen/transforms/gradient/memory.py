@@ -73,7 +73,7 @@ class Areas:
         return self._areas[self._leader(self._root(address))]
 
     def touched_by(self, op: Op) -> list[Area]:
-        if op.code in DERIVED or op.code == "icmp":
+        if op.code in DERIVED or op.code == "icmp" or op.primitive[:1] == ("sharing",):
             return []
         return [self.of(pointer) for pointer in pointers_of(op)]
 

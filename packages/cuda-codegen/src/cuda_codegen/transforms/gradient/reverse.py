@@ -56,7 +56,7 @@ class Sweep:
         self._writer, self._reversal, self._kernel = writer, reversal, reversal.kernel
         self._plan, self._debts = reversal.plan, reversal.debts
         self._recall = Recall(writer, self._kernel, self._plan, stack)
-        self._shadows = Shadows(writer, self._kernel)
+        self._shadows = Shadows(writer, self._kernel, reversal.addresses)
         self._rotating: Collection[Debt] = ()
 
     # Gradients as variables

@@ -7,8 +7,9 @@ from cuda_codegen.ir.module import Memory
 from cuda_codegen.ir.ops import Access, Block, Op, Slot, callee_name
 from cuda_codegen.ir.primitives import MEMORY_PREFIX
 from cuda_codegen.ir.types import F32, I8, I16, I32, I64, PTR, Float, Int, Row, Type, aligned, size_of
-from cuda_codegen.ir.values import Parameter, Value, integer, zero
+from cuda_codegen.ir.values import FALSE, TRUE, Parameter, Value, integer, zero
 from cuda_codegen.semantics.numbers import Num
+from cuda_codegen.transforms.gradient.derivatives import gradient_type
 from cuda_codegen.transforms.gradient.idioms import store
 from cuda_codegen.transforms.gradient.kernel import Kernel
 from cuda_codegen.transforms.gradient.memory import DYNAMIC, Area, is_address
@@ -131,8 +132,8 @@ class Addresses:
 class Shadows:
     """`op` is an access of the original code, and `address` is where its gradient lies."""
 
-    def __init__(self, writer: Writer, kernel: Kernel) -> None:
-        self._writer, self._kernel = writer, kernel
+    def __init__(self, writer: Writer, kernel: Kernel, addresses: Addresses) -> None:
+        self._writer, self._kernel, self._addresses = writer, kernel, addresses
 
     def _area(self, op: Op) -> Area:
         return self._kernel.areas.of(accessed(op)[0])
@@ -192,30 +193,54 @@ class Shadows:
     def read(self, op: Op, address: Value) -> Value:
         return self._widened(op, self._writer.load(self._stored_type(op), address, self._alignment(op)))
 
+    def _is_own(self, op: Op, address: Value) -> Value:
+        """Whether no other thread touches the item. A GPU has no atomics for one in a local array."""
+        writer, area = self._writer, self._area(op)
+        if self._kernel.is_owned(area):
+            return TRUE
+        is_local = Num(writer, FALSE)
+        for slot in (root for root in area.roots if isinstance(root, Slot)):
+            offset = Num(writer, writer.primitive("sharing_distance", I64, self._addresses.of(slot), address))
+            is_local |= (offset >= 0) & (offset < size_of(slot.element))
+        return is_local.ir
+
     def add(self, op: Op, address: Value, gradient: Value) -> None:
         writer = self._writer
-        if self._kernel.is_owned(self._area(op)):
+
+        def plainly() -> None:
             total = writer.arithmetic("fadd", self.read(op, address), gradient)
             writer.append(store(self._narrowed(op, total), address, self._alignment(op)))
-        else:
+
+        def atomically() -> None:
             addend = self._narrowed(op, gradient)
             writer.primitive(f"atomic_add_{self._form(op)}", addend.type, address, addend)
+
+        writer.branch(self._is_own(op, address), plainly, atomically)
 
     def take(self, op: Op, address: Value) -> Value:
         """Leaves zero, since what the store replaced has no effect.
 
         Threads may all store one value to one item. Exactly one of them then gets its gradient.
         """
-        writer, kernel, area, kind = self._writer, self._kernel, self._area(op), self._stored_type(op)
-        if kernel.is_owned(area):
-            gradient = self.read(op, address)
-            if not (
-                area.arrays
-                and area.names.isdisjoint(kernel.request.varied)
-                and is_written_once(kernel.tree, area)
-            ):
-                writer.append(store(zero(kind), address, self._alignment(op)))
-            return gradient
+        writer, taken = self._writer, ("taken", op)
+        writer.branch(
+            self._is_own(op, address),
+            lambda: writer.write(taken, self._take_plainly(op, address)),
+            lambda: writer.write(taken, self._take_atomically(op, address)),
+        )
+        gradient = writer.latest(taken, gradient_type(self._stored_type(op)))
+        writer.forget(taken)
+        return gradient
+
+    def _take_plainly(self, op: Op, address: Value) -> Value:
+        kernel, area, gradient = self._kernel, self._area(op), self.read(op, address)
+        is_result = area.arrays and area.names.isdisjoint(kernel.request.varied)
+        if not (is_result and is_written_once(kernel.tree, area)):
+            self._writer.append(store(zero(self._stored_type(op)), address, self._alignment(op)))
+        return gradient
+
+    def _take_atomically(self, op: Op, address: Value) -> Value:
+        writer, kind = self._writer, self._stored_type(op)
         if kind is I16:  # which no instruction exchanges
             odd = Num(writer, writer.cast("ptrtoint", address, I64)) & 2
             shift = odd.to(I32) * 8
