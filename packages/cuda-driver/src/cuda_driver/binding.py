@@ -4,12 +4,14 @@ import contextlib
 import ctypes
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from cuda_driver.errors import CudaDriverError, CudaSupportError, NoGpuError, api_error
 
+_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 _STUB_LIBRARY = 34
 _NO_DEVICE = 100
 _ABI_VERSION = 12000
@@ -47,8 +49,14 @@ def _fork_error() -> CudaDriverError:
     )
 
 
+def _has_gpu() -> bool:
+    if sys.platform == "win32":
+        return os.path.exists(os.path.expandvars(rf"%SystemRoot%\System32\{_LIBRARY}"))
+    return any(name.removeprefix("nvidia").isdigit() for name in os.listdir("/dev"))
+
+
 def _no_driver(reason: object) -> CudaSupportError:
-    if any(name.removeprefix("nvidia").isdigit() for name in os.listdir("/dev")):
+    if _has_gpu():
         return CudaSupportError(f"This machine has a GPU, but its driver cannot be loaded: {reason}")
     return NoGpuError(f"No CUDA driver was found: {reason}")
 
@@ -69,7 +77,7 @@ def _split_version(version: int) -> tuple[int, int]:
 @functools.cache
 def _initialise() -> Any:
     try:
-        library = ctypes.CDLL("libcuda.so.1")  # spares machines without a GPU the import of the bindings
+        library = ctypes.CDLL(_LIBRARY)  # spares machines without a GPU the import of the bindings
     except OSError as error:
         raise _no_driver(error) from None
     _require_cuda_12(library)
@@ -85,11 +93,12 @@ def _initialise() -> Any:
 
     (code,) = driver.cuInit(0)  # repeats the result of the first
     if code == _STUB_LIBRARY:
-        raise _no_driver("libcuda.so.1 is the toolkit's stub")
+        raise _no_driver(f"{_LIBRARY} is the toolkit's stub")
     if code:
         kind = NoGpuError if code == _NO_DEVICE else CudaSupportError
         raise kind(f"Error at driver init: {api_error(code, 'cuInit')}")
-    os.register_at_fork(after_in_child=_close_in_child)
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_close_in_child)
     return driver
 
 

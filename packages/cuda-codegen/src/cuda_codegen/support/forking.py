@@ -107,11 +107,12 @@ class _Gate:
 
 
 _gate = _Gate()
-os.register_at_fork(
-    before=_gate.before_fork,
-    after_in_parent=_gate.after_fork_in_parent,
-    after_in_child=_gate.after_fork_in_child,
-)
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_gate.before_fork,
+        after_in_parent=_gate.after_fork_in_parent,
+        after_in_child=_gate.after_fork_in_child,
+    )
 
 
 @contextlib.contextmanager

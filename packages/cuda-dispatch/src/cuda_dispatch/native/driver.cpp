@@ -1,8 +1,7 @@
 #include "driver.h"
 
-#include <pthread.h>
-
 #include "cpu/blocks.h"
+#include "system.h"
 
 Driver driver;
 
@@ -19,7 +18,7 @@ bool resolve(PyObject* package, const char* name, Function& function) {
 
 PyObject* use_gpu(PyObject*, PyObject* default_stream) {
   // A forked child cannot use CUDA: its launches must reach Python, which says so.
-  [[maybe_unused]] static int once = pthread_atfork(nullptr, nullptr, [] { driver = {}; });
+  [[maybe_unused]] static bool once = after_fork_in_child([] { driver = {}; });
   Owned package(PyImport_ImportModule("cuda_driver"));
   Driver gpu{};
 #define RESOLVE(name) resolve(package.get(), #name, gpu.name)

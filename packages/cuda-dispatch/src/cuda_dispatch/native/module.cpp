@@ -7,6 +7,7 @@
 #include "launch/ordering.h"
 #include "launch/overload.h"
 #include "memory/pool.h"
+#include "system.h"
 
 static PyMethodDef functions[] = {
     {"use_gpu", use_gpu, METH_O, "Launch through the CUDA driver; stream 0 means the given stream."},
@@ -35,7 +36,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "cuda_dispatch._native",
 
 PyMODINIT_FUNC PyInit__native() {
   Owned module(PyModule_Create(&definition));
-  bool ready = module && load_numpy_scalar_types() && add_array_type(module.get()) &&
+  bool ready = module && learn_main_thread() && load_numpy_scalar_types() && add_array_type(module.get()) &&
                add_launcher_type(module.get()) && add_overload_type(module.get()) &&
                add_dispatcher_type(module.get()) && add_pool_type(module.get());
   return ready ? module.release() : nullptr;

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "compiler.h"
+
 struct Release {
   void operator()(PyObject* object) const { Py_DECREF(object); }
 };
@@ -38,7 +40,7 @@ class SmallVector {
   const T& operator[](size_t index) const { return data_[index]; }
 
  private:
-  [[gnu::noinline, gnu::cold]] void reserve(size_t capacity) {
+  SELDOM_CALLED void reserve(size_t capacity) {
     std::unique_ptr<T[]> larger(new T[capacity]);
     std::memcpy(larger.get(), data_, size_ * sizeof(T));
     heap_ = std::move(larger);

@@ -9,11 +9,11 @@ from typing import Any
 
 from cuda_driver import foreign
 from cuda_driver.binding import Caller, bindings
+from cuda_driver.gpu.flags import create_flag, free_flag, is_raised, raise_function
 
 _LEGACY_STREAM = 1
 _IMPLICIT_CAPTURE = 906  # what the legacy stream answers while a stream that it waits for is capturing
 _NO_DESTRUCTOR_SYNC = _MOVE = 1
-_SEMAPHORE_BYTES = 64
 
 # None of these can be part of a graph, and in the strict modes some would end any thread's capture.
 BESIDE_CAPTURES = frozenset(
@@ -26,9 +26,7 @@ BESIDE_CAPTURES = frozenset(
     }
 )
 
-_libc = ctypes.CDLL(None)
-_libc.malloc.restype = ctypes.c_void_p
-_held_by_graphs: dict[int, object] = {}  # by the address of a semaphore that the driver posts
+_held_by_graphs: dict[int, object] = {}  # by a flag that the driver raises as it lets go
 
 
 def _relaxed_mode() -> Any:
@@ -80,12 +78,9 @@ def give_to_graph(gpu: Caller, stream: int, owners: object) -> bool:
     release_from_graphs()
     status, graph = ctypes.c_int(), ctypes.c_void_p()
     gpu.call("cuStreamGetCaptureInfo", stream, ctypes.byref(status), None, ctypes.byref(graph), None, None)
-    # The driver may let go on its own thread, even after Python has ended, so it calls plain C.
-    semaphore = ctypes.c_void_p(_libc.malloc(_SEMAPHORE_BYTES))
-    _libc.sem_init(semaphore, 0, 0)
-    post = ctypes.cast(_libc.sem_post, ctypes.c_void_p).value
-    token = gpu.call("cuUserObjectCreate", semaphore.value, post, 1, _NO_DESTRUCTOR_SYNC)
-    _held_by_graphs[semaphore.value or 0] = owners
+    flag = create_flag()
+    token = gpu.call("cuUserObjectCreate", flag, raise_function(), 1, _NO_DESTRUCTOR_SYNC)
+    _held_by_graphs[flag] = owners
     gpu.call("cuGraphRetainUserObject", graph.value, token, 1, _MOVE)
     return True
 
@@ -94,12 +89,12 @@ def release_from_graphs(most: int = 2) -> None:
     """Look at the `most` owners that have waited longest for a look."""
     for _ in range(most):
         with contextlib.suppress(KeyError, RuntimeError, StopIteration):  # none left, or another thread's
-            address = next(iter(_held_by_graphs))
-            owners = _held_by_graphs.pop(address)
-            if _libc.sem_trywait(ctypes.c_void_p(address)):
-                _held_by_graphs[address] = owners
+            flag = next(iter(_held_by_graphs))
+            owners = _held_by_graphs.pop(flag)
+            if is_raised(flag):
+                free_flag(flag)
             else:
-                _libc.free(ctypes.c_void_p(address))
+                _held_by_graphs[flag] = owners
 
 
 def release_all_from_graphs() -> None:

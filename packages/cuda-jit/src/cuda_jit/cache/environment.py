@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import importlib.machinery
 import importlib.util
 import os
 import sys
@@ -57,7 +58,8 @@ def _distributions() -> list[str]:
 def installation() -> str:
     compilers = [os.path.join(_folder(package), "_version.py") for package in ("numba", "llvmlite")]
     files = [_content(path) for path in (*_own_files(), *compilers)]
-    return digest([sys.version, os.uname().machine, np.__version__, files, _distributions()])
+    machine = importlib.machinery.EXTENSION_SUFFIXES[0]  # which names the system and the processor
+    return digest([sys.version, machine, np.__version__, files, _distributions()])
 
 
 def require_own_code_unchanged() -> None:
@@ -65,9 +67,14 @@ def require_own_code_unchanged() -> None:
     _require_unchanged_at(len(sys.modules))  # only an import can bring in the new one
 
 
+def _changed_at(path: str) -> int:
+    status = os.stat(path)
+    return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+
+
 @functools.cache
 def _require_unchanged_at(module_count: int) -> None:
-    if any(_IMPORTED < os.stat(path).st_ctime_ns <= time.time_ns() for path in _own_files()):
+    if any(_IMPORTED < _changed_at(path) <= time.time_ns() for path in _own_files()):
         raise Uncertain("cuda-jit's own files have changed since this process imported them")
 
 

@@ -8,8 +8,12 @@ import hashlib
 import json
 import os
 import re
-import stat
+import sys
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from cuda_jit.cache import privacy
 
 _MARK = b"cuda-jit cache 1\n"
 _HEADER_BYTES = len(_MARK) + 32
@@ -18,6 +22,7 @@ _OURS = re.compile(r"[0-9a-f]{64}\.(program|image|hot|choice)(\.[0-9a-f]{16}\.pa
 _TALLY = "pages.tally"
 _PAGE = 4096
 _KEPT_BY_TRIM = 0.8
+_PAUSES = (0.001, 0.005, 0.02, 0.1) if sys.platform == "win32" else ()
 DEFAULT_MEGABYTES = 1024
 
 
@@ -35,24 +40,23 @@ def _header(name: str, content: bytes) -> bytes:
     return _MARK + hashlib.sha256(name.encode() + content).digest()
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
-
-
-def _require_private(status: os.stat_result, path: str) -> None:
-    """Entries hold machine code that this process runs."""
-    if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
-        raise PermissionError(f"other users can write to {path}")
+def _patiently(change: Callable[..., None], *paths: str) -> None:
+    """Windows refuses to replace or remove a file while another process reads it."""
+    for pause in _PAUSES:
+        with contextlib.suppress(PermissionError):
+            return change(*paths)
+        time.sleep(pause)
+    return change(*paths)
 
 
 class Store:
     def __init__(self, root: str, limit: int) -> None:
-        self.folder = os.path.join(os.path.abspath(root), f"kernels-{os.geteuid()}")
+        self.folder = os.path.join(os.path.abspath(root), f"kernels-{privacy.user_number()}")
         self.limit = limit
 
     @classmethod
     def configured(cls) -> "Store":
-        user = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+        user = privacy.user_folder()
         root = os.environ.get("CUDA_JIT_CACHE_DIR", "").strip() or os.path.join(user, "cuda-jit")
         given = os.environ.get("CUDA_JIT_CACHE_MB", "").strip() or str(DEFAULT_MEGABYTES)
         if not given.isdecimal() or not int(given):
@@ -65,9 +69,9 @@ class Store:
         """The entry's data and bytes, or None unless it is there, private and whole."""
         path = os.path.join(self.folder, name)
         try:
-            _require_private(os.stat(self.folder), self.folder)
-            with open(path, "rb", opener=_private) as file:
-                _require_private(os.fstat(file.fileno()), path)
+            privacy.require_private(self.folder)
+            with open(path, "rb", opener=privacy.opener) as file:
+                privacy.require_private(path, file.fileno())
                 header, content = file.read(_HEADER_BYTES), file.read() or b""
         except OSError:
             return None
@@ -85,14 +89,14 @@ class Store:
         if pages * _PAGE > self.limit:
             raise OSError(f"an entry of {len(content)} bytes does not fit CUDA_JIT_CACHE_MB")
         os.makedirs(self.folder, 0o700, exist_ok=True)
-        _require_private(os.stat(self.folder), self.folder)
+        privacy.require_private(self.folder)
         self._make_room(pages)
         path = os.path.join(self.folder, name)
         partial = f"{path}.{os.urandom(8).hex()}.part"
         try:
-            with open(partial, "xb", opener=_private) as file:
+            with open(partial, "xb", opener=privacy.opener) as file:
                 file.write(_header(name, content) + content)
-            os.replace(partial, path)
+            _patiently(os.replace, partial, path)
         finally:
             self._remove(partial)
 
@@ -115,10 +119,10 @@ class Store:
 
     def _remove(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(os.path.join(self.folder, name))
+            _patiently(os.unlink, os.path.join(self.folder, name))
 
     def _make_room(self, pages: int) -> None:
-        with open(os.path.join(self.folder, _TALLY), "ab", buffering=0, opener=_private) as tally:
+        with open(os.path.join(self.folder, _TALLY), "ab", buffering=0, opener=privacy.opener) as tally:
             tally.write(bytes(pages))
             if pages < tally.tell() <= self.limit // _PAGE:
                 return

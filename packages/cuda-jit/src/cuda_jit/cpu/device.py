@@ -2,7 +2,6 @@
 
 import ctypes
 import itertools
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -22,8 +21,8 @@ from cuda_driver import (
     Module,
     ResourceKind,
 )
+from cuda_jit.cpu import memory
 
-_ALIGNMENT = 256  # as on a GPU, so that the same kernel variants are chosen
 _CONTEXT = 1
 _OUT_OF_MEMORY = 2
 _INVALID_HANDLE = 400
@@ -51,7 +50,7 @@ _ATTRIBUTES = {
     "MAX_REGISTERS_PER_MULTIPROCESSOR": 65536,
     "TOTAL_CONSTANT_MEMORY": 64 << 10,
     "MAX_PITCH": 2**31 - 1,
-    "TEXTURE_ALIGNMENT": _ALIGNMENT,
+    "TEXTURE_ALIGNMENT": memory.ALIGNMENT,
     "CLOCK_RATE": 1_000_000,
     "MEMORY_CLOCK_RATE": 1_000_000,
     "GLOBAL_MEMORY_BUS_WIDTH": 128,
@@ -66,12 +65,6 @@ _ATTRIBUTES = {
     "HOST_REGISTER_SUPPORTED": 1,
     "COOPERATIVE_LAUNCH": 1,
 }
-
-_libc = ctypes.CDLL(None)
-_libc.aligned_alloc.argtypes = ctypes.c_size_t, ctypes.c_size_t
-_libc.aligned_alloc.restype = ctypes.c_void_p
-_libc.free.argtypes = (ctypes.c_void_p,)
-_libc.write.argtypes = ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
 
 
 class CpuDevice(Device):
@@ -106,7 +99,7 @@ class CpuDevice(Device):
         if kind == "event":
             self._recorded.pop(handle, None)
         elif kind not in ("stream", "registration"):
-            _libc.free(handle)
+            memory.free(handle)
 
     def load_module(self, context: Context, image: bytes) -> Module:
         from cuda_jit.cpu.module import HostModule
@@ -114,12 +107,11 @@ class CpuDevice(Device):
         return cast(Module, HostModule(self, image))
 
     def memory_info(self) -> MemoryInfo:
-        page = os.sysconf("SC_PAGE_SIZE")
-        return MemoryInfo(page * os.sysconf("SC_AVPHYS_PAGES"), page * os.sysconf("SC_PHYS_PAGES"))
+        return memory.amounts()
 
     def allocate(self, kind: MemoryKind, size: int) -> int:
         fits = size <= self.memory_info().total  # Linux may promise more, and kill the process later
-        pointer = fits and _libc.aligned_alloc(_ALIGNMENT, size + -size % _ALIGNMENT)
+        pointer = fits and memory.allocate(size)
         if not pointer:
             raise CudaAPIError(_OUT_OF_MEMORY, "aligned_alloc failed with CUDA_ERROR_OUT_OF_MEMORY")
         return int(pointer)
@@ -128,12 +120,7 @@ class CpuDevice(Device):
         return host_pointer
 
     def locate(self, pointer: int) -> int:
-        # Reading a GPU's memory would crash the process; a system call just fails.
-        reader, writer = os.pipe()
-        readable = _libc.write(writer, pointer, 1) == 1
-        os.close(reader)
-        os.close(writer)
-        if not readable:
+        if not memory.is_readable(pointer):
             raise ValueError(f"The CPU device cannot reach address {pointer:#x}; is the array on a GPU?")
         return self.id
 

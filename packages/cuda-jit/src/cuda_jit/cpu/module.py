@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import sys
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -27,7 +28,14 @@ class HostFunction:
     """Like `cuda_driver.Function`. Its handle is the address of the kernel's descriptor."""
 
     def __init__(self, device: Device, image: bytes, name: str) -> None:
-        builder = llvm.JITLibraryBuilder().add_object_img(image).add_current_process().export_symbol(name)
+        builder = llvm.JITLibraryBuilder().add_object_img(image).export_symbol(name)
+        if sys.platform == "win32":
+            from cuda_jit.cpu.windows_imports import imports_of
+
+            for function, address in imports_of(image).items():
+                builder.import_symbol(function, address)
+        else:
+            builder.add_current_process()
         number = next(_library_numbers)
         self._code = builder.link(_linker(number // _KERNELS_PER_LINKER), f"kernel{number}")
         self._device = device

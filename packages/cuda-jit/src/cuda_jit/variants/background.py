@@ -21,6 +21,12 @@ SWITCH_SECONDS = 2e-4
 Job = Callable[[], None]
 
 
+def _usable_cores() -> int:
+    if sys.platform == "win32":
+        return os.cpu_count() or 1
+    return len(os.sched_getaffinity(0))
+
+
 class _Workers:
     def __init__(self) -> None:
         self._jobs: list[tuple[int, int, Job]] = []
@@ -52,7 +58,7 @@ class _Workers:
             self._changed.wait_for(lambda: not self._working)
 
     def _start_threads(self) -> None:
-        most = min(MOST_WORKERS, max(1, len(os.sched_getaffinity(0)) - 1))
+        most = min(MOST_WORKERS, max(1, _usable_cores() - 1))
         with contextlib.suppress(RuntimeError):  # no thread can start while the interpreter exits
             while self._started < min(most, self._working + len(self._jobs)) and not self._is_exiting:
                 threading.Thread(target=self._work, name="cuda-jit compiler", daemon=True).start()
@@ -108,7 +114,8 @@ class _Workers:
 
 _workers = _Workers()
 atexit.register(_workers.finish)
-os.register_at_fork(after_in_child=_workers.forget_threads)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_workers.forget_threads)
 
 
 def submit(job: Job, rank: int = 0) -> None:

@@ -4,6 +4,7 @@ A function that can suspend is an LLVM coroutine. The scheduler resumes the entr
 callee that it is in. Such a callee gets memory for its result and a flag for its end, and returns its frame.
 """
 
+import sys
 from collections.abc import Iterator
 
 from cuda_codegen.backends.cpu.suspensions import Suspensions
@@ -15,7 +16,8 @@ from cuda_codegen.ir.types import VOID, aligned, size_of
 
 THREAD = "ptr %thread"
 ENTRY = "body"  # the entry point's own name is the object's one symbol
-MOST_STACK_BYTES = 2**20  # a function's local arrays go on the heap past this
+# A function's local arrays go on the heap past this. A thread's stack has 8 MB on Linux, and 2 on Windows.
+MOST_STACK_BYTES = 2**19 if sys.platform == "win32" else 2**20
 _FRAME_ALIGNMENT = 64
 _NEW_FRAME = f"""%id = call token @llvm.coro.id(i32 {_FRAME_ALIGNMENT}, ptr null, ptr null, ptr null)
     %frame.bytes = call i64 @llvm.coro.size.i64()"""

@@ -1,6 +1,7 @@
 """LLVM's optimiser and code generator for this machine."""
 
 import functools
+import sys
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
@@ -36,6 +37,11 @@ def run_once(passes: llvm.ModulePassManager, module: llvm.ModuleRef, builder: ll
 def compile_object(text: str) -> bytes:
     machine, context = target_machine(), llvm.create_context()
     module = llvm.parse_assembly(text, context)
+    if sys.platform == "win32":
+        from cuda_codegen.backends.cpu.windows_library import definitions_for
+
+        for definition in definitions_for(text):
+            module.link_in(llvm.parse_assembly(definition, context))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -56,7 +57,9 @@ def _running(arguments: list[str], folder: "Path") -> "Iterator[subprocess.Popen
     import subprocess
 
     command = [toolkit.program("ptxas"), "-o", "cubin", *arguments]
-    with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE, creationflags=toolkit.NO_WINDOW
+    ) as process:
         try:
             yield process
         finally:
@@ -100,7 +103,8 @@ def assemble(
         folder = Path(name)
         if isinstance(ptx, str):
             log = _start_late(ptx, flags, folder)
-        elif options["debug"] or options["lineinfo"]:  # the cubin would describe the empty module too
+        elif options["debug"] or options["lineinfo"] or sys.platform == "win32":
+            # The cubin would describe the empty module too, and Windows has no /proc for the gate.
             log = _start_late(ptx(), flags, folder)
         else:
             log = _start_early(ptx, flags, folder)
@@ -116,10 +120,13 @@ def disassemble(cubin: bytes, *, control_flow: bool = False) -> str:
     """SASS with source lines, or the control flow graph in Graphviz's language."""
     import subprocess
     import tempfile
+    from pathlib import Path
 
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(cubin)
-        file.flush()
-        command = [toolkit.program("nvdisasm"), "-cfg" if control_flow else "-gi", file.name]
-        process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-        return _output("nvdisasm", process)[0].decode(errors="replace")
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "cubin")
+        file.write_bytes(cubin)
+        command = [toolkit.program("nvdisasm"), "-cfg" if control_flow else "-gi", str(file)]
+        process = subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, creationflags=toolkit.NO_WINDOW
+        )
+        return _output("nvdisasm", process)[0].decode(errors="replace").replace("\r\n", "\n")

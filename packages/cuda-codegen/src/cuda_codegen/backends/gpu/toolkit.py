@@ -25,7 +25,7 @@ _SEARCH_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "LD_LIBRARY_PATH"
 
 _WHEELS = ("nvidia/cu13", "nvidia/cuda_nvcc")  # newest first
 # Where each tool may lie, within a wheel's folder or a toolkit.
-_PLACES = {
+_LINUX_PLACES = {
     "libNVVM": ("lib/libnvvm.so.4", "nvvm/lib64/libnvvm.so.4", "nvvm/lib64/libnvvm.so"),
     "libdevice": ("nvvm/libdevice/libdevice.10.bc",),
     "ptxas": ("bin/ptxas",),
@@ -33,6 +33,17 @@ _PLACES = {
     "NVRTC": ("lib/libnvrtc.so.13", "lib64/libnvrtc.so.13"),
     "nvJitLink": ("lib/libnvJitLink.so.13", "lib64/libnvJitLink.so.13"),
 }
+_WINDOWS_PLACES = {
+    "libNVVM": tuple(f"{folder}/nvvm64_40_0.dll" for folder in ("bin/x86_64", "nvvm/bin/x64", "nvvm/bin")),
+    "libdevice": ("nvvm/libdevice/libdevice.10.bc",),
+    "ptxas": ("bin/ptxas.exe",),
+    "nvdisasm": ("bin/nvdisasm.exe",),
+    "NVRTC": ("bin/x86_64/nvrtc64_130_0.dll", "bin/x64/nvrtc64_130_0.dll"),
+    "nvJitLink": ("bin/x86_64/nvJitLink_130_0.dll", "bin/x64/nvJitLink_130_0.dll"),
+}
+_PLACES = _WINDOWS_PLACES if sys.platform == "win32" else _LINUX_PLACES
+# Without this, each tool that a windowed program starts would open a console.
+NO_WINDOW = 0x08000000 if sys.platform == "win32" else 0
 
 found: dict[str, list[int]] = {}  # the stamp of each file that this process compiles with
 
@@ -82,7 +93,8 @@ def toolchain_unchanged(stamps: dict[str, list[int]]) -> bool:
 
 
 def _within(root: str, name: str) -> str | None:
-    return next(filter(os.path.isfile, (os.path.join(root, place) for place in _PLACES[name])), None)
+    paths = (os.path.join(root, *place.split("/")) for place in _PLACES[name])
+    return next(filter(os.path.isfile, paths), None)
 
 
 def _wheels_disagree(folder: str) -> bool:
@@ -109,9 +121,11 @@ def _roots() -> Iterator[str]:
     folders = [os.path.abspath(folder) for folder in (*sys.path, *site.getsitepackages())]
     for wheel in _WHEELS:
         for folder in folders:
-            root = os.path.join(folder, wheel)
+            root = os.path.join(folder, *wheel.split("/"))
             if os.path.isdir(root) and not (wheel == "nvidia/cu13" and _wheels_disagree(folder)):
                 yield root
+    if sys.platform == "win32" and (conda := os.environ.get("CONDA_PREFIX")):
+        yield os.path.join(conda, "Library")
     yield from filter(None, map(os.environ.get, ("CONDA_PREFIX", "CUDA_PATH", "CUDA_HOME")))
     if library := _system_libnvvm():
         yield from (os.path.normpath(os.path.join(library, up)) for up in ("../..", "../../.."))
@@ -170,7 +184,7 @@ def ask_ptxas(option: str) -> str:
     """What ptxas prints for an option such as `--version`."""
     import subprocess
 
-    return subprocess.check_output([program("ptxas"), option], text=True)
+    return subprocess.check_output([program("ptxas"), option], text=True, creationflags=NO_WINDOW)
 
 
 @functools.cache

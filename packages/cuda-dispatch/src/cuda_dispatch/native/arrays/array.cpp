@@ -34,10 +34,10 @@ const char* find_problem(Array& array, const Dtype& dtype) {
     if (extent < 0) return "negative dimensions are not allowed";
     if (extent > 1) address_bits |= array.strides[axis];
     int64_t& side = array.strides[axis] < 0 ? below : above;
-    if (__builtin_mul_overflow(array.size, extent, &array.size) ||
-        __builtin_mul_overflow(array.size, dtype.itemsize, &bytes) ||
-        __builtin_mul_overflow(std::max<int64_t>(extent - 1, 0), array.strides[axis], &reach) ||
-        __builtin_add_overflow(side, reach, &side))
+    if (product_overflows(array.size, extent, array.size) ||
+        product_overflows(array.size, dtype.itemsize, bytes) ||
+        product_overflows(std::max<int64_t>(extent - 1, 0), array.strides[axis], reach) ||
+        sum_overflows(side, reach, side))
       return "the array is too large to address";
   }
   array.first_byte = array.pointer + (array.size ? below : 0);

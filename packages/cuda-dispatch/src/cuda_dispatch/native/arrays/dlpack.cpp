@@ -118,8 +118,8 @@ bool read_tensor(const DLTensor& tensor, Array& array) {
   bool overflow = false;
   for (int axis = tensor.ndim - 1; axis >= 0; axis--) {
     int64_t elements = tensor.strides ? tensor.strides[axis] : packed;
-    overflow |= __builtin_mul_overflow(elements, known->traits.itemsize, &array.strides[axis]);
-    overflow |= __builtin_mul_overflow(packed, tensor.shape[axis], &packed);
+    overflow |= product_overflows(elements, known->traits.itemsize, array.strides[axis]);
+    overflow |= product_overflows(packed, tensor.shape[axis], packed);
   }
   if (overflow) return PyErr_SetString(PyExc_ValueError, "the array is too large to address"), false;
   if (!measure(array, known->traits)) return false;

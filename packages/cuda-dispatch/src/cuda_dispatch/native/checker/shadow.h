@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "compiler.h"
+
 struct Access {
   uint64_t time : 46, thread : 10, event : 8;  // time 0: there was none
   uint32_t block, place;
@@ -21,7 +23,7 @@ struct Cell {
 class Shadow {
  public:
   Shadow(uintptr_t begin, uintptr_t end)
-      : begin_(begin), bytes_(end - begin), origin_(begin & -PAGE_BYTES), pages_((end - origin_) / PAGE_BYTES + 1) {}
+      : begin_(begin), bytes_(end - begin), origin_(begin - begin % PAGE_BYTES), pages_((end - origin_) / PAGE_BYTES + 1) {}
 
   bool holds(uintptr_t address, uint64_t size) const {
     return address - begin_ < bytes_ && size <= bytes_ - (address - begin_);
@@ -33,7 +35,7 @@ class Shadow {
   // The cells of some bytes within one page.
   std::pair<Cell*, Cell*> cells(uintptr_t address, uint64_t size) {
     Page& page = pages_[(address - origin_) / PAGE_BYTES];
-    unsigned shift = __builtin_ctzll(address | size | LARGEST_UNIT);
+    unsigned shift = lowest_bit(address | size | LARGEST_UNIT);
     if (shift < page.shift) page.divide(shift);
     Cell* first = &page.cells[address % PAGE_BYTES >> page.shift];
     return {first, first + (size >> page.shift)};

@@ -98,7 +98,7 @@ void Watch::release_lanes(const Thread& thread, uint32_t came, uint32_t missing)
   }
   if (missing) {
     raise_postponed();
-    Access other = stamp(warp[__builtin_ctz(missing)], SHUFFLE);
+    Access other = stamp(warp[lowest_bit(missing)], SHUFFLE);
     throw Fault{"absent", {stamp(thread, SHUFFLE), other}, 0, {int64_t(thread.mask), missing}};
   }
   const uint64_t now = ++clock_;

@@ -40,7 +40,7 @@ void Block::check(Thread* thread, uint64_t event, char* address, uint64_t size, 
     block.check_slowly(thread, event, address, size, value);
 }
 
-[[gnu::noinline]]
+NEVER_INLINE
 void Block::check_slowly(Thread* thread, uint64_t event, char* address, uint64_t size, const void* value) {
   runner_.from_kernel([&] { watch_->on_event(*thread, event, address, size, value); });
 }
@@ -94,11 +94,11 @@ inline void Block::run_thread(Thread& thread) {
 void Block::take_turns(Thread* warp, uint32_t lanes) {
   while (lanes) {
     uint64_t earliest = UINT64_MAX;
-    for (uint32_t rest = lanes; rest; rest &= rest - 1) earliest = std::min(earliest, warp[__builtin_ctz(rest)].value);
+    for (uint32_t rest = lanes; rest; rest &= rest - 1) earliest = std::min(earliest, warp[lowest_bit(rest)].value);
     for (uint32_t rest = lanes; rest; rest &= rest - 1) {
-      Thread& thread = warp[__builtin_ctz(rest)];
+      Thread& thread = warp[lowest_bit(rest)];
       if (thread.value == earliest) run_thread(thread);
-      if (thread.wait != TURN) lanes &= ~(rest & -rest);
+      if (thread.wait != TURN) lanes &= ~(1u << lowest_bit(rest));
     }
   }
 }

@@ -1,8 +1,5 @@
 #include "cpu/blocks.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -18,6 +15,7 @@
 #include "cpu/block.h"
 #include "checker/checker.h"
 #include "cpu/runner.h"
+#include "system.h"
 
 namespace {
 
@@ -92,16 +90,19 @@ void linger_until(Condition holds) {
   while (!holds() && std::chrono::steady_clock::now() < end) continue;
 }
 
+// No lock guards this, since a fork could copy it held. Threads do not survive a fork, so a child starts anew.
+class Workers;
+std::atomic<Workers*> current_workers{nullptr};
+[[maybe_unused]] const bool watches_forks = after_fork_in_child([] { current_workers = nullptr; });
+
 // The other cores. They live until the process ends, asleep between launches.
 class Workers {
  public:
   static Workers& get() {
-    static Workers* workers = [] {
-      // Threads do not survive a fork, and the parent's locks may be held.
-      pthread_atfork(nullptr, nullptr, [] { workers = new Workers; });
-      return new Workers;
-    }();
-    return *workers;
+    Workers* workers = current_workers;
+    if (workers) return *workers;
+    auto made = std::make_unique<Workers>();
+    return current_workers.compare_exchange_strong(workers, made.get()) ? *made.release() : *workers;
   }
 
   unsigned cores() const { return cores_; }
@@ -132,11 +133,6 @@ class Workers {
   }
 
  private:
-  Workers() {
-    cpu_set_t allowed;
-    cores_ = sched_getaffinity(0, sizeof allowed, &allowed) ? std::thread::hardware_concurrency() : CPU_COUNT(&allowed);
-  }
-
   void start() {
     try {
       for (unsigned core = 1; core < cores_; core++) std::thread([this, core] { serve(core); }).detach();
@@ -162,7 +158,7 @@ class Workers {
     }
   }
 
-  unsigned cores_;
+  const unsigned cores_ = usable_cores();
   std::atomic<unsigned> busy_{0};  // this and launches_ change only under the mutex
   std::once_flag started_;
   std::atomic<bool> in_use_{false};

@@ -35,6 +35,10 @@ class Runner {
     } catch (...) {
       thrown_ = std::current_exception();
     }
+#ifdef _WIN32
+    // With a frame to aim for, longjmp would unwind too, and compiled kernels have no tables for that.
+    reinterpret_cast<_JUMP_BUFFER*>(target_)->Frame = 0;
+#endif
     std::longjmp(target_, 1);
   }
 

@@ -24,6 +24,9 @@ NumpyScalar numpy_scalars[] = {
     {"uint32", Kind::U32},  {"uint64", Kind::U64},    {"bool_", Kind::Bool},      {"int8", Kind::I8},
     {"int16", Kind::I16},   {"uint8", Kind::U8},      {"uint16", Kind::U16},      {"longlong", Kind::I64},
     {"float16", Kind::F16}, {"complex64", Kind::C64}, {"complex128", Kind::C128}, {"ulonglong", Kind::U64},
+#ifdef _WIN32  // where it is `long` that has a twin of 32 bits
+    {"intc", Kind::I32},    {"uintc", Kind::U32},     {"long", Kind::I32},        {"ulong", Kind::U32},
+#endif
 };
 
 template <typename T>
@@ -72,7 +75,7 @@ inline bool read_int(PyObject* number, Value& value) {
 }
 
 // `family` gets NUMPY_KEY for a NumPy scalar: promotion="numpy" tells those from Python's own.
-[[gnu::always_inline]] inline bool read_scalar(PyObject* scalar, Value& value, uint64_t& family) {
+ALWAYS_INLINE bool read_scalar(PyObject* scalar, Value& value, uint64_t& family) {
   value.imag = 0, family = 0;
   if (PyFloat_CheckExact(scalar)) return value.kind = Kind::F64, value.real = PyFloat_AS_DOUBLE(scalar), true;
   if (PyLong_CheckExact(scalar)) return read_int(scalar, value);
@@ -139,7 +142,7 @@ Arguments::~Arguments() {
   spare_descriptions.splice_after(spare_descriptions.before_begin(), descriptions_);
 }
 
-[[gnu::always_inline]] inline bool Arguments::add_array(PyObject* object, const Array& array) {
+ALWAYS_INLINE bool Arguments::add_array(PyObject* object, const Array& array) {
   Value& value = *values.grow(1);
   value.kind = Kind::Array, value.array = &array;
   key.push(array.type_key);
@@ -148,7 +151,7 @@ Arguments::~Arguments() {
   return array.type_key;
 }
 
-[[gnu::always_inline]] inline bool Arguments::add_own_array(PyObject* object) {
+ALWAYS_INLINE bool Arguments::add_own_array(PyObject* object) {
   Array& array = Object<Array>::of(object);
   bool is_renamed = array.field_names && !array.field_names->are_current();
   if (is_renamed && !follow_renaming(array)) return PyErr_Clear(), false;

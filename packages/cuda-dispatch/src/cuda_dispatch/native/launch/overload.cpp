@@ -67,7 +67,7 @@ void pack_array(const Array& array, char* bytes, int64_t* measures) {
   size_t rank = array.shape.size();
   int64_t* words = reinterpret_cast<int64_t*>(bytes);
   words[0] = array.pointer;
-  measures[ALIGNMENT] = 1 << __builtin_ctzll(array.pointer | 16);
+  measures[ALIGNMENT] = 1 << lowest_bit(array.pointer | 16);
   measures[OVERLAPS] = 0;
   measures[SPAN] = std::min<uint64_t>(array.end_byte - array.first_byte, INT64_MAX);
   for (size_t axis = 0; axis < rank; axis++) {

@@ -1,10 +1,9 @@
 #include "launch/stopwatch.h"
 
 #include "driver.h"
+#include "system.h"
 
 #include <cmath>
-#include <thread>
-
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -69,7 +68,7 @@ void Stopwatch::wait(void* stream, double& patience) const {
   RelaxedCapture relaxed;
   while (waited < most && driver.cuEventQuery(end_) == NOT_READY) {
     // A few short launches would end during a nap, and leave the device idle.
-    if (waited > 2 * NAP) std::this_thread::sleep_for(NAP);
+    if (waited > 2 * NAP) nap(NAP);
     waited = Clock::now() - began;
   }
   Py_END_ALLOW_THREADS

@@ -73,7 +73,7 @@ std::map<void*, PyObject*>& pools = *new std::map<void*, PyObject*>;  // by cont
 
 // Eight sizes for each doubling, in steps from 512 bytes to 2 MB.
 uint64_t size_class(uint64_t bytes) {
-  uint64_t step = std::clamp<uint64_t>((1ull << (63 - __builtin_clzll(bytes | 1))) / 8, 512, 2 << 20);
+  uint64_t step = std::clamp<uint64_t>((1ull << highest_bit(bytes | 1)) / 8, 512, 2 << 20);
   return (bytes + step - 1) / step * step;
 }
 
@@ -101,7 +101,7 @@ PyObject* take(PyObject* self, PyObject* const* args, Py_ssize_t count) {
   for (size_t step = 0; step < rank; step++) {
     size_t axis = count == 3 && args[2] == Py_True ? step : rank - 1 - step;
     array.strides[axis] = bytes;
-    if (__builtin_mul_overflow(bytes, array.shape[axis], &bytes)) Py_RETURN_NONE;
+    if (product_overflows(bytes, array.shape[axis], bytes)) Py_RETURN_NONE;
   }
   Shelves& shelves = *pool.shelves;
   uint64_t size = size_class(bytes);

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import sys
 from collections.abc import Sequence
 
 from cuda_codegen.backends.cpu.math import bits, elementary, rounding, special
@@ -60,7 +61,7 @@ class _Expander(Code):
         if twin in _INTRINSICS:
             suffix = "f32" if result is F32 else "f64"
             return super().call(f"llvm.{_INTRINSICS[twin]}.{suffix}", result, *arguments)
-        if not hasattr(ctypes.CDLL(None), name):
+        if sys.platform != "win32" and not hasattr(ctypes.CDLL(None), name):  # there, the loader checks
             raise HostCodeError(f"the kernel needs {name}, which this machine's C library lacks")
         return super().call(name, result, *arguments, pure=not PROTOTYPES[name].outputs)
 
