@@ -133,9 +133,8 @@ class Dispatcher:
         if self.source.fixed_signatures is None:
             try:
                 signatures = [self._compile_for_call(args).signature]
-            except (
-                errors.ForceLiteralArg
-            ) as error:  # the caller looks for the constants among its own variables
+            except errors.ForceLiteralArg as error:
+                # The caller looks for the constants among its own variables.
                 raise error.bind_fold_arguments(self._fold_variables) from error
         else:
             signatures = [self.compile(*signature).signature for signature in self.declared_for(args)]

@@ -33,9 +33,8 @@ def describe(array: DeviceNDArray) -> dict[str, Any]:
     if dtype.names is not None:
         try:
             description["descr"] = dtype.descr
-        except (
-            ValueError
-        ):  # fields that overlap or are out of order, for which NumPy also gives only the size
+        except ValueError:
+            # For fields that overlap or are out of order, NumPy too gives only the size.
             description["descr"] = [("", dtype.str)]
     return description
 

@@ -11,6 +11,11 @@ Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]  # or strides, as users write them
 
 
+def covering(count: int, each: int) -> int:
+    """How many blocks, tiles or pieces of `each` items it takes to hold `count`."""
+    return -(-count // each)
+
+
 def as_shape(shape: Any) -> Shape:
     """An integer, or a sequence of them, as a shape."""
     try:
@@ -85,6 +90,15 @@ class Layout(NamedTuple):
     def is_dense(self) -> bool:
         """Whether the items fill their bounds exactly, in whatever order and direction."""
         return self._is_packed(sorted(((n, abs(stride)) for n, stride in self.axes), key=lambda a: a[1]))
+
+    def may_repeat(self) -> bool:
+        """Whether two items may share a byte, as in a broadcast array or in sliding windows."""
+        reach = self.itemsize
+        for stride, extent in sorted((abs(stride), extent) for extent, stride in self.axes):
+            if stride < reach:
+                return True
+            reach += (extent - 1) * stride
+        return False
 
     def _is_packed(self, fastest_first: Iterable[tuple[int, int]]) -> bool:
         step = self.itemsize

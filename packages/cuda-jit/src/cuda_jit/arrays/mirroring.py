@@ -64,14 +64,7 @@ def overlapping(mirrors: Sequence[Mirror]) -> list[list[Mirror]]:
 
 def _may_overlap_itself(host: np.ndarray) -> bool:
     """As sliding windows do. The repeats of a broadcast axis are one item in any device copy."""
-    if host.flags.forc or not host.flags.writeable:
-        return False
-    reach = host.itemsize
-    for stride, extent in sorted((abs(stride), extent) for extent, stride in Layout.of(host).core().axes):
-        if stride < reach:
-            return True
-        reach += (extent - 1) * stride
-    return False
+    return host.flags.writeable and not host.flags.forc and Layout.of(host).core().may_repeat()
 
 
 def place_together(group: Sequence[Mirror], stream: StreamLike) -> None:

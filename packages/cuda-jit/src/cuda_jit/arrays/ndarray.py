@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -54,6 +54,10 @@ class Conversions(NamedTuple):
 
 def _is_inexact(array: DeviceNDArray) -> bool:
     return array.dtype.kind in "fc" or array.dtype == BFLOAT16
+
+
+def _squeezed(shape: Sequence[int]) -> list[int]:
+    return [extent for extent in shape if extent != 1]
 
 
 class DeviceNDArray(Arithmetic):
@@ -287,7 +291,11 @@ class DeviceNDArray(Arithmetic):
 
     def _order(self, order: str) -> str:
         letter = as_order(order, "CFA")
-        return letter if letter != "A" else "F" if self.layout == "F" else "C"
+        return self._own_order if letter == "A" else letter
+
+    @property
+    def _own_order(self) -> Literal["C", "F"]:
+        return "F" if self.layout == "F" else "C"
 
     def _select(self, key: object, stream: StreamLike) -> DeviceNDArray:
         if not isinstance(key, str):
@@ -363,9 +371,7 @@ class DeviceNDArray(Arithmetic):
     def copy_to_host(self, ary: np.ndarray | None = None, stream: StreamLike = 0) -> Any:
         """Copy to `ary`, of the same dtype and shape, or else to a new NumPy array. Gives that array."""
         if not (stream or self.stream) and (pool := current_pool()):
-            host = (
-                np.empty(self.shape, self.dtype, "F" if self.layout == "F" else "C") if ary is None else ary
-            )
+            host = np.empty(self.shape, self.dtype, self._own_order) if ary is None else ary
             if type(host) is np.ndarray and pool.copy(self, host, False):
                 if Context._some_report:
                     self.context._report()
@@ -373,7 +379,7 @@ class DeviceNDArray(Arithmetic):
         queue = self._queue(stream)
         if ary is None:
             refuse_in_capture("Reading a device array's values, or copy_to_host() with no array to copy to,")
-            result = host = np.empty(self.shape, self.dtype, "F" if self.layout == "F" else "C")
+            result = host = np.empty(self.shape, self.dtype, self._own_order)
         elif isinstance(ary, np.ndarray):
             result, host = ary, self._matching(np.asarray(ary))
             if not host.flags.writeable:
@@ -435,9 +441,7 @@ class DeviceNDArray(Arithmetic):
     def _check_matches(self, other: np.ndarray | DeviceNDArray) -> None:
         if other.dtype != self.dtype:
             raise TypeError(f"incompatible dtype: {self.dtype} vs. {other.dtype}")
-        if other.shape != self.shape and [n for n in other.shape if n != 1] != [
-            n for n in self.shape if n != 1
-        ]:
+        if other.shape != self.shape and _squeezed(other.shape) != _squeezed(self.shape):
             raise ValueError(f"incompatible shape: {self.shape} vs. {other.shape}")
 
     def _matching(self, host: np.ndarray) -> np.ndarray:

@@ -147,8 +147,9 @@ class Describer:
         if kind.__module__.startswith("cuda_codegen.") and not isinstance(value, types.ModuleType):
             fields = ((name, tuple(v) if isinstance(v, list) else v) for name, v in vars(value).items())
             return "own", self(kind), self.each(fields)
-        what = "function" if callable(value) else "module" if isinstance(value, types.ModuleType) else ""
-        raise Uncertain(f"a {what} of another library" if what else f"an object of type {kind.__name__}")
+        if callable(value) or isinstance(value, types.ModuleType):
+            raise Uncertain(f"a {'function' if callable(value) else 'module'} of another library")
+        raise Uncertain(f"an object of type {kind.__name__}")
 
     def _class(self, kind: Any) -> Any:
         if name := _library_name(kind):

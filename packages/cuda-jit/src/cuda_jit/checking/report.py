@@ -117,10 +117,12 @@ class Report:
     def _out_of_bounds(self, fault: Fault) -> CheckError:
         number, *words = fault.details
         site = self._numbered(number)
-        index = [
-            words.pop(0) % 2**64 if kind == "unsigned" else words.pop(0) if kind else None
-            for kind in site["axes"]
-        ]
+        index: list[int | None] = []  # None for an axis that is not indexed by an integer
+        for kind in site["axes"]:
+            if kind == "unsigned":
+                index.append(words.pop(0) % 2**64)
+            else:
+                index.append(words.pop(0) if kind else None)
         shape = words[: site["ndim"]]
         axis = next(a for a, i in enumerate(index) if i is not None and not -shape[a] <= i < shape[a])
         element = _subscript(site["array"] or "an array", (":" if i is None else i for i in index))

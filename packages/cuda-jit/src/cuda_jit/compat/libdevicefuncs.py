@@ -27,6 +27,7 @@ functions = {
 
 def create_signature(retty: Any, args: Sequence[arg]) -> Any:
     """The signature that kernels see, in which pointer arguments are further results."""
-    results = [retty] * (retty != types.void) + [each.ty for each in args if each.is_ptr]
+    results = [] if retty == types.void else [retty]
+    results += [each.ty for each in args if each.is_ptr]
     result = types.Tuple(results) if len(results) > 1 else results[0]
     return typing.signature(result, *(each.ty for each in args if not each.is_ptr))

@@ -17,6 +17,7 @@ from cuda_codegen import language as cuda
 from cuda_codegen.language.groups import Array, as_dtype
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.interface import device_view
+from cuda_jit.arrays.layout import covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.gradients.floats import floats_in
 from cuda_jit.gradients.recording import Recorder
@@ -37,7 +38,7 @@ _THREADS, _PIECE = 128, 16
 
 @functools.lru_cache(MOST_KEPT)
 def _scan_kernel(reduction: Reduction) -> CUDADispatcher:
-    combine, dtype = reduction._combine, reduction.working
+    combine, dtype = reduction.combine, reduction.working
 
     def scan_pieces(out: Array, totals: Array | None, items: Array, ahead: Array | None) -> None:
         """Each thread scans a piece. `ahead` has the result up to the end of each piece."""
@@ -59,8 +60,8 @@ def _scan_kernel(reduction: Reduction) -> CUDADispatcher:
 
 
 def _inclusive_scan(work: Work, reduction: Reduction, items: DeviceNDArray) -> DeviceNDArray:
-    pieces, ahead = -(-items.size // _PIECE), None
-    launch = _scan_kernel(reduction)[-(-pieces // _THREADS), _THREADS, work.stream]
+    pieces, ahead = covering(items.size, _PIECE), None
+    launch = _scan_kernel(reduction)[work.over(pieces, _THREADS)]
     if pieces > 1:
         totals = work.new(pieces, reduction.working)
         launch(work.new(items.size, reduction.working), totals, items, None)
@@ -73,16 +74,15 @@ def _inclusive_scan(work: Work, reduction: Reduction, items: DeviceNDArray) -> D
 def _scan(recorder: Recorder, work: Work, items: DeviceNDArray, given: _Arguments) -> DeviceNDArray:
     op = given["op"]
     assert callable(op)
-    reduction = reducing._reduction(op, items, given["dtype"], device_view(given["out"]))
+    reduction = reducing.reduction_of_call(op, items, given["dtype"], device_view(given["out"]))
     if given["init"] is None and not given["exclusive"]:
         return _inclusive_scan(work, reduction, items)
     led = work.new(items.size + 1, reduction.working)
     led[:1] = reduction.start(given["init"])[0]
     led[1:] = items
-    scanned: DeviceNDArray = _inclusive_scan(work, reduction, led)[
-        slice(-1) if given["exclusive"] else slice(1, None)
-    ]
-    return scanned
+    scanned = _inclusive_scan(work, reduction, led)
+    part: DeviceNDArray = scanned[:-1] if given["exclusive"] else scanned[1:]
+    return part
 
 
 def _sort(recorder: Recorder, work: Work, items: DeviceNDArray, _: _Arguments) -> DeviceNDArray:
@@ -146,9 +146,8 @@ def _with_twin(recorder: Recorder, run: Callable[[], object], twin: _Twin, given
     source = None
     if items is not None:
         with Work(stream, items) as work:
-            source = outputs.converted(work, twin(recorder, work, items, given), result.dtype).reshape(
-                result.shape
-            )
+            same_items = twin(recorder, work, items, given)
+            source = outputs.converted(work, same_items, result.dtype).reshape(result.shape)
     recorder.add(Copy(result, source, result._queue(stream)))
     return returned
 

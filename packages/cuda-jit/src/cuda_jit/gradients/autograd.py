@@ -13,10 +13,10 @@ from cuda_driver import Stream
 from cuda_jit.arguments.foreign import Borrowed
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import tracing
-from cuda_jit.gradients.floats import repeats
+from cuda_jit.arrays.layout import Layout
 from cuda_jit.gradients.launches import Launch
 from cuda_jit.gradients.mirrors import Mirror, view_at
-from cuda_jit.gradients.spans import Span
+from cuda_jit.gradients.spans import Span, address_of
 from cuda_jit.gradients.steps import Backward
 from cuda_jit.variants.loaded import Variants
 
@@ -79,7 +79,7 @@ def gradients_before(
         ):
             gradient, is_lent[place] = owner.new().copy_(gradient), False
         gradients[place] = gradient
-        return view_at(array._extent[2] - owner.address + gradient.data_ptr(), array)
+        return view_at(address_of(array) - owner.address + gradient.data_ptr(), array)
 
     varied = frozenset(
         name for owner, is_wanted in zip(owners, wanted, strict=True) if is_wanted for name in owner.names
@@ -152,9 +152,9 @@ def _inputs(step: Launch, tensors: Mapping[str, Tensor]) -> list[tuple[Tensor, l
     for name, tensor in tensors.items():
         hull, owner = step.hulls[name], tensor
         is_part = tensor._base is not None and tensor._base.requires_grad == tensor.requires_grad
-        if is_part and (hull in overwritten or repeats(step.arrays[name])):
+        if is_part and (hull in overwritten or Layout.of(step.arrays[name]).may_repeat()):
             owner = tensor._base
-        elif repeats(step.arrays[name]) and tensor.requires_grad:
+        elif Layout.of(step.arrays[name]).may_repeat() and tensor.requires_grad:
             raise GradientError(
                 f"Items of the argument {name!r} share their memory\nFix: pass its .contiguous()"
             )

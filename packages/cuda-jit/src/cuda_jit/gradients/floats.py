@@ -9,6 +9,7 @@ import numpy as np
 from cuda_codegen.gradients import ArrayTraits
 from cuda_dispatch import BFLOAT16, Array
 from cuda_jit.arrays.layout import Layout
+from cuda_jit.gradients.spans import address_of
 
 DType = np.dtype[np.generic]
 
@@ -39,21 +40,11 @@ def _form(dtype: DType) -> str:
     return "mixed" if len(forms) > 1 else "".join(forms)
 
 
-def repeats(array: Array) -> bool:
-    """Whether two of its items may share an address, as in a broadcast array."""
-    reach = array.dtype.itemsize
-    for extent, stride in sorted(Layout.of(array).axes, key=lambda axis: abs(axis[1])):
-        if abs(stride) < reach:
-            return True
-        reach += (extent - 1) * abs(stride)
-    return False
-
-
 def is_misplaced(array: Array) -> bool:
     if array.aligned and not array.dtype.fields:
         return False
     steps = [stride for _, stride in Layout.of(array).axes]
-    address = array._extent[2]
+    address = address_of(array)
     return any(
         bits % part.itemsize for part, offset in floats_in(array.dtype) for bits in (address + offset, *steps)
     )
@@ -66,7 +57,9 @@ def _traits(name: str, dtype: DType, group: int, has_repeats: bool, has_misplace
 
 
 def traits_of(name: str, array: Array, group: int, is_captured: bool) -> ArrayTraits:
-    traits = _traits(name, array.dtype, group, array.layout == "A" and repeats(array), is_misplaced(array))
+    traits = _traits(
+        name, array.dtype, group, array.layout == "A" and Layout.of(array).may_repeat(), is_misplaced(array)
+    )
     if is_captured:
-        return traits._replace(captured_at=array._extent[2], ndim=array.ndim, itemsize=array.dtype.itemsize)
+        return traits._replace(captured_at=address_of(array), ndim=array.ndim, itemsize=array.dtype.itemsize)
     return traits

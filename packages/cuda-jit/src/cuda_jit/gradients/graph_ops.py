@@ -26,6 +26,7 @@ from cuda_jit.gradients.autograd import Owner, gradients_before, has_gradient, t
 from cuda_jit.gradients.launches import Launch
 from cuda_jit.gradients.mirrors import Mirror
 from cuda_jit.gradients.recording import Unrecorded, detoured
+from cuda_jit.gradients.spans import address_of
 from cuda_jit.variants.loaded import Variants
 
 # ("plain", value), ("numpy", tensor), ("object", name), ("tuple", *items) or ("struct", name, *items)
@@ -147,7 +148,7 @@ class _Operands(NamedTuple):
         rehearsal = _Rehearsal(_mapped(encoded, rehearsed))
         program = rehearsal.variants.program
         pairs = zip(program.parameters, leaves(rehearsal.values), strict=False)
-        writes = {value._extent[2] // _FAR_APART - 1 for each, value in pairs if each.get("written")}
+        writes = {address_of(value) // _FAR_APART - 1 for each, value in pairs if each.get("written")}
         numbers, operands = itertools.count(), cls("", [], [], [])
 
         def placed(kind: str, value: object) -> Encoded:
@@ -211,15 +212,15 @@ def _adjoint_op(
     ]
     given = [gradient if has_gradient(each) else None for each, gradient in zip(written, after, strict=True)]
     found = gradients_before(step, owners, [*given, *[None] * len(read)], wanted)
-    return [
-        owner.new().zero_()
-        if gradient is None
-        else owner.new().copy_(gradient)
-        if any(gradient is each for each in after)
-        else gradient
-        for owner, gradient, is_wanted in zip(owners, found, wanted, strict=True)
-        if is_wanted
-    ]
+
+    def new_tensor(owner: Owner, gradient: Tensor | None) -> Tensor:
+        """An operator cannot return one of its inputs."""
+        if gradient is None:
+            return owner.new().zero_()
+        return owner.new().copy_(gradient) if any(gradient is each for each in after) else gradient
+
+    rows = zip(owners, found, wanted, strict=True)
+    return [new_tensor(owner, gradient) for owner, gradient, is_wanted in rows if is_wanted]
 
 
 @_adjoint_op.register_fake

@@ -1,16 +1,15 @@
 """Adds one gradient to another, and clears one, in any layouts."""
 
-import math
-
 import numpy as np
 
 from cuda_codegen import GradientError
 from cuda_codegen import language as cuda
 from cuda_dispatch import Array
 from cuda_driver import Stream
-from cuda_jit.arrays.layout import Layout
+from cuda_jit.arrays.layout import Layout, covering
 from cuda_jit.gradients.floats import floats_in, is_misplaced
 from cuda_jit.gradients.mirrors import address_on, allocate, copy_items
+from cuda_jit.gradients.spans import Span, address_of
 from cuda_jit.library.launching import library_kernel
 
 _THREADS, _MOST_BLOCKS = 256, 4096
@@ -32,9 +31,8 @@ def _flat(array: Array, part: np.dtype[np.generic], offset: int) -> tuple[Array,
     """The floats of this type from the array's lowest address on, and which of them its first item has."""
     first, end, address = array._extent
     count = (end - first - offset) // part.itemsize
-    return Array(first + offset, (count,), (part.itemsize,), part, array.device_id), (
-        address - first
-    ) // part.itemsize
+    floats = Array(first + offset, (count,), (part.itemsize,), part, array.device_id)
+    return floats, (address - first) // part.itemsize
 
 
 def _merged_axes(target: Array, source: Array) -> list[tuple[int, int, int]]:
@@ -62,17 +60,17 @@ def add(target: Array, source: Array, stream: Stream) -> None:
         steps = tuple(
             (extent, a // part.itemsize, b // part.itemsize) for extent, a, b in axes or [(1, 0, 0)]
         )
-        _add[min(math.ceil(size / _THREADS), _MOST_BLOCKS), _THREADS, stream](
+        _add[min(covering(size, _THREADS), _MOST_BLOCKS), _THREADS, stream](
             to, at, (first, start), steps, size
         )
 
 
 def clear(array: Array, stream: Stream) -> None:
-    first, end, _ = array._extent
+    first, end = Span.of(array)
     if Layout.of(array).is_dense():
         stream.fill(first, 0, end - first)
         return
     zero = allocate((), array.dtype, "a zero")
     stream.fill(address_on(zero, stream), 0, zero.nbytes)
-    everywhere = Array(zero._extent[2], array.shape, (0,) * array.ndim, array.dtype, array.device_id)
+    everywhere = Array(address_of(zero), array.shape, (0,) * array.ndim, array.dtype, array.device_id)
     copy_items(array, everywhere, stream)

@@ -15,7 +15,7 @@ from cuda_jit.gradients.adjoints import Adjoint, Adjoints, Loaded
 from cuda_jit.gradients.floats import traits_of
 from cuda_jit.gradients.mirrors import Mirror, address_on, allocate, view_at
 from cuda_jit.gradients.saving import Saved
-from cuda_jit.gradients.spans import Span, hulls_of
+from cuda_jit.gradients.spans import Span, address_of, hulls_of
 from cuda_jit.gradients.steps import Backward, Step
 from cuda_jit.variants.loaded import Variants
 
@@ -55,9 +55,8 @@ class Launch(Step):
     def __init__(self, variants: Variants, launcher: Launcher, values: Sequence[object]) -> None:
         self._variants, self._launcher, self._adjoints = variants, launcher, Adjoints.of(variants)
         parameters, captured = variants.program.parameters, self._adjoints.captured
-        self._values = {
-            each["name"]: value for each, value in zip(parameters, leaves(values), strict=False)
-        } | captured
+        names = [each["name"] for each in parameters]
+        self._values = dict(zip(names, leaves(values), strict=False)) | captured
         arrays = {name: value for name, value in self._values.items() if isinstance(value, Array)}
         spans = {name: Span.of(array) for name, array in arrays.items()}
         self.hulls = hulls_of(spans)
@@ -81,9 +80,8 @@ class Launch(Step):
 
     def save(self, but: Collection[Span] = ()) -> None:
         """Has the values that the adjoint needs copied before anything overwrites them."""
-        for hull, name in {
-            self.hulls[name]: name for name in self.needed if self.hulls[name] not in but
-        }.items():
+        names = {self.hulls[name]: name for name in self.needed if self.hulls[name] not in but}
+        for hull, name in names.items():
             within = [array for other, array in self.arrays.items() if self.hulls[other] == hull]
             self._saved[hull] = Saved.of(hull, within, self.context, self._part_of(name))
 
@@ -105,11 +103,11 @@ class Launch(Step):
         shape = list(map(len, ranges))
         if math.prod(shape) * _LEAST_SAVING > array.size:
             return None
-        return Array(array._extent[2] + offset, shape, array.strides, array.dtype, array.device_id)
+        return Array(address_of(array) + offset, shape, array.strides, array.dtype, array.device_id)
 
     def let_go_of(self, names: Collection[str]) -> None:
         """Keeps only the layouts and addresses of these arrays."""
-        views = {name: view_at(self.arrays[name]._extent[2], self.arrays[name]) for name in names}
+        views = {name: view_at(address_of(self.arrays[name]), self.arrays[name]) for name in names}
         self.arrays = {**self.arrays, **views}
         self._values |= views
 

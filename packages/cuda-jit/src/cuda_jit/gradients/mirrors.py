@@ -9,7 +9,7 @@ from cuda_driver import Axis, CudaAPIError, Stream
 from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, device_array
 from cuda_jit.arrays.tensors import LEGACY_STREAM
-from cuda_jit.gradients.spans import Span
+from cuda_jit.gradients.spans import Span, address_of
 
 ALIGNMENT = 16  # a mirror keeps this much of an address, on which a kernel's variant may rely
 _OUT_OF_MEMORY = 2
@@ -20,7 +20,7 @@ _BYTE = np.dtype(np.uint8)
 def address_on(array: Array, stream: Stream) -> int:
     """For work on this stream. Unlike `array.pointer`, it spares the pool a wait for the whole device."""
     array._use_on(int(stream) or LEGACY_STREAM)
-    return array._extent[2]
+    return address_of(array)
 
 
 def view_at(address: int, model: Array) -> Array:
@@ -82,4 +82,4 @@ class Mirror:
 
     def view(self, array: Array) -> Array:
         """What stands for an array."""
-        return view_at(array._extent[2] - self.span.first + self.start, array)
+        return view_at(address_of(array) - self.span.first + self.start, array)

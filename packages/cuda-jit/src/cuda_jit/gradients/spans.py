@@ -9,6 +9,11 @@ from typing import NamedTuple
 from cuda_dispatch import Array
 
 
+def address_of(array: Array) -> int:
+    """Of its first item. Unlike `array.pointer`, it waits for nothing, so it serves only to compute with."""
+    return array._extent[2]
+
+
 class Span(NamedTuple):
     first: int
     end: int

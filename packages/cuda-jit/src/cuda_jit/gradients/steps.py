@@ -11,7 +11,7 @@ from cuda_driver import Stream
 from cuda_jit.arrays.layout import Layout
 from cuda_jit.gradients import items
 from cuda_jit.gradients.mirrors import Mirror
-from cuda_jit.gradients.spans import Span
+from cuda_jit.gradients.spans import Span, address_of
 
 Names = frozenset[str]
 
@@ -71,7 +71,9 @@ class Copy(Step):
         stream, was_varied = backward.stream, "target" in backward.varied
         gradient = arriving = backward.shadow(self.arrays["target"], was_varied)
         if "source" in backward.varied and self.spans["source"].overlaps(self.spans["target"]):
-            spare = Mirror.copy_of(Mirror(Span.of(gradient), None, gradient._extent[0]), stream, "a gradient")
+            spare = Mirror.copy_of(
+                Mirror(Span.of(gradient), None, Span.of(gradient).first), stream, "a gradient"
+            )
             arriving = spare.view(gradient)
             items.clear(gradient, stream)
             was_varied = False
@@ -93,7 +95,7 @@ class Sum(Step):
     def run(self, backward: Backward) -> None:
         gradient, source = backward.shadow(self.arrays["target"], False), self.arrays["source"]
         strides = Layout.of(gradient).broadcast_to(source.shape).strides
-        spread = Array(gradient._extent[2], source.shape, strides, source.dtype, source.device_id)
+        spread = Array(address_of(gradient), source.shape, strides, source.dtype, source.device_id)
         items.add(backward.shadow(source, True), spread, backward.stream)
 
 

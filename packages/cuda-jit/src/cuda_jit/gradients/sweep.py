@@ -55,7 +55,9 @@ class _Shadows:
         self._lent: Span | None = None
         # The mirror of a source that stands alone can be the array that is returned.
         self._whole = {
-            Span.of(each): each for each in sources if each.layout != "A" and each._extent[0] % ALIGNMENT == 0
+            Span.of(each): each
+            for each in sources
+            if each.layout != "A" and Span.of(each).first % ALIGNMENT == 0
         }
 
     def _new(self, region: Span) -> Mirror:

@@ -16,7 +16,7 @@ from cuda_jit.arrays import DeviceNDArray, DeviceRecord, operations, to_device
 from cuda_jit.arrays.layout import Layout
 from cuda_jit.arrays.tracing import tracer
 from cuda_jit.gradients import sweep
-from cuda_jit.gradients.floats import floats_in, repeats
+from cuda_jit.gradients.floats import floats_in
 from cuda_jit.gradients.recording import Record, Recorder
 from cuda_jit.gradients.spans import Span, Spans
 from cuda_jit.gradients.steps import Copy, Step
@@ -103,7 +103,8 @@ class Tape:
         if self._has_recorded:
             raise RuntimeError("A tape records once; make a new one")
         refuse_in_capture("A tape")
-        self._has_recorded, self._context, self._open = True, runtime.launch_context(), contextlib.ExitStack()
+        self._context = runtime.launch_context()
+        self._has_recorded, self._open = True, contextlib.ExitStack()
         outer = tracer.get()
         tapes = outer.tapes if isinstance(outer, Recorder) else []
         recorder = Recorder([*tapes, self._record])
@@ -146,7 +147,7 @@ class Tape:
     def _gradients(self, target: Array, given: list[object], seed: object) -> list[DeviceNDArray]:
         if target.dtype.kind != "f" and target.dtype != BFLOAT16:
             raise TypeError(f"The target must hold real numbers, not {target.dtype}")
-        if repeats(target):
+        if Layout.of(target).may_repeat():
             raise ValueError("Items of the target share their memory, as in a broadcast array")
         sources = [_differentiable(each, f"Source {number}") for number, each in enumerate(given)]
         steps = _steps_from(self._record, sources)

@@ -61,9 +61,8 @@ class CUDADispatcher(Overloads):
         self.extensions = list(extensions)
         self.specializations: dict[Any, CUDADispatcher] = {}
         self._names = tuple(p.name for p in parameters)
-        self._plain_count = (
-            positional if positional == len(parameters) else None
-        )  # arguments that need no binding
+        # How many arguments need no binding.
+        self._plain_count = positional if positional == len(parameters) else None
         self._device, self._cache = device, cache
         self._kernels: dict[Signature, Kernel] = {}
         self._functions = KnownFunctions()

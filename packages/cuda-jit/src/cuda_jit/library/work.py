@@ -12,11 +12,12 @@ from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, device_array, tensors, to_device
 from cuda_jit.arrays.dlpack import from_dlpack
 from cuda_jit.arrays.interface import device_view
-from cuda_jit.arrays.layout import Shape
+from cuda_jit.arrays.layout import Shape, covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.transfer import overlap
 
 Operand = np.ndarray | DeviceNDArray
+THREADS = 256  # in a block of a kernel that has no tiling
 
 
 def _on_device(given: object) -> DeviceNDArray | None:
@@ -138,6 +139,10 @@ class Work:
         if self._leader is not None:  # it inherits a stream that the program may never have named
             array._follow(self._leader._exporter)
         return array
+
+    def over(self, count: int, threads: int = THREADS) -> tuple[int, int, StreamLike]:
+        """The configuration of a launch of at least `count` threads."""
+        return covering(count, threads), threads, self.stream
 
     def mailbox(self, dtype: np.dtype, purpose: str) -> Mailbox:
         if self.is_captured:

@@ -3,9 +3,10 @@
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Callable
+from types import FunctionType, ModuleType
 
+from cuda_codegen.embedding import names_in
 from cuda_jit.cache.describe import Describer
 
 _CONSTANTS = (bool, int, float, str)
@@ -38,20 +39,13 @@ def steady_text(value: object) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
-
-
 def captured_by(function: Callable[..., object]) -> list[object]:
     """The globals, closure values and defaults that a function names, and its object if it is a method."""
     values = [function.__self__] if inspect.ismethod(function) else []
     plain = getattr(function, "__func__", function)
     if not isinstance(plain, FunctionType):
         return [function]
-    names = list(dict.fromkeys(_names_in(plain.__code__)))
+    names = list(dict.fromkeys(names_in(plain.__code__)))
     values += [plain.__globals__[name] for name in names if name in plain.__globals__]
     for module in [value for value in values if isinstance(value, ModuleType)]:
         values += [vars(module)[name] for name in names if name in vars(module)]

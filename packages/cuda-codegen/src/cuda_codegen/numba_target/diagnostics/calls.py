@@ -138,9 +138,8 @@ def _allocation(site: Site, function: Any, name: str) -> Diagnosis | None:
         return values.NO_FORMATTING
     if not any(NO_ALLOCATOR in " ".join(str(cause).split()) for cause in causes(site.error)):
         return None
-    if _gives_a_number(
-        site, function
-    ):  # Numba's version makes an array on the way, which the user cannot supply
+    # Numba's version makes an array on the way, which the user cannot supply.
+    if _gives_a_number(site, function):
         return Diagnosis(f"`{name}` is not supported in kernels", "write a loop over the elements")
     return Diagnosis(f"`{name}` needs to allocate memory, which kernels cannot do", values.STORAGE)
 

@@ -62,10 +62,9 @@ def _with_message(error: Exception, message: str) -> Exception:
     is_known = isinstance(error, errors.NumbaError | errors.UnsupportedBytecodeError) or (
         isinstance(error, TypeError | ValueError | RuntimeError) and is_deliberate(error)
     )
-    if not is_known or type(error) in (
-        *errors.TypingError.__subclasses__(),
-        errors.ForceLiteralArg,
-    ):  # as Numba's inference reports them
+    # These become a TypingError too when Numba's inference reports them.
+    subclasses = *errors.TypingError.__subclasses__(), errors.ForceLiteralArg
+    if not is_known or type(error) in subclasses:
         error = errors.TypingError(message)
     elif wants_traceback():
         error.add_note(f"\nThe compiler's own message:\n{error}")

@@ -261,6 +261,5 @@ class Inliner:
         if callee.is_optional:
             self._inlining.optional_statements += sum(len(block.body) for block in body)
         if self._inlining.optional_statements > rules.MOST_OPTIONAL_STATEMENTS:
-            raise errors.UnsupportedError(
-                "inlining makes this function too large"
-            )  # so it is compiled with calls
+            # It is then compiled with calls.
+            raise errors.UnsupportedError("inlining makes this function too large")

@@ -8,6 +8,7 @@ import numpy as np
 
 from cuda_codegen.language.groups import maximum, minimum
 from cuda_jit.arrays import DeviceNDArray
+from cuda_jit.arrays.layout import covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.library.algorithms import dtypes, outputs
@@ -32,8 +33,8 @@ def _edges(work: Work, items: DeviceNDArray, bins: object, limits: Sequence[floa
     if isinstance(bins, str):
         raise TypeError(f"bins must be a count or an array of edges, not {bins!r}")
     given = np.asarray(as_array("bins", bins))
-    is_bfloat = items.dtype.kind == "V"
-    sample = np.empty(0, np.uint8 if items.dtype.kind == "b" else np.float32 if is_bfloat else items.dtype)
+    stand_ins = {"b": np.uint8, "V": np.float32}  # NumPy takes neither bools nor bfloat16
+    sample = np.empty(0, stand_ins.get(items.dtype.kind, items.dtype))
     if limits is None and items.size and not given.ndim:
         ends = [reduce(items, op, dtype=sample.dtype, stream=work.stream) for op in (minimum, maximum)]
         sample = np.array(ends)
@@ -70,7 +71,7 @@ def histogram(
         if items.size:
             in_shared = count <= SHARED_BINS
             kernel, tiling = _counter(items.dtype.itemsize, in_shared)
-            blocks = min(-(-items.size // tiling.tile), _MOST_BLOCKS)
+            blocks = min(covering(items.size, tiling.tile), _MOST_BLOCKS)
             width = float(edges[-1]) - float(edges[0])
             scale = np.result_type(edges, np.float32).type(min(count / width, 1e38) if width else 0)
             launch = kernel[blocks, tiling.threads, work.stream, 4 * count if in_shared else 0]

@@ -11,8 +11,6 @@ from cuda_jit.library.basics.elementwise import assign
 from cuda_jit.library.launching import library_kernel
 from cuda_jit.library.work import Operand, Work, overlaps
 
-_THREADS = 256
-
 
 def wanted_dtype(usual: np.dtype, dtype: object, out: Operand | None) -> np.dtype:
     """The dtype of the result: `dtype=`, or that of `out=` if the usual one casts to it, or the usual one."""
@@ -76,5 +74,5 @@ def _clear(words: Array) -> None:
 def zeros(work: Work, shape: Shape, dtype: np.dtype) -> DeviceNDArray:
     """Scratch memory. The pool follows a launch, but after a memset it would wait for the whole device."""
     array = work.new(shape, dtype)
-    _clear[-(-array.size // _THREADS), _THREADS, work.stream](array)
+    _clear[work.over(array.size)](array)
     return array

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cuda_jit.arrays import DeviceNDArray
+from cuda_jit.arrays.layout import covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.arrays.tracing import tracer
@@ -20,10 +21,9 @@ from cuda_jit.library.work import Operand, Work, as_output, as_vector
 
 _NODE, _FLAG = np.dtype(np.uint64), np.dtype(np.int64)
 _ITEMS_PER_WARP = 256  # of segments that are short on average
-_CHECKING_THREADS = 256
 
 
-def _reduction(op: Function, items: Operand, dtype: object, out: Operand | None) -> Reduction:
+def reduction_of_call(op: Function, items: Operand, dtype: object, out: Operand | None) -> Reduction:
     if op is not add:
         op = device_function("op", op)
     usual = reduction_for(op, items.dtype, None)
@@ -47,7 +47,7 @@ def reduce(
     Gives a scalar on the host. With `out`, an array of one item, it gives that and does not wait.
     """
     items, given = as_vector("x", x), as_output(out)
-    reduction = _reduction(op, items, dtype, given)
+    reduction = reduction_of_call(op, items, dtype, given)
     if given is not None and given.size != 1:
         raise ValueError(f"out must have one item, but has shape {given.shape}")
     if not items.size:
@@ -91,7 +91,7 @@ def scan(
     `exclusive` leaves out the item itself. `out` may be `x`.
     """
     items, given = as_vector("x", x), as_output(out)
-    reduction = _reduction(op, items, dtype, given)
+    reduction = reduction_of_call(op, items, dtype, given)
     outputs.require_shape(given, items.shape)
     start, has_init = reduction.start(init)
     if exclusive and items.size:
@@ -102,7 +102,7 @@ def scan(
         # A tile is read before it is written, so the kernel can work in place.
         read = () if given is items else (items,)
         result = outputs.target_for(work, given, items.size, reduction.result, *read)
-        if tiles := -(-items.size // tiling.tile):
+        if tiles := covering(items.size, tiling.tile):
             nodes = outputs.zeros(work, nodes_shape(tiles, reduction.working), _NODE) if tiles > 1 else None
             kernel[tiles, tiling.threads, work.stream](
                 result, items, nodes, start, has_init or bool(exclusive)
@@ -131,7 +131,7 @@ def _check_offsets(offsets: np.ndarray, size: int, allows_empty: bool) -> None:
 def _check_on_device(work: Work, offsets: DeviceNDArray, size: int, allows_empty: bool) -> None:
     mailbox = work.mailbox(_FLAG, "Checking offsets")
     mailbox.host[0] = 0
-    launch = kernels.find_bad_offset[-(-offsets.size // _CHECKING_THREADS), _CHECKING_THREADS, work.stream]
+    launch = kernels.find_bad_offset[work.over(offsets.size)]
     launch(mailbox.array, offsets, size, 0 if allows_empty else 1)
     if mailbox.collect(work.stream):
         _check_offsets(offsets.copy_to_host(), size, allows_empty)
@@ -156,7 +156,7 @@ def reduce_segments(
     if not bounds.size:
         raise ValueError("offsets is empty: it needs one item more than there are segments")
     dtypes.require_kind("offsets", bounds.dtype, "iu")
-    reduction, count = _reduction(op, items, dtype, given), bounds.size - 1
+    reduction, count = reduction_of_call(op, items, dtype, given), bounds.size - 1
     outputs.require_shape(given, (count,))
     start, allows_empty = reduction.start(init), reduction.adds or init is not None
     with Work(stream, items, bounds, given) as work:
@@ -184,9 +184,9 @@ def _reduce_segments(
     totals = work.new(max(stretches, 1), reduction.working)
     if stretches:
         kernel, tiling = reduction.of_stretches
-        kernel[-(-stretches * WARP // tiling.threads), tiling.threads, work.stream](totals, items, offsets)
+        kernel[work.over(stretches * WARP, tiling.threads)](totals, items, offsets)
     kernel, tiling = reduction.of_segments
     per_warp = min(max(_ITEMS_PER_WARP * result.size // max(items.size, 1), 1), WARP)
-    warps = -(-result.size // per_warp)
-    launch = kernel[-(-warps * WARP // tiling.threads), tiling.threads, work.stream]
+    warps = covering(result.size, per_warp)
+    launch = kernel[work.over(warps * WARP, tiling.threads)]
     launch(result, items, offsets, totals, per_warp, *start)

@@ -9,6 +9,7 @@ import numpy as np
 from cuda_codegen.embedding import kernel_language
 from cuda_codegen.language.groups import maximum, minimum
 from cuda_jit.arrays import DeviceNDArray
+from cuda_jit.arrays.layout import covering
 from cuda_jit.kernel import CUDADispatcher
 from cuda_jit.library.algorithms import dtypes
 from cuda_jit.library.algorithms.functions import Function, combiner, kept_with_function, require_arguments
@@ -16,10 +17,9 @@ from cuda_jit.library.algorithms.kernels import reduce as kernels
 from cuda_jit.library.algorithms.kernels.scan import scan_kernel
 from cuda_jit.library.algorithms.kernels.tiling import MOST_BLOCKS, Tiling, tiling_for
 from cuda_jit.library.collectives.lanes import WARP
-from cuda_jit.library.work import Work
+from cuda_jit.library.work import THREADS, Work
 
 _COMMUTING = (add, minimum, maximum, np.minimum, np.maximum)  # these need fewer shuffles
-_THREADS = 256
 _BUSY_THREADS = 2**17  # lines are cut into pieces until about this many threads have one
 _LEAST_PER_THREAD = 32
 
@@ -49,13 +49,12 @@ class Reduction:
         self.working = dtypes.working_dtype(result, op)
         if result.kind in "mM":
             op = {minimum: _earlier, maximum: _later}.get(op, op)
-        self._combine = combiner(op, self.working)
+        self.combine = combiner(op, self.working)
         self._itemsize = items.itemsize
         self._widest = max(items.itemsize, self.working.itemsize)
         self._can_shuffle = dtypes.kind_of(self.working) in "biufcmM"  # and not records or strings
-        self._zero: np.generic = np.zeros(
-            1, dtypes.FLOAT32 if dtypes.is_half(self.working) else self.working
-        )[0]
+        passed_as = dtypes.FLOAT32 if dtypes.is_half(self.working) else self.working
+        self._zero: np.generic = np.zeros(1, passed_as)[0]
 
     def start(self, init: object) -> tuple[np.generic, bool]:
         """The kernels' `init` and `has_init`."""
@@ -69,7 +68,7 @@ class Reduction:
 
     def _of_vector(self, itemsize: int) -> Launchable:
         tiling = tiling_for("narrow reduce" if itemsize < 4 else "reduce", itemsize)
-        kernel = kernels.vector_kernel(self._combine, self.working, tiling, itemsize, self._commutes)
+        kernel = kernels.vector_kernel(self.combine, self.working, tiling, itemsize, self._commutes)
         return Launchable(kernel, tiling)
 
     @functools.cached_property
@@ -84,43 +83,43 @@ class Reduction:
     @functools.cached_property
     def of_rows(self) -> Launchable:
         tiling = tiling_for("segments", self._widest)
-        kernel = kernels.row_kernel(self._combine, self.working, tiling, self._widest, self._commutes)
+        kernel = kernels.row_kernel(self.combine, self.working, tiling, self._widest, self._commutes)
         return Launchable(kernel, tiling)
 
     @functools.cached_property
     def of_lines(self) -> CUDADispatcher:
-        return kernels.line_kernel(self._combine, self.working)
+        return kernels.line_kernel(self.combine, self.working)
 
     @functools.cached_property
     def of_stretches(self) -> Launchable:
         tiling = tiling_for("reduce", self._itemsize)
-        kernel = kernels.stretch_kernel(self._combine, self.working, tiling, self._itemsize, self._commutes)
+        kernel = kernels.stretch_kernel(self.combine, self.working, tiling, self._itemsize, self._commutes)
         return Launchable(kernel, tiling)
 
     @functools.cached_property
     def of_segments(self) -> Launchable:
         tiling = tiling_for("segments", self._itemsize)
-        kernel = kernels.segment_kernel(self._combine, self.working, tiling, self._commutes)
+        kernel = kernels.segment_kernel(self.combine, self.working, tiling, self._commutes)
         return Launchable(kernel, tiling)
 
     @functools.cached_property
     def scans(self) -> dict[bool, Launchable]:
         """By whether they are exclusive."""
         tiling = tiling_for("scan", self._widest)
-        make = functools.partial(scan_kernel, self._combine, self.working, tiling, self._widest)
+        make = functools.partial(scan_kernel, self.combine, self.working, tiling, self._widest)
         return {exclusive: Launchable(make(exclusive), tiling) for exclusive in (False, True)}
 
     def reduce_into(self, work: Work, target: DeviceNDArray, items: DeviceNDArray, init: object) -> None:
         """`items` is not empty. A second launch reduces the blocks' results, in their order."""
         kernel, tiling = self.of_vector
         start = self.start(init)
-        tiles = -(-items.size // tiling.tile)
+        tiles = covering(items.size, tiling.tile)
         if tiles > 1:
-            each = -(-tiles // MOST_BLOCKS)
-            totals = work.new(-(-tiles // each), self.working)
+            each = covering(tiles, MOST_BLOCKS)
+            totals = work.new(covering(tiles, each), self.working)
             kernel[totals.size, tiling.threads, work.stream](totals, items, each, self._zero, False)
             kernel, tiling = self.of_totals
-            items, tiles = totals, -(-totals.size // tiling.tile)
+            items, tiles = totals, covering(totals.size, tiling.tile)
         kernel[1, tiling.threads, work.stream](target, items, tiles, *start)
 
     def total(self, work: Work, items: DeviceNDArray) -> DeviceNDArray:
@@ -138,12 +137,12 @@ class Reduction:
         lanes = WARP if self._can_shuffle and is_along_memory and length > WARP else 1
         pieces = max(_BUSY_THREADS // (outer * inner * lanes), 1)
         least = lanes * _LEAST_PER_THREAD
-        span = -(-length // (pieces * least)) * least
-        totals = work.new((outer, -(-length // span), inner), self.working)
-        kernel, threads = self.of_lines, _THREADS
+        span = covering(length, pieces * least) * least
+        totals = work.new((outer, covering(length, span), inner), self.working)
+        kernel, threads = self.of_lines, THREADS
         if lanes > 1:
             kernel, (threads, _, _) = self.of_rows
-        kernel[-(-totals.size * lanes // threads), threads, work.stream](totals, lines, span)
+        kernel[work.over(totals.size * lanes, threads)](totals, lines, span)
         return totals if span >= length else self.totals(work, totals)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from cuda_codegen.embedding import kernel_language
 from cuda_codegen.language.groups import Array
 from cuda_jit.arrays import DeviceNDArray
-from cuda_jit.arrays.layout import Layout
+from cuda_jit.arrays.layout import Layout, covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.kernel import CUDADispatcher, jit
@@ -66,7 +66,7 @@ def _select_into(
     mailbox = work.mailbox(COUNT, "A result whose length depends on the items")
     tiling = tiling_for("select", items.dtype.itemsize)
     kernel = _selection(keeps, tiling, gives_positions)
-    tiles = -(-items.size // tiling.tile)
+    tiles = covering(items.size, tiling.tile)
     nodes = outputs.zeros(work, nodes_shape(tiles, COUNT), _NODE) if tiles > 1 else None
     kernel[tiles, tiling.threads, work.stream](target, mailbox.array, items, nodes)
     return int(mailbox.collect(work.stream))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cuda_jit.arrays import DeviceNDArray
+from cuda_jit.arrays.layout import covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.operations import operation
 from cuda_jit.library.algorithms import dtypes, outputs
@@ -43,24 +44,22 @@ class Sorter:
 
     def sort_into(self, work: Work, result: DeviceNDArray, items: DeviceNDArray) -> None:
         if self._dtype.kind in "mM":
-            items, result = items.view(np.int64), result if self._gives_order else result.view(np.int64)
+            items = items.view(np.int64)
+            result = result if self._gives_order else result.view(np.int64)
         if items.size > kernels.MOST_RANKED or (items.size and not self._rank):
             self._sweep_into(work, result, items)
         elif items.size and self._rank:
-            self._rank[-(-items.size // WARP), kernels.RANKING_THREADS, work.stream](result, items)
+            self._rank[covering(items.size, WARP), kernels.RANKING_THREADS, work.stream](result, items)
 
     def _sweep_into(self, work: Work, result: DeviceNDArray, items: DeviceNDArray) -> None:
-        size, passes, tiles = (
-            items.size,
-            kernels.passes_for(self._dtype),
-            -(-items.size // self._sweeping.tile),
-        )
+        size, passes = items.size, kernels.passes_for(self._dtype)
+        tiles = covering(size, self._sweeping.tile)
         # All memory is taken before the first launch, so that running out of it leaves `out` as it was.
         spare = size if passes > 1 else 1
         keys = [work.new(spare, items.dtype) if self._gives_order else result, work.new(spare, items.dtype)]
         orders = [work.new(spare, self._word) if self._gives_order else None for _ in keys]
         state = outputs.zeros(work, kernels.state_shape(self._dtype, tiles), self._word)
-        blocks = min(-(-size // self._counting.tile), _MOST_COUNTING_BLOCKS)
+        blocks = min(covering(size, self._counting.tile), _MOST_COUNTING_BLOCKS)
         self._count[blocks, self._counting.threads, work.stream](state, items)
         sweep = self._sweep[tiles, self._sweeping.threads, work.stream]
         for number in range(passes):

@@ -9,14 +9,12 @@ from cuda_codegen.embedding import user_facing
 from cuda_codegen.language.groups import Array
 from cuda_jit.arrays import DeviceNDArray, device_array
 from cuda_jit.arrays.creation import plan_like
-from cuda_jit.arrays.layout import ShapeLike, as_dtype
+from cuda_jit.arrays.layout import ShapeLike, as_dtype, covering
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.library.algorithms.dtypes import FLOAT32, is_half, require_kind
 from cuda_jit.library.basics.elementwise import apply
 from cuda_jit.library.launching import library_kernel
-from cuda_jit.library.work import as_array
-
-_THREADS = 256
+from cuda_jit.library.work import THREADS, as_array
 
 
 @user_facing
@@ -99,7 +97,7 @@ def arange(
         ends = np.array(
             [start, start + step if size > 1 else start], result if result == np.float16 else array.dtype
         )
-        count_up = _count_up[-(-size // _THREADS), _THREADS, stream]
+        count_up = _count_up[covering(size, THREADS), THREADS, stream]
         if array.dtype.kind == "f":  # in three launches, because one would fuse the product with the sum
             first, second = ends.astype(array.dtype)
             count_up(array, 0, 1)

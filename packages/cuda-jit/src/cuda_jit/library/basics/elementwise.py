@@ -188,7 +188,7 @@ def astype(array: DeviceNDArray, dtype: object, copy: bool, stream: StreamLike) 
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
     with Work(stream, array) as work:
-        result = work.new(array.shape, wanted, "F" if array.layout == "F" else "C")
+        result = work.new(array.shape, wanted, array._own_order)
         assign(result, array, work.stream)
         return result
 

@@ -18,7 +18,6 @@ from cuda_jit.library.launching import library_kernel
 from cuda_jit.library.work import Operand, Work, as_array, overlaps
 
 _POSITION = np.dtype(np.int64)
-_THREADS = 256
 
 
 @library_kernel
@@ -54,10 +53,6 @@ def _scatter(target: Array, values: Array, positions: Array, last_use: Array | N
         before, i = divmod(rest, values.shape[1])
         if last_use is None or last_use[positions[i]] == i:
             target[before, positions[i], after] = values[before, i, after]
-
-
-def _over(count: int, work: Work) -> tuple[int, int, StreamLike]:
-    return -(-count // _THREADS), _THREADS, work.stream
 
 
 class _Index(NamedTuple):
@@ -172,7 +167,7 @@ class _Selection:
                 mailbox.host[0] = 0
             outside = mailbox.array if mailbox else work.new(1, _POSITION)
             flat = _flat(work, values, shape, _POSITION)
-            _add_axis[_over(positions.size, work)](positions, flat, extent, index is indices[0], outside)
+            _add_axis[work.over(positions.size)](positions, flat, extent, index is indices[0], outside)
             if mailbox and mailbox.collect(work.stream):
                 _check_bounds(values.copy_to_host(), index.axis, extent)
         return positions, shape
@@ -196,7 +191,7 @@ def take(array: DeviceNDArray, key: object, stream: StreamLike = 0) -> DeviceNDA
         result = work.new(selection.shape, array.dtype)
         if result.size:
             picked = result.reshape(selection.in_three(selection.positions.size))
-            _gather[_over(result.size, work)](picked, selection.packed()[0], selection.positions)
+            _gather[work.over(result.size)](picked, selection.packed()[0], selection.positions)
         return result
 
 
@@ -221,10 +216,10 @@ def put(array: DeviceNDArray, key: object, value: object, stream: StreamLike = 0
         last_use = None
         if not selection.is_mask and given.size > 1:
             last_use = outputs.zeros(work, (selection.extent,), _POSITION)
-            _find_last_uses[_over(positions.size, work)](last_use, positions)
+            _find_last_uses[work.over(positions.size)](last_use, positions)
         target, is_copy = selection.packed()
         shape = selection.in_three(positions.size)
         source = flat[None, :, None] if shape[1] == flat.size else flat.reshape(shape)
-        _scatter[_over(flat.size, work)](target, source, positions, last_use)
+        _scatter[work.over(flat.size)](target, source, positions, last_use)
         if is_copy:
             assign(selection.view, target.reshape(selection.view.shape), work.stream)

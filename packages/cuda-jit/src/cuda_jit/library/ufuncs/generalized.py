@@ -25,7 +25,7 @@ from cuda_jit.library.ufuncs.overrides import defer
 
 
 def _count(arguments: int) -> str:
-    return f"{arguments} positional argument{'s' * (arguments != 1)}"
+    return f"{arguments} positional argument{'' if arguments == 1 else 's'}"
 
 
 class GUFunc:

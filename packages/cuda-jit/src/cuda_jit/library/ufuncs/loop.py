@@ -1,6 +1,5 @@
 """Runs one signature of a ufunc: stages its operands, and gives each item of the loop a thread."""
 
-import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -11,8 +10,8 @@ import numpy as np
 from cuda_codegen.embedding import function_from
 from cuda_codegen.language import grid
 from cuda_jit import runtime
-from cuda_jit.arrays import DeviceNDArray, device_array, to_device
-from cuda_jit.arrays.layout import Layout, Shape
+from cuda_jit.arrays import DeviceNDArray, to_device
+from cuda_jit.arrays.layout import Layout, Shape, covering
 from cuda_jit.arrays.mirroring import Mirror, overlapping, place_together
 from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.arrays.transfer import overlap
@@ -20,14 +19,9 @@ from cuda_jit.kernel import CUDADispatcher
 from cuda_jit.library.launching import without_advice
 from cuda_jit.library.ufuncs.dimensions import Shapes, merge_axes
 from cuda_jit.library.ufuncs.operands import DTypes, Operand, is_host_scalar
+from cuda_jit.library.work import Work
 
 _MAX_PLANS = 64
-
-
-def _ordered(stream: StreamLike, arrays: Sequence[DeviceNDArray]) -> contextlib.AbstractContextManager[None]:
-    if not arrays:
-        return contextlib.nullcontext()
-    return runtime.as_stream(stream).ordered_with(*(array._queue(0) for array in arrays))
 
 
 class Loop:
@@ -73,31 +67,24 @@ class Loop:
     ) -> list[Any]:
         """The outputs: those given, and new ones, which are on the device if any operand is."""
         resident = [operand for operand in (*inputs, *given) if isinstance(operand, DeviceNDArray)]
-        ordered = [array for array in resident if array.stream]
-        leader = ordered[0] if ordered and not stream else None
-        if leader is not None:  # and the work on arrays with no stream is on the default one
-            stream, ordered = leader.stream, resident
-
-        outputs = [
-            self._output(out, shapes.loop + core, dtype, stream)
-            for out, core, dtype in zip(given, shapes.outputs, self.outputs, strict=True)
-        ]
-        if leader is not None:  # new outputs inherit a stream that the program may never have named
-            for out, array in zip(given, outputs, strict=True):
-                if out is None:
-                    array._follow(leader._exporter)
-        if math.prod(shapes.loop):
-            with _ordered(stream, ordered):
-                self._run(inputs, given, outputs, shapes, stream)
-
+        with Work(stream, *resident) as work:
+            outputs = [
+                self._output(work, out, shapes.loop + core, dtype)
+                for out, core, dtype in zip(given, shapes.outputs, self.outputs, strict=True)
+            ]
+            if math.prod(shapes.loop):
+                self._run(inputs, given, outputs, shapes, work.stream)
         results: list[Any] = []
         for out, array in zip(given, outputs, strict=True):
             if isinstance(out, np.ndarray) and out.dtype == array.dtype:
                 array.copy_to_host(out)
-                runtime.as_stream(stream).synchronize()
+                work.queue.synchronize()
             elif isinstance(out, np.ndarray):
                 out[...] = array.copy_to_host()
-            results.append(out if out is not None else array if resident else array.copy_to_host()[()])
+            if out is not None:
+                results.append(out)
+            else:
+                results.append(array if resident else array.copy_to_host()[()])
         return results
 
     def _run(
@@ -150,9 +137,9 @@ class Loop:
         if changed:
             runtime.as_stream(stream).synchronize()
 
-    def _output(self, out: Operand | None, shape: Shape, dtype: np.dtype[Any], stream: StreamLike) -> Any:
+    def _output(self, work: Work, out: Operand | None, shape: Shape, dtype: np.dtype) -> DeviceNDArray:
         if out is None:
-            return device_array(shape, dtype, stream=stream)
+            return work.new(shape, dtype)
         if (1,) * (len(shape) - out.ndim) + out.shape != shape:
             raise ValueError(f"An output has shape {out.shape}, but the result has shape {shape}")
         converts = self._returns or isinstance(out, np.ndarray)
@@ -163,11 +150,7 @@ class Loop:
         if not out.flags.writeable:
             raise ValueError("An output is read-only")
         # A core that takes its outputs may read them, or leave parts unwritten.
-        return (
-            device_array(shape, dtype, stream=stream)
-            if self._returns
-            else to_device(out.astype(dtype), stream)
-        )
+        return work.new(shape, dtype) if self._returns else work.on_device(out.astype(dtype))
 
     def _input(
         self, operand: Operand, dtype: np.dtype[Any], is_array: bool, outputs: list[Any], stream: StreamLike
@@ -191,7 +174,7 @@ class Loop:
             for operand, old, layout in zip(operands, given, layouts, strict=True)
         ]
         count = math.prod(shapes.loop)
-        kernel[-(-count // self._threads), self._threads, stream](count, *values)
+        kernel[covering(count, self._threads), self._threads, stream](count, *values)
         return kernel
 
     def _plan(
