@@ -98,7 +98,7 @@ class CUSource(LinkableCode):
 
     def __init__(
         self,
-        data: Any,
+        data: object,
         name: str | None = None,
         setup_callback: ModuleCallback | None = None,
         teardown_callback: ModuleCallback | None = None,
@@ -190,7 +190,7 @@ def _headers(source: bytes, folders: list[str], known: dict[str, bytes]) -> tupl
     return tuple(found.items())
 
 
-def _from_file(given: Any) -> LinkableCode:
+def _from_file(given: object) -> LinkableCode:
     if not isinstance(given, str | os.PathLike):
         kinds = ", ".join(kind.__name__ for kind in _BY_EXTENSION.values())
         raise TypeError(f"link takes paths, or one of {kinds}; not {type(given).__name__}")

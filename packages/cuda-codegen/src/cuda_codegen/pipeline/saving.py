@@ -20,7 +20,7 @@ from cuda_codegen.variants.artifact import FORMAT_VERSION
 from cuda_codegen.variants.facts import usual_facts
 
 
-def _dtype_data(dtype: np.dtype[Any]) -> Any:
+def _dtype_data(dtype: np.dtype) -> Any:
     if dtype.subdtype:
         return {"base": _dtype_data(dtype.base), "shape": dtype.shape}
     if not (dtype.fields and dtype.names):
@@ -45,7 +45,7 @@ def _type_data(name: str, kind: tuple[Any, ...]) -> dict[str, Any]:
     )
 
 
-def _targets(cc: Any) -> list[str]:
+def _targets(cc: object) -> list[str]:
     if isinstance(cc, str):
         given = re.split("[,;]", cc)
     elif isinstance(cc, list | tuple) and not _is_one_capability(cc):
@@ -91,9 +91,9 @@ def _write_whole(path: str, content: bytes) -> None:
 def save_kernel(
     path: str | os.PathLike[str],
     kernel: Callable[..., Any] | Source,
-    sig: Any,
+    sig: object,
     cc: str | Sequence[Any] | None = None,
-    **options: Any,
+    **options: object,
 ) -> None:
     """Compiles a kernel for one signature and one or several architectures, into a file.
 

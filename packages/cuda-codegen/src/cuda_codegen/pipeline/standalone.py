@@ -79,7 +79,7 @@ def _checked_output(output: str, allowed: Sequence[str]) -> str:
 
 
 def _unit(
-    pyfunc: Any, sig: Any, device: bool, abi: str, abi_info: Mapping[str, str] | None, **options: Any
+    pyfunc: object, sig: object, device: bool, abi: str, abi_info: Mapping[str, str] | None, **options: object
 ) -> Standalone:
     convention = checked_abi(abi)
     if convention == "c" and not device:
@@ -91,13 +91,13 @@ def _unit(
 @user_facing
 @forks_held()
 def compile(
-    pyfunc: Callable[..., Any],
-    sig: Any,
+    pyfunc: Callable[..., object],
+    sig: object,
     debug: bool | None = None,
     lineinfo: bool = False,
     device: bool = True,
     fastmath: bool = False,
-    cc: Any = None,
+    cc: object = None,
     opt: bool | None = None,
     abi: str = "c",
     abi_info: Mapping[str, str] | None = None,
@@ -106,7 +106,7 @@ def compile(
     launch_bounds: int | Sequence[int] | None = None,
     *,
     max_registers: int | None = None,
-    link: Sequence[Any] = (),
+    link: Sequence[object] = (),
     lto: bool | None = None,
     pipeline_class: type | None = None,
     promotion: str | None = None,
@@ -141,20 +141,20 @@ def compile(
 @user_facing
 @forks_held()
 def compile_all(
-    pyfunc: Callable[..., Any],
-    sig: Any,
+    pyfunc: Callable[..., object],
+    sig: object,
     debug: bool | None = None,
     lineinfo: bool = False,
     device: bool = True,
     fastmath: bool = False,
-    cc: Any = None,
+    cc: object = None,
     opt: bool | None = None,
     abi: str = "c",
     abi_info: Mapping[str, str] | None = None,
     output: str = "ltoir",
     forceinline: bool = False,
     launch_bounds: int | Sequence[int] | None = None,
-    **options: Any,
+    **options: object,
 ) -> tuple[list[Any], Any]:
     """`compile` to "ltoir" or "ptx", with all that a linker needs: a list of codes, and the return type.
 
@@ -183,7 +183,7 @@ def compile_ptx(
     lineinfo: bool = False,
     device: bool = False,
     fastmath: bool = False,
-    cc: Any = None,
+    cc: object = None,
     opt: bool | None = None,
     abi: str = "numba",
     abi_info: Mapping[str, str] | None = None,
@@ -198,8 +198,8 @@ def compile_ptx(
 
 @forks_held()
 def link(
-    inputs: Sequence[Any],
-    cc: Any = None,
+    inputs: Sequence[object],
+    cc: object = None,
     *,
     lto: bool | None = None,
     lineinfo: bool = False,

@@ -56,7 +56,7 @@ class Source:
 
     _compiler: ClassVar[Compiler]  # the package's __init__ sets it
 
-    def __init__(self, function: Callable[..., Any], options: Options | None = None) -> None:
+    def __init__(self, function: Callable[..., object], options: Options | None = None) -> None:
         self.function = function
         self.options = options or Options()
         # Calls convert to these. Each is (args, return type), or what `read_plain` or Numba reads.

@@ -156,7 +156,7 @@ class Snapshot:
         of_globals, of_cells = Reads(), Reads()
         _find_reads(code, of_globals, of_cells)
 
-        def capture(name: str, value: Any, reads: Reads) -> Any:
+        def capture(name: str, value: object, reads: Reads) -> Any:
             return self._capture(name, itself if value is _MISSING and name == code.co_name else value, reads)
 
         scope = {"__name__": given.__module__}
@@ -183,7 +183,7 @@ class Snapshot:
             for name, value in (given.__kwdefaults__ or {}).items()
         }
 
-    def _capture(self, name: str, value: Any, reads: Reads | None = None) -> Any:
+    def _capture(self, name: str, value: object, reads: Reads | None = None) -> Any:
         if value is _MISSING:
             self.doubts.append(f"{name} is not defined")
             return value

@@ -16,11 +16,11 @@ from cuda_codegen.support.forking import forks_held
 class _Holder:
     """A signal handler that keeps one Ctrl-C for later. A second one is delivered at once."""
 
-    def __init__(self, handler: Callable[..., Any]) -> None:
+    def __init__(self, handler: Callable[..., object]) -> None:
         self._handler = handler
         self._waiting: list[Callable[[], Any]] = []
 
-    def __call__(self, *arguments: Any) -> None:
+    def __call__(self, *arguments: object) -> None:
         if self._waiting:
             self.deliver()
         else:

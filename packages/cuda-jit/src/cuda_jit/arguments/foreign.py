@@ -27,7 +27,7 @@ class Borrowed(Array):
         self.mark_foreign(stream, is_current)
 
 
-def _introduce(value: Any) -> None:
+def _introduce(value: object) -> None:
     """Gives the value's type a native reader, if its library offers a way to one."""
     kind = type(value)
     _introduced.add(kind)
@@ -47,7 +47,7 @@ def _borrow_tensor(tensor: Any) -> Borrowed:
     return borrowed
 
 
-def borrow(value: Any, stream: Stream) -> Array | None:
+def borrow(value: object, stream: Stream) -> Array | None:
     """A view for a launch on `stream`, or None if `value` is not an array in a device's memory."""
     if is_tensor := is_instance(value, "torch", "Tensor"):
         check_tensor(value)

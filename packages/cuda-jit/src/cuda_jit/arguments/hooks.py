@@ -24,7 +24,7 @@ class Extension(Protocol):
 class _Typed:
     """A device buffer of bytes, as the array that a signature declares."""
 
-    def __init__(self, buffer: Any, dtype: np.dtype[Any]) -> None:
+    def __init__(self, buffer: Any, dtype: np.dtype) -> None:
         self._buffer, interface = buffer, buffer.__cuda_array_interface__
         shape = (interface["shape"][0] // dtype.itemsize,)
         described = {"typestr": dtype.str, "descr": dtype.descr, "shape": shape, "strides": None}
@@ -86,7 +86,7 @@ class ArgumentHooks:
                 raise
         return prepared
 
-    def _prepare(self, kind: types.Type, value: Any) -> object:
+    def _prepare(self, kind: types.Type, value: object) -> object:
         for extension in reversed(self._extensions):
             kind, value = extension.prepare_args(kind, value, stream=self._stream, retr=self._afterwards)
         if isinstance(kind, types.BaseTuple) and isinstance(value, tuple) and len(kind) == len(value):

@@ -7,7 +7,7 @@ from cuda_codegen.embedding import forks_held, read_plain
 from cuda_dispatch import Signature, Type
 
 
-def of_kernel(signature: Any) -> Signature:
+def of_kernel(signature: object) -> Signature:
     """The argument types. A string of numbers and arrays is read without Numba, for a cache hit's sake."""
     plain = read_plain(signature)
     if plain and plain.result in (None, ("none",)):
@@ -19,7 +19,7 @@ def of_kernel(signature: Any) -> Signature:
 
 
 @forks_held()
-def parse(signature: Any) -> tuple[tuple[Any, ...], Any]:
+def parse(signature: object) -> tuple[tuple[Any, ...], Any]:
     from cuda_codegen import extending
 
     return extending.parse_signature(signature)
@@ -33,7 +33,7 @@ def to_numba(signature: Signature) -> tuple[Any, ...]:
 
 
 @forks_held()
-def from_numba(args: tuple[Any, ...]) -> Signature:
+def from_numba(args: tuple[object, ...]) -> Signature:
     from cuda_codegen import extending
 
     return tuple(map(extending.from_numba, args))

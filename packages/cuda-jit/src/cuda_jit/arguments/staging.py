@@ -30,7 +30,7 @@ _Conversion = Callable[[Any, int], tuple[Type, Any]]
 class _Direction:
     copies_in = copies_out = True
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: object) -> None:
         self.value = value
 
 
@@ -57,7 +57,7 @@ def launch_stream(context: Context, given: Any) -> Stream:
     return context.as_stream(0 if hasattr(given, "__index__") else given)
 
 
-def leaves(values: Iterable[Any]) -> Iterator[Any]:
+def leaves(values: Iterable[object]) -> Iterator[Any]:
     for value in values:
         if isinstance(value, tuple):
             yield from leaves(tuple.__iter__(value))
@@ -86,7 +86,7 @@ class Staging:
         self.types: Signature = ()
 
     def stage(
-        self, names: Sequence[str], args: Sequence[Any], parameters_for: _ParametersFor | None = None
+        self, names: Sequence[str], args: Sequence[object], parameters_for: _ParametersFor | None = None
     ) -> tuple[Signature, tuple[Any, ...]]:
         """The types and the values. `parameters_for` gives the parameters of the kernel for some types.
 
@@ -118,7 +118,7 @@ class Staging:
         if len(runtime.devices()) > 1:
             reach.require_captured_reachable(source, self._context.device)
 
-    def _argument(self, name: str, given: Any) -> tuple[Type, Any]:
+    def _argument(self, name: str, given: object) -> tuple[Type, Any]:
         try:
             return (self._static if name in self._statics else self._convert)(given, 0)
         except (TypeError, ValueError, OverflowError) as error:
@@ -140,12 +140,12 @@ class Staging:
         items = [convert(item, depth + 1) for item in given]
         return ("tuple", cls, tuple(k for k, _ in items)), tuple(v for _, v in items)
 
-    def _static(self, value: Any, depth: int) -> tuple[Type, Any]:
+    def _static(self, value: object, depth: int) -> tuple[Type, Any]:
         if isinstance(value, tuple) or dataclasses.is_dataclass(type(value)):
             return self._items(value, depth, self._static)
         return statics.static_type(value, self.recipes), None
 
-    def _field(self, value: Any, depth: int) -> tuple[Type, Any]:
+    def _field(self, value: object, depth: int) -> tuple[Type, Any]:
         """A struct's text and dtypes are compiled in."""
         kind = statics.name_type(value, self.recipes)
         return (kind, None) if kind else self._convert(value, depth)
@@ -170,7 +170,7 @@ class Staging:
             return kind, np.int64(value.view(np.int64)) if kind[1].kind in "mM" else kind[1].type(value)
         return kind, value
 
-    def _other(self, value: Any, depth: int) -> tuple[Type, Any]:
+    def _other(self, value: object, depth: int) -> tuple[Type, Any]:
         if kind := statics.function_type(value, self.recipes):
             return kind, None
         if dataclasses.is_dataclass(type(value)) and not hasattr(value, "_numba_type_"):
@@ -186,7 +186,7 @@ class Staging:
             hint = "; pass a function or a lambda that calls it"
         raise TypeError(f"a kernel cannot take a value of type {type(value).__name__}{hint}")
 
-    def _array(self, value: Any, direction: _Direction) -> Array | HostArgument | None:
+    def _array(self, value: object, direction: _Direction) -> Array | HostArgument | None:
         if isinstance(value, DeviceRecord):
             value = value.array
         if isinstance(value, Array):
@@ -265,7 +265,7 @@ def _filled(kind: Type, value: Any, array_for: Callable[[HostArgument], Array]) 
     return ("tuple", kind[1], tuple(k for k, _ in items)), tuple(v for _, v in items)
 
 
-def _written(parameters: Sequence[Mapping[str, Any]], values: Iterable[Any]) -> dict[str, Any]:
+def _written(parameters: Sequence[Mapping[str, Any]], values: Iterable[object]) -> dict[str, Any]:
     pairs = zip(parameters, leaves(values), strict=False)
     return {
         p["name"]: value for p, value in pairs if p.get("written") and isinstance(value, Array | HostArgument)

@@ -16,10 +16,10 @@ from cuda_jit.arrays.record import DeviceRecord
 from cuda_jit.arrays.tracing import tracer
 
 _MAX_RANK = 64
-_plain_dtypes: dict[object, np.dtype[Any]] = {}  # by what the caller wrote
+_plain_dtypes: dict[object, np.dtype] = {}  # by what the caller wrote
 
 
-def plan(shape: ShapeLike, dtype: object, strides: Any, order: str) -> tuple[Layout, np.dtype[Any]]:
+def plan(shape: ShapeLike, dtype: object, strides: Any, order: str) -> tuple[Layout, np.dtype]:
     """The layout and dtype that the arguments of an array constructor ask for."""
     dtype, extents = as_dtype(dtype), as_shape(shape)
     extents, dtype = extents + dtype.shape, dtype.base
@@ -31,7 +31,7 @@ def plan(shape: ShapeLike, dtype: object, strides: Any, order: str) -> tuple[Lay
     return Layout(extents, steps, dtype.itemsize), dtype
 
 
-def plan_like(ary: object) -> tuple[Shape, np.dtype[Any], None, str]:
+def plan_like(ary: object) -> tuple[Shape, np.dtype, None, str]:
     """The shape, dtype, strides and order of a contiguous array like `ary`."""
     model = interface.device_view(ary)
     like = tensors.host_array(ary) if model is None else model
@@ -66,7 +66,7 @@ def device_array(
     return array
 
 
-def _allocate(layout: Layout, dtype: np.dtype[Any]) -> DeviceNDArray:
+def _allocate(layout: Layout, dtype: np.dtype) -> DeviceNDArray:
     """A contiguous array holds its block itself, which lets the pool follow the launches that use it."""
     context, shape = runtime.launch_context(), layout.shape
     pool = context._pool

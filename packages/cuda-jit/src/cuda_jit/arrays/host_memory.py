@@ -26,13 +26,13 @@ class _SharedWithDevice(np.ndarray):
     _memory: Memory | None
     stream: Stream | int
 
-    def __array_finalize__(self, parent: Any) -> None:
+    def __array_finalize__(self, parent: object) -> None:
         memory = getattr(parent, "_memory", None)
         inside = memory is not None and 0 <= host_pointer(self) - memory.host_pointer <= memory.size
         self._memory = memory if inside and self.base is not None else None
         self.stream = getattr(parent, "stream", 0)
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False, /) -> Any:
+    def __array_wrap__(self, array: Any, context: object = None, return_scalar: bool = False, /) -> Any:
         result = self if array is self else array.view(np.ndarray)
         return result[()] if return_scalar else result
 
@@ -60,7 +60,7 @@ class ManagedNDArray(_SharedWithDevice):
 _Shared = TypeVar("_Shared", bound=_SharedWithDevice)
 
 
-def _allocate(kind: MemoryKind, layout: Layout, dtype: np.dtype[Any]) -> tuple[np.ndarray, Memory]:
+def _allocate(kind: MemoryKind, layout: Layout, dtype: np.dtype) -> tuple[np.ndarray, Memory]:
     low, high = layout.bounds
     memory = runtime.current_context().allocate(high - low, kind)
     # np.frombuffer holds the memoryview itself, and through it the memory.
@@ -75,19 +75,19 @@ def _share(cls: type[_Shared], host: np.ndarray, memory: Memory, stream: StreamL
     return array
 
 
-def pinned_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order: str = "C") -> np.ndarray:
+def pinned_array(shape: Any, dtype: object = np.float64, strides: Any = None, order: str = "C") -> np.ndarray:
     """An uninitialised NumPy array in page-locked memory, which copies fast and asynchronously."""
     return _allocate("pinned", *plan(shape, dtype, strides, order))[0]
 
 
-def pinned_array_like(ary: Any) -> np.ndarray:
+def pinned_array_like(ary: object) -> np.ndarray:
     """A pinned array with the shape, dtype and order of `ary`."""
     return pinned_array(*plan_like(ary))
 
 
 def mapped_array(
     shape: Any,
-    dtype: Any = np.float64,
+    dtype: object = np.float64,
     strides: Any = None,
     order: str = "C",
     stream: StreamLike = 0,
@@ -100,7 +100,7 @@ def mapped_array(
 
 
 def mapped_array_like(
-    ary: Any, stream: StreamLike = 0, portable: bool = False, wc: bool = False
+    ary: object, stream: StreamLike = 0, portable: bool = False, wc: bool = False
 ) -> MappedNDArray:
     """A mapped array with the shape, dtype and order of `ary`."""
     return mapped_array(*plan_like(ary), stream, portable, wc)
@@ -108,7 +108,7 @@ def mapped_array_like(
 
 def managed_array(
     shape: Any,
-    dtype: Any = np.float64,
+    dtype: object = np.float64,
     strides: Any = None,
     order: str = "C",
     stream: StreamLike = 0,

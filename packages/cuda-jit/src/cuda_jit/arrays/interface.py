@@ -39,7 +39,7 @@ def describe(array: DeviceNDArray) -> dict[str, Any]:
     return description
 
 
-def _dtype_named(typestr: object) -> np.dtype[Any]:
+def _dtype_named(typestr: object) -> np.dtype:
     if isinstance(typestr, str) and typestr in _NUMBERS:
         return _NUMBERS[typestr]
     with contextlib.suppress(SyntaxError):  # NumPy parses some strings as Python

@@ -49,7 +49,7 @@ class IpcArrayHandle:
 
 @contextlib.contextmanager
 def open_ipc_array(
-    handle: Any, shape: Any, dtype: Any, strides: Any = None, offset: int = 0
+    handle: Any, shape: Any, dtype: object, strides: Any = None, offset: int = 0
 ) -> Iterator[DeviceNDArray]:
     """Open the 64 bytes of a `CUipcMemHandle` as an array, for the length of a block."""
     layout, dtype = plan(shape, dtype, strides, "C")

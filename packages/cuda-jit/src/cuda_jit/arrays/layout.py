@@ -27,14 +27,14 @@ def as_shape(shape: Any) -> Shape:
     return extents
 
 
-def as_dtype(dtype: Any) -> np.dtype[Any]:
+def as_dtype(dtype: Any) -> np.dtype:
     """A NumPy dtype from anything that names one, Numba's types included."""
     types = sys.modules.get("numba.core.types")
     if types is not None and isinstance(dtype, getattr(types, "Type", ())):
         from numba.np.numpy_support import as_dtype as from_numba
 
         dtype = from_numba(dtype.dtype if isinstance(dtype, types.NumberClass) else dtype)
-    result: np.dtype[Any] = np.dtype(dtype)
+    result: np.dtype = np.dtype(dtype)
     if result.hasobject:
         raise TypeError(f"Arrays of dtype {result} hold Python objects, which a device cannot use")
     return result
@@ -121,7 +121,7 @@ class Layout(NamedTuple):
         strides = tuple(new if old else 0 for new, old in zip(tight, self.strides, strict=True))
         return Layout(self.shape, strides, self.itemsize)
 
-    def select(self, key: Any) -> tuple[int, "Layout"]:
+    def select(self, key: object) -> tuple[int, "Layout"]:
         """The offset and layout of `array[key]`, for NumPy's basic indexing."""
         keys = list(key) if isinstance(key, tuple) else [key]
         ellipses = [position for position, item in enumerate(keys) if item is ...]
@@ -198,7 +198,7 @@ def holds_array(key: object) -> bool:
     return False
 
 
-def _position(item: Any, extent: int, axis: int) -> int:
+def _position(item: object, extent: int, axis: int) -> int:
     if isinstance(item, bool | np.bool_) or not hasattr(item, "__index__") or getattr(item, "ndim", 0) > 0:
         raise IndexError(
             f"A device array takes integers, slices, ..., None and arrays as indices, not {item!r}"

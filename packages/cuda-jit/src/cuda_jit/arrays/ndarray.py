@@ -97,7 +97,7 @@ class DeviceNDArray(Arithmetic):
         self._attach(gpu_data, gpu_data.pointer - low, layout, dtype, stream, readonly)
 
     def _attach(
-        self, memory: Memory, pointer: int, layout: Layout, dtype: np.dtype[Any], stream: StreamLike, ro: bool
+        self, memory: Memory, pointer: int, layout: Layout, dtype: np.dtype, stream: StreamLike, ro: bool
     ) -> None:
         super().__init__(pointer, layout.shape, layout.strides, dtype, memory.context.device.id, ro)
         self._base, self._layout = memory, layout
@@ -124,7 +124,7 @@ class DeviceNDArray(Arithmetic):
         return self._base or Memory(self.context, self.pointer, self.nbytes, owner=self)
 
     def _view(
-        self, layout: Layout, offset: int = 0, dtype: np.dtype[Any] | None = None, stream: StreamLike = 0
+        self, layout: Layout, offset: int = 0, dtype: np.dtype | None = None, stream: StreamLike = 0
     ) -> DeviceNDArray:
         view = DeviceNDArray.__new__(DeviceNDArray)
         dtype = self.dtype if dtype is None else dtype
@@ -256,7 +256,7 @@ class DeviceNDArray(Arithmetic):
         view.stream = view.stream if stream else 0
         return view
 
-    def reshape(self, *newshape: Any, order: str = "C") -> DeviceNDArray:
+    def reshape(self, *newshape: object, order: str = "C") -> DeviceNDArray:
         """A view with another shape. The array must be contiguous."""
         shape = newshape[0] if len(newshape) == 1 else newshape
         return self._view(self._layout.reshape(shape, self._order(order)))

@@ -19,7 +19,7 @@ def host_pointer(array: np.ndarray) -> int:
     return int(array.ctypes.data)
 
 
-def empty_host(layout: Layout, dtype: np.dtype[Any]) -> np.ndarray:
+def empty_host(layout: Layout, dtype: np.dtype) -> np.ndarray:
     low, high = layout.bounds
     return np.ndarray(layout.shape, dtype, np.empty(high - low, np.uint8), -low, layout.strides)
 

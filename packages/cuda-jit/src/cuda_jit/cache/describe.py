@@ -35,11 +35,11 @@ class Uncertain(Exception):
     """Something may change the code in a way that no key can tell. The message says what."""
 
 
-def digest(description: Any) -> str:
+def digest(description: object) -> str:
     return hashlib.sha256(ascii(description).encode()).hexdigest()
 
 
-def _library_name(value: Any) -> str | None:
+def _library_name(value: object) -> str | None:
     """The name under which a library defines this very object. The key holds the libraries' versions."""
     module = "numpy" if isinstance(value, np.ufunc) else getattr(value, "__module__", None)
     if not is_library(str(module)):
@@ -58,7 +58,7 @@ def _library_name(value: Any) -> str | None:
     return min(names, default=None)
 
 
-def _dtype(dtype: np.dtype[Any]) -> Any:
+def _dtype(dtype: np.dtype) -> Any:
     if dtype.hasobject:
         raise Uncertain("an array of Python objects")
     fields = [(name, _dtype(field[0]), *field[1:]) for name, field in (dtype.fields or {}).items()]
@@ -79,7 +79,7 @@ class Describer:
         self.callees: list[Source] = []  # a description holds a position in this
         self.exception_classes: dict[str, type[BaseException]] = {}
 
-    def each(self, values: Iterable[Any]) -> list[Any]:
+    def each(self, values: Iterable[object]) -> list[Any]:
         return [self(value) for value in values]
 
     def __call__(self, value: Any) -> Any:

@@ -29,7 +29,7 @@ class _Described(NamedTuple):
 _described: "weakref.WeakKeyDictionary[Snapshot, _Described]" = weakref.WeakKeyDictionary()
 
 
-def _describe(what: str, value: Any, describer: Describer) -> Any:
+def _describe(what: str, value: object, describer: Describer) -> Any:
     try:
         return describer(value)
     except Uncertain as error:

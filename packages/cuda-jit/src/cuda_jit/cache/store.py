@@ -82,7 +82,7 @@ class Store:
         text, _, blob = content.partition(b"\n")
         return json.loads(text), blob
 
-    def write(self, name: str, data: Any, blob: bytes = b"") -> None:
+    def write(self, name: str, data: object, blob: bytes = b"") -> None:
         """Stores the whole entry, or raises OSError and stores nothing."""
         content = json.dumps(data).encode() + b"\n" + blob
         pages = _pages(_HEADER_BYTES + len(content))

@@ -53,7 +53,7 @@ class CheckedVariants(Variants):
         party = fault.parties[0]
         args[-1].copy_to_device(np.array([fault.details[1], *party.thread, *party.block], np.int32))
 
-    def _on_cpu(self, launcher: Launcher, args: tuple[Any, ...], written: list[Array]) -> Fault | None:
+    def _on_cpu(self, launcher: Launcher, args: tuple[object, ...], written: list[Array]) -> Fault | None:
         launch = functools.partial(super()._launch, launcher, args)
         is_racy = (
             self.source.function.__name__ in os.environ.get("CUDA_JIT_RACY", "").replace(",", " ").split()
@@ -83,7 +83,7 @@ class CheckedVariants(Variants):
             return None  # the kernel has nothing to check
         return record
 
-    def _on_gpu(self, launcher: Launcher, args: tuple[Any, ...]) -> Fault | None:
+    def _on_gpu(self, launcher: Launcher, args: tuple[object, ...]) -> Fault | None:
         if self.is_captured(launcher, args):
             name = self.source.function.__name__
             warnings.warn(

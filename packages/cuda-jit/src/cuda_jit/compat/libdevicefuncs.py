@@ -25,7 +25,7 @@ functions = {
 }
 
 
-def create_signature(retty: Any, args: Sequence[arg]) -> Any:
+def create_signature(retty: object, args: Sequence[arg]) -> Any:
     """The signature that kernels see, in which pointer arguments are further results."""
     results = [] if retty == types.void else [retty]
     results += [each.ty for each in args if each.is_ptr]

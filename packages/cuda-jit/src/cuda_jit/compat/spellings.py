@@ -22,7 +22,7 @@ def wrap_arg(value: Any, default: Any = InOut) -> Any:
     return value if isinstance(value, In | Out | InOut) else default(value)
 
 
-def intrinsic(*args: Any, **options: Any) -> Any:
+def intrinsic(*args: object, **options: object) -> Any:
     """Numba's `intrinsic`, for kernels alone."""
     from numba import extending
 

@@ -16,7 +16,7 @@ __all__ = ["CUDAGUFuncVectorize", "CUDAVectorize", "GUFuncEngine"]
 
 
 class _Builder:
-    def __init__(self, function: Callable[..., Any], targetoptions: Mapping[str, Any] | None) -> None:
+    def __init__(self, function: Callable[..., object], targetoptions: Mapping[str, Any] | None) -> None:
         self._function = function
         self._types: list[Any] = []
         self._options = dict(targetoptions or {})
@@ -24,7 +24,7 @@ class _Builder:
             raise TypeError("nopython flag must be True")
         self._unknown = ", ".join(map(repr, self._options.keys() - inspect.signature(jit).parameters.keys()))
 
-    def add(self, sig: Any) -> None:
+    def add(self, sig: object) -> None:
         self._types.append(sig)
 
     def disable_compile(self) -> None:
@@ -34,8 +34,8 @@ class _Builder:
 class CUDAVectorize(_Builder):
     def __init__(
         self,
-        func: Callable[..., Any],
-        identity: Any = None,
+        func: Callable[..., object],
+        identity: object = None,
         cache: bool = False,
         targetoptions: Mapping[str, Any] | None = None,
     ) -> None:
@@ -53,12 +53,12 @@ class CUDAVectorize(_Builder):
 class CUDAGUFuncVectorize(_Builder):
     def __init__(
         self,
-        func: Callable[..., Any],
+        func: Callable[..., object],
         sig: str,
-        identity: Any = None,
+        identity: object = None,
         cache: bool = False,
         targetoptions: Mapping[str, Any] | None = None,
-        writable_args: Sequence[Any] = (),
+        writable_args: Sequence[object] = (),
     ) -> None:
         super().__init__(func, {k: v for k, v in (targetoptions or {}).items() if k != "is_dynamic"})
         self._dimensions = sig

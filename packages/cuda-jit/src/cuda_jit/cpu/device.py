@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -156,13 +156,13 @@ class CpuDevice(Device):
             raise CudaAPIError(_INVALID_HANDLE, "Both events must be recorded before they are timed")
         return 1000 * (self._recorded[end] - self._recorded[start])
 
-    def _nothing_to_do(self, *arguments: Any, **options: Any) -> None:
+    def _nothing_to_do(self, *arguments: object, **options: object) -> None:
         pass
 
-    def _always_done(self, *arguments: Any, **options: Any) -> bool:
+    def _always_done(self, *arguments: object, **options: object) -> bool:
         return True
 
-    def _no_ipc(self, *arguments: Any, **options: Any) -> NoReturn:
+    def _no_ipc(self, *arguments: object, **options: object) -> NoReturn:
         raise CudaDriverError("Sharing memory between processes (IPC) needs a GPU; this is the CPU device")
 
     synchronize = synchronize_stream = synchronize_event = wait_event = _nothing_to_do

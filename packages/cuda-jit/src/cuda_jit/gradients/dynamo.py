@@ -8,6 +8,7 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from cuda_dispatch import Launcher
+from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.gradients import graph_ops
 from cuda_jit.kernel import CUDADispatcher
 
@@ -58,7 +59,7 @@ def _getitem(self: CUDADispatcher, configuration: tuple[object, ...]) -> object:
 
 @functools.wraps(_forall)
 def _traceable_forall(
-    self: CUDADispatcher, ntasks: int, tpb: int = 0, stream: object = 0, sharedmem: int = 0
+    self: CUDADispatcher, ntasks: int, tpb: int = 0, stream: StreamLike = 0, sharedmem: int = 0
 ) -> object:
     if is_dynamo_compiling():
         return _Configured(self, "forall", (ntasks, tpb, stream, sharedmem))

@@ -4,7 +4,6 @@ import math
 import sys
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 from cuda_jit import settings
 
@@ -27,7 +26,7 @@ def warn(message: str, category: type[Warning] | None = None) -> None:
 
 
 class Advice:
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         self._name = function.__name__
         self._grid_settled = self._copies_settled = False
         self._compiles_for_values = 0

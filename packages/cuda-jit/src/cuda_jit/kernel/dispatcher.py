@@ -13,9 +13,10 @@ from cuda_jit import runtime
 from cuda_jit.arguments.signatures import parse
 from cuda_jit.arguments.staging import Staging
 from cuda_jit.arrays import tracing
+from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.kernel import launch_hooks, redefinitions
 from cuda_jit.kernel.advice import FEW_BLOCKS, Advice
-from cuda_jit.kernel.forall import Tasks, tasks_of
+from cuda_jit.kernel.forall import Sizes, Tasks, tasks_of
 from cuda_jit.kernel.kernel import Kernel
 from cuda_jit.kernel.launch_hooks import Callback, LaunchHooks
 from cuda_jit.kernel.overloads import NO_ATTEMPT, Overloads
@@ -39,12 +40,12 @@ class CUDADispatcher(Overloads):
 
     def __init__(
         self,
-        py_func: Callable[..., Any],
+        py_func: Callable[..., object],
         options: Options | None = None,
         *,
         device: bool = False,
         cache: bool = True,
-        extensions: Sequence[Any] = (),
+        extensions: Sequence[object] = (),
     ) -> None:
         parameters = inspect.signature(py_func, follow_wrapped=False).parameters.values()
         if any(p.kind is _Parameter.VAR_KEYWORD for p in parameters):
@@ -108,7 +109,7 @@ class CUDADispatcher(Overloads):
     # Launching
 
     @user_facing
-    def _miss(self, launcher: Launcher, args: tuple[Any, ...]) -> None:
+    def _miss(self, launcher: Launcher, args: tuple[object, ...]) -> None:
         if self._device:
             raise RuntimeError(
                 f"Cannot compile a device function as a kernel: to launch {self.__name__}, drop device=True"
@@ -132,7 +133,7 @@ class CUDADispatcher(Overloads):
         hooks.finish()
 
     def _parameters_for(
-        self, launcher: Launcher, args: tuple[Any, ...], staging: Staging, given: Signature
+        self, launcher: Launcher, args: tuple[object, ...], staging: Staging, given: Signature
     ) -> Sequence[Mapping[str, object]]:
         """Host arrays that overlap are copied in a way that depends on which the kernel writes."""
         signature, sizes = self._choose(given), staging.sizes(launcher.blockdim)
@@ -145,8 +146,8 @@ class CUDADispatcher(Overloads):
         self,
         signature: Signature,
         launcher: Launcher,
-        args: tuple[Any, ...],
-        values: tuple[Any, ...],
+        args: tuple[object, ...],
+        values: tuple[object, ...],
         staging: Staging,
         context: Context,
     ) -> None:
@@ -181,7 +182,7 @@ class CUDADispatcher(Overloads):
         self._forget()
 
     def forall(
-        self, ntasks: int | Sequence[int], tpb: int | Sequence[int] = 0, stream: Any = 0, sharedmem: int = 0
+        self, ntasks: Sizes, tpb: Sizes = 0, stream: StreamLike = 0, sharedmem: int = 0
     ) -> Callable[..., None]:
         """A launch of at least `ntasks` threads, in blocks of `tpb` or of a size that fills the device.
 
@@ -192,7 +193,7 @@ class CUDADispatcher(Overloads):
             return self[(*tasks.configuration(0), stream, sharedmem)]
 
         @user_facing
-        def launch(*args: Any, **kwargs: Any) -> None:
+        def launch(*args: object, **kwargs: object) -> None:
             if not tasks.is_empty:
                 grid, block = tasks.configuration(self._block_size(tasks, args, kwargs, sharedmem))
                 self[grid, block, stream, sharedmem](*args, **kwargs)
@@ -200,7 +201,7 @@ class CUDADispatcher(Overloads):
         return launch
 
     def _block_size(
-        self, tasks: Tasks, args: tuple[Any, ...], kwargs: dict[str, Any], dynamic_shared: int
+        self, tasks: Tasks, args: tuple[object, ...], kwargs: dict[str, Any], dynamic_shared: int
     ) -> int:
         usual = min((_USUAL_BLOCK, *self._source.options.launch_bounds[:1]))
         signature, sizes = self._signature_for(args, kwargs, tasks.block_for(usual))
@@ -212,7 +213,7 @@ class CUDADispatcher(Overloads):
             return kernel._block_size(dynamic_shared)
 
     def configure(
-        self, griddim: Any, blockdim: Any, stream: Any = 0, sharedmem: int = 0, cluster: Any = 1
+        self, griddim: Sizes, blockdim: Sizes, stream: StreamLike = 0, sharedmem: int = 0, cluster: Sizes = 1
     ) -> Launcher:
         """The same as `kernel[griddim, blockdim, stream, sharedmem, cluster]`."""
         return self[griddim, blockdim, stream, sharedmem, cluster]
@@ -220,12 +221,12 @@ class CUDADispatcher(Overloads):
     @user_facing
     def optimize(
         self,
-        griddim: int | Sequence[int],
-        blockdim: int | Sequence[int],
+        griddim: Sizes,
+        blockdim: Sizes,
         /,
         *args: object,
         sharedmem: int = 0,
-        cluster: int | Sequence[int] = 1,
+        cluster: Sizes = 1,
         **kwargs: object,
     ) -> None:
         """Returns once `kernel[griddim, blockdim](*args)` has its final variant. No array is changed."""
@@ -239,7 +240,7 @@ class CUDADispatcher(Overloads):
     def _profiler_frame(self) -> Callable[..., None]:
         """What launches go through while a profiler runs: a function with the kernel's name and place."""
 
-        def frame(launcher: Launcher, /, *args: Any, **kwargs: Any) -> None:
+        def frame(launcher: Launcher, /, *args: object, **kwargs: object) -> None:
             launcher(*args, **kwargs)
 
         code = self.py_func.__code__
@@ -275,7 +276,7 @@ class CUDADispatcher(Overloads):
         self._hooks()
 
     def _kernel_for_launch(
-        self, signature: Signature, sizes: LaunchSizes, launcher: Launcher, args: tuple[Any, ...]
+        self, signature: Signature, sizes: LaunchSizes, launcher: Launcher, args: tuple[object, ...]
     ) -> Kernel:
         shape = launch_hooks.shape_of(launcher)
         with self._compiling:
@@ -333,7 +334,7 @@ class CUDADispatcher(Overloads):
         with self._source.attempt():
             return bool(redefinitions.outdated_calls(self._source))
 
-    def _fix_signatures(self, signatures: Sequence[Any]) -> None:
+    def _fix_signatures(self, signatures: Sequence[object]) -> None:
         self._source.fixed_signatures = tuple(
             s if isinstance(s, str | Described) else parse(s) for s in signatures
         )
@@ -355,7 +356,7 @@ class CUDADispatcher(Overloads):
         self._forget()
 
     @user_facing
-    def specialize(self, *args: Any) -> "CUDADispatcher":
+    def specialize(self, *args: object) -> "CUDADispatcher":
         """A dispatcher that is compiled for the types of these arguments alone."""
         if self.specialized:
             raise RuntimeError("Dispatcher already specialized")

@@ -24,7 +24,7 @@ class CompileStats(NamedTuple):
 
 
 def _machine_code(method: Callable[[Kernel], Any]) -> Callable[..., Any]:
-    def query(self: "Inspectable", signature: Any = None) -> Any:
+    def query(self: "Inspectable", signature: object = None) -> Any:
         if self._device:
             raise RuntimeError("Cannot inspect SASS of a device function: inspect a kernel that calls it")
         return method(self._kernel_of(signature)) if signature is not None else self._for_each(method)
@@ -34,7 +34,7 @@ def _machine_code(method: Callable[[Kernel], Any]) -> Callable[..., Any]:
 
 
 def _attribute(name: str) -> Callable[..., Any]:
-    def query(self: "Inspectable", signature: Any = None) -> Any:
+    def query(self: "Inspectable", signature: object = None) -> Any:
         if signature is None and self.specialized:
             (signature,) = self.signatures
         getter = operator.attrgetter(name)
@@ -87,7 +87,7 @@ class Inspectable(cuda_dispatch.Dispatcher):
             return {args: query(compiled) for args, compiled in self._source.overloads.items()}
         return {to_numba(signature): query(kernel) for signature, kernel in list(self._kernels.items())}
 
-    def _kernel_of(self, signature: Any) -> Any:
+    def _kernel_of(self, signature: object) -> Any:
         args, _ = parse(signature)
         if args not in self.overloads:
             raise KeyError(f"{self.__name__} is not compiled for {args}, only for {self.signatures}")
@@ -100,19 +100,19 @@ class Inspectable(cuda_dispatch.Dispatcher):
                 f"A device function with {options[0]} is compiled only into a kernel: inspect that"
             )
 
-    def inspect_llvm(self, signature: Any = None) -> Any:
+    def inspect_llvm(self, signature: object = None) -> Any:
         """The LLVM IR that libNVVM reads. Without a signature: a dict of this for each."""
         self._require_own_code()
         query = operator.methodcaller("inspect_llvm")
         return self._for_each(query) if signature is None else query(self._kernel_of(signature))
 
-    def inspect_asm(self, signature: Any = None) -> Any:
+    def inspect_asm(self, signature: object = None) -> Any:
         """The PTX, on the CPU device too. Without a signature: a dict of this for each."""
         self._require_own_code()
         query = operator.methodcaller("inspect_asm", runtime.current_context().device.compute_capability)
         return self._for_each(query) if signature is None else query(self._kernel_of(signature))
 
-    def inspect_lto_ptx(self, signature: Any = None) -> Any:
+    def inspect_lto_ptx(self, signature: object = None) -> Any:
         """The PTX with its linked code, after link-time optimisation. Without a signature: a dict."""
         if self._device:
             raise RuntimeError(

@@ -39,7 +39,7 @@ class _CodeLibrary:
     def __init__(self, kernel: "Kernel") -> None:
         self._kernel = kernel
 
-    def _code(self, output: str, cc: Any) -> Any:
+    def _code(self, output: str, cc: object) -> Any:
         cc = cc or gpu_target(self._kernel.program, runtime.current_context().device.compute_capability)
         return compile_source(self._kernel._source, self._kernel.argument_types, cc, output)
 

@@ -13,6 +13,7 @@ from cuda_dispatch import Signature
 from cuda_jit import runtime
 from cuda_jit.arguments.signatures import alternatives, of_kernel, parse, show
 from cuda_jit.arguments.staging import Staging
+from cuda_jit.arrays.ndarray import StreamLike
 from cuda_jit.kernel.advice import Advice
 from cuda_jit.kernel.inspection import Inspectable
 from cuda_jit.kernel.kernel import Kernel
@@ -65,7 +66,7 @@ class Overloads(Inspectable):
     def _binder(self) -> inspect.Signature:
         return inspect.signature(self.py_func, follow_wrapped=False)
 
-    def _types_for_extensions(self, args: Sequence[Any], stream: Any = 0) -> Signature:
+    def _types_for_extensions(self, args: Sequence[object], stream: StreamLike = 0) -> Signature:
         from cuda_jit.arguments.hooks import ArgumentHooks
 
         hooks = ArgumentHooks(self.extensions, runtime.launch_context(), stream, self._source)
@@ -73,7 +74,7 @@ class Overloads(Inspectable):
         return hooks.types_of(self._names, args, only)
 
     def _signature_for(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], block: Sequence[int] = ()
+        self, args: tuple[object, ...], kwargs: dict[str, Any], block: Sequence[int] = ()
     ) -> tuple[Signature, LaunchSizes]:
         if kwargs or len(args) != self._plain_count:
             bound = self._binder.bind(*args, **kwargs)
@@ -117,7 +118,7 @@ class Overloads(Inspectable):
                 raise
 
     @user_facing
-    def compile(self, sig: Any) -> Any:
+    def compile(self, sig: object) -> Any:
         """Compiles for a signature, and returns that overload."""
         if self._device:
             return self.compile_device(*parse(sig))
@@ -144,6 +145,6 @@ class Overloads(Inspectable):
         return kernel
 
     @user_facing
-    def compile_device(self, args: Sequence[Any], return_type: Any = None) -> Any:
+    def compile_device(self, args: Sequence[object], return_type: object = None) -> Any:
         """Compiles the function as a callee, for these Numba types."""
         return self._source.compile(tuple(args), return_type)

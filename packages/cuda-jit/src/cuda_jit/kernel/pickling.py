@@ -62,7 +62,7 @@ def _dump(dispatcher: CUDADispatcher) -> bytes:
 
     # One pickler takes all the functions that this one reaches, so that recursion ends.
     class Pickler(cloudpickle.Pickler):
-        def reducer_override(self, value: Any) -> Any:
+        def reducer_override(self, value: object) -> Any:
             if sys.version_info >= (3, 15) and isinstance(value, types.LazyImportType):
                 return operator.getitem, ((value.resolve(),), 0)
             if isinstance(value, types.FunctionType):

@@ -45,7 +45,7 @@ class MemoryPool(Deallocations):
     def _event(self) -> int:
         return self._device.create_event(timing=False)
 
-    def array(self, shape: tuple[int, ...], dtype: np.dtype[Any], fortran: bool = False) -> Any:
+    def array(self, shape: tuple[int, ...], dtype: np.dtype, fortran: bool = False) -> Any:
         """A contiguous array that is not empty, or None once another allocator has taken over."""
         size = math.prod(shape) * dtype.itemsize
         take = functools.partial(self.blocks.take, shape, dtype, fortran)

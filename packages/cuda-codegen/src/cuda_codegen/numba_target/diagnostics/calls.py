@@ -39,11 +39,11 @@ def call(site: Site) -> Diagnosis | None:
     return None
 
 
-def _key(callee: Any) -> Any:
+def _key(callee: types.Type) -> Any:
     return getattr(callee, "typing_key", None)
 
 
-def _arguments(site: Site) -> list[Any]:
+def _arguments(site: Site) -> list[types.Type]:
     return [*site.expression.args, *dict(site.expression.kws).values()]
 
 

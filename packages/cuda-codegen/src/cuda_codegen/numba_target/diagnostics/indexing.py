@@ -1,7 +1,5 @@
 """Mistakes in reading and writing `value[index]`."""
 
-from typing import Any
-
 from numba.core import ir, types
 
 from cuda_codegen.numba_target.diagnostics import values, words
@@ -45,12 +43,12 @@ def subscript(site: Site) -> Diagnosis | None:
     return Diagnosis(f"{words.it_is(site, owner)}, which cannot be indexed", fix)
 
 
-def _index_types(site: Site, index: Any) -> list[Any]:
+def _index_types(site: Site, index: ir.Var) -> list[types.Type]:
     kind = site.type_of(index)
     return list(kind) if isinstance(kind, types.BaseTuple) else [kind]
 
 
-def _bad_index(site: Site, owner: Any, index: Any) -> Diagnosis | None:
+def _bad_index(site: Site, owner: ir.Var, index: ir.Var) -> Diagnosis | None:
     array, name, kinds = site.type_of(owner), words.spell(site, owner), _index_types(site, index)
     if isinstance(array.dtype, types.Record) and isinstance(kinds[0], types.StringLiteral):
         return None
@@ -79,7 +77,7 @@ def _bad_index(site: Site, owner: Any, index: Any) -> Diagnosis | None:
     return None
 
 
-def _bad_store(site: Site, owner: Any, index: Any) -> Diagnosis | None:
+def _bad_store(site: Site, owner: ir.Var, index: ir.Var) -> Diagnosis | None:
     array, name, value = site.type_of(owner), words.spell(site, owner), site.statement.value
     kinds, stored = _index_types(site, index), site.type_of(value)
     if not array.mutable:
@@ -102,7 +100,7 @@ def _bad_store(site: Site, owner: Any, index: Any) -> Diagnosis | None:
     )
 
 
-def _bad_tuple_use(site: Site, owner: Any, index: Any, writes: bool) -> Diagnosis | None:
+def _bad_tuple_use(site: Site, owner: ir.Var, index: ir.Var, writes: bool) -> Diagnosis | None:
     kind = site.type_of(owner)
     if writes:
         return Diagnosis(

@@ -4,7 +4,6 @@ import builtins
 import difflib
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numba.core import ir, types
@@ -48,18 +47,18 @@ def captured_value(site: Site) -> Diagnosis:
     return Diagnosis(f"NameError: name '{name}' is not defined", fix)
 
 
-def _module_of(value: Any) -> str:
+def _module_of(value: object) -> str:
     return str(getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__)
 
 
-def host_only(name: str, function: Any) -> Diagnosis | None:
+def host_only(name: str, function: object) -> Diagnosis | None:
     for package, fix in _INSTEAD.items():
         if callable(function) and f"{_module_of(function)}.".lstrip("_").startswith(f"{package}."):
             return Diagnosis(f"`{name}` runs only on the host, so a kernel cannot call it", fix)
     return None
 
 
-def _unusable(name: str, value: Any) -> Diagnosis:
+def _unusable(name: str, value: object) -> Diagnosis:
     if hasattr(type(value), "__cuda_array_interface__"):
         return Diagnosis(f"the kernel cannot capture the device array `{name}`", "pass it as an argument")
     if isinstance(value, list | frozenset | dict | range):

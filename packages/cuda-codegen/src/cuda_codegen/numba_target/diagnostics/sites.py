@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from numba.core import errors, ir, typeinfer, types
+from numba.core.typeinfer import TypeInferer
+from numba.core.types import Type
 
 from cuda_codegen.support.boundary import entries
 
@@ -19,9 +21,9 @@ class Site:
     """A function, and as much as is known of the statement in it that failed."""
 
     function: Any
-    loc: Any = None
-    func_ir: Any = None
-    statement: Any = None
+    loc: ir.Loc = None
+    func_ir: ir.FunctionIR = None
+    statement: ir.Stmt = None
     types: dict[str, Any] = field(default_factory=dict)  # by variable, where inference got that far
     error: Any = None  # as it was raised in this function
 
@@ -30,25 +32,25 @@ class Site:
         return not str(self.function.__module__).startswith(_LIBRARY_CODE)
 
     @property
-    def expression(self) -> Any:
+    def expression(self) -> ir.Expr:
         return self.statement.value if isinstance(self.statement, ir.Assign) else self.statement
 
-    def statements(self) -> Iterator[Any]:
+    def statements(self) -> Iterator[ir.Stmt]:
         blocks = self.func_ir.blocks.values() if self.func_ir else ()
         return (statement for block in blocks for statement in block.body)
 
-    def definitions(self, variable: Any) -> list[Any]:
+    def definitions(self, variable: ir.Var) -> list[Any]:
         return [s for s in self.statements() if isinstance(s, ir.Assign) and s.target.name == variable.name]
 
-    def definition(self, variable: Any) -> Any:
+    def definition(self, variable: ir.Var) -> Any:
         found = self.definitions(variable)
         return found[0].value if len(found) == 1 else None
 
-    def type_of(self, variable: Any) -> Any:
+    def type_of(self, variable: ir.Var) -> Type:
         kind = self.types.get(variable.name)
         return kind.type if isinstance(kind, types.Optional) else kind
 
-    def point_at(self, statement: Any) -> None:
+    def point_at(self, statement: ir.Stmt) -> None:
         self.statement, self.loc = statement, statement.loc
 
 
@@ -102,7 +104,7 @@ def _read_pass(site: Site, variables: dict[str, Any]) -> None:
     site.func_ir = variables["state"].func_ir
 
 
-def _read_inferer(site: Site, inferer: Any) -> None:
+def _read_inferer(site: Site, inferer: TypeInferer) -> None:
     site.func_ir = inferer.func_ir
     site.types = {name: each.type for name, each in inferer.typevars.items() if each.defined}
 

@@ -1,9 +1,9 @@
 """Mistakes in what is done with values: operators, loops, unpacking, and variables of two types."""
 
 import operator
-from typing import Any
 
 from numba.core import ir, types
+from numba.core.typeinfer import TypeVar
 
 from cuda_codegen.numba_target.diagnostics import words
 from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis, only_in_ours
@@ -17,7 +17,7 @@ STORAGE = "use cuda.local.array(size, dtype) with a constant size, a tuple, or a
 _CONTAINERS = {types.List: "list", types.Set: "set", types.DictType: "dict"}
 
 
-def forgotten_step(site: Site, variable: Any) -> str:
+def forgotten_step(site: Site, variable: ir.Var) -> str:
     """The fix for a value that is one step short of a number; empty for any other."""
     kind, text = site.type_of(variable), words.spell(site, variable)
     source = site.definition(variable)
@@ -34,7 +34,7 @@ def forgotten_step(site: Site, variable: Any) -> str:
     return ""
 
 
-def index_fully(site: Site, array: Any) -> str:
+def index_fully(site: Site, array: ir.Var) -> str:
     source = site.definition(array)
     if getattr(source, "op", None) in ("binop", "unary", "call"):
         operands = [each for each in source.list_vars() if isinstance(site.type_of(each), types.Array)]
@@ -122,7 +122,7 @@ def two_types(site: Site) -> Diagnosis | None:
     return None
 
 
-def _declared_otherwise(variable: Any, kind: Any) -> Diagnosis:
+def _declared_otherwise(variable: TypeVar, kind: types.Type) -> Diagnosis:
     name = words.name_of(variable.var)
     subject = f"`{name}`" if name else "the result"
     return Diagnosis(
@@ -130,7 +130,7 @@ def _declared_otherwise(variable: Any, kind: Any) -> Diagnosis:
     )
 
 
-def _two_types(site: Site, variable: Any, second: Any) -> Diagnosis:
+def _two_types(site: Site, variable: TypeVar, second: types.Type) -> Diagnosis:
     name, first = words.name_of(variable.var), variable.type
     # The versions of a variable meet where no source line is, so look for the assignments.
     lines = {}

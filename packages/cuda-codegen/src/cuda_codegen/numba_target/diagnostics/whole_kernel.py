@@ -33,17 +33,17 @@ def diagnose_kernel(sites: list[Site], error: Exception) -> tuple[Site, Diagnosi
     return kernel, Diagnosis(said)
 
 
-def _returned(site: Site, statement: Any) -> Any:
+def _returned(site: Site, statement: ir.Stmt) -> Any:
     cast = site.definition(statement.value)
     return site.type_of(cast.value if getattr(cast, "op", None) == "cast" else statement.value)
 
 
-def _calls(site: Site, statement: Any, function: Any) -> bool:
+def _calls(site: Site, statement: ir.Stmt, function: object) -> bool:
     is_call = isinstance(statement, ir.Assign) and getattr(statement.value, "op", None) == "call"
     return is_call and getattr(site.type_of(statement.value.func), "typing_key", None) is function
 
 
-def _bytes(site: Site, statement: Any) -> int:
+def _bytes(site: Site, statement: ir.Stmt) -> int:
     call = statement.value
     shape = site.type_of(call.args[0] if call.args else dict(call.kws)["shape"])
     extents = shape if isinstance(shape, types.BaseTuple) else [shape]

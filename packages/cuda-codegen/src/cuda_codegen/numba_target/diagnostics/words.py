@@ -20,7 +20,7 @@ def count(number: int, one: str, many: str = "") -> str:
     return f"{number} {one if number == 1 else many or one + 's'}"
 
 
-def symbol(operator: Any) -> str:
+def symbol(operator: object) -> str:
     return str(utils.OPERATORS_TO_BUILTINS.get(operator, getattr(operator, "__name__", operator)))
 
 
@@ -32,12 +32,12 @@ def name_of(variable: str) -> str:
     return name if name.isidentifier() else ""
 
 
-def spell(site: Site, variable: Any, depth: int = 0) -> str:
+def spell(site: Site, variable: ir.Var, depth: int = 0) -> str:
     """The source text that gave a variable its value, near enough."""
     if name := name_of(variable.name):
         return name
 
-    def each(*variables: Any) -> str:
+    def each(*variables: ir.Var) -> str:
         return ", ".join(spell(site, item, depth + 1) for item in variables)
 
     match site.definition(variable) if depth < 6 else None:
@@ -62,7 +62,7 @@ def spell(site: Site, variable: Any, depth: int = 0) -> str:
     return "..."
 
 
-def short(kind: Any) -> str:
+def short(kind: types.Type) -> str:
     """A type as a signature writes it."""
     kind = types.unliteral(kind)
     if isinstance(kind, types.Array):
@@ -74,7 +74,7 @@ def short(kind: Any) -> str:
     return str(kind) if isinstance(kind, types.Number | types.Boolean) else _noun(kind)
 
 
-def _noun(kind: Any) -> str:
+def _noun(kind: types.Type) -> str:
     nouns = {
         types.NoneType: "None",
         types.UnicodeType: "string",
@@ -89,7 +89,7 @@ def _noun(kind: Any) -> str:
     return next((noun for family, noun in nouns.items() if isinstance(kind, family)), str(kind))
 
 
-def describe(kind: Any) -> str:
+def describe(kind: types.Type) -> str:
     kind = types.unliteral(kind)
     if isinstance(kind, types.Array):
         return f"a {kind.ndim}-dimensional array of {_noun(kind.dtype)}"
@@ -99,7 +99,7 @@ def describe(kind: Any) -> str:
     return noun if noun == "None" else f"{'an' if noun[0] in 'aeio' else 'a'} {noun}"
 
 
-def it_is(site: Site, variable: Any) -> str:
+def it_is(site: Site, variable: ir.Var) -> str:
     text = spell(site, variable)
     return f"{'this value' if text == '...' else f'`{text}`'} is {describe(site.type_of(variable))}"
 

@@ -3,12 +3,13 @@
 from typing import Any
 
 from numba.core import errors, typeinfer
+from numba.core.typeinfer import TypeInferer
 
 from cuda_codegen.support import interrupts
 
 
 class Constraints(typeinfer.ConstraintNetwork):
-    def propagate(self, inferer: Any) -> list[Exception]:
+    def propagate(self, inferer: TypeInferer) -> list[Exception]:
         interrupts.safe_point()
         failures = []
         for constraint in self.constraints:
@@ -23,6 +24,6 @@ class Constraints(typeinfer.ConstraintNetwork):
         return [error.with_traceback(trace) for error, trace in reversed(failures)][::-1]
 
 
-def apply_constraint(constraint: Any, inferer: Any) -> None:
+def apply_constraint(constraint: Any, inferer: TypeInferer) -> None:
     """A call of its own, so that a traceback holds the constraint that failed."""
     constraint(inferer)

@@ -9,16 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.core import analysis, config, errors, ir, ir_utils
+from numba.core.compiler import StateDict
+from numba.core.controlflow import CFGraph
 
 
-def _names_read(statement: Any) -> set[str]:
+def _names_read(statement: ir.Stmt) -> set[str]:
     reader = statement.value if isinstance(statement, ir.Assign) else statement
     if isinstance(reader, ir.Inst):
         return {variable.name for variable in reader.list_vars()}
     return {reader.name} if isinstance(reader, ir.Var) else set()
 
 
-def _dominance(cfg: Any) -> Callable[[int, int], bool]:
+def _dominance(cfg: CFGraph) -> Callable[[int, int], bool]:
     """Whether one block dominates another, from a walk of the dominator tree."""
     children = cfg.dominator_tree()
     times: defaultdict[int, list[int]] = defaultdict(list)  # of entering a block, and of leaving it
@@ -32,12 +34,12 @@ def _dominance(cfg: Any) -> Callable[[int, int], bool]:
 
 
 class _Renamer:
-    def __init__(self, blocks: dict[int, Any]) -> None:
+    def __init__(self, blocks: dict[int, ir.Block]) -> None:
         self._blocks = blocks
         self._scope = next(iter(blocks.values())).scope
         self._cfg = analysis.compute_cfg_from_blocks(blocks)
-        self._last: dict[str, dict[int, Any]] = {}  # by variable and block: the version at its end
-        self._first: defaultdict[str, dict[int, Any]] = defaultdict(dict)  # and at its start
+        self._last: dict[str, dict[int, ir.Var]] = {}  # by variable and block: the version at its end
+        self._first: defaultdict[str, dict[int, ir.Var]] = defaultdict(dict)  # and at its start
         self._joins: dict[str, set[int]] = {}  # the blocks where versions of a variable meet
         self._phis: list[tuple[str, int, Any]] = []
 
@@ -45,7 +47,7 @@ class _Renamer:
         reads = {label: list(map(_names_read, block.body)) for label, block in self._blocks.items()}
         originals = self._give_versions(reads)
         for label, block in self._blocks.items():
-            current: dict[str, Any] = {}
+            current: dict[str, ir.Var] = {}
             for statement, names in zip(block.body, reads[label], strict=True):
                 if renamed := sorted(name for name in names if name in self._last):
                     versions = {n: current.get(n) or self._at_start(n, label, statement.loc) for n in renamed}
@@ -93,7 +95,7 @@ class _Renamer:
             labels += new
         return found
 
-    def _at_start(self, name: str, label: int, place: Any) -> Any:
+    def _at_start(self, name: str, label: int, place: ir.Loc) -> ir.Var:
         """The version that reaches a block. A phi is made only when something reads it."""
         known, parents = self._first[name], self._cfg.immediate_dominators()
         path = []
@@ -117,8 +119,8 @@ class _Renamer:
         return known[label]
 
 
-def _replace_reads(statement: Any, versions: dict[str, Any]) -> None:
-    def version_of(variable: Any, _: None) -> Any:
+def _replace_reads(statement: ir.Stmt, versions: dict[str, ir.Var]) -> None:
+    def version_of(variable: ir.Var, _: None) -> ir.Var:
         version = versions.get(variable.name, ir.UNDEFINED)
         return variable if version is ir.UNDEFINED else ir.Var(version.scope, version.name, version.loc)
 
@@ -130,7 +132,7 @@ def _replace_reads(statement: Any, versions: dict[str, Any]) -> None:
         statement.vararg = ir_utils.visit_vars_inner(statement.vararg, version_of, None)
 
 
-def enter(state: Any) -> None:
+def enter(state: StateDict) -> None:
     blocks = state.func_ir.blocks
     _Renamer(blocks).run()
     state.func_ir._definitions = ir_utils.build_definitions(blocks)
@@ -139,7 +141,7 @@ def enter(state: Any) -> None:
     state.locals = state.locals | versions
 
 
-def leave(state: Any) -> None:
+def leave(state: StateDict) -> None:
     """Each phi becomes a copy in each block that leads to it, just after the value is known."""
     blocks = state.func_ir.blocks
     copies = defaultdict(list)

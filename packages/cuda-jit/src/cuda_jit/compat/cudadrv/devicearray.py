@@ -57,7 +57,7 @@ def from_record_like(rec: Any, stream: StreamLike = 0, gpu_data: Memory | None =
 
 
 def auto_device(
-    obj: Any, stream: StreamLike = 0, copy: bool = True, user_explicit: bool = False
+    obj: object, stream: StreamLike = 0, copy: bool = True, user_explicit: bool = False
 ) -> tuple[Any, bool]:
     """`obj` on the device, and whether that took new memory."""
     return to_device(obj, stream, copy), not (is_cuda_ndarray(obj) or is_cuda_array(obj))
@@ -70,11 +70,11 @@ def array_core(ary: Any) -> Any:
     )
 
 
-def is_contiguous(ary: Any) -> bool:
+def is_contiguous(ary: object) -> bool:
     """Whether an array is C-contiguous, its broadcast axes aside."""
     return Layout.of(ary).core().is_contiguous("C")
 
 
-def sentry_contiguous(ary: Any) -> None:
+def sentry_contiguous(ary: object) -> None:
     if not (is_contiguous(ary) or Layout.of(ary).core().is_contiguous("F")):
         raise ValueError("The array is not contiguous")

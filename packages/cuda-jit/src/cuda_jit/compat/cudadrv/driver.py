@@ -119,7 +119,7 @@ def require_device_memory(obj: object) -> None:
         raise TypeError(f"Expected device memory, not a {type(obj).__name__}")
 
 
-def device_ctypes_pointer(obj: Any) -> ctypes.c_void_p:
+def device_ctypes_pointer(obj: object) -> ctypes.c_void_p:
     return ctypes.c_void_p(None if obj is None else device_pointer(obj))
 
 
@@ -128,43 +128,43 @@ def device_pointer(obj: Any) -> int:
     return int(obj.device_ctypes_pointer.value or 0)
 
 
-def device_memory_size(obj: Any) -> int:
+def device_memory_size(obj: object) -> int:
     return _memory(obj).size
 
 
-def device_extents(obj: Any) -> tuple[int, int]:
+def device_extents(obj: object) -> tuple[int, int]:
     return device_pointer(obj), device_pointer(obj) + device_memory_size(obj)
 
 
-def host_pointer(obj: Any, readonly: bool = False) -> int:
+def host_pointer(obj: object, readonly: bool = False) -> int:
     return obj if isinstance(obj, int) else int(_host_array(obj).ctypes.data)
 
 
-def host_memory_extents(obj: Any) -> tuple[int, int]:
+def host_memory_extents(obj: object) -> tuple[int, int]:
     return np.lib.array_utils.byte_bounds(_host_array(obj))
 
 
-def host_memory_size(obj: Any) -> int:
+def host_memory_size(obj: object) -> int:
     start, end = host_memory_extents(obj)
     return end - start
 
 
-def host_to_device(dst: Any, src: Any, size: int, stream: StreamLike = 0) -> None:
+def host_to_device(dst: object, src: object, size: int, stream: StreamLike = 0) -> None:
     target = _memory(dst).view(0, size)
     _run(target, stream, Stream.copy, target.pointer, _host_range(src, size), size, owners=(dst, src))
 
 
-def device_to_host(dst: Any, src: Any, size: int, stream: StreamLike = 0) -> None:
+def device_to_host(dst: object, src: object, size: int, stream: StreamLike = 0) -> None:
     source = _memory(src).view(0, size)
     _run(source, stream, Stream.copy, _host_range(dst, size), source.pointer, size, owners=(dst, src))
 
 
-def device_to_device(dst: Any, src: Any, size: int, stream: StreamLike = 0) -> None:
+def device_to_device(dst: object, src: object, size: int, stream: StreamLike = 0) -> None:
     target, source = _memory(dst).view(0, size), _memory(src).view(0, size)
     _run(target, stream, Stream.copy, target.pointer, source.pointer, size, owners=(dst, src))
 
 
-def device_memset(dst: Any, val: int, size: int, stream: StreamLike = 0) -> None:
+def device_memset(dst: object, val: int, size: int, stream: StreamLike = 0) -> None:
     target = _memory(dst).view(0, size)
     _run(target, stream, Stream.fill, target.pointer, val & 0xFF, size, owners=dst)
 
@@ -181,7 +181,7 @@ def _host_array(obj: Any) -> np.ndarray:
     return np.frombuffer(obj.host_view() if isinstance(obj, Memory) else obj, np.uint8)
 
 
-def _host_range(obj: Any, size: int) -> int:
+def _host_range(obj: object, size: int) -> int:
     if not isinstance(obj, int) and host_pointer(obj) + size > host_memory_extents(obj)[1]:
         raise ValueError(f"The host buffer is smaller than the {size} bytes to copy")
     return host_pointer(obj)

@@ -10,7 +10,7 @@ from cuda_jit import runtime
 
 class Linker:
     def __init__(
-        self, max_registers: int = 0, lineinfo: bool = False, cc: Any = None, lto: bool = False
+        self, max_registers: int = 0, lineinfo: bool = False, cc: object = None, lto: bool = False
     ) -> None:
         self._options: dict[str, Any] = {"lineinfo": lineinfo, "max_registers": max_registers, "lto": lto}
         self._cc = cc
@@ -18,7 +18,7 @@ class Linker:
 
     @classmethod
     def new(
-        cls, max_registers: int = 0, lineinfo: bool = False, cc: Any = None, lto: bool = False
+        cls, max_registers: int = 0, lineinfo: bool = False, cc: object = None, lto: bool = False
     ) -> "Linker":
         return cls(max_registers, lineinfo, cc, lto)
 

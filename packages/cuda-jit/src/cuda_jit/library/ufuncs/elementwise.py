@@ -38,7 +38,7 @@ class UFunc:
 
     @user_facing
     def __init__(
-        self, function: Callable[..., Any], types: Sequence[Any] = (), identity: Any = None, **options: Any
+        self, function: Callable[..., object], types: Sequence[Any] = (), identity: Any = None, **options: Any
     ) -> None:
         self._function = getattr(function, "py_func", function)
         functools.update_wrapper(self, self._function, updated=())
@@ -84,7 +84,7 @@ class UFunc:
         return self._loops[dtypes]
 
     @user_facing
-    def __call__(self, *args: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+    def __call__(self, *args: object, out: object = None, stream: StreamLike = 0) -> Any:
         """The result is `out`, or else a new array: on the device if any argument is."""
         if len(args) == self.nin + 1 and out is None:
             args, out = args[:-1], args[-1]
@@ -100,7 +100,7 @@ class UFunc:
         return self._loop_for(inputs)(inputs, [target], Shapes(shape, [()] * self.nin, [()]), stream)[0]
 
     @user_facing
-    def reduce(self, arg: Any, stream: StreamLike = 0) -> Any:
+    def reduce(self, arg: object, stream: StreamLike = 0) -> Any:
         """Reduces a 1-d array to a host scalar. The function must be associative and commutative."""
         if self.nin != 2:
             raise TypeError(f"Only a ufunc of two arguments can reduce; {self.__name__} has {self.nin}")

@@ -35,7 +35,7 @@ class GUFunc:
 
     @user_facing
     def __init__(
-        self, function: Callable[..., Any], types: Sequence[Any], signature: str, **options: Any
+        self, function: Callable[..., object], types: Sequence[Any], signature: str, **options: Any
     ) -> None:
         function = getattr(function, "py_func", function)
         functools.update_wrapper(self, function, updated=())
@@ -79,7 +79,7 @@ class GUFunc:
         return tuple((*kind[:3], "A", *kind[4:]) if kind[0] == "array" else kind for kind in kinds)
 
     @user_facing
-    def __call__(self, *args: Any, out: Any = None, stream: StreamLike = 0) -> Any:
+    def __call__(self, *args: object, out: object = None, stream: StreamLike = 0) -> Any:
         """The outputs follow the inputs, or are `out`. New ones are on the device if any argument is."""
         if len(args) not in (self.nin, self.nin + self.nout):
             raise TypeError(
@@ -106,14 +106,14 @@ class GUFunc:
 
 
 def guvectorize(
-    ftylist: Any,
+    ftylist: object,
     signature: str,
     *,
     target: str = "cuda",
     nopython: bool = True,
     identity: object = None,
     writable_args: Sequence[int | str] = (),
-    **options: Any,
+    **options: object,
 ) -> Callable[[Callable[..., Any]], GUFunc]:
     """Makes a GUFunc for a list of signatures and core dimensions such as "(m,n),(n)->(m)".
 

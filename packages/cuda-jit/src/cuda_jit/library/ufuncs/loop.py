@@ -153,7 +153,7 @@ class Loop:
         return work.new(shape, dtype) if self._returns else work.on_device(out.astype(dtype))
 
     def _input(
-        self, operand: Operand, dtype: np.dtype[Any], is_array: bool, outputs: list[Any], stream: StreamLike
+        self, operand: Operand, dtype: np.dtype, is_array: bool, outputs: list[Any], stream: StreamLike
     ) -> Any:
         if isinstance(operand, np.ndarray):
             host = operand.astype(dtype, copy=False)

@@ -11,17 +11,17 @@ from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.interface import device_view
 
 Operand = np.ndarray | DeviceNDArray
-DTypes = tuple[np.dtype[Any], ...]
+DTypes = tuple[np.dtype, ...]
 
 
-def as_operand(value: Any) -> Operand:
+def as_operand(value: object) -> Operand:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("A ufunc on a device cannot take a masked array")
     view = None if isinstance(value, np.ndarray) else device_view(value)
     return np.asarray(value) if view is None else view
 
 
-def as_output(out: Any) -> Operand | None:
+def as_output(out: object) -> Operand | None:
     if out is None:
         return None
     operand = as_operand(out)
@@ -30,7 +30,7 @@ def as_output(out: Any) -> Operand | None:
     return operand
 
 
-def as_list(types: Any) -> list[Any]:
+def as_list(types: object) -> list[Any]:
     """One signature, or a list or tuple of them, as a list."""
     return list(types) if isinstance(types, list | tuple) else [types]
 
@@ -55,7 +55,7 @@ def is_host_scalar(operand: Operand) -> bool:
     return isinstance(operand, np.ndarray) and not operand.ndim
 
 
-def _scalar_adapts(operand: Operand, dtype: np.dtype[Any]) -> bool:
+def _scalar_adapts(operand: Operand, dtype: np.dtype) -> bool:
     """Like Python's numbers in NumPy, a scalar takes any type of its own kind, or of a wider kind."""
     if not is_host_scalar(operand):
         return False
@@ -64,7 +64,7 @@ def _scalar_adapts(operand: Operand, dtype: np.dtype[Any]) -> bool:
     return np.can_cast(operand.dtype, dtype, "same_kind")
 
 
-def _is_whole_number(operand: Operand, dtype: np.dtype[Any]) -> bool:
+def _is_whole_number(operand: Operand, dtype: np.dtype) -> bool:
     if not (
         is_host_scalar(operand) and operand.dtype.kind == "f" and float(np.asarray(operand)).is_integer()
     ):
@@ -72,7 +72,7 @@ def _is_whole_number(operand: Operand, dtype: np.dtype[Any]) -> bool:
     return _scalar_adapts(np.asarray(int(np.asarray(operand))), dtype)
 
 
-def _narrows(operand: Operand, dtype: np.dtype[Any]) -> bool:
+def _narrows(operand: Operand, dtype: np.dtype) -> bool:
     """Whether a host array can take a smaller type: floats round, but integers must not wrap."""
     if not isinstance(operand, np.ndarray):
         return False
@@ -81,7 +81,7 @@ def _narrows(operand: Operand, dtype: np.dtype[Any]) -> bool:
     return np.can_cast(operand.dtype, dtype, "same_kind")
 
 
-_Fits = Callable[[Operand, np.dtype[Any]], bool]
+_Fits = Callable[[Operand, np.dtype], bool]
 
 # Each step allows its own conversion, besides those of the steps before it.
 _STEPS: tuple[_Fits, ...] = (

@@ -58,10 +58,10 @@ class Reduce:
     @user_facing
     def __call__(
         self,
-        arr: Any,
+        arr: object,
         size: int | None = None,
-        res: Any = None,
-        init: Any = _UNSTATED,
+        res: object = None,
+        init: object = _UNSTATED,
         stream: StreamLike = 0,
     ) -> Any:
         """Reduces the first `size` items of a 1-d host or device array, and `init` unless that is None.
@@ -118,7 +118,9 @@ class Reduce:
             stacklevel=4,
         )
 
-    def _reduce(self, items: DeviceNDArray, initial: Any, has_initial: bool, stream: Any) -> DeviceNDArray:
+    def _reduce(
+        self, items: DeviceNDArray, initial: object, has_initial: bool, stream: StreamLike
+    ) -> DeviceNDArray:
         """The result, and if there is an initial value then the result without it."""
         dtype = items.dtype
         if dtype not in self._reductions:
