@@ -59,8 +59,9 @@ class Accesses:
             if not isinstance(op.type, Pointer | View):
                 continue
             self._roots[op] = set() if op.code in DERIVED else {self._area(op)}
-            for operand in pointers_of(op) if op.code in DERIVED else ():
-                users[operand].append(op)
+            if op.code in DERIVED:
+                for operand in pointers_of(op):
+                    users[operand].append(op)
         pending = list(users)[::-1]
         while pending:
             pointer = pending.pop()

@@ -120,15 +120,17 @@ class Launch:
             stride = self.exactly(f"{name}.strides.{axis}")
             if not extent or stride is None:
                 return None
-            first, end = first + min(stride, 0) * (extent - 1), end + max(stride, 0) * (extent - 1)
+            first = first + min(stride, 0) * (extent - 1)
+            end = end + max(stride, 0) * (extent - 1)
         return range(first, end)
 
     def seeds(self, module: Module, function: Function) -> dict[Value, Interval]:
         """The ranges that come from outside the code."""
         seeds = table_ranges(function, module.memory)
         factors: dict[Value, frozenset[str]] = {}  # a value is at most the product of these measures
-        for parameter, bound in self.integers(function).items() if function is module.entry else ():
-            seeds[parameter], factors[parameter] = bound, frozenset([parameter.name])
+        if function is module.entry:
+            for parameter, bound in self.integers(function).items():
+                seeds[parameter], factors[parameter] = bound, frozenset([parameter.name])
         for op in function.ops():
             if op.primitive == ("register", "laneid"):
                 seeds[op] = (0, 31)

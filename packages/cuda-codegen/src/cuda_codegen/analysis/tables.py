@@ -23,7 +23,9 @@ def table_ranges(function: Function, memory: Mapping[str, Memory]) -> dict[Value
         return (int(items.min()), int(items.max())) if items.size else None
 
     found: dict[Value, Interval] = {}
-    for load in function.ops() if tables else ():
+    if not tables:
+        return found
+    for load in function.ops():
         if not isinstance(load, Access) or load.code != "load" or load.type not in (I8, I16, I32, I64):
             continue
         origin, width = load.address, size_of(load.type)

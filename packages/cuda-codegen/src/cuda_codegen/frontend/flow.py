@@ -82,7 +82,9 @@ class Flow:
         def take_back() -> None:
             for each, length in zip(lists, lengths, strict=True):
                 del each[length:]
-            self.variables, self.doubt, self.code.needs.local_bytes = dict(variables), doubt, local_bytes
+            self.variables = dict(variables)
+            self.doubt = doubt
+            self.code.needs.local_bytes = local_bytes
 
         return take_back
 

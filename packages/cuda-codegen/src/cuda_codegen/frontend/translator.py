@@ -172,7 +172,8 @@ class Translator(Calls):
                     "make it with np.empty, or give the function inline=True",
                 )
             code.append(Op("return", VOID, returned))
-        name, result = unique_name(source.function.__qualname__), module.result_type(kind.part_types())
+        name = unique_name(source.function.__qualname__)
+        result = module.result_type(kind.part_types())
         function = module.Function(name, result, parameters, [code.block], True, start)
         # A loop that was written again, for wider kinds, has left its first callees behind.
         called = {call.callee.name for call in function.calls()} if unit.callees else set()

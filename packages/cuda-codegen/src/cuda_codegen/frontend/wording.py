@@ -81,7 +81,8 @@ def _of_item(error: Undefined, subject: ast.expr | None) -> tuple[str, str]:
 
 
 def _of_call(error: Undefined, key: Hashable) -> tuple[str, str]:
-    arguments, name = error.arguments, getattr(key, "__name__", None) or getattr(key, "name", str(key))
+    arguments = error.arguments
+    name = getattr(key, "__name__", None) or getattr(key, "name", str(key))
     if key == CAST:
         return f"{described(arguments[-1].kind)} cannot be converted to {arguments[0].kind}", ""
     home = str(getattr(key, "__module__", None) or type(getattr(key, "__self__", key)).__module__)

@@ -199,7 +199,8 @@ def _integer_comparison(predicate: str, a: Value, b: Value) -> bool | None:
         return None
     if a.type is I1 and predicate[0] == "s":
         return None
-    (a_low, a_high), (b_low, b_high) = _possible(a, predicate[0] == "u"), _possible(b, predicate[0] == "u")
+    a_low, a_high = _possible(a, predicate[0] == "u")
+    b_low, b_high = _possible(b, predicate[0] == "u")
     if predicate in ("eq", "ne"):
         return predicate == "ne" if a_high < b_low or b_high < a_low else None
     holds = relation(a_low, b_high)

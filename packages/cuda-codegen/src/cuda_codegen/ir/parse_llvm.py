@@ -181,7 +181,8 @@ class _FunctionParser:
         if not call:
             raise NotImplementedError(f"calls through a function pointer are not supported: {rest}")
         operands = [leading_type(piece) for piece in split_list(_ATTRIBUTES.sub("", call[4]))]
-        name, result = call[2] or call[3], parse_type(_ATTRIBUTES.sub("", f" {call[1]}").strip())
+        name = call[2] or call[3]
+        result = parse_type(_ATTRIBUTES.sub("", f" {call[1]}").strip())
         return Call(Callee(name, result, tuple(kind for kind, _ in operands), name in self._pure)), operands
 
     def _jump(self, word: str, rest: str) -> tuple[Op, list[_Operand]]:

@@ -75,7 +75,9 @@ def _third_party(implementation: object, depth: int = 3) -> str | None:
     module, parts = _parts(implementation)
     if not is_library(module) and module not in _NEUTRAL:
         return module
-    for part in parts if depth else ():
+    if not depth:
+        return None
+    for part in parts:
         if isinstance(part, types.FunctionType) and (found := _third_party(part, depth - 1)):
             return found
     return None

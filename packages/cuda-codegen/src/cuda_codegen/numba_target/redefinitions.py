@@ -107,8 +107,9 @@ class Redefinitions:
     def of_value(self, value: object) -> Iterator[Extension]:
         """Those that give a captured value its type."""
         yield from (self._of_values[each] for each in type(value).__mro__ if each in self._of_values)
-        for item in tuple.__iter__(value) if isinstance(value, tuple) else ():
-            yield from self.of_value(item)
+        if isinstance(value, tuple):
+            for item in tuple.__iter__(value):
+                yield from self.of_value(item)
 
     def of_call(
         self, key: object, arguments: Sequence[Datum], keywords: Mapping[str, Datum]

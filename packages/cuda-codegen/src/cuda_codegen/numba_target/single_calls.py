@@ -152,7 +152,8 @@ def translate_call(
 ) -> tuple[Translation, bool]:
     """Also says whether the translation can serve calls in other places. Raises KindError or Declined."""
     named = function.function if isinstance(function, Source) else function
-    name, home = str(getattr(named, "__name__", named)), str(getattr(function, "__module__", ""))
+    name = str(getattr(named, "__name__", named))
+    home = str(getattr(function, "__module__", ""))
     cuda_target.typing_context.refresh()
     if home.startswith(_PART_OF_THE_CALLER) or any(function is ruled for ruled in registry.RULES):
         raise Declined(f"only Numba's front end has {name}")

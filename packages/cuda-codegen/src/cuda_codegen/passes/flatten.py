@@ -112,7 +112,9 @@ class _Flattener:
                 builder.block.ops.append(op)
 
     def _splice(self, call: Call) -> None:
-        callee, after, result = self._module.functions[call.callee.name], Block(), Phi(call.type)
+        callee = self._module.functions[call.callee.name]
+        after = Block()
+        result = Phi(call.type)
         body = copy_blocks(callee.blocks, dict(zip(callee.parameters, call.operands, strict=True)))
         self._builder.append(Jump("jump", body[:1]))
         for block in body:
@@ -186,7 +188,8 @@ class _Flattener:
             return builder.compare("ult", counter, stop)
         if isinstance(step, IntConstant):
             return builder.compare("slt" if step.value > 0 else "sgt", counter, stop)
-        below, above = builder.compare("slt", counter, stop), builder.compare("sgt", counter, stop)
+        below = builder.compare("slt", counter, stop)
+        above = builder.compare("sgt", counter, stop)
         return builder.select(builder.compare("sgt", step, integer(step.type, 0)), below, above)
 
     def _advanced(self, counter: Value, step: Value, signed: bool) -> Value:

@@ -31,10 +31,11 @@ def fuse_multiply_adds(function: Function) -> None:
     products: dict[Value, Op] = {
         op: op for op in function.ops() if op.code == "fmul" and op.type in _INTRINSICS
     }
-    for op in function.ops() if products else ():
-        if op.code not in _SUMS or op.operands[0] is op.operands[1]:
-            for operand in op.operands:
-                products.pop(operand, None)
+    if products:
+        for op in function.ops():
+            if op.code not in _SUMS or op.operands[0] is op.operands[1]:
+                for operand in op.operands:
+                    products.pop(operand, None)
     if not products:
         return
     replacements: dict[Value, Value] = {}

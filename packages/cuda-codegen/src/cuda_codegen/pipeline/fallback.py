@@ -40,14 +40,17 @@ class AskNumba:
     def refuse_redefined(
         self, key: object, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
     ) -> None:
-        for extension in self._redefinitions.of_call(key, arguments, keywords) if self._redefinitions else ():
+        if not self._redefinitions:
+            return
+        for extension in self._redefinitions.of_call(key, arguments, keywords):
             name = getattr(key, "__name__", None) or getattr(key, "name", key)
             raise Declined(f"{extension.author} redefines {name}")
 
     def refuse_retyped(self, values: Iterable[object]) -> None:
         for value in values:
-            for extension in self._redefinitions.of_value(value) if self._redefinitions else ():
-                raise Declined(f"{extension.author} gives {type(value).__name__} a type of its own")
+            if self._redefinitions:
+                for extension in self._redefinitions.of_value(value):
+                    raise Declined(f"{extension.author} gives {type(value).__name__} a type of its own")
 
     def refuse_extended(self, cls: type) -> None:
         for extension in self._registered:

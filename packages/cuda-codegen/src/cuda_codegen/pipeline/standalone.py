@@ -208,8 +208,6 @@ def link(
     """Links files, and code from memory such as `CUSource(text)` and `LTOIR(code)`, into a cubin."""
     from cuda_codegen.backends.gpu import linker
 
-    codes, options = (
-        linkables(inputs),
-        Options(lineinfo=lineinfo, max_registers=max_registers, lto=lto).as_data(),
-    )
+    codes = linkables(inputs)
+    options = Options(lineinfo=lineinfo, max_registers=max_registers, lto=lto).as_data()
     return linker.link(codes, target_of(cc), options, uses_lto(codes, options))[0]

@@ -251,11 +251,12 @@ def _is_outside(index: Num, extent: Value) -> Num:
 
 def check_bounds(code: Code, indices: Sequence[Num | None], shape: Sequence[Value]) -> None:
     """Under `boundscheck=True`, and in checked code. An axis that is sliced has None."""
-    for axis, (index, extent) in enumerate(zip(indices, shape, strict=False)) if code.boundscheck else ():
-        if index is not None:
-            fail_if(
-                code, _is_outside(index, extent).ir, IndexError, f"index is out of bounds for axis {axis}"
-            )
+    if code.boundscheck:
+        for axis, (index, extent) in enumerate(zip(indices, shape, strict=False)):
+            if index is not None:
+                fail_if(
+                    code, _is_outside(index, extent).ir, IndexError, f"index is out of bounds for axis {axis}"
+                )
     if not code.checks:
         return
     outside, words = Num(code, FALSE), []

@@ -162,7 +162,9 @@ class Code(Builder):
 
     def raise_kept_mistake(self) -> None:
         """For when the function is complete."""
-        for op in walk(self.block) if self._mistakes else ():
+        if not self._mistakes:
+            return
+        for op in walk(self.block):
             if op in self._mistakes:
                 raise self._mistakes[op]
 

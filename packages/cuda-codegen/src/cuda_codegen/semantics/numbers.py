@@ -286,14 +286,14 @@ class Num(Datum):
     __sub__, __rsub__ = _arithmetic("fsub", "sub"), _arithmetic("fsub", "sub", swap=True)
     __truediv__, __rtruediv__ = _arithmetic("fdiv", None), _arithmetic("fdiv", None, swap=True)
     __floordiv__, __mod__ = _arithmetic(None, "sdiv", "udiv"), _arithmetic(None, "srem", "urem")  # as in C
-    __and__, __or__, __xor__ = _arithmetic(None, "and"), _arithmetic(None, "or"), _arithmetic(None, "xor")
+    __and__ = _arithmetic(None, "and")
+    __or__ = _arithmetic(None, "or")
+    __xor__ = _arithmetic(None, "xor")
     __lshift__, __rshift__ = _arithmetic(None, "shl"), _arithmetic(None, "ashr", "lshr")
-    __lt__, __le__, __gt__, __ge__ = (
-        _comparison("lt"),
-        _comparison("le"),
-        _comparison("gt"),
-        _comparison("ge"),
-    )
+    __lt__ = _comparison("lt")
+    __le__ = _comparison("le")
+    __gt__ = _comparison("gt")
+    __ge__ = _comparison("ge")
     __eq__, __ne__ = _comparison("eq"), _comparison("ne")  # type: ignore[assignment]
 
     def __bool__(self) -> bool:

@@ -128,7 +128,9 @@ _parsed = functools.lru_cache(maxsize=16)(_File)
 def _mangle(node: Definition, code: types.CodeType) -> None:
     """Within a class, Python reads `self.__size` as `self._Class__size`."""
     classes = re.findall(r"(\w+)\.(?!<locals>)", code.co_qualname)
-    for each in ast.walk(node) if classes else ():
+    if not classes:
+        return
+    for each in ast.walk(node):
         for field in {"attr", "id", "arg"}.intersection(
             () if isinstance(each, ast.keyword) else each._fields
         ):

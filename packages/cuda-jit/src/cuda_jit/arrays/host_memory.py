@@ -145,7 +145,8 @@ def mapped(*arylist: np.ndarray, stream: StreamLike = 0) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         views = []
         for array in arylist:
-            memory, readonly = stack.enter_context(_registered(array)), not array.flags.writeable
+            memory = stack.enter_context(_registered(array))
+            readonly = not array.flags.writeable
             views.append(
                 DeviceNDArray(array.shape, array.strides, array.dtype, stream, memory, readonly=readonly)
             )

@@ -15,7 +15,9 @@ class IpcArrayHandle:
     """Names a device array for another process. Pickle it there, and use `with handle as array`."""
 
     def __init__(self, array: DeviceNDArray) -> None:
-        self._layout, self._dtype, self._readonly = Layout.of(array), array.dtype, array.readonly
+        self._layout = Layout.of(array)
+        self._dtype = array.dtype
+        self._readonly = array.readonly
         low, high = self._layout.bounds
         array.context.as_stream(array.stream).synchronize()  # the other process cannot wait for it
         memory = Memory(array.context, array.pointer + low, high - low, owner=array._memory)

@@ -150,7 +150,8 @@ class Layout(NamedTuple):
 
     def permute(self, axes: Iterable[int]) -> "Layout":
         order = list(axes)
-        shape, strides = tuple(self.shape[i] for i in order), tuple(self.strides[i] for i in order)
+        shape = tuple(self.shape[i] for i in order)
+        strides = tuple(self.strides[i] for i in order)
         return Layout(shape, strides, self.itemsize)
 
     def broadcast_to(self, shape: Shape) -> "Layout":

@@ -35,8 +35,9 @@ under_autograd: list[Callable[[Run, Launchable, Launcher, Values], None]] = []  
 
 def launch(kernel: Launchable, launcher: Launcher, values: Values, is_differentiable: bool) -> None:
     run = functools.partial(kernel.launch, launcher, values)
-    for follow in under_autograd if is_differentiable else ():
-        run = functools.partial(follow, run, kernel, launcher, values)
+    if is_differentiable:
+        for follow in under_autograd:
+            run = functools.partial(follow, run, kernel, launcher, values)
     if current := tracer.get():
         current.launch(run, kernel, launcher, values)
     else:

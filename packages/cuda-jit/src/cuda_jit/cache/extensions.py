@@ -11,7 +11,9 @@ from cuda_jit.cache.describe import Describer, Uncertain
 
 def require_unextended(owners: Collection[object]) -> None:
     """Raises Uncertain if an extension gives any of these classes of the user's a meaning of its own."""
-    for extension in registered_extensions() if owners else ():
+    if not owners:
+        return
+    for extension in registered_extensions():
         for owner in filter(extension.is_for, owners):
             raise Uncertain(f"{extension.author} extends Numba for {owner!r}")
 

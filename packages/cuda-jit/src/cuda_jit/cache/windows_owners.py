@@ -10,7 +10,8 @@ _FILE_OBJECT = _OWNER_INFORMATION = 1
 _MOST_TOKEN_BYTES = 256
 
 if sys.platform == "win32":
-    _security, _system = ctypes.WinDLL("advapi32", use_last_error=True), ctypes.WinDLL("kernel32")
+    _security = ctypes.WinDLL("advapi32", use_last_error=True)
+    _system = ctypes.WinDLL("kernel32")
 
     def _text(identifier: ctypes.c_void_p) -> str:
         text = ctypes.c_wchar_p()

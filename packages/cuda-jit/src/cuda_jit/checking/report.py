@@ -86,7 +86,8 @@ class Report:
         return self._sites[position - 1] if position else {}
 
     def _where(self, party: Party, doing: str, site: Site | None = None) -> str:
-        site, call = site or self._site(party.place & MOST_SITES), self._site(party.place >> 16)
+        site = site or self._site(party.place & MOST_SITES)
+        call = self._site(party.place >> 16)
         lines = [f"  {doing} thread {party.thread} of block {party.block}"]
         for each in [site] if site.get("in_kernel") else [call, site]:
             if each:

@@ -55,7 +55,9 @@ def add(target: Array, source: Array, stream: Stream) -> None:
             "A gradient flows through a copy of floats that are not aligned\nFix: use aligned arrays"
         )
     size, axes = target.size, _merged_axes(target, source)
-    for part, offset in floats_in(target.dtype) if size else ():
+    if not size:
+        return
+    for part, offset in floats_in(target.dtype):
         (to, first), (at, start) = _flat(target, part, offset), _flat(source, part, offset)
         steps = tuple(
             (extent, a // part.itemsize, b // part.itemsize) for extent, a, b in axes or [(1, 0, 0)]

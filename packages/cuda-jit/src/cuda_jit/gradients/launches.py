@@ -53,7 +53,9 @@ class Launch(Step):
     """Make it before the kernel runs."""
 
     def __init__(self, variants: Variants, launcher: Launcher, values: Sequence[object]) -> None:
-        self._variants, self._launcher, self._adjoints = variants, launcher, Adjoints.of(variants)
+        self._variants = variants
+        self._launcher = launcher
+        self._adjoints = Adjoints.of(variants)
         parameters, captured = variants.program.parameters, self._adjoints.captured
         names = [each["name"] for each in parameters]
         self._values = dict(zip(names, leaves(values), strict=False)) | captured

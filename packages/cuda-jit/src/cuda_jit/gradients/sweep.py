@@ -82,7 +82,8 @@ class _Shadows:
         span = Span.of(target)
         is_alike = target.layout != "A" and seed.strides == target.strides and seed.aligned
         if is_alike and self._regions.holding(span) == span:
-            self._mirrors[span], self._lent = Mirror(span, seed, address_on(seed, self._stream)), span
+            self._mirrors[span] = Mirror(span, seed, address_on(seed, self._stream))
+            self._lent = span
         else:
             copy_items(self(target, True), seed, self._stream)
 

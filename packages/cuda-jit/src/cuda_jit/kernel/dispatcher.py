@@ -55,7 +55,8 @@ class CUDADispatcher(Overloads):
         defaults = {p.name: p.default for p in named if p.default is not _Parameter.empty}
         names = tuple(p.name for p in named)
         self._source = Source(py_func, options)
-        is_variadic, statics = len(named) < len(parameters), list(self._source.static_parameters)
+        is_variadic = len(named) < len(parameters)
+        statics = list(self._source.static_parameters)
         super().__init__(py_func.__name__, names, positional, is_variadic, defaults, statics)
         functools.update_wrapper(self, py_func, updated=())
         self.py_func = py_func
@@ -317,8 +318,9 @@ class CUDADispatcher(Overloads):
             self._source = source = earlier.renewed()  # first, since the function may call itself
             try:
                 with source.attempt():
-                    for args in earlier.overloads if self._device else ():
-                        source.compile(args, earlier.declared_returns.get(args))
+                    if self._device:
+                        for args in earlier.overloads:
+                            source.compile(args, earlier.declared_returns.get(args))
                     kernels = [Kernel(source, each, self._cache, sizes) for each, sizes in signatures]
                     self._kernels = {kernel.key: kernel for kernel in kernels}
             except BaseException:

@@ -82,8 +82,9 @@ def _calls_in(caller: Source, name: str, captured: object, present: object) -> I
 def calls_of(caller: Source) -> Iterator[Call]:
     """The functions that it names itself."""
     snapshot = caller.snapshot
-    for name, captured in snapshot.values.items() if snapshot.callees else ():
-        yield from _calls_in(caller, name, captured, _present_value(caller, name))
+    if snapshot.callees:
+        for name, captured in snapshot.values.items():
+            yield from _calls_in(caller, name, captured, _present_value(caller, name))
     for owner, name, captured in snapshot.members_read():
         title = getattr(owner, "__name__", type(owner).__name__)
         yield from _calls_in(caller, f"{title}.{name}", captured, getattr(owner, "__dict__", {}).get(name))

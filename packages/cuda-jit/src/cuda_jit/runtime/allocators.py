@@ -47,7 +47,9 @@ class IpcHandle:
     def __init__(
         self, base: object, handle: Any, size: int, source_info: object = None, offset: int = 0
     ) -> None:
-        self.handle, self.size, self.offset = bytes(getattr(handle, "reserved", handle)), size, offset
+        self.handle = bytes(getattr(handle, "reserved", handle))
+        self.size = size
+        self.offset = offset
 
     def open(self, context: Context) -> Memory:
         """Map the memory into this process."""

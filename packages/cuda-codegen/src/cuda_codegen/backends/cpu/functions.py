@@ -69,7 +69,9 @@ class HostWriter(Writer):
         return op in self._suspensions.waits or op in self._suspensions.spins
 
     def end_of(self, block: Block) -> str:
-        for op in reversed(block.ops) if self._is_coroutine else ():
+        if not self._is_coroutine:
+            return self.labels[block]
+        for op in reversed(block.ops):
             if self._resumes(op):
                 return f"{self.names[op][1:]}.returned"
             if self._pauses(op):
@@ -127,8 +129,9 @@ class HostWriter(Writer):
             {result}"""
 
     def _return(self, op: Op) -> Iterator[str]:
-        for slot in self._slots if self._on_heap else ():
-            yield f"call void @free({self.typed(slot)})"
+        if self._on_heap:
+            for slot in self._slots:
+                yield f"call void @free({self.typed(slot)})"
         if not self._is_coroutine:
             yield self.instruction(op)
             return

@@ -34,8 +34,9 @@ def find_suspensions(module: Module) -> Suspensions:
     waits: set[Op] = {call for made in calls.values() for call in made if call.effect is Effect.WAIT}
     spins: set[Op] = set()
     for function in calls:
-        for block in Flow(function).looping if function.name in listeners else ():
-            spins.update(op for op in block.ops if op in listening or callee_name(op) in listeners)
+        if function.name in listeners:
+            for block in Flow(function).looping:
+                spins.update(op for op in block.ops if op in listening or callee_name(op) in listeners)
     suspending = {
         f.name for f, made in calls.items() if not (waits.isdisjoint(made) and spins.isdisjoint(made))
     }

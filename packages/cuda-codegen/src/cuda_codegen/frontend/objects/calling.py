@@ -70,9 +70,10 @@ def _zip(frame: Frame, first: Datum, /, *others: Datum, strict: Datum | None = N
     is_strict = strict is not None and frame.truth(strict)
     if not isinstance(is_strict, bool):
         raise KindError("`strict` must be a constant")
-    for column in columns[1:] if is_strict else ():
-        differs = column.length(code) != columns[0].length(code)
-        fail_if(code, differs.ir, ValueError, "the arguments of zip() differ in length")
+    if is_strict:
+        for column in columns[1:]:
+            differs = column.length(code) != columns[0].length(code)
+            fail_if(code, differs.ir, ValueError, "the arguments of zip() differ in length")
     return zipped(code, *columns)
 
 

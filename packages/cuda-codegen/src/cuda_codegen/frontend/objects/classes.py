@@ -139,8 +139,9 @@ def _only_numbers(frame: Frame, datum: Datum) -> None:
         or structs.special(frame, datum, "__deepcopy__") is not None
     ):
         raise Refusal(f"a kernel cannot copy {datum.kind} deeply", "copy its parts")
-    for item in datum.items if isinstance(datum, Tuple) else ():
-        _only_numbers(frame, item)
+    if isinstance(datum, Tuple):
+        for item in datum.items:
+            _only_numbers(frame, item)
 
 
 def deeply_copied(frame: Frame, datum: Datum, /) -> Datum:

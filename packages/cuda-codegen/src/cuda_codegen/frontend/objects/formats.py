@@ -34,7 +34,9 @@ def _text(code: Code, text: str, skipped: Num) -> Piece:
 
 def _integer(code: Code, is_negative: Num, magnitude: Num, spec: re.Match[str]) -> Iterator[Piece]:
     """printf has no sign for `x`, so the sign and the padding are strings of their own."""
-    letter, width, plus = spec["type"] or "d", int(spec["width"] or 0), (spec["sign"] or "-").strip("-")
+    letter = spec["type"] or "d"
+    width = int(spec["width"] or 0)
+    plus = (spec["sign"] or "-").strip("-")
     prefix = f"0{letter}" if spec["prefix"] and letter != "d" else ""
     used = (is_negative | bool(plus)).to(I32) + len(prefix) + 1
     bound = _BASES[letter]

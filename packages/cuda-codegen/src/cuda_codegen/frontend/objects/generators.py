@@ -56,7 +56,9 @@ class Running:
     """A generator that `consumer` goes through."""
 
     def __init__(self, consumer: Frame, state: _State, first: Datum, taken: Tuple) -> None:
-        self._consumer, self._first, self._node = consumer, first, cast(Comprehension, state.body.node)
+        self._consumer = consumer
+        self._first = first
+        self._node = cast(Comprehension, state.body.node)
         self._frame = Frame(consumer.unit, state.body, dict(zip(state.names, taken.items, strict=True)))
         self._evaluator = state.evaluator(self._frame)
         self.depth = len(self._node.generators)

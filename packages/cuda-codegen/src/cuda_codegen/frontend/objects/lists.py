@@ -106,7 +106,9 @@ def _counts_within(index: Value, count: int) -> bool:
 
 def _position(frame: Frame, whole: Datum, given: Datum) -> Num:
     """From 0 to the length."""
-    code, count, noun = frame.code, len(frame.items(whole)), "list" if class_of(whole) is list else "tuple"
+    code = frame.code
+    count = len(frame.items(whole))
+    noun = "list" if class_of(whole) is list else "tuple"
     index = given.to(I64) if isinstance(given, Num) and given.kind.shown == BOOL else as_index(given)
     if index is None:
         raise KindError(f"an index of a {noun} must be an integer, not {given.kind}")
@@ -161,7 +163,8 @@ def _set(frame: Frame, whole: Datum, given: Datum, value: Datum) -> Datum | None
         return None
     if not isinstance(given, Slice):
         return store_at(frame, whole, _position(frame, whole, given), lambda _: value)
-    span, items = _slice(frame, given), list(known_items(frame, value, "what is assigned to a slice"))
+    span = _slice(frame, given)
+    items = list(known_items(frame, value, "what is assigned to a slice"))
     return edit(frame, whole, lambda old: old.__setitem__(span, items))
 
 
@@ -234,7 +237,8 @@ def _insert(frame: Frame, whole: Datum, index: Datum, item: Datum, /) -> Datum:
 
 
 def _pop(frame: Frame, whole: Datum, index: Datum | None = None, /) -> Datum:
-    at, taken = -1 if index is None else _constant(frame, index, "the item to pop"), list[Datum]()
+    at = -1 if index is None else _constant(frame, index, "the item to pop")
+    taken = list[Datum]()
     edit(frame, whole, lambda items: taken.append(items.pop(at)))
     return taken[0]
 

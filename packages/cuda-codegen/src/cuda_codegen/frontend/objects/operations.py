@@ -118,7 +118,9 @@ def _by_method(frame: Frame, key: Hashable, arguments: Sequence[Datum]) -> Datum
     methods = [(name, owner) for name, owner in _METHODS.get(key, []) if owner < len(arguments)]
     if len(methods) == 2 and _right_goes_first(frame, methods[1][0], *classes):
         methods.reverse()
-    for name, owner in methods if any(classes) else ():
+    if not any(classes):
+        return None
+    for name, owner in methods:
         method = structs.special(frame, arguments[owner], f"__{name}__")
         if method is None:
             is_comparison = owner == 0 and name in _MIRRORS

@@ -33,13 +33,11 @@ class Case:
         node: ast.match_case,
         body: Callable[[], bool],
     ) -> None:
-        self._frame, self._evaluator, self._subject, self._node, self._body = (
-            frame,
-            evaluator,
-            subject,
-            node,
-            body,
-        )
+        self._frame = frame
+        self._evaluator = evaluator
+        self._subject = subject
+        self._node = node
+        self._body = body
         self._captures: dict[str, Datum] = {}
 
     def test(self) -> Condition:

@@ -79,7 +79,8 @@ def changeable(datum: Datum, what: str) -> Reference:
 
 
 def _from_table(frame: Frame, position: Num, items: Sequence[Datum]) -> Datum | None:
-    kind, parts = items[0].plain().kind.general, [part for item in items for part in item.parts()]
+    kind = items[0].plain().kind.general
+    parts = [part for item in items for part in item.parts()]
     values = [part.value for part in parts if isinstance(part, IntConstant | FloatConstant)]
     if not isinstance(kind, Integer | Real) or len(values) < len(parts) or len(items) <= _MOST_SELECTED:
         return None

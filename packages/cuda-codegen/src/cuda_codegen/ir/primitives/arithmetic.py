@@ -62,7 +62,8 @@ def _divide(declaration: Declaration, result: str, sign: str, _: str) -> str:
 
 # Inline PTX, since LLVM would fold an out-of-range constant to poison.
 def _truncate_on_gpu(declaration: Declaration, target: str, source: str) -> str:
-    t, registers = declaration.result, {"16": "h", "32": "r", "64": "l", "f32": "f", "f64": "d"}
+    t = declaration.result
+    registers = {"16": "h", "32": "r", "64": "l", "f32": "f", "f64": "d"}
     assembly = f'"cvt.rzi.{target}.{source} $0, $1;", "={registers[target[1:]]},{registers[source]}"'
     return f"%r = call {t} asm {assembly}({declaration.arguments[0]} %a) readnone\nret {t} %r"
 

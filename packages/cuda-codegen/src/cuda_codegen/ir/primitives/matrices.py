@@ -89,7 +89,8 @@ def _model(first: str, second: str, fetch: Callable[[str, str, int], str], sums:
             lines += [f"{column}.lane = add i32 %column, {4 * side + member}"]
             lines += [fetch(column, f"{column}.lane", 4 + half), *_items(first, row), *_items(second, column)]
         for item, index in itertools.product(range(ITEMS_IN_A_WORD[first]), range(4)):
-            a, b = f"%r.{half}.{member}.{index // 2}.{item}", f"%c.{half}.{member}.{index % 2}.{item}"
+            a = f"%r.{half}.{member}.{index // 2}.{item}"
+            b = f"%c.{half}.{member}.{index % 2}.{item}"
             total = f"%sum.{half}.{member}.{item}.{index}"
             lines.append(f"{total}.term = {multiply} {kind} {a}, {b}")
             lines.append(f"{total} = {add} {kind} {totals[index]}, {total}.term")

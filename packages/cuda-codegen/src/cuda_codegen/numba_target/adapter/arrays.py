@@ -31,7 +31,8 @@ def storing(key: Hashable, place: Sequence[types.Type], value: types.Type, dtype
     if _is_element(value, dtype):
         cast, told = dtype, AsElement(dtype)
     elif isinstance(value, types.BaseTuple) and all(_is_element(item, dtype) for item in value):
-        cast, told = types.UniTuple(dtype, len(value)), types.UniTuple(AsElement(dtype), len(value))
+        cast = types.UniTuple(dtype, len(value))
+        told = types.UniTuple(AsElement(dtype), len(value))
     else:
         return None
     call = call_of(key, *place, told)
@@ -103,10 +104,8 @@ def _next_row(
 ) -> None:
     (iterator,) = signature.args
     state = context.make_helper(builder, iterator, args[0])
-    position, shape = (
-        builder.load(state.index),
-        _member("shape", context, builder, iterator.array_type, state.array),
-    )
+    position = builder.load(state.index)
+    shape = _member("shape", context, builder, iterator.array_type, state.array)
     is_valid = builder.icmp_signed("<", position, builder.extract_value(shape, 0))
     result.set_valid(is_valid)
     with builder.if_then(is_valid):

@@ -86,7 +86,8 @@ def _from_bytes(
     context: BaseContext, builder: ir.IRBuilder, source: types.Type, target: types.Type, value: ir.Value
 ) -> ir.Value:
     """Numba's type for bytes holds no constant, so they are cut or padded when the kernel runs."""
-    given, element = context.make_helper(builder, source, value), context.get_value_type(target)
+    given = context.make_helper(builder, source, value)
+    element = context.get_value_type(target)
     result = element(ir.Undefined)
     for position in range(target.count):
         byte = cgutils.alloca_once_value(builder, cgutils.int8_t(0))

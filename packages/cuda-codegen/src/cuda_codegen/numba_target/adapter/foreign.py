@@ -45,7 +45,8 @@ def _inline(
     declared: InlinePtx, context: BaseContext, builder: ir.IRBuilder, values: Sequence[ir.Value]
 ) -> ir.Value:
     signature = declared.sig
-    returned, is_tuple = signature.return_type, isinstance(signature.return_type, types.BaseTuple)
+    returned = signature.return_type
+    is_tuple = isinstance(signature.return_type, types.BaseTuple)
     results = []
     if returned != types.none:
         results = list(returned) if is_tuple else [returned]

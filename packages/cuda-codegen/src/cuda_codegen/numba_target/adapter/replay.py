@@ -66,11 +66,9 @@ class _Replay:
         return self._builder.bitcast(address, llvm_type(kind).as_pointer())
 
     def op(self, op: Op) -> ir.Value:
-        builder, kind, operands = (
-            self._builder,
-            llvm_type(op.type),
-            [self.value(each) for each in op.operands],
-        )
+        builder = self._builder
+        kind = llvm_type(op.type)
+        operands = [self.value(each) for each in op.operands]
         if op.code in ARITHMETIC:
             flags = ["nsw"] if op.in_range else []
             return self._append(ir.Instruction(builder.block, kind, op.code, operands, flags=flags))

@@ -49,7 +49,9 @@ def _index_types(site: Site, index: ir.Var) -> list[types.Type]:
 
 
 def _bad_index(site: Site, owner: ir.Var, index: ir.Var) -> Diagnosis | None:
-    array, name, kinds = site.type_of(owner), words.spell(site, owner), _index_types(site, index)
+    array = site.type_of(owner)
+    name = words.spell(site, owner)
+    kinds = _index_types(site, index)
     if isinstance(array.dtype, types.Record) and isinstance(kinds[0], types.StringLiteral):
         return None
     written = site.definition(index)

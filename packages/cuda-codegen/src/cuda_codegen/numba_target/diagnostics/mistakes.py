@@ -74,9 +74,10 @@ def diagnose(site: Site) -> Diagnosis:
                 return found
     if isinstance(site.error, errors.NotDefinedError):
         return Diagnosis(f"`{site.error.name}` is used before it is assigned")
-    for statement in site.statements() if expression is None else ():
-        if isinstance(getattr(statement, "value", None), ir.Yield):
-            site.point_at(statement)
+    if expression is None:
+        for statement in site.statements():
+            if isinstance(getattr(statement, "value", None), ir.Yield):
+                site.point_at(statement)
     if isinstance(expression, ir.DelItem):
         return Diagnosis("a kernel cannot delete an item")
     said = words.gist(causes(site.error)[-1])

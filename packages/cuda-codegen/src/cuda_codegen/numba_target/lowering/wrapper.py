@@ -70,7 +70,8 @@ class Wrapper:
         self._values = dict(zip(inputs, function.args, strict=True))
         if options.debug or options.lineinfo:
             _describe(function, builder, compiled, options)
-        callee, args = context.declare_function(module, fndesc), [build() for build in builders]
+        callee = context.declare_function(module, fndesc)
+        args = [build() for build in builders]
         status, _ = context.call_conv.call_function(builder, callee, fndesc.restype, fndesc.argtypes, args)
         if record:
             with builder.if_then(status.is_error):
@@ -142,10 +143,8 @@ def c_wrapper(compiled: Compiled, symbol: str, options: Options) -> Library:
     builder = ir.IRBuilder(function.append_basic_block())
     if options.debug or options.lineinfo:
         _describe(function, builder, compiled, options)
-    callee, args = (
-        context.declare_function(library.module, fndesc),
-        packer.from_arguments(builder, function.args),
-    )
+    callee = context.declare_function(library.module, fndesc)
+    args = packer.from_arguments(builder, function.args)
     _, value = context.call_conv.call_function(builder, callee, fndesc.restype, fndesc.argtypes, args)
     if result == llvm_type(VOID):
         builder.ret_void()

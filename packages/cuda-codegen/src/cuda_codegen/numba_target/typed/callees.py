@@ -47,7 +47,8 @@ def call(
     context: typing.BaseContext, kind: types.Dispatcher, args: Types, kws: dict[str, types.Type]
 ) -> typing.Signature | None:
     callee = kind.dispatcher._for_callers.numba_type
-    args, kws = tuple(map(refined.passed, args)), {name: refined.passed(each) for name, each in kws.items()}
+    args = tuple(map(refined.passed, args))
+    kws = {name: refined.passed(each) for name, each in kws.items()}
     signature = typing.BaseContext.resolve_function_type(context, callee, args, kws)
     return signature and Redirected(signature, callee=callee)
 
@@ -90,7 +91,8 @@ def recursive_call(
     public = kind.dispatcher_type.dispatcher
     inferred = infers_types(kind.dispatcher_type)
     convert = refined.passed if inferred else refined.shown
-    given, kws = tuple(map(convert, given)), {name: convert(each) for name, each in kws.items()}
+    given = tuple(map(convert, given))
+    kws = {name: convert(each) for name, each in kws.items()}
     pysig, args = public.fold_argument_types(given, kws)
     frame = context.callstack.match(public.py_func, args)
     if frame is None:  # other types, which get code of their own

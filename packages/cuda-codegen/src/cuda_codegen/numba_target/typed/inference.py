@@ -160,7 +160,8 @@ def _refuse_returning_local_arrays(func_ir: ir.FunctionIR, typemap: Mapping[str,
         return isinstance(kind, types.Array | types.Record)
 
     for block in func_ir.blocks.values():
-        pending, seen = [end.value for end in block.body[-1:] if isinstance(end, ir.Return)], set()
+        pending = [end.value for end in block.body[-1:] if isinstance(end, ir.Return)]
+        seen = set()
         while pending:
             name = pending.pop().name
             if name in seen or not holds_memory(typemap.get(name)):

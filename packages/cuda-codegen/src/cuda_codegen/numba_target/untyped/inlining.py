@@ -220,7 +220,8 @@ class Inliner:
             if isinstance(statement, ir.Jump):
                 statement.target = labels[statement.target]
             elif isinstance(statement, ir.Branch):
-                statement.truebr, statement.falsebr = labels[statement.truebr], labels[statement.falsebr]
+                statement.truebr = labels[statement.truebr]
+                statement.falsebr = labels[statement.falsebr]
             if callee.function.__module__ == __name__:  # a mistake in `reduce` is at the user's line
                 statement.loc = call.loc
                 if isinstance(statement, ir.Assign):

@@ -174,8 +174,9 @@ class _Unroller:
         if new.code == "scope" and blocks == list(new.regions):
             (region,) = blocks
             for loop in region.ops:
-                for phi in loop.regions[0].phis if loop.regions else ():
-                    phi.sources[0] = into
+                if loop.regions:
+                    for phi in loop.regions[0].phis:
+                        phi.sources[0] = into
             into.ops += region.ops[:-1]
             self._new.update(zip(results, edges[0].values, strict=True))
             return True

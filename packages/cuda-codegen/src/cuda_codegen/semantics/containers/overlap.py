@@ -79,7 +79,8 @@ def _interleaves(code: Code, target: Array, source: Array) -> Num:
     found = []
     for stride in _numbers(code, target.strides(code)):
         period = where(stride == 0, 1, abs(stride))
-        (low, high), (source_low, source_high) = _reach(code, target, period), _reach(code, source, period)
+        low, high = _reach(code, target, period)
+        source_low, source_high = _reach(code, source, period)
         start = (_distance(code, target, source) + source_low - low) % period
         start = where(start < 0, start + period, start)
         found.append((start >= high - low) & (start + source_high - source_low <= period))
@@ -178,7 +179,8 @@ def untangled(
         distance = _distance(code, targets[0], source)
         is_free = ~((distance > 0) & goes_down) & ~((distance < 0) & goes_up)
         follows = clashes[0] & _is_in_step(code, targets[0], source) & is_free
-        goes_up, goes_down = goes_up | (follows & (distance > 0)), goes_down | (follows & (distance < 0))
+        goes_up = goes_up | (follows & (distance > 0))
+        goes_down = goes_down | (follows & (distance < 0))
         sources[position] = _buffered_if(code, _any(code, [clashes[0] & ~follows, *clashes[1:]]), source)
     return _in_order(code, targets, sources, goes_down)
 

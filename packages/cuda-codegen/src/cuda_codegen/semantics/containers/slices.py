@@ -156,7 +156,8 @@ def _layout(layout: Layout, axes: Sequence[Selector]) -> Layout:
 
 def _as_window(code: Code, given: Slice, length: Num, is_of_small_array: bool) -> Value:
     """The same length, which also tells what it is if the array's end does not cut the slice short."""
-    step, is_given = given.step.ir, [end.ir not in _LEFT_OUT for end in (given.start, given.stop)]
+    step = given.step.ir
+    is_given = [end.ir not in _LEFT_OUT for end in (given.start, given.stop)]
     if isinstance(length.ir, IntConstant) or not isinstance(step, IntConstant) or not any(is_given):
         return length.ir
     if not given.has_step and given.cut_from_both_ends() is not None:

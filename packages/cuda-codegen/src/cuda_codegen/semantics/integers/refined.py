@@ -82,7 +82,8 @@ class Refined(Datum):
             return None
         if isinstance(kind, Integer | Boolean) or not (self.rules.tracked and self.rules.shows_sign):
             return convert(code, self.as_index(), kind)
-        as_signed, as_unsigned = convert(code, self.as_index(), kind), convert(code, self.low, kind)
+        as_signed = convert(code, self.as_index(), kind)
+        as_unsigned = convert(code, self.low, kind)
         return choose(code, self.exact.negative, as_signed, as_unsigned)
 
 

@@ -52,7 +52,9 @@ def _is_for_small_arrays(inputs: Sequence[Datum], outputs: Sequence[Datum]) -> b
 
 
 def _call(code: Code, ufunc: np.ufunc, arguments: Sequence[Datum]) -> Datum:
-    name, inputs, results = f"np.{ufunc.__name__}", arguments[: ufunc.nin], arguments[ufunc.nin :]
+    name = f"np.{ufunc.__name__}"
+    inputs = arguments[: ufunc.nin]
+    results = arguments[ufunc.nin :]
     if len(arguments) not in (ufunc.nin, ufunc.nargs):
         raise KindError(f"{name} takes {ufunc.nin} or {ufunc.nargs} arguments, not {len(arguments)}")
     if _is_for_small_arrays(inputs, results) and has_small_arrays(code):

@@ -92,10 +92,8 @@ def _kron(code: Code, a: Array, b: Array) -> Datum:
     ndim = max(a.kind.ndim, b.kind.ndim)
     a, b = (with_new_axes(code, each, range(ndim - each.kind.ndim)) for each in (a, b))
     pairs = zip(storage.shape_of(code, a), storage.shape_of(code, b), strict=True)
-    outer, inner = (
-        with_new_axes(code, a, range(1, 2 * ndim, 2)),
-        with_new_axes(code, b, range(0, 2 * ndim, 2)),
-    )
+    outer = with_new_axes(code, a, range(1, 2 * ndim, 2))
+    inner = with_new_axes(code, b, range(0, 2 * ndim, 2))
     products = storage.as_array(code, operate(code, np.multiply, outer, inner))
     return in_c_order(code, products, tuple(first * second for first, second in pairs))
 

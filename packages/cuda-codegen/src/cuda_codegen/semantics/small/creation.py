@@ -166,7 +166,9 @@ def _define_triangle(function: Hashable, is_kept: Callable[[Num, int], Num]) -> 
     def triangle(code: Code, m: Array, k: Datum = NONE) -> Array:
         if m.kind.ndim < 2:
             raise Refusal("a triangle is taken of a matrix", "give the array two dimensions")
-        source, element, offset = storage.fixed(code, m), m.kind.element, arguments.integer(code, k, "k")
+        source = storage.fixed(code, m)
+        element = m.kind.element
+        offset = arguments.integer(code, k, "k")
 
         def item_at(at: Positions) -> Datum:
             return choose(
@@ -211,7 +213,8 @@ def _arange(code: Code, start: Datum, stop: Datum = NONE, step: Datum = NONE, dt
 def _linspace(
     code: Code, start: Datum, stop: Datum, num: Datum = NONE, endpoint: Datum = NONE, *, dtype: Datum = NONE
 ) -> Array:
-    count, has_end = arguments.integer(code, num, "num", 50), arguments.integer(code, endpoint, "endpoint", 1)
+    count = arguments.integer(code, num, "num", 50)
+    has_end = arguments.integer(code, endpoint, "endpoint", 1)
     first, last = convert(code, start, FLOAT64), convert(code, stop, FLOAT64)
     assert isinstance(first, Num) and isinstance(last, Num)
     steps = count - 1 if has_end else count

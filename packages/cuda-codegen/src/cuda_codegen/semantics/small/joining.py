@@ -104,7 +104,8 @@ def _tile(code: Code, A: Array, reps: Datum) -> Array:
 @defines(np.repeat, "repeat", takes_numbers=True)
 def _repeat(code: Code, a: Array, repeats: Datum, axis: Datum = NONE) -> Array:
     source = storage.fixed(code, a if is_given(axis) else items_in_a_row(code, a))
-    along, count = arguments.axis(code, axis, source.kind.ndim), arguments.integer(code, repeats, "repeats")
+    along = arguments.axis(code, axis, source.kind.ndim)
+    count = arguments.integer(code, repeats, "repeats")
     shape = list(storage.shape_of(code, source))
     shape[along] *= count
     return _gathered(

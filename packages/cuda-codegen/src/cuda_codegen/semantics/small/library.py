@@ -34,7 +34,8 @@ def call(
 ) -> Datum | None:
     """None if the library does not have this call."""
     if isinstance(ufunc := getattr(key, "__self__", None), np.ufunc):  # as in `np.add.reduce`
-        key, arguments = getattr(np.ufunc, getattr(key, "__name__", "")), [Static(ufunc), *arguments]
+        key = getattr(np.ufunc, getattr(key, "__name__", ""))
+        arguments = [Static(ufunc), *arguments]
     if key not in FUNCTIONS:
         return None
     function, takes_numbers = FUNCTIONS[key]

@@ -193,7 +193,8 @@ def _cholesky(code: Code, a: Array, *, upper: Datum = NONE) -> Array:
 
 
 def _eigen(code: Code, a: Array, triangle: Datum, has_vectors: bool) -> list[Array]:
-    letter, element = (arguments.text(triangle) or "").upper() if is_given(triangle) else "L", _element(a)
+    letter = (arguments.text(triangle) or "").upper() if is_given(triangle) else "L"
+    element = _element(a)
     if letter not in ("L", "U"):
         raise Refusal(f"UPLO must be 'L' or 'U', not {triangle.kind}")
     matrices = _square_copy(code, "eigh", _adjoint(code, a) if letter == "U" else a, element)
@@ -236,7 +237,8 @@ def _decomposed(code: Code, a: Array, has_vectors: bool, is_followed: bool = Fal
     left, right = (
         identity(code, (*stack, count if has_vectors else 0, count), element) for count in (rows, columns)
     )
-    values, (one, epsilon) = storage.new(code, (*stack, columns), element), _constants(code, element)
+    values = storage.new(code, (*stack, columns), element)
+    one, epsilon = _constants(code, element)
 
     def decompose(matrix: Array, *factors: Array) -> None:
         used_up = _as_constant(code, matrix) if has_vectors else matrix

@@ -38,7 +38,8 @@ def _follow(array: Matrix, change: Matrix) -> None:
 def follow_eigenvectors(a: Matrix, values: Matrix, vectors: Matrix, epsilon: float) -> None:
     change = vectors.conj().T @ (np.tril(a) + np.tril(a, -1).conj().T) @ vectors
     _set_apart(values, epsilon)
-    least, turn = values.dtype.type(_NOISE) * epsilon * np.abs(values).max(), np.zeros_like(change)
+    least = values.dtype.type(_NOISE) * epsilon * np.abs(values).max()
+    turn = np.zeros_like(change)
     for i, j in np.ndindex(turn.shape):
         if i != j:
             turn[i, j] = _over(change[i, j], values[j] - values[i], least)

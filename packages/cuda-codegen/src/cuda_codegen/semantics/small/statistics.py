@@ -114,7 +114,8 @@ def _require_tables(name: str, *tables: Array) -> None:
 
 @defines(np.searchsorted, "searchsorted")
 def _searchsorted(code: Code, a: Array, v: Datum, side: Datum = NONE) -> Datum | None:
-    values, name = storage.as_operand(code, v), arguments.text(side) if is_given(side) else "left"
+    values = storage.as_operand(code, v)
+    name = arguments.text(side) if is_given(side) else "left"
     if not (a.kind.is_small or isinstance(values, Array)):  # Numba's serves more dtypes
         return None
     _require_tables("searchsorted", a)

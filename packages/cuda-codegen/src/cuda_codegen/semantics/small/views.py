@@ -246,7 +246,8 @@ def diagonal(code: Code, array: Array, offset: Datum = NONE, is_writable: bool =
     rows, columns = Num(code, array.shape[0]) - row, Num(code, array.shape[1]) - column
     length = where(rows < columns, rows, columns)
     down, across, *others = array.strides(code)
-    shape, step = [*array.shape[2:], where(length < 0, 0, length).ir], Num(code, down) + Num(code, across)
+    shape = [*array.shape[2:], where(length < 0, 0, length).ir]
+    step = Num(code, down) + Num(code, across)
     view = storage.strided(code, array, shape, [*others, step.ir], array.address(code, [row.ir, column.ir]))
     return view if is_writable else storage.read_only(code, view)
 

@@ -51,7 +51,8 @@ def _finished(code: Code, a: Tile, element: Element, axes: Sequence[int], keepdi
 def _define_extreme(name: str, *keys: Hashable, element: Element | None = None) -> None:
     @defines(*keys)
     def extreme(code: Code, a: Tile, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
-        axes, items = arguments.axes(code, axis, a.ndim), converted(code, a, element or a.element)
+        axes = arguments.axes(code, axis, a.ndim)
+        items = converted(code, a, element or a.element)
         return _finished(code, _reduced(code, name, items, axes), items.element, axes, keepdims)
 
 
@@ -60,7 +61,8 @@ def _define_total(name: str, *keys: Hashable) -> None:
     def total(
         code: Code, a: Tile, axis: Datum = NONE, dtype: Datum = NONE, *, keepdims: Datum = NONE
     ) -> Datum:
-        axes, element = arguments.axes(code, axis, a.ndim), arguments.dtype(dtype, dtypes.of_sum(a.element))
+        axes = arguments.axes(code, axis, a.ndim)
+        element = arguments.dtype(dtype, dtypes.of_sum(a.element))
         combiner = {"add": "max", "mul": "min"}[name] if element == BOOL else name
         found = _reduced(code, combiner, converted(code, a, element), axes)
         return _finished(code, found, element, axes, keepdims)
@@ -75,7 +77,8 @@ def _average(code: Code, a: Tile, axes: Sequence[int], lost: int = 0) -> Tile:
 
 @defines(np.mean, "mean")
 def _mean(code: Code, a: Tile, axis: Datum = NONE, dtype: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
-    axes, element = arguments.axes(code, axis, a.ndim), arguments.dtype(dtype, dtypes.inexact(a.element))
+    axes = arguments.axes(code, axis, a.ndim)
+    element = arguments.dtype(dtype, dtypes.inexact(a.element))
     return _finished(code, _average(code, converted(code, a, element), axes), element, axes, keepdims)
 
 
@@ -90,7 +93,8 @@ def _define_spread(name: str) -> None:
         ddof: Datum = NONE,
         keepdims: Datum = NONE,
     ) -> Datum:
-        axes, element = arguments.axes(code, axis, a.ndim), arguments.dtype(dtype, dtypes.inexact(a.element))
+        axes = arguments.axes(code, axis, a.ndim)
+        element = arguments.dtype(dtype, dtypes.inexact(a.element))
         items = converted(code, a, dtypes.computed_in(element))
         squares = mapped(
             code,
@@ -130,7 +134,8 @@ def _define_search(name: str) -> None:
 
 @defines(np.count_nonzero)
 def _count_nonzero(code: Code, a: Tile, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
-    axes, ones = arguments.axes(code, axis, a.ndim), converted(code, converted(code, a, BOOL), INT64)
+    axes = arguments.axes(code, axis, a.ndim)
+    ones = converted(code, converted(code, a, BOOL), INT64)
     return _finished(code, _reduced(code, "add", ones, axes), INT64, axes, keepdims)
 
 

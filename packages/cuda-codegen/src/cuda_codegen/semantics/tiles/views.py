@@ -103,7 +103,8 @@ def _concatenate(code: Code, arrays: Tuple, axis: Datum = NONE) -> Tile:
     given = [each for each in arrays.items if isinstance(each, Tile)]
     if len(given) < len(arrays.items):
         raise Refusal("only tiles can be joined with a tile")
-    along, element = arguments.axis(code, axis, given[0].ndim), dtypes.common([t.element for t in given])
+    along = arguments.axis(code, axis, given[0].ndim)
+    element = dtypes.common([t.element for t in given])
     first, *others = (converted(code, each, element) for each in given)
 
     def item(at: list[Num]) -> Datum:

@@ -57,7 +57,10 @@ class Adjoint:
         return writer
 
     def body(self) -> Block:
-        writer, kernel, plan, reversal = self._new_writer(), self._kernel, self._plan, self._reversal
+        writer = self._new_writer()
+        kernel = self._kernel
+        plan = self._plan
+        reversal = self._reversal
         tree = kernel.tree
         if self.has_local_stack:
             stack = Stack.local(writer, self.stack_words or 1)
@@ -119,7 +122,8 @@ class Adjoint:
         holders: list[Op] = [tree.holder[block] for block in run_of]
         Replay(writer, self._kernel, with_effects(self._kernel, holders), _nowhere, tally).block(tree.root)
         total = sum((count("peak", run) for run in runs), writer.word(0))
-        depth, result = where(total < I32.limits[1], total, I32.limits[1]).to(I32), self._stack_array[0]
+        depth = where(total < I32.limits[1], total, I32.limits[1]).to(I32)
+        result = self._stack_array[0]
         is_deeper = depth > depth.like(writer.load(I32, result, 4))
         writer.branch(is_deeper.ir, lambda: writer.primitive("atomic_max_s32", I32, result, depth.ir))
         return lowered(writer.block)

@@ -56,7 +56,9 @@ class Areas:
         for array in arrays:
             self._unite(array, array.group)
         for op in filter(is_address, tree.ops):
-            for source in pointers_of(op) if op.code in DERIVED else ():
+            if op.code not in DERIVED:
+                continue
+            for source in pointers_of(op):
                 if not isinstance(source, Constant):
                     self._unite(op, self._root(source))
         self._areas: dict[Hashable, Area] = defaultdict(Area)

@@ -97,7 +97,8 @@ class Replay:
             self._collect(join, join)
 
     def _loop(self, loop: Loop) -> None:
-        writer, variables = self._writer, [carried for carried in loop.carried if carried in self._live]
+        writer = self._writer
+        variables = [carried for carried in loop.carried if carried in self._live]
         for carried in variables:
             writer.write((self, carried), self.value(carried.operands[0]))
 
@@ -149,7 +150,9 @@ def refuse_what_may_differ(
 
 def refuse_signals(kernel: Kernel, live: Collection[Op]) -> None:
     """A barrier can be run backwards, but not a lock or a flag."""
-    for area in kernel.areas.all if kernel.signals else ():
+    if not kernel.signals:
+        return
+    for area in kernel.areas.all:
         matters = area in kernel.active or any(op in live for op in area.reads)
         if matters and area.reads and kernel.is_exchanged(area) and (kernel.polls or "global" in area.spaces):
             what = "threads pass values to one another here, and may be ordered by atomics or fences"

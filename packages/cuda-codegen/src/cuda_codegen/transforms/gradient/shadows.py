@@ -121,10 +121,8 @@ class Addresses:
             writer.times(words, lambda word, slot=slot: clear_word(slot, word.ir))  # type: ignore[misc]
         if self.memory:
             thread, threads = writer.linear("tid", "ntid")
-            data, size = (
-                self._shared(writer, writer.word(0)),
-                self._ahead_of_static(writer) + self.static_bytes,
-            )
+            data = self._shared(writer, writer.word(0))
+            size = self._ahead_of_static(writer) + self.static_bytes
             writer.loop([thread.ir, (size >> 3).ir, threads.ir], lambda word: clear_word(data, word))
             writer.primitive("barrier")
 

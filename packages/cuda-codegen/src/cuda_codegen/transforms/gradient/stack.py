@@ -34,8 +34,9 @@ class Plan:
         if self.stored.get(block):
             yield block
         for op in block.ops:
-            for region in op.regions if op not in self.replayed else ():
-                yield from self.frames(region)
+            if op not in self.replayed:
+                for region in op.regions:
+                    yield from self.frames(region)
 
     def words(self, block: Block) -> int:
         return sum(word_count(value.type) for value in self.stored.get(block, ()))
@@ -86,7 +87,8 @@ class Stack:
     def _address(self, depth: Num) -> Value:
         writer, positions = self._writer, [depth.ir]
         if not self._is_local:
-            (block, _), (thread, threads) = writer.linear("ctaid", "nctaid"), writer.linear("tid", "ntid")
+            block, _ = writer.linear("ctaid", "nctaid")
+            thread, threads = writer.linear("tid", "ntid")
             positions.append((block * threads + thread).ir)
         return writer.append(Op("item_address", PTR, [self._view, *positions]))
 

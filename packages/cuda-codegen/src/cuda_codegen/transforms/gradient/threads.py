@@ -80,7 +80,9 @@ def _told_by(position: Value) -> tuple[frozenset[str], int] | None:
             return None
     terms = _terms(position) or {}
     constant = terms.pop((), 0)
-    for axis in "xyz" if constant >= 0 else "":
+    if constant < 0:
+        return None
+    for axis in "xyz":
         thread, block = f"tid_{axis}", f"ctaid_{axis}"
         if terms in ({(thread,): 1}, {(block,): 1}):
             return frozenset(*terms), constant

@@ -157,7 +157,8 @@ class Writer(Code):
         number, count = self.word(0), self.word(1)
         for axis in "zyx":
             extent = self.register(f"{extents}_{axis}").to(I64)
-            number, count = number * extent + self.register(f"{position}_{axis}").to(I64), count * extent
+            number = number * extent + self.register(f"{position}_{axis}").to(I64)
+            count = count * extent
         return number, count
 
     def word(self, number: int) -> Num:

@@ -130,7 +130,8 @@ def select(
 def unique(x: object, *, dtype: object = None, out: object = None, stream: StreamLike = 0) -> Any:
     """The distinct items of a 1-d array in ascending order, as in `np.unique`. Waits for their count."""
     items, given = as_vector("x", x), _as_room(out)
-    sorter, wanted = sorter_for(items.dtype, items.size), outputs.wanted_dtype(items.dtype, dtype, given)
+    sorter = sorter_for(items.dtype, items.size)
+    wanted = outputs.wanted_dtype(items.dtype, dtype, given)
     with Work(stream, items, given) as work:
         ordered = work.new(items.size, items.dtype)
         sorter.sort_into(work, ordered, work.on_device(items))

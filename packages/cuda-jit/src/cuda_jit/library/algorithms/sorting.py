@@ -83,7 +83,8 @@ def sorter_for(dtype: np.dtype, size: int, gives_order: bool = False) -> Sorter:
 def sort(x: object, *, dtype: object = None, out: object = None, stream: StreamLike = 0) -> Any:
     """The items of a 1-d array in ascending order. Equal ones keep their order, and NaN goes last."""
     items, given = as_vector("x", x), as_output(out)
-    sorter, wanted = sorter_for(items.dtype, items.size), outputs.wanted_dtype(items.dtype, dtype, given)
+    sorter = sorter_for(items.dtype, items.size)
+    wanted = outputs.wanted_dtype(items.dtype, dtype, given)
     outputs.require_shape(given, items.shape)
     with Work(stream, items, given) as work:
         items = work.on_device(items)

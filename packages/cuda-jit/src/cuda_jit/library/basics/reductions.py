@@ -116,7 +116,8 @@ def reduce_axes(
     is_scalar = len(axes) == array.ndim and not keepdims and out is None and not tracer.get()
     if is_scalar and array.size and array.dtype.kind in "biuf" and (array.ndim == 1 or array.layout != "A"):
         return _of_all_items(name, array if array.ndim == 1 else array.ravel("A"), wanted, stream)
-    shape, count = _result_shape(array, axes, keepdims), math.prod(array.shape[axis] for axis in axes)
+    shape = _result_shape(array, axes, keepdims)
+    count = math.prod(array.shape[axis] for axis in axes)
     outputs.require_shape(out, shape)
     if not count and of_nothing is None:
         raise ValueError(f"{name}() of no items has no value: the array has shape {array.shape}")

@@ -50,7 +50,8 @@ class GUFunc:
         for given in types:
             kinds = self._parameters(given)
             core = jit([Described(kinds, None)], device=True, **options)(function)
-            dtypes, takes_array = tuple(kind[1] for kind in kinds), [kind[0] == "array" for kind in kinds]
+            dtypes = tuple(kind[1] for kind in kinds)
+            takes_array = [kind[0] == "array" for kind in kinds]
             inputs = dtypes[: self.nin]
             self._loops.setdefault(inputs, Loop(core, inputs, dtypes[self.nin :], takes_array))
 

@@ -115,7 +115,9 @@ def _sine(x: Num, quarter_turns: int, name: str) -> Num:
     """Of an angle that many quarter turns on. The C library reduces a huge one."""
     precision = _PRECISIONS[x.bits]
     quadrant, r = _reduced(x, _HALF_PI, 3)
-    quadrant, square, terms = quadrant + quarter_turns, r * r, range(1, precision.sine_terms + 1)
+    quadrant = quadrant + quarter_turns
+    square = r * r
+    terms = range(1, precision.sine_terms + 1)
     sine = _fma(r * square, _polynomial(square, [(-1) ** k / math.factorial(2 * k + 1) for k in terms]), r)
     past_square = _polynomial(square, [(-1) ** (k + 1) / math.factorial(2 * k + 2) for k in terms])
     cosine = _fma(square, _fma(square, past_square, -0.5), 1)

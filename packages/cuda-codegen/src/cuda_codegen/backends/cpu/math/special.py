@@ -25,7 +25,8 @@ def _sincospi(x: Num) -> tuple[Num, Num]:
     quadrant = quarters - 4 * libm("floor", quarters * 0.25)
     odd = (quadrant == 1) | (quadrant == 3)
     first, second = where(odd, cosine, sine), where(odd, sine, cosine)
-    first, second = where(quadrant >= 2, -first, first), where(abs(quadrant - 1.5) < 1, -second, second)
+    first = where(quadrant >= 2, -first, first)
+    second = where(abs(quadrant - 1.5) < 1, -second, second)
     return where(first == 0, x * 0.0, first), second + 0.0
 
 

@@ -175,7 +175,8 @@ class BlockWriter:
 
     def _arrive_at_barrier(self, block: Block) -> None:
         code, storage, (after,) = self._code, self._storage, block.successors
-        barrier, counts = self._barriers[after], [code.count_bits("ctpop", code.bits(storage.mask))]
+        barrier = self._barriers[after]
+        counts = [code.count_bits("ctpop", code.bits(storage.mask))]
         for offer in barrier.operands:
             offers = code.blend(storage.mask, storage.vector(offer), code.splat(_ZERO))
             counts.append(code.intrinsic("vector.reduce.add", I32, [offers.type], offers))

@@ -33,7 +33,8 @@ class Vectors(Builder):
         self.width = width
         self.blocks = [self.block]
         self.mask_type = Vector(I1, width)
-        self.everyone, self.nobody = verbatim(self.mask_type, "splat (i1 true)"), zero(self.mask_type)
+        self.everyone = verbatim(self.mask_type, "splat (i1 true)")
+        self.nobody = zero(self.mask_type)
 
     def lanes_of(self, kind: Type) -> Vector:
         if not (isinstance(kind, Int | Float) or kind is PTR):

@@ -268,7 +268,8 @@ class Trace:
             way = repeat._way_out(region, grounds)
             if way.exit.code == "break" or way.exit.construct is not loop:
                 return repeat, way
-            grounds, state = way.grounds, {phi: repeat._attempt(phi.value_from(way.block)) for phi in phis}
+            grounds = way.grounds
+            state = {phi: repeat._attempt(phi.value_from(way.block)) for phi in phis}
         raise Unsettled(f"comes from a loop of more than {MOST_REPEATS} repeats")
 
     # Calls
