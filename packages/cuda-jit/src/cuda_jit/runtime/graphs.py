@@ -11,6 +11,8 @@ class Graph(cuda_driver.Graph):
     """Work that a `with` block has captured. `replay()` queues all of it."""
 
     def __enter__(self) -> Self:
+        # Tapes save what they need now, since a copy cannot be made while a write is captured.
+        cuda_dispatch.announce_write(None, int(self.context.default_stream))
         super().__enter__()
         cuda_dispatch.detour(True)
         return self
