@@ -288,6 +288,23 @@ def test_merged_blocks_of_a_tiled_product(launch):
     require_result(job, ["merge(x=2,y=2)"], a @ b, "merge(")
 
 
+def test_merged_blocks_make_one_atomic_of_their_sums(launch):
+    def total(out, x):
+        part, t, i = cuda.shared.array(32, int32), cuda.threadIdx.x, cuda.grid(1)
+        part[t] = x[i] if i < len(x) else 0
+        for distance in (16, 8, 4, 2, 1):
+            cuda.syncthreads()
+            if t < distance:
+                part[t] += part[t + distance]
+        if t == 0 and part[0] > 0:
+            cuda.atomic.add(out, 0, part[0])
+
+    x = random.integers(-9, 9, (11, 32), int32)
+    x[-1, -5:] = 0
+    job = launch(total, 11, 32, np.ones(1, int32), x.ravel()[:-5])
+    require_result(job, ["merge(x=4) gather"], [1 + x.sum(1).clip(0).sum()], "gather")
+
+
 def test_merged_blocks_keep_a_warps_lanes_in_step(launch):
     def total(out, x):
         part, t = cuda.shared.array(64, int32), cuda.threadIdx.x

@@ -56,7 +56,7 @@ _AMOUNTS: dict[str, tuple[str, ...] | None] = {
 _GOES_ONLY_WITH = {
     "jam": {"remap", "coarsen", "unroll", "speculate", "privatize", "gather", "fit"},
     "split-rows": {"remap", "unroll", "fit"},
-    "merge": {"unroll", "fit"},
+    "merge": {"unroll", "gather", "fit"},
     "merge-blocks": set(),
 }
 _LARGEST = {"by": 64, "depth": 1024, "copies": 32, "upto": 1024}

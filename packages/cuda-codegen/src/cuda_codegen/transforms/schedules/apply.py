@@ -11,7 +11,7 @@ from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Obstacle
-from cuda_codegen.transforms.schedules.gather import gather_in_place
+from cuda_codegen.transforms.schedules.gather import gather_from_blocks, gather_in_place
 from cuda_codegen.transforms.schedules.jam import jam
 from cuda_codegen.transforms.schedules.lanes import Copier, Lane, give_own_arrays
 from cuda_codegen.transforms.schedules.lower import lower_into
@@ -199,7 +199,10 @@ def _merged(kernel: Kernel, steps: Steps) -> _Written:
         for lane in lanes:
             lane.values |= indices
         give_own_arrays(code.outline, lanes)
-        Copier(writer, code.outline, tiling.coarsened).run(code.body.ops, lanes)
+        copier = Copier(writer, code.outline, tiling.coarsened)
+        if "gather" in steps:
+            gather_from_blocks(copier, tiling.coarsened)
+        copier.run(code.body.ops, lanes)
 
     def write_tile(tile: Affine) -> None:
         run(interior, tiling.lanes_at(writer, _groups_of(writer, tiling.places(writer, tile, ZERO), True)))

@@ -7,7 +7,7 @@ Each thread's updates keep their order.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from cuda_codegen.analysis.affine import ZERO
 from cuda_codegen.ir.ops import Op
@@ -28,6 +28,7 @@ from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
 from cuda_codegen.transforms.schedules.outline import Outline
 from cuda_codegen.transforms.schedules.targets import atomic_targets, is_counter, is_mergeable, operator_of
 from cuda_codegen.transforms.schedules.team import Team, shared_array
+from cuda_codegen.transforms.schedules.writer import Writer
 
 
 def _share_out(team: Team, copier: Copier, op: Op, lanes: Lanes) -> None:
@@ -71,17 +72,18 @@ def _is_small_step(amount: Value) -> bool:
     return isinstance(amount, IntConstant) and 0 < abs(amount.value) < 2**12
 
 
-def _merge(team: Team, copier: Copier, in_warp: bool, op: Op, lanes: Lanes) -> None:
-    writer, operator = team.writer, operator_of(op)
+def _merge(writer: Writer, warps: Team | None, op: Op, lanes: Lanes) -> None:
+    """Among the lanes of a real thread, and with `warps` among the threads of each warp too."""
+    operator = operator_of(op)
     for address in dict.fromkeys(lane[op.operands[0]] for lane in lanes):
         meeting = [lane for lane in lanes if lane[op.operands[0]] is address]
         amounts = [writer.select(lane.mask, lane[op.operands[1]], operator.identity) for lane in meeting]
         total = operator.fold(writer, amounts)
         guard = functools.reduce(functools.partial(writer.arithmetic, "or"), [lane.mask for lane in meeting])
-        if in_warp:
-            total = team.over_warp(operator, total)
+        if warps:
+            total = warps.over_warp(operator, total)
             guard = writer.both(
-                writer.is_below(team.lane, 1), writer.compare("ne", team.votes(guard), integer(I32, 0))
+                writer.is_below(warps.lane, 1), writer.compare("ne", warps.votes(guard), integer(I32, 0))
             )
         writer.act(op.copy([writer.address(*place_of(address)), total]), guard)
 
@@ -120,10 +122,26 @@ def gather_in_place(team: Team, copier: Copier, across_warp: Sequence[Coordinate
             copier.rules[op], needs_all = functools.partial(_share_out, team, copier), True
         elif is_mergeable(outline, op) and not (jams and legality.is_rounded(op)):
             needs_all = op in by_warp
-            copier.rules[op] = functools.partial(_merge, team, copier, needs_all)
+            copier.rules[op] = functools.partial(_merge, team.writer, team if needs_all else None)
         else:
             continue
         if needs_all:
             copier.keep_together(op)
             converges = True
     return converges
+
+
+def common_to_blocks(outline: Outline, axes: Collection[Coordinate]) -> list[Op]:
+    """The atomics that blocks along one of the axes make at one address. The kernel is read by block."""
+    return [
+        op
+        for op in outline.ops
+        if is_mergeable(outline, op)
+        and root_of(op).space == "argument"
+        and not outline.varies_with(op.operands[0]).issuperset(axes)
+    ]
+
+
+def gather_from_blocks(copier: Copier, merged: Collection[Coordinate]) -> None:
+    for op in common_to_blocks(copier.outline, merged):
+        copier.rules[op] = functools.partial(_merge, copier.writer, None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.transforms.schedules import targets
-from cuda_codegen.transforms.schedules.forms import WARP, root_of
+from cuda_codegen.transforms.schedules.forms import WARP, is_atomic, root_of
 from cuda_codegen.transforms.schedules.jam import is_free_as_a_whole
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, lanes_of
 from cuda_codegen.transforms.schedules.model.survey import work_of
@@ -98,6 +98,10 @@ def with_atomics(sizing: Sizing, shapes: Sequence[Steps]) -> Iterator[Steps]:
     is_private = uses.sums or uses.bins
     tiled = [*_striding(sizing), *(steps for steps in shapes if "split-rows" not in steps)]
     found: list[Steps] = []
+    # A few atomics after a long loop, as for a row's loss, matter less than how the loop runs.
+    atomics = filter(is_atomic, survey.outline.ops)
+    if survey.main_loop and not any(map(survey.outline.loops_around, atomics)):
+        yield from (steps for steps in shapes if "split-rows" in steps)
     if survey.work <= _LIGHT and not survey.outline.loops:
         found += _light(sizing, uses)
     elif is_private:

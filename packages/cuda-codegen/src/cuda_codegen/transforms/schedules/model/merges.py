@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cuda_codegen.analysis.launch import Launch
+from cuda_codegen.transforms.schedules.gather import common_to_blocks
 from cuda_codegen.transforms.schedules.model.sizing import named
 from cuda_codegen.transforms.schedules.thread import Thread
 from cuda_codegen.transforms.schedules.tiles import interior_of
@@ -20,8 +21,13 @@ def merges_of(thread: Thread, launch: Launch, machine: Machine) -> Iterator[Step
     has_common_tiles = len(axes) == 2 and any(
         not outline.varies_with(root).issuperset(axes) for root in arrays
     )
-    if not has_common_tiles:
-        shapes = [(4, 1), (2, 1), (8, 1)] if machine.multiprocessors else [(2, 2), (4, 1)]
+    gather: Steps = {"gather": {}} if common_to_blocks(outline, axes) else {}
+    if not has_common_tiles and not machine.multiprocessors:
+        shapes = [(2, 2), (4, 1)]
+    elif not has_common_tiles and gather:  # as after a block's sum, where the atomics take the longest
+        shapes = [(8, 1), (16, 1), (4, 1), (2, 1)]
+    elif not has_common_tiles:
+        shapes = [(4, 1), (2, 1), (8, 1)]
     elif math.prod(launch.block) <= _SMALL_BLOCK:
         shapes = [(4, 8), (4, 4), (2, 2)]
     else:
@@ -30,4 +36,4 @@ def merges_of(thread: Thread, launch: Launch, machine: Machine) -> Iterator[Step
         counts = {axis: min(count, len(box[axis])) for axis, count in zip(axes, shape, strict=False)}
         lanes = math.prod(counts.values())
         if lanes > 1 and 2 * thread.count // lanes >= 3 * machine.multiprocessors:
-            yield {"merge": named({axis: count for axis, count in counts.items() if count > 1})}
+            yield {"merge": named({axis: count for axis, count in counts.items() if count > 1}), **gather}
