@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import llvmlite.binding as llvm
 
-from cuda_codegen.errors import HostCodeError
+from cuda_codegen import HostCodeError
 
 _LIBRARIES = ("ucrtbase", "ntdll")  # the second has `__chkstk`, which grows the stack for a large frame
 _SYMBOL = struct.Struct("<I2xH16x")  # in ELF: where its name begins, and its section
