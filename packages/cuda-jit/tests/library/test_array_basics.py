@@ -227,3 +227,11 @@ def test_results_follow_the_arrays_stream_and_a_graph_takes_them():
     graph.replay()
     cuda.synchronize()
     same(result, (HOST + 2)[[2, 0]].sum(1))
+
+
+@pytest.mark.parametrize("other", [2, np.array([0, 5, 2, 3])])
+def test_a_comparison_for_equality_takes_a_stream(other):
+    stream = cuda.stream()
+    flags = cuda.to_device(np.arange(4)).equal(other, stream=stream)
+    assert flags.stream is stream
+    assert flags.copy_to_host().tolist() == (np.arange(4) == other).tolist()

@@ -2,13 +2,12 @@
 
 import functools
 import opcode
-import os
 import sys
 from collections.abc import Callable
 from types import TracebackType
 from typing import TypeVar, cast
 
-from cuda_codegen.support import services
+from cuda_codegen.support import services, settings
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -55,7 +54,7 @@ def is_deliberate(error: BaseException) -> bool:
 
 
 def wants_traceback() -> bool:
-    return os.environ.get("CUDA_JIT_TRACEBACK", "").strip().lower() not in ("", "0", "false", "no", "off")
+    return settings.is_on("CUDA_JIT_TRACEBACK")
 
 
 def _explained(error: Exception) -> Exception:

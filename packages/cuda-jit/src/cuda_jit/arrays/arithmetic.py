@@ -100,9 +100,9 @@ class Arithmetic(Array):
     any = _reduction("any", "Whether any item over `axis` is true")
     all = _reduction("all", "Whether all items over `axis` are true")
 
-    def equal(self, other: object) -> Self:
+    def equal(self, other: object, stream: object = 0) -> Self:
         """Compares item by item with a number, or with a host or device array. Gives a device array."""
-        result: Self = basics("elementwise").equal(self, other)
+        result: Self = basics("elementwise").equal(self, other, stream)
         return result
 
     def astype(self, dtype: object, *, copy: bool = True, stream: object = 0) -> Self:

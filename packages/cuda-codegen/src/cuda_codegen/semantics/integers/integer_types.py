@@ -19,7 +19,6 @@ COMPARISONS = frozenset({"lt", "le", "gt", "ge", "eq", "ne"})
 BITWISE = frozenset({"and", "or", "xor"})
 # These can leave 64 bits. Their result has wrapped if an operand has, and so has that of `|` and `^`.
 GROWING = frozenset({"add", "sub", "mul", "pow", "lshift", "neg", "pos", "invert"})
-KEEP_WRAPPED = GROWING | {"or", "xor", "abs", "int"}
 
 _SMALL_REACH = 48  # sums do not add to the reach, so this leaves room for them
 _HASH_CONSTANT = 2**62  # subtracting this much is a step of a hash, and is meant to wrap

@@ -172,10 +172,10 @@ def assign(target: DeviceNDArray, source: DeviceNDArray | np.generic, stream: St
         target.setitem(..., source, stream)
 
 
-def equal(array: DeviceNDArray, other: object) -> DeviceNDArray:
-    if isinstance(other, int | float | complex | np.generic):
-        return apply(np.equal, array, other)
-    return apply(np.equal, array, to_device(as_array("other", other), array.stream))
+def equal(array: DeviceNDArray, other: object, stream: StreamLike) -> DeviceNDArray:
+    if not isinstance(other, int | float | complex | np.generic):
+        other = to_device(as_array("other", other), stream or array.stream)
+    return apply(np.equal, array, other, stream=stream)
 
 
 def astype(array: DeviceNDArray, dtype: object, copy: bool, stream: StreamLike) -> DeviceNDArray:
