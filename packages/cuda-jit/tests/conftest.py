@@ -43,7 +43,7 @@ def run_script(tmp_path):
 
     def run(text, **environment):
         script = tmp_path / "script.py"
-        script.write_text("import numpy as np\nfrom cuda_jit import cuda\n" + textwrap.dedent(text))
+        script.write_text("import numpy as np\nfrom cuda_jit import cuda\n" + textwrap.dedent(text), "utf-8")
         command = [sys.executable, "-W", "ignore", script]
         done = subprocess.run(
             command, env=os.environ | environment, capture_output=True, text=True, timeout=200

@@ -1,12 +1,7 @@
-"""Kernels and a driver in C++ stand in for the compiler and the GPU.
-
-They are built with CXXFLAGS, through which tools/test-sanitized has the sanitizers watch them too.
-"""
+"""Kernels and a driver in C++ stand in for the compiler and the GPU."""
 
 import ctypes
-import os
-import shlex
-import subprocess
+import runpy
 import types
 from pathlib import Path
 
@@ -17,16 +12,7 @@ import cuda_dispatch
 import cuda_driver
 from cuda_dispatch import _native
 
-HERE = Path(__file__).parent
-NATIVE = HERE.parents[1] / "src/cuda_dispatch/native"
-
-
-def built(source, folder):
-    library = folder / f"{source.stem}.so"
-    flags = ["-std=c++20", "-shared", "-fPIC", "-pthread", "-Wl,-Bsymbolic", f"-I{NATIVE}"]
-    flags += shlex.split(os.environ.get("CXXFLAGS", ""))
-    subprocess.run([os.environ.get("CXX", "g++"), *flags, source, "-ldl", "-o", library], check=True)
-    return ctypes.CDLL(str(library))
+library_path = runpy.run_path(str(Path(__file__).with_name("libraries.py")))["library"]
 
 
 def address_of(library, name):
@@ -47,7 +33,7 @@ def on_device(values):
 
 @pytest.fixture(scope="session")
 def host_kernels(tmp_path_factory):
-    return built(HERE / "kernels.cpp", tmp_path_factory.mktemp("kernels"))
+    return ctypes.CDLL(str(library_path("kernels", tmp_path_factory)))
 
 
 @pytest.fixture
@@ -86,7 +72,7 @@ class Gpu:
 
 @pytest.fixture(scope="session")
 def stand_in(tmp_path_factory):
-    return built(HERE / "stand_in/driver.cpp", tmp_path_factory.mktemp("driver"))
+    return ctypes.CDLL(str(library_path("stand_in", tmp_path_factory)))
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import contextlib
 import inspect
 import multiprocessing
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-STAND_IN = HERE.parents[2] / "cuda-dispatch/tests/native/stand_in/driver.cpp"
+LIBRARIES = HERE.parents[2] / "cuda-dispatch/tests/native/libraries.py"
 MACHINES = {
     "one_gpu": {"STAND_IN_GPUS": "1", "STAND_IN_VERSION": "13000"},
     "two_old_gpus": {"STAND_IN_GPUS": "2", "STAND_IN_VERSION": "12000"},
@@ -32,11 +33,24 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def stand_in_environment(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("driver")
-    flags = ["-std=c++17", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic"]
-    source, library = STAND_IN, folder / "libcuda.so.1"
-    subprocess.run([os.environ.get("CXX", "g++"), *flags, source, "-ldl", "-o", library], check=True)
-    return {"LD_LIBRARY_PATH": str(folder), "CUDA_JIT_DEVICE": "gpu", "CUDA_JIT_CHECK": "0"}
+    library = runpy.run_path(str(LIBRARIES))["library"]("stand_in", tmp_path_factory)
+    settings = {"CUDA_JIT_DEVICE": "gpu", "CUDA_JIT_CHECK": "0"}
+    if sys.platform != "win32":
+        library.rename(library.with_name("libcuda.so.1"))
+        return settings | {"LD_LIBRARY_PATH": str(library.parent)}
+    # Windows looks for the driver in its own folders only, but takes a library of that name if one is loaded.
+    library = library.rename(library.with_name("nvcuda.dll"))
+    library.with_name("sitecustomize.py").write_text(f"import ctypes\nctypes.CDLL({str(library)!a})")
+    folders = filter(None, [str(library.parent), os.environ.get("PYTHONPATH")])
+    return settings | {"PYTHONPATH": os.pathsep.join(folders)}
+
+
+def start_worker(handle, settings):
+    command = [sys.executable, "-W", "ignore", HERE / "worker.py", str(handle)]
+    if sys.platform != "win32":
+        return subprocess.Popen(command, env=os.environ | settings, pass_fds=[handle])
+    os.set_handle_inheritable(handle, True)
+    return subprocess.Popen(command, env=os.environ | settings, close_fds=False)
 
 
 @pytest.fixture(scope="session")
@@ -53,9 +67,7 @@ def driver(request, workers, stand_in_environment):
     if request.param not in connections:
         ours, theirs = multiprocessing.Pipe()
         with theirs:
-            command = [sys.executable, "-W", "ignore", HERE / "worker.py", str(theirs.fileno())]
-            environment = os.environ | stand_in_environment | _WORKERS[request.param]
-            process = subprocess.Popen(command, env=environment, pass_fds=[theirs.fileno()])
+            process = start_worker(theirs.fileno(), stand_in_environment | _WORKERS[request.param])
         ending.enter_context(process)
         ending.callback(process.kill)
         connections[request.param] = ending.enter_context(ours)

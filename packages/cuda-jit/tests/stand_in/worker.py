@@ -6,9 +6,13 @@ import importlib
 import sys
 import traceback
 import types
-from multiprocessing.connection import Connection
 
 from cuda_jit import cuda
+
+if sys.platform == "win32":
+    from multiprocessing.connection import PipeConnection as Connection
+else:
+    from multiprocessing.connection import Connection
 
 
 @cuda.jit
@@ -22,7 +26,7 @@ class Driver:
     bump = bump
 
     def __init__(self):
-        self.library = library = ctypes.CDLL("libcuda.so.1")
+        self.library = library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         self.last = library.stand_in_last
         self.precedes = library.stand_in_precedes
         self.is_done = library.stand_in_is_done

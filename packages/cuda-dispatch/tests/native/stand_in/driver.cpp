@@ -1,15 +1,13 @@
-// A stand-in for libcuda.so.1, so that the code for GPUs runs without one. model.h says what it imitates.
+// A stand-in for the CUDA driver, so that the code for GPUs runs without one. model.h says what it imitates.
 // The settings STAND_IN_GPUS and STAND_IN_VERSION give the number of GPUs and the driver's CUDA version.
 // A function declares its parameters only up to the last one that it reads.
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <string>
 
 #include "model.h"
+#include "system.h"
 
 namespace {
 
@@ -51,7 +49,7 @@ int value_in(const std::map<int, int>& table, int key) { return table.count(key)
 
 Result allocate(void** out, size_t size, Place place, bool managed) {
   return in_context([&] {
-    char* address = static_cast<char*>(std::aligned_alloc(512, (size + 511) / 512 * 512));
+    char* address = static_cast<char*>(allocate_block(size));
     model.blocks[address] = {size, current_device, place, managed};
     return give(out, address);
   });
@@ -74,16 +72,6 @@ Result launch(Function* function, void* stream, double milliseconds = USUAL_MILL
   });
 }
 
-// Passes a byte through a pipe and back to its place, which fails without a signal if that is read-only.
-bool is_writable(char* address) {
-  int ends[2];
-  if (pipe(ends)) return false;
-  bool writable = write(ends[1], address, 1) == 1 && read(ends[0], address, 1) == 1;
-  close(ends[0]);
-  close(ends[1]);
-  return writable;
-}
-
 }  // namespace
 
 extern "C" {
@@ -102,12 +90,11 @@ void stand_in_let_polling_wait(int waits) { polling_waits = waits; }
 // Devices and contexts
 
 Result cuGetProcAddress_v2(const char* name, void** out, int version, uint64_t, int* status) {
-  static void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
   std::lock_guard held(model.lock);
   newest_lookups[name] = std::max(newest_lookups[name], version);
   *out = nullptr;
   if (version > setting("STAND_IN_VERSION")) return INVALID_VALUE;
-  *out = dlsym(library, std::strcmp(name, "cuGetProcAddress") ? name : "cuGetProcAddress_v2");
+  *out = own_function(std::strcmp(name, "cuGetProcAddress") ? name : "cuGetProcAddress_v2");
   if (status) *status = *out ? 0 : 1;
   return SUCCESS;
 }
@@ -171,7 +158,7 @@ Result cuMemHostAlloc(void** out, size_t size) { return allocate(out, size, Plac
 Result cuMemFree(char* address) {
   return in_context([&] {
     if (!model.blocks.erase(address)) return INVALID_VALUE;
-    std::free(address);
+    free_block(address);
     return SUCCESS;
   });
 }

@@ -18,7 +18,7 @@ if sys.platform == "win32":
 
     def require_private(path: str, descriptor: int | None = None) -> None:
         """Python makes a folder of mode 0o700 for its owner alone, and the files in it inherit that."""
-        if windows_owners.of_file(path) != windows_owners.of_new_files():
+        if windows_owners.of_file(path) not in (windows_owners.user(), windows_owners.of_new_files()):
             raise PermissionError(f"other users can write to {path}")
 
 else:

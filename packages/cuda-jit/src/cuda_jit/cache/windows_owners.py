@@ -5,7 +5,7 @@ import functools
 import sys
 
 _THIS_PROCESS_TOKEN = ctypes.c_void_p(-4)
-_TOKEN_OWNER = 4
+_TOKEN_USER, _TOKEN_OWNER = 1, 4
 _FILE_OBJECT = _OWNER_INFORMATION = 1
 _MOST_TOKEN_BYTES = 256
 
@@ -23,13 +23,19 @@ if sys.platform == "win32":
             _system.LocalFree(text)
 
     @functools.cache
-    def of_new_files() -> str:
-        """The user, or the group of administrators in an elevated process."""
+    def _of_token(question: int) -> str:
         answer, size = ctypes.create_string_buffer(_MOST_TOKEN_BYTES), ctypes.c_uint32()
         ask = _security.GetTokenInformation
-        if not ask(_THIS_PROCESS_TOKEN, _TOKEN_OWNER, answer, len(answer), ctypes.byref(size)):
+        if not ask(_THIS_PROCESS_TOKEN, question, answer, len(answer), ctypes.byref(size)):
             raise ctypes.WinError(ctypes.get_last_error())
         return _text(ctypes.c_void_p.from_buffer(answer))
+
+    def user() -> str:
+        return _of_token(_TOKEN_USER)
+
+    def of_new_files() -> str:
+        """The user, or the group of administrators in an elevated process."""
+        return _of_token(_TOKEN_OWNER)
 
     def of_file(path: str) -> str:
         owner, descriptor = ctypes.c_void_p(), ctypes.c_void_p()

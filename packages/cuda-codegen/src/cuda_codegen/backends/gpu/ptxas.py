@@ -1,6 +1,7 @@
 """ptxas and nvdisasm: PTX to a cubin, and a cubin to text."""
 
 import contextlib
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -27,16 +28,28 @@ _RESOURCES = {
 }
 
 
-def _output(name: str, process: "subprocess.Popen[bytes]", given: bytes | None = None) -> tuple[bytes, str]:
-    printed, log = process.communicate(given)
-    if process.returncode:
-        if b"Unsupported .version" in log:
-            raise ToolchainError(
-                f"{toolkit.program(name)} is from an older release of CUDA than {toolkit.libnvvm()}: "
-                f"install nvidia-cuda-nvcc-cu12, which has both\n{log.decode(errors='replace')}"
-            )
-        raise LinkerError(f"{name} failed:\n{log.decode(errors='replace')}")
-    return printed, log.decode(errors="replace")
+def _start(name: str, arguments: list[str], folder: "Path") -> "subprocess.Popen[bytes]":
+    """ptxas writes its log to stderr on Linux and to stdout on Windows, so the two are joined."""
+    from subprocess import PIPE, STDOUT, Popen
+
+    errors = STDOUT if name == "ptxas" else PIPE
+    command = [os.path.abspath(toolkit.program(name)), *arguments]
+    return Popen(command, cwd=folder, stdin=PIPE, stdout=PIPE, stderr=errors, creationflags=toolkit.NO_WINDOW)
+
+
+def _output(name: str, process: "subprocess.Popen[bytes]", given: bytes | None = None) -> str:
+    printed, errors = process.communicate(given)
+    if process.returncode and errors:
+        printed = errors
+    text = printed.decode(errors="replace").replace("\r\n", "\n")
+    if not process.returncode:
+        return text
+    if "Unsupported .version" in text:
+        raise ToolchainError(
+            f"{toolkit.program(name)} is from an older release of CUDA than {toolkit.libnvvm()}: "
+            f"install nvidia-cuda-nvcc-cu12, which has both\n{text}"
+        )
+    raise LinkerError(f"{name} failed:\n{text}")
 
 
 def _flags(target: str, options: OptionData, relocatable: bool) -> list[str]:
@@ -54,12 +67,7 @@ def _flags(target: str, options: OptionData, relocatable: bool) -> list[str]:
 
 @contextlib.contextmanager
 def _running(arguments: list[str], folder: "Path") -> "Iterator[subprocess.Popen[bytes]]":
-    import subprocess
-
-    command = [toolkit.program("ptxas"), "-o", "cubin", *arguments]
-    with subprocess.Popen(
-        command, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE, creationflags=toolkit.NO_WINDOW
-    ) as process:
+    with _start("ptxas", ["-o", "cubin", *arguments], folder) as process:
         try:
             yield process
         finally:
@@ -82,13 +90,13 @@ def _start_early(write_ptx: Callable[[], str], flags: list[str], folder: "Path")
         empty.write_bytes(header)
         empty.replace(gate)
         with timing.stage("ptxas"):
-            return _output("ptxas", process, header)[1]
+            return _output("ptxas", process, header)
 
 
 def _start_late(ptx: str, flags: list[str], folder: "Path") -> str:
     (folder / "input").write_bytes(ptx.encode())
     with timing.stage("ptxas"), _running([*flags, "input"], folder) as process:
-        return _output("ptxas", process)[1]
+        return _output("ptxas", process)
 
 
 def assemble(
@@ -118,15 +126,10 @@ def assemble(
 
 def disassemble(cubin: bytes, *, control_flow: bool = False) -> str:
     """SASS with source lines, or the control flow graph in Graphviz's language."""
-    import subprocess
     import tempfile
     from pathlib import Path
 
     with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "cubin")
-        file.write_bytes(cubin)
-        command = [toolkit.program("nvdisasm"), "-cfg" if control_flow else "-gi", str(file)]
-        process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, creationflags=toolkit.NO_WINDOW
-        )
-        return _output("nvdisasm", process)[0].decode(errors="replace").replace("\r\n", "\n")
+        Path(folder, "cubin").write_bytes(cubin)
+        process = _start("nvdisasm", ["-cfg" if control_flow else "-gi", "cubin"], Path(folder))
+        return _output("nvdisasm", process)
