@@ -33,11 +33,11 @@ END
 install_packages() {
   local site=$1 extension=$2 compiler=$3 fingerprint
   fingerprint=$(find $native -type f | sort | xargs cat | cat - <(echo "$@") | sha256sum | cut -c1-16)
-  [ -f "$work/extension-$fingerprint" ] ||
-    "$compiler" -std=c++17 -O2 -shared -I$native $(find $native -name '*.cpp') "${@:4}" -o "$work/extension-$fingerprint"
+  [ -f "$work/$fingerprint.extension" ] ||
+    "$compiler" -std=c++17 -O2 -shared -I$native $(find $native -name '*.cpp') "${@:4}" -o "$work/$fingerprint.extension"
   for package in packages/*/src/cuda_*; do
     rm -rf "${site:?}/${package##*/}"
     tar -C "${package%/*}" -c --exclude __pycache__ --exclude '*.so' --exclude '*.pyd' "${package##*/}" | tar -C "$site" -x
   done
-  cp "$work/extension-$fingerprint" "$site/cuda_dispatch/$extension"
+  cp "$work/$fingerprint.extension" "$site/cuda_dispatch/$extension"
 }

@@ -12,7 +12,11 @@ import cuda_codegen
 from cuda_codegen import CUSource, PTXSource, ToolchainError, architecture, compile, compile_ptx
 from cuda_codegen.backends.gpu import linker, nvvm, ptxas, toolkit
 
-LIBRARY, LIBDEVICE, PTXAS = "lib/libnvvm.so.4", "nvvm/libdevice/libdevice.10.bc", "bin/ptxas"
+LIBDEVICE = "nvvm/libdevice/libdevice.10.bc"
+if sys.platform == "win32":
+    LIBRARY, IN_TOOLKIT, PTXAS = "bin/x86_64/nvvm64_40_0.dll", "nvvm/bin/nvvm64_40_0.dll", "bin/ptxas.exe"
+else:
+    LIBRARY, IN_TOOLKIT, PTXAS = "lib/libnvvm.so.4", "nvvm/lib64/libnvvm.so", "bin/ptxas"
 
 
 def nothing():
@@ -31,7 +35,7 @@ def nothing():
 def test_a_newer_release_is_chosen_only_when_it_is_whole(files, wheels, is_chosen, tmp_path, monkeypatch):
     usual, root = toolkit._root(), tmp_path / "nvidia" / "cu13"
     for path in (root / file for file in files):
-        path.parent.mkdir(parents=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     for wheel in wheels:
         (tmp_path / f"{wheel}.dist-info").mkdir()
@@ -40,7 +44,7 @@ def test_a_newer_release_is_chosen_only_when_it_is_whole(files, wheels, is_chose
 
 
 def test_a_toolkit_serves_where_no_wheel_does(tmp_path, monkeypatch):
-    for file in ("nvvm/lib64/libnvvm.so", LIBDEVICE, PTXAS):
+    for file in (IN_TOOLKIT, LIBDEVICE, PTXAS):
         (tmp_path / file).parent.mkdir(parents=True)
         (tmp_path / file).touch()
     monkeypatch.setattr(sys, "path", [])
@@ -53,7 +57,7 @@ def test_a_toolkit_serves_where_no_wheel_does(tmp_path, monkeypatch):
 
 def test_a_ptxas_that_is_older_than_libnvvm_is_named():
     ptx = re.sub(r"\.version \S+", ".version 99.1", compile_ptx(nothing, ())[0])
-    with pytest.raises(ToolchainError, match="ptxas is from an older release"):
+    with pytest.raises(ToolchainError, match=r"ptxas(\.exe)? is from an older release"):
         ptxas.assemble(ptx, "sm_75", vars(cuda_codegen.Options()))
 
 

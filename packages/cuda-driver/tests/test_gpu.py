@@ -200,6 +200,7 @@ def test_out_of_memory_leaves_the_context_usable(context):
     assert context.allocate(4).pointer
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_a_forked_child_is_refused_and_frees_nothing():
     output = run_child("""
         memory = context.allocate(4)

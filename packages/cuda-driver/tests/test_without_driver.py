@@ -9,10 +9,11 @@ from cuda_driver import CudaAPIError, check
 
 
 def test_import_loads_neither_the_bindings_nor_the_driver():
-    script = "import sys, cuda_driver; print('cuda.bindings' in sys.modules, open('/proc/self/maps').read())"
-    output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert output.startswith("False")
-    assert "libcuda.so" not in output
+    is_loaded = "'libcuda.so' in open('/proc/self/maps').read()"
+    if sys.platform == "win32":
+        is_loaded = "bool(ctypes.windll.kernel32.GetModuleHandleW('nvcuda.dll'))"
+    script = f"import ctypes, sys, cuda_driver; print('cuda.bindings' in sys.modules, {is_loaded})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False False\n"
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,14 @@ os.environ["CUDA_JIT_VERIFY"] = "1"
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a GPU, and is skipped without one")
+    config.addinivalue_line("markers", "posix: needs fork, /proc or the like, and is skipped on Windows")
     for message in ("Running on the CPU device", ".*Grid size", ".*Host array used"):
         config.addinivalue_line("filterwarnings", f"ignore:{message}")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and sys.platform == "win32":
+        pytest.skip("needs what Windows lacks")
     if item.get_closest_marker("gpu") and runtime.devices()[0].is_cpu:
         pytest.skip("needs a GPU")
 

@@ -56,7 +56,7 @@ def script(tmp_path):
     def script(text):
         """The command that runs `text`."""
         path = tmp_path / "program.py"
-        path.write_text(HEADER + textwrap.dedent(text))
+        path.write_text(HEADER + textwrap.dedent(text), "utf-8")
         return [sys.executable, str(path)]
 
     return script

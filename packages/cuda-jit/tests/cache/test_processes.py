@@ -51,7 +51,12 @@ def test_a_hit_for_a_gpu_loads_no_compiler_at_all(script, run):
         compilation = Compilation(Source(kernel), (("array", np.dtype("f8"), 1, "C", False, True),), True)
         image = compilation.artifact("sm_90", usual_facts(compilation.program)).image
         loaded = [name for name in ("numba", "llvmlite", "cuda.pathfinder") if name in sys.modules]
-        if "libnvvm" in open("/proc/self/maps").read():
+        if sys.platform == "win32":
+            import ctypes
+            has_libnvvm = ctypes.windll.kernel32.GetModuleHandleW("nvvm64_40_0.dll")
+        else:
+            has_libnvvm = "libnvvm" in open("/proc/self/maps").read()
+        if has_libnvvm:
             loaded.append("libNVVM")
         print(json.dumps([image.hex(), loaded]))
     """)

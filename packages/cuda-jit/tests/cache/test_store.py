@@ -2,8 +2,9 @@
 
 import argparse
 import os
-import signal
 import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -65,7 +66,7 @@ def test_an_entry_under_another_name_is_a_miss(store):
 def test_a_killed_writer(script, run, store):
     kill = "import os\nif sys.argv[1:]:\n    os.replace = lambda *paths: os.kill(os.getpid(), 9)\n"
     command = script(kill + KERNEL + REPORT)
-    assert subprocess.run([*command, "kill"], timeout=120).returncode == -signal.SIGKILL
+    assert abs(subprocess.run([*command, "kill"], timeout=120).returncode) == 9
     assert [path.suffix for path in _paths(store)] == [".part"]
     result, report = run(command)
     assert result == 7 and STORED in report
@@ -73,6 +74,7 @@ def test_a_killed_writer(script, run, store):
     assert not os.listdir(store.folder)
 
 
+@pytest.mark.posix
 def test_a_full_disk(script, run, store):
     # The kernel refuses to write past this size, for root too, as it does on a full disk.
     command = script(f"""
@@ -96,7 +98,7 @@ Store.write = write
 def test_a_folder_that_cannot_be_made(again, tmp_path, monkeypatch):
     (tmp_path / "file").write_text("mine")
     monkeypatch.setenv("CUDA_JIT_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    assert "Not a directory" in again()
+    assert ("[WinError " if sys.platform == "win32" else "Not a directory") in again()
     assert (tmp_path / "file").read_text() == "mine"
 
 
@@ -117,16 +119,36 @@ def test_a_read_only_folder_still_serves(again, load, launch, monkeypatch):
     assert launch(other) == ([8], "not cached: [Errno 30] Read-only file system")
 
 
+@pytest.mark.posix
 def test_a_user_without_a_home(again, monkeypatch):
     monkeypatch.setenv("CUDA_JIT_CACHE_DIR", "~no-such-user/cache")
     assert again().startswith("not cached: this user has no home folder")
 
 
+@pytest.mark.posix
 def test_only_a_private_folder_is_used(again, store):
     again()
     assert {path.stat().st_mode & 0o777 for path in (Path(store.folder), *_paths(store))} == {0o700, 0o600}
     os.chmod(store.folder, 0o777)
     assert again().startswith("not cached: other users can write")
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="Windows' owners")
+def test_a_folder_of_another_owner_is_not_used(again, monkeypatch):
+    from cuda_jit.cache import windows_owners
+
+    assert again() == STORED
+    monkeypatch.setattr(windows_owners, "of_file", lambda path: "S-1-5-21-1-2-3-4")
+    assert again().startswith("not cached: other users can write")
+
+
+def test_an_entry_is_replaced_while_another_process_reads_it(store):
+    name = "1" * 64 + ".hot"
+    store.write(name, "old")
+    with open(Path(store.folder, name), "rb") as reader:
+        threading.Timer(0.01, reader.close).start()
+        store.write(name, "new")
+    assert store.read(name) == ("new", b"")
 
 
 def test_the_least_recently_used_entries_go_first(tmp_path):

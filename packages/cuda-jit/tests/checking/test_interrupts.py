@@ -1,6 +1,8 @@
 """Ctrl-C during a kernel on the CPU device. Left alone, each of these would run for many seconds."""
 
 import signal
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -55,8 +57,29 @@ def many_blocks(out, n):
 
 
 @pytest.fixture
-def alarm():
+def alarm(request):
     """Runs a Python signal handler soon, as a key press would."""
+    return request.getfixturevalue("from_a_thread" if sys.platform == "win32" else "by_processor_time")
+
+
+@pytest.fixture
+def from_a_thread():
+    before, timer = (
+        signal.getsignal(signal.SIGINT),
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]),
+    )
+
+    def start(handler):
+        signal.signal(signal.SIGINT, handler)
+        timer.start()
+
+    yield start
+    timer.cancel()
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture
+def by_processor_time():
     before = signal.getsignal(signal.SIGVTALRM)
 
     def start(handler):

@@ -154,7 +154,7 @@ def implementation(_=None):
 
 if __name__ == "__main__":
     found = {implementation()}
-    for method in "spawn", "forkserver", "fork":
+    for method in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context(method).Pool(1) as pool:
             found.update(pool.map(implementation, [0]))
     print(found, sys.argv[1:])

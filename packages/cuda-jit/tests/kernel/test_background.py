@@ -1,6 +1,5 @@
 """The order of background compiles."""
 
-import os
 import sys
 import threading
 
@@ -9,7 +8,7 @@ from cuda_jit.variants import background
 
 
 def test_passes_run_in_turn_by_rank_and_tools_side_by_side(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8))
+    monkeypatch.setattr(background, "_usable_cores", lambda: 8)
     background.wait_until(lambda: False)
     interval, began, all_submitted = sys.getswitchinterval(), [], threading.Event()
     in_tools = threading.Barrier(3, timeout=60)

@@ -199,7 +199,7 @@ def test_a_pickle_holds_the_globals_of_its_time():
     assert pickle.loads(late) is pickle.loads(late)
 
 
-@pytest.mark.parametrize("method", ["spawn", "fork"])
+@pytest.mark.parametrize("method", ["spawn", pytest.param("fork", marks=pytest.mark.posix)])
 def test_a_worker_follows_the_parents_globals(run_script, method):
     if method == "fork" and not runtime.devices()[0].is_cpu:
         pytest.skip("CUDA does not survive a fork")

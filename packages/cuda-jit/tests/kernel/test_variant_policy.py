@@ -115,6 +115,7 @@ def test_explain_names_what_is_slow():
     assert "out may overlap another argument" in scale.explain()
 
 
+@pytest.mark.posix
 def test_exit_and_fork_during_a_background_compile(run_script):
     script = """
         import os, threading
@@ -157,6 +158,7 @@ def test_threads_launch_while_shapes_are_tuned_and_make_room(kernel, monkeypatch
     assert "dropped" not in kernel.explain()
 
 
+@pytest.mark.posix
 def test_a_child_finishes_the_tuning_that_its_parent_began(run_script):
     script = """
         import os, sys

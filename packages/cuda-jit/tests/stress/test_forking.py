@@ -2,6 +2,7 @@
 
 import pytest
 
+pytestmark = pytest.mark.posix
 PROGRAM = """
     import os, signal, sys, threading, time
 

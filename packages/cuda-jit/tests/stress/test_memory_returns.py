@@ -15,7 +15,16 @@ KERNELS = int(os.environ.get("CUDA_JIT_STRESS_KERNELS", "40"))
 
 # In a process of its own, where nothing else moves the figures.
 MEASURE = """
-    import gc, os, sys
+    import ctypes, gc, os, sys
+
+    def resident_bytes():
+        if sys.platform == "win32":
+            counters = (ctypes.c_size_t * 9)()  # PROCESS_MEMORY_COUNTERS
+            ctypes.windll.psapi.GetProcessMemoryInfo(ctypes.c_void_p(-1), counters, ctypes.sizeof(counters))
+            assert counters[2]
+            return counters[2]
+        with open("/proc/self/statm") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
     def settled():
         cuda.synchronize()
@@ -23,8 +32,7 @@ MEASURE = """
         gc.collect()
         context = cuda.current_context()
         context.deallocations.clear()
-        with open("/proc/self/statm") as file:
-            resident = int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        resident = resident_bytes()
         shared = context.device.is_cpu or "PYTEST_XDIST_WORKER" in os.environ  # with other tests
         on_device = 0 if shared else -context.get_memory_info().free
         return np.array([len(gc.get_objects()), resident, on_device])
