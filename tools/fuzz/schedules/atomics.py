@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .expressions import index, new_output, own_position, real, scattered, value, whole
+from .expressions import condition, index, new_output, own_position, real, scattered, value, whole
 from .sketch import Index, Operand, Sketch, Variable
 
 _OPERATIONS = {
@@ -51,6 +51,24 @@ def statistics(sketch: Sketch) -> None:
     for cell in range(sketch.random.choice((2, 3))):
         operation = _operation(sketch, dtype)
         sketch.line(f"cuda.atomic.{operation}({target.name}, {cell}, {_amount(sketch, dtype, operation)})")
+
+
+def window(sketch: Sketch) -> None:
+    """Threads update the cells around their own, now and then one of them twice."""
+    if not (owner := sketch.scope.owner):
+        gathered(sketch)
+        return
+    random, dtype = sketch.random, sketch.random.choice(_DTYPES)
+    operation = _operation(sketch, dtype)
+    target = sketch.add(
+        Operand(sketch.name("g"), dtype, [each.extent + 2 for each in owner], "target", "small")
+    )
+    for _ in range(random.randint(2, 5)):
+        at = ", ".join(f"{each.text} + {random.randrange(3)}" for each in owner)
+        with sketch.inside(f"if {condition(sketch) if sketch.chance(0.3) else True}:"):
+            sketch.line(
+                f"cuda.atomic.{operation}({target.name}, ({at}), {_amount(sketch, dtype, operation)})"
+            )
 
 
 def counter(sketch: Sketch) -> None:
@@ -116,4 +134,4 @@ def lone(sketch: Sketch) -> None:
 
 
 def any_atomic(sketch: Sketch) -> None:
-    sketch.random.choices((gathered, statistics, counter, own, lone), (6, 1, 2, 1.5, 2))[0](sketch)
+    sketch.random.choices((gathered, statistics, window, counter, own, lone), (6, 1, 2, 2, 1.5, 2))[0](sketch)

@@ -87,7 +87,8 @@ def drawn(program: cuda_codegen.Program, facts: cuda_codegen.Facts, random: Rand
         thread = kernel.by_block() if cooperates or random.random() < 0.04 else None
         while thread:
             lanes = _lanes(random, thread, 8) or {"x": 1}
-            yield text_of({"merge": lanes, "unroll": {"upto": random.choice((1, 4, 32))}})
+            gather: Steps = {"gather": {}} if random.random() < 0.5 else {}
+            yield text_of({"merge": lanes, "unroll": {"upto": random.choice((1, 4, 32))}, **gather})
         thread = apply.free_space(kernel).thread
         has_long_loop = any((trips_of(loop) or 0) >= 8 for loop in thread.outline.loops)
         while thread.box:

@@ -116,5 +116,5 @@ def tiled(sketch: Sketch) -> None:
         phase(sketch)
     if sketch.chance(0.5):
         sketch.enter(f"if j < {columns.extent - random.randrange(width)} and i < {rows.extent}:")
-    if sketch.chance(0.2):
+    if sketch.chance(0.4):
         atomics.any_atomic(sketch)

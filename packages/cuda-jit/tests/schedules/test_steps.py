@@ -269,6 +269,24 @@ def test_a_counter_gives_each_place_once(launch):
     require_result(job, ["remap(x=64) coarsen(x=4) gather"], np.sort(x[x > 0]), "gather", np.sort)
 
 
+@pytest.mark.parametrize("dtype", [int32, float32])
+def test_a_scattered_stencil_makes_one_atomic_for_each_cell(launch, dtype):
+    def spread(out, x):
+        j, i = cuda.grid(2)
+        if 0 < i < len(x) - 1 and 0 < j < x.shape[1] - 1:
+            cuda.atomic.add(out, (i, j), x[i, j])
+            if x[i, j] > 0:
+                for down, across in ((-1, 0), (1, 0), (0, -1), (0, 1)):
+                    cuda.atomic.add(out, (i + down, j + across), x[i, j])
+
+    x = np.pad(random.integers(-9, 9, (35, 40)), 1).astype(dtype)
+    expected = x + sum(np.roll(x.clip(0), shift, axis) for shift in (-1, 1) for axis in (0, 1))
+    job = launch(spread, (3, 3), (16, 16), 0 * x, x)
+    require_result(
+        job, ["remap(x=32) coarsen(y=8) gather", "remap(x=32) coarsen(x=2,y=2) gather"], expected, "gather"
+    )
+
+
 def test_merged_blocks_of_a_tiled_product(launch):
     def multiply(out, a, b):
         left, right = cuda.shared.array((8, 8), int32), cuda.shared.array((8, 8), int32)

@@ -11,7 +11,7 @@ from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Obstacle
-from cuda_codegen.transforms.schedules.gather import gather_from_blocks, gather_in_place
+from cuda_codegen.transforms.schedules.gather import Windows, gather_from_blocks, gather_in_place
 from cuda_codegen.transforms.schedules.jam import jam
 from cuda_codegen.transforms.schedules.lanes import Copier, Lane, give_own_arrays
 from cuda_codegen.transforms.schedules.lower import lower_into
@@ -149,6 +149,7 @@ class _Tiled:
         needs_all = "stage" in steps
         if "stage" in steps:
             stage(self._team, copier, thread, places, steps["stage"].get("depth", 8))
+        windows = Windows(copier) if "gather" in steps else None
         if "gather" in steps:
             needs_all |= gather_in_place(self._team, copier, tiling.across_warp, "jam" in steps)
         if "speculate" in steps and (self._fastmath or not speculate(copier)):
@@ -161,6 +162,8 @@ class _Tiled:
             lanes = tiling.lanes_at(writer, _groups_of(writer, places, not needs_all), mask)
             give_own_arrays(thread.outline, lanes)
             copier.run(thread.body.ops, lanes)
+            if windows:
+                windows.write()
 
         if needs_all:
             write(has_work)

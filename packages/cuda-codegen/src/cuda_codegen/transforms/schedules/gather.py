@@ -2,12 +2,14 @@
 
     p = atomic.add(count, 0, 1)  ->   one for the block, whose threads share the result out by a prefix sum
     atomic.add(rows, i, v)       ->   one for the lanes, or the warp, that have the same `i`
+    atomic.add(u, i - 1, v); atomic.add(u, i + 1, w)   ->   one for each cell, which two lanes update
 
 Each thread's updates keep their order.
 """
 
 import functools
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO
 from cuda_codegen.ir.ops import Op
@@ -26,7 +28,13 @@ from cuda_codegen.transforms.schedules.forms import (
 )
 from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
 from cuda_codegen.transforms.schedules.outline import Outline
-from cuda_codegen.transforms.schedules.targets import atomic_targets, is_counter, is_mergeable, operator_of
+from cuda_codegen.transforms.schedules.targets import (
+    atomic_targets,
+    is_counter,
+    is_mergeable,
+    operator_of,
+    windows,
+)
 from cuda_codegen.transforms.schedules.team import Team, shared_array
 from cuda_codegen.transforms.schedules.writer import Writer
 
@@ -72,14 +80,28 @@ def _is_small_step(amount: Value) -> bool:
     return isinstance(amount, IntConstant) and 0 < abs(amount.value) < 2**12
 
 
+class _Update(NamedTuple):
+    address: Value
+    amount: Value
+    mask: Value
+
+
+def _updates(op: Op, lanes: Lanes) -> list[_Update]:
+    return [_Update(lane[op.operands[0]], lane[op.operands[1]], lane.mask) for lane in lanes]
+
+
 def _merge(writer: Writer, warps: Team | None, op: Op, lanes: Lanes) -> None:
     """Among the lanes of a real thread, and with `warps` among the threads of each warp too."""
+    _write_merged(writer, warps, op, _updates(op, lanes))
+
+
+def _write_merged(writer: Writer, warps: Team | None, op: Op, updates: Sequence[_Update]) -> None:
     operator = operator_of(op)
-    for address in dict.fromkeys(lane[op.operands[0]] for lane in lanes):
-        meeting = [lane for lane in lanes if lane[op.operands[0]] is address]
-        amounts = [writer.select(lane.mask, lane[op.operands[1]], operator.identity) for lane in meeting]
+    for address in dict.fromkeys(update.address for update in updates):
+        meeting = [update for update in updates if update.address is address]
+        amounts = [writer.select(update.mask, update.amount, operator.identity) for update in meeting]
         total = operator.fold(writer, amounts)
-        guard = functools.reduce(functools.partial(writer.arithmetic, "or"), [lane.mask for lane in meeting])
+        guard = functools.reduce(functools.partial(writer.arithmetic, "or"), [each.mask for each in meeting])
         if warps:
             total = warps.over_warp(operator, total)
             guard = writer.both(
@@ -145,3 +167,25 @@ def common_to_blocks(outline: Outline, axes: Collection[Coordinate]) -> list[Op]
 def gather_from_blocks(copier: Copier, merged: Collection[Coordinate]) -> None:
     for op in common_to_blocks(copier.outline, merged):
         copier.rules[op] = functools.partial(_merge, copier.writer, None)
+
+
+class Windows:
+    """Holds back the updates to each lane's window of cells, so that those of neighbouring lanes can meet."""
+
+    def __init__(self, copier: Copier) -> None:
+        self._writer = copier.writer
+        self._held: list[tuple[Op, list[_Update]]] = []
+        for target in windows(copier.outline):
+            if target[0] not in copier.rules:
+                self._hold(copier, target)
+
+    def _hold(self, copier: Copier, target: Sequence[Op]) -> None:
+        updates: list[_Update] = []
+        self._held.append((target[0], updates))
+        for atomic in target:
+            copier.keep_together(atomic)
+            copier.rules[atomic] = lambda op, lanes: updates.extend(_updates(op, lanes))
+
+    def write(self) -> None:
+        for model, updates in self._held:
+            _write_merged(self._writer, None, model, updates)

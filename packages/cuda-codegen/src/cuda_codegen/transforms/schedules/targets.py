@@ -7,6 +7,7 @@ from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import F32, F64, I32, I64, size_of
 from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import (
+    Coordinate,
     Obstacle,
     Root,
     is_atomic,
@@ -91,3 +92,16 @@ def fixed_cells(target: Sequence[Op], unrolled: Outline) -> list[Affine]:
     if any(offset.terms for offset in offsets):
         offsets = dict.fromkeys(map(offset_of, unrolled.accesses.get(root_of(target[0]), ())))
     return [] if len(offsets) > MOST_SUMS or any(offset.terms for offset in offsets) else list(offsets)
+
+
+def windows(outline: Outline) -> list[list[Op]]:
+    """The targets in which a thread updates a few cells around its own, once each."""
+    return [
+        target
+        for target in atomic_targets(outline)
+        if len(target) > 1
+        and obstacle_to_gathering(outline, target) is None
+        and not any(map(outline.loops_around, target))
+        and legality.is_updated_once_a_thread(outline, target)
+        and all(isinstance(atom, Coordinate) for atom in offset_of(target[0]).atoms)
+    ]

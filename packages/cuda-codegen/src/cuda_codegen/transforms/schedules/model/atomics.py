@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.transforms.schedules import targets
-from cuda_codegen.transforms.schedules.forms import WARP, is_atomic, root_of
+from cuda_codegen.transforms.schedules.forms import WARP, is_atomic, offset_of, root_of
 from cuda_codegen.transforms.schedules.jam import is_free_as_a_whole
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, lanes_of
 from cuda_codegen.transforms.schedules.model.survey import work_of
@@ -91,6 +91,18 @@ def _striding(sizing: Sizing) -> Iterator[Steps]:
             yield {**steps, "jam": {"by": _MOST_IN_A_ROW // lanes_of(steps)}, "fit": {"blocks": 4}}
 
 
+def _in_windows(sizing: Sizing) -> Iterator[Steps]:
+    """Several rows for each thread. Its warp stays along a row, where an atomic touches few sectors."""
+    survey = sizing.survey
+    for target in targets.windows(survey.outline):
+        offsets = list(map(offset_of, target))
+        for axis in survey.axes[1:]:
+            if any(offset + offset.factor(axis) in offsets for offset in offsets if offset.factor(axis)):
+                for rows in (8, 4):
+                    yield {**sizing.tiled({axis: rows}, 128), "gather": {}}
+                return
+
+
 def with_atomics(sizing: Sizing, shapes: Sequence[Steps]) -> Iterator[Steps]:
     """`shapes` are the schedules that the rest of the kernel suggests."""
     uses, survey = _uses(sizing), sizing.survey
@@ -102,6 +114,8 @@ def with_atomics(sizing: Sizing, shapes: Sequence[Steps]) -> Iterator[Steps]:
     atomics = filter(is_atomic, survey.outline.ops)
     if survey.main_loop and not any(map(survey.outline.loops_around, atomics)):
         yield from (steps for steps in shapes if "split-rows" in steps)
+    if not is_private or sizing.is_for_any_size:
+        yield from _in_windows(sizing)
     if survey.work <= _LIGHT and not survey.outline.loops:
         found += _light(sizing, uses)
     elif is_private:
