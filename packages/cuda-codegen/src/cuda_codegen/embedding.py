@@ -32,6 +32,7 @@ from cuda_codegen.pipeline.trials import assigned_types, spared_by_numpy_rules
 from cuda_codegen.source.function import Helper, Source, class_name
 from cuda_codegen.source.members import SPECIAL_NAMES, Accessor, Mark, Members
 from cuda_codegen.source.ownership import is_helper, is_users_class, is_users_object, struct_fields
+from cuda_codegen.source.prepared_calls import prepared_call
 from cuda_codegen.source.signatures import Described, read_plain
 from cuda_codegen.source.snapshot import Snapshot
 from cuda_codegen.source.text import attach_excerpt, excerpt_of, function_from, names_in
@@ -89,6 +90,7 @@ __all__ = [
     "names_in",
     "old_module_spec",
     "overriding_settings",
+    "prepared_call",
     "read_plain",
     "register_decorator",
     "registered_extensions",

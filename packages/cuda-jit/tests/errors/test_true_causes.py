@@ -18,7 +18,7 @@ def message_of(function, *args):
     "call",
     [
         "np.nanpercentile(x, 50)",
-        "np.linalg.cond(m)",
+        "np.nanmedian(x)",
     ],
 )
 def test_a_function_that_gives_a_number_is_not_blamed_on_allocation(call):

@@ -137,3 +137,20 @@ ALGORITHMS = {
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_algorithms(name, check, rng):
     check(ALGORITHMS[name], 300, rng.permutation(np.linspace(0.9, 1.1, 300)))
+
+
+def test_derivatives_of_functions_that_give_arrays(gradient_of):
+    @cuda.with_derivative(lambda v: np.array([[1.0, 2], [30, 40]]))
+    def turn(v):
+        return v[::-1] * 1
+
+    @cuda.with_derivative(lambda v: 2 * v)
+    def rounded(v):
+        return np.round(v)
+
+    @cuda.jit
+    def use(out, x):
+        out[:] = turn(x) + rounded(x)
+
+    assert gradient_of(use[1, 1], np.array([0.25, 3])).tolist() == [31.5, 48]
+    assert rounded(np.array([0.25, 3])).tolist() == [0, 3]

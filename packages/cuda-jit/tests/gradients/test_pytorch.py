@@ -213,3 +213,26 @@ def test_gradients_through_a_compiled_function(new):
         torch.autograd.grad(each(*inputs).square().sum(), inputs) for each in (compiled(whole), whole)
     )
     torch.testing.assert_close(found, expected)
+
+
+def test_derivatives_that_kernels_lack_are_errors(new):
+    x, weight = new(4, 3), new(3)
+    (slopes,) = torch.autograd.grad(whole(x, weight).sum(), weight, create_graph=True)
+    with pytest.raises(RuntimeError, match="differentiate twice"):
+        (slopes.sum() + weight.sum()).backward()
+    forward = torch.autograd.forward_ad
+    with forward.dual_level(), pytest.raises(cuda.GradientError, match="forward-mode"):
+        whole(x.detach(), forward.make_dual(weight.detach(), torch.ones_like(weight)))
+    with pytest.raises(TypeError, match=r"torch\.func"):
+        torch.func.grad(lambda x: whole(x, weight).sum())(x)
+
+
+def test_a_ufunc_as_an_argument_in_a_graph(new):
+    @cuda.jit
+    def apply(x, function):
+        x[0] = function(x[0])
+
+    x = new(1).detach()
+    expected = x.tanh()
+    compiled(lambda x: apply[1, 1](x, np.tanh))(x)
+    torch.testing.assert_close(x, expected)

@@ -100,6 +100,23 @@ EXPRESSIONS = {
         np.array(v.tolist(), ndmin=2); np.size(r, 1); np.linalg.pinv(r); np.linalg.pinv(np.outer(v, v))
         np.linalg.lstsq(r.T, v)[0]
     """,
+    "arranging": """
+        np.r_[v, 1, 0:2]; np.c_[v, w]; np.block([[m, m], [r, r]]); np.dstack((v, w)); np.pad(w, (1, 2))
+        np.pad(r, 1, "reflect"); np.insert(v, k, w[0]); np.delete(m, 0, axis=1); np.repeat(v, [1, 2, 0])
+        np.split(m, [1], axis=1)[1]; np.moveaxis(t, 0, -1); np.atleast_2d(v[0]); m[np.triu_indices(3)]
+        np.roll(m, (1, k), (0, 1)); np.broadcast_to(v, (2, 3)) * 2; np.mgrid[-1:2, :2]; np.hanning(k + 3)
+        np.lib.stride_tricks.sliding_window_view(n, 2); np.einsum("...ii->...i", t[:, :, 1:])
+        np.take_along_axis(m, np.argsort(m, 0), 0); np.unravel_index(t.argmax(), t.shape)
+    """,
+    "sampling": """
+        np.nansum(gaps[3:] * 1); np.nanmax(gaps[None], 1); np.nanmean(gaps[3:] * 1); np.sinc(w); np.isin(n, u)
+        np.select([v > 1, w > 0], [v, w]); np.digitize(m, [1, 0, -1]); np.bincount(abs(n), minlength=6)
+        np.histogram(long, 4, (0, 16))[0]; np.gradient(m, 0.5)[1]; np.trapezoid(r, v); np.corrcoef(v, w)
+        np.correlate(v, n, "same"); np.linspace(v, w, 3); np.percentile(n, [25, 75]); np.allclose(v, v)
+        np.mean(m, 0, where=m > -1.5); np.max(w, initial=0, where=w < 0); np.finfo(w.dtype).eps
+        np.divide(v, w, out=np.zeros(3), where=w > 0); v.sum().astype(np.float32); np.tensordot(t, m, (1, 0))
+        np.linalg.qr(r.T).Q; np.linalg.qr(np.triu(m), "r"); np.vander(v); np.linalg.multi_dot([r, m, v])
+    """,
     "solving": """
         np.linalg.det(m); np.linalg.det(m[:2, :2]); np.linalg.det(large); np.linalg.det(z); np.linalg.inv(m)
         np.linalg.solve(m, v); np.linalg.solve(z, r.T); np.linalg.solve(large, long[:9])

@@ -94,7 +94,7 @@ MISTAKES = {
     "out[0] = np.where(v > 0)[0][0]": ("depends on data", "loop"),
     "out[0] = m.sum(1, out=v)[0]": ("unexpected keyword argument 'out'", "keepdims"),
     "out[0] = np.zeros(3, 'no')[0]": ("Invalid NumPy dtype", "np.float32"),
-    "out[0] = np.add(v, v * 2, where=True)[0]": ("takes no keyword but out=", None),
+    "out[0] = np.add(v, v * 2, subok=True)[0]": ("takes no keyword but out=", None),
     "cuda.atomic.add(v, 0, v * 2)": ("needs a row or a slice", "leave out"),
     "out[0] = m.sum(axis=2)[0]": ("axis 2 is out of bounds", None),
     "out[0] = np.linalg.det(np.outer(v, m))": ("square matrix, not an array of shape (3, 4)", None),

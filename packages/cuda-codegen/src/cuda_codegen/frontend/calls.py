@@ -38,10 +38,11 @@ from cuda_codegen.semantics.data import (
     Tuple,
     TupleKind,
 )
-from cuda_codegen.semantics.registry import BUILTINS, Undefined
+from cuda_codegen.semantics.registry import BUILTINS, Undefined, keywords_in
 from cuda_codegen.source.function import Helper, Source
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_helper
+from cuda_codegen.source.prepared_calls import PreparedCall
 from cuda_codegen.source.text import NoSource
 from cuda_codegen.support.recursion import allow_frames
 
@@ -246,6 +247,9 @@ class Calls(abc.ABC):
             return self._of_closure(frame, callee, arguments, keywords)
         if isinstance(callee, Tuple) and callee.named is Bound:
             return self.call(frame, callee.items[0], [callee.items[1], *arguments], keywords)
+        if isinstance(callee, Tuple) and callee.named is PreparedCall:
+            function, first, pairs = cast(tuple[Datum, Tuple, Tuple], callee.items)
+            return self.call(frame, function, [*first.items, *arguments], {**keywords_in(pairs), **keywords})
         source = self._source_for(frame, callee.value) if isinstance(callee, Static) else None
         if source and has_source(source):
             return self._call_source(frame, source, arguments, keywords)

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from cuda_codegen.language import atomic, bits, const, hints, local, shared
+from cuda_codegen.language import atomic, bits, const, gradients, hints, local, shared
 from cuda_codegen.language._stub import host_twins
 
 _Array = NDArray[np.generic]
@@ -70,6 +70,8 @@ TWINS: dict[Callable[..., object], Callable[..., object]] = {
     bits.ffs: lambda x: _bits(x)[::-1].find("1") + 1,
     bits.brev: _reversed,
     bits.selp: lambda predicate, a, b: a if predicate else b,
+    gradients.stop_gradient: lambda value: value,
+    gradients.with_slopes: lambda result, arguments, slopes: result,
     bits.fma: _fused,
     bits.cbrt: lambda x: np.cbrt(x),
     **{stub: _atomic(update) for stub, update in _UPDATES.items()},

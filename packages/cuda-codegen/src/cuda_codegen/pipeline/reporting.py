@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import Self
 
 from cuda_codegen.errors import ResourceError
+from cuda_codegen.source.text import NoSource
 from cuda_codegen.support import services
 from cuda_codegen.support.boundary import wants_traceback
 from cuda_codegen.support.messages import Place, message_lines
@@ -60,6 +61,8 @@ def lacking(option: str, reason: str) -> Exception:
 def _stopped_at_what_ours_has(reason: Reason, numbas: Exception) -> bool:
     ours, theirs = _places(reason.error), getattr(numbas, "_places", None)
     if getattr(numbas, "_only_numba_lacks", False) or getattr(reason.error, "is_beyond_numba", False):
+        return True
+    if isinstance(reason.error, NoSource) and "needs to allocate memory" in str(numbas):
         return True
     if not theirs:  # it could not even take the arguments
         return bool(ours) and isinstance(numbas, services.numba_target.error_class())

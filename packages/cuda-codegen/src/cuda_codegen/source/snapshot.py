@@ -14,6 +14,7 @@ import numpy as np
 
 from cuda_codegen.source.members import Members
 from cuda_codegen.source.ownership import is_users_class, struct_fields
+from cuda_codegen.source.prepared_calls import prepared_call
 
 _MISSING = object()
 _MOST_DEPTH = 32
@@ -82,6 +83,7 @@ class _Freezer:
         if isinstance(value, types.ModuleType):
             return FrozenModule(value, self.freeze)
         inner = functools.partial(self.freeze, depth=depth + 1)
+        value = prepared_call(value) or value
         if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):
             return tuple.__new__(type(value), map(inner, tuple.__iter__(value)))
         if type(value) in (set, frozenset):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cuda_codegen import LaunchSizes, Source
+from cuda_codegen.embedding import prepared_call
 from cuda_dispatch import EVERY_DEVICE, Array, Signature, Type, tuple_class, type_of
 from cuda_driver import Context, Stream, refuse_in_capture
 from cuda_jit import runtime
@@ -141,6 +142,7 @@ class Staging:
         return ("tuple", cls, tuple(k for k, _ in items)), tuple(v for _, v in items)
 
     def _static(self, value: object, depth: int) -> tuple[Type, Any]:
+        value = prepared_call(value) or value
         if isinstance(value, tuple) or dataclasses.is_dataclass(type(value)):
             return self._items(value, depth, self._static)
         return statics.static_type(value, self.recipes), None
@@ -173,6 +175,8 @@ class Staging:
     def _other(self, value: object, depth: int) -> tuple[Type, Any]:
         if kind := statics.function_type(value, self.recipes):
             return kind, None
+        if call := prepared_call(value):
+            return self._items(call, depth, self._field)
         if dataclasses.is_dataclass(type(value)) and not hasattr(value, "_numba_type_"):
             return self._items(value, depth, self._field)
         if self._types_only or hasattr(value, "_numba_type_"):

@@ -57,6 +57,10 @@ def check_tensor(tensor: Any) -> None:
     for method, fault in _TENSOR_FAULTS.items():
         if getattr(tensor, method)():
             raise TypeError(f"a kernel cannot take {fault}")
+    if sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise TypeError(
+            "a kernel cannot take a tensor within torch.func's transforms; use torch.autograd.grad"
+        )
     if tensor.device.type not in ("cpu", "cuda"):
         raise ValueError(
             f"the tensor is on the device {tensor.device}, which has no memory that a kernel can reach"

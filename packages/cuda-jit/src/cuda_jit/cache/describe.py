@@ -138,6 +138,8 @@ class Describer:
             return "type", self(kind), value.name, self(value.key)
         if class_name(kind) == "cffi.api:FFI":  # kernels use only its `from_buffer`
             return "ffi"
+        if any(value is each for each in (np.r_, np.c_, np.mgrid)):
+            return "library", class_name(kind)
         if callable(value) and (name := _library_name(value)):
             return "library", name
         if isinstance(value, LinkableCode):

@@ -1,10 +1,11 @@
 """A launch of a `differentiable=True` kernel as an in-place operation of PyTorch's autograd."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 from torch.autograd.function import FunctionCtx, once_differentiable
 
 from cuda_codegen import GradientError
@@ -19,6 +20,8 @@ from cuda_jit.gradients.mirrors import Mirror, view_at
 from cuda_jit.gradients.spans import Span, address_of
 from cuda_jit.gradients.steps import Backward
 from cuda_jit.variants.loaded import Variants
+
+_Backward = TypeVar("_Backward", bound=Callable[..., object])
 
 
 def tensor_of(value: object) -> Tensor | None:
@@ -100,6 +103,19 @@ def _bytes_of(tensor: Tensor, span: Span) -> Tensor:
     return tensor.detach().as_strided((-((span.first - span.end) // size),), (1,), offset)
 
 
+def with_no_derivative(backward: _Backward) -> _Backward:
+    """Makes a gradient of the gradients an error.
+
+    PyTorch's decorator does so only if an incoming gradient has one. But ours also depend on the arguments.
+    """
+    guarded = once_differentiable(lambda ctx, _, *given: backward(ctx, *given))
+
+    def run(ctx: FunctionCtx, *given: Tensor | None) -> object:
+        return guarded(ctx, torch.empty(0, requires_grad=True) if torch.is_grad_enabled() else None, *given)
+
+    return cast(_Backward, run)
+
+
 class _Call(NamedTuple):
     run: tracing.Run
     step: Launch
@@ -128,7 +144,7 @@ class _InPlace(torch.autograd.Function):
         return tuple(inputs[place] for place in dirty)
 
     @staticmethod
-    @once_differentiable
+    @with_no_derivative
     def backward(
         ctx: torch.autograd.function.BackwardCFunction, *given: Tensor | None
     ) -> tuple[Tensor | None, ...]:
@@ -173,7 +189,9 @@ def _inputs(step: Launch, tensors: Mapping[str, Tensor]) -> list[tuple[Tensor, l
 
 
 def launch(run: tracing.Run, kernel: tracing.Launchable, launcher: Launcher, values: tracing.Values) -> None:
-    given = (tensor for value in leaves(values) if (tensor := tensor_of(value)) is not None)
+    given = [tensor for value in leaves(values) if (tensor := tensor_of(value)) is not None]
+    if any(forward_ad.unpack_dual(tensor).tangent is not None for tensor in given):
+        raise GradientError("Kernels have no forward-mode derivatives\nFix: use the reverse mode")
     if not (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in given)):
         return run()
     assert isinstance(kernel, Variants)

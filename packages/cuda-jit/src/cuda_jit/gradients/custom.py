@@ -14,7 +14,8 @@ def with_derivative(derivative: _Function) -> Callable[[_Function], CUDADispatch
 
     `derivative` takes the same arguments, and returns the slope along each: one value for one argument, and
     else a tuple, with None where there is none. For a function that returns a tuple, it returns one such row
-    for each result.
+    for each result, and likewise for a small array: its Jacobian. A function of one array that goes item by
+    item may give just the slope of each item.
     """
     if not callable(derivative):
         raise TypeError(f"with_derivative takes a function, not {derivative!r}")

@@ -14,6 +14,7 @@ from cuda_jit.kernel import CUDADispatcher
 
 _PLAIN = torch.Tensor, torch.SymInt, torch.SymFloat, int, float, str
 _SEQUENCES = tuple, list, torch.Size
+_COMPILED_IN = type, np.ufunc, np.dtype  # Dynamo cannot look into these
 _OF_NUMPY = np.ndarray, np.generic
 
 
@@ -29,6 +30,8 @@ def _encoded(value: object) -> tuple[object, ...]:
         return "tuple", *[_encoded(item) for item in value]
     if isinstance(value, tuple):
         return "struct", _name_of(type(value)), *[_encoded(item) for item in value]
+    if isinstance(value, _COMPILED_IN):
+        return "object", _name_of(value)
     if dataclasses.is_dataclass(value):
         fields = [_encoded(getattr(value, field.name)) for field in dataclasses.fields(value)]
         return "struct", _name_of(type(value)), *fields

@@ -15,14 +15,14 @@ from typing import NamedTuple, cast
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.function import FunctionCtx, once_differentiable
+from torch.autograd.function import FunctionCtx
 
 from cuda_codegen import GradientError
 from cuda_dispatch import BFLOAT16, Array, Launcher
 from cuda_jit import runtime
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import tracing
-from cuda_jit.gradients.autograd import Owner, gradients_before, has_gradient, tensor_of
+from cuda_jit.gradients.autograd import Owner, gradients_before, has_gradient, tensor_of, with_no_derivative
 from cuda_jit.gradients.launches import Launch
 from cuda_jit.gradients.mirrors import Mirror
 from cuda_jit.gradients.recording import Unrecorded, detoured
@@ -249,7 +249,7 @@ class _OutOfPlace(torch.autograd.Function):
         return tuple(results)
 
     @staticmethod
-    @once_differentiable
+    @with_no_derivative
     def backward(ctx: torch.autograd.function.BackwardCFunction, *after: Tensor) -> tuple[Tensor | None, ...]:
         (text, count, integers), saved = vars(ctx)["launch"], list(ctx.saved_tensors)
         wanted = list(ctx.needs_input_grad[1:])

@@ -11,6 +11,8 @@ import operator
 import typing
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
+import numpy as np
+
 from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.builtin_calls import call_builtin, call_through_numba, refuse_redefined
 from cuda_codegen.frontend.captured import MOST_ITEMS
@@ -129,6 +131,7 @@ _WITH_FRAME: dict[Hashable, Callable[..., Datum]] = {
     type: classes.type_of,
     super: classes.super_,
     getattr: classes.get_field,
+    hasattr: classes.has_member,
     object.__setattr__: classes.set_field,
     copy.copy: classes.copied,
     copy.deepcopy: classes.deeply_copied,
@@ -159,6 +162,12 @@ _OWN: dict[Hashable, Callable[..., object]] = {
     filter: prelude.filtered,
     functools.reduce: prelude.reduce,
     functools.partial: prelude.partial,
+    itertools.accumulate: prelude.running_totals,
+    operator.itemgetter: prelude.item_getter,
+    operator.attrgetter: prelude.field_getter,
+    math.factorial: prelude.factorial,
+    math.comb: prelude.choices,
+    np.fromiter: prelude.array_of,
     math.dist: prelude.distance,
     math.isclose: prelude.is_close,
     cmath.isclose: prelude.is_close,
@@ -225,6 +234,13 @@ def _is_builtin(function: object) -> bool:
     return is_listed or element_named_by(function) is not None
 
 
+def _is_unknown_to_numba(datum: Datum) -> bool:
+    """Whether it is or holds a list, a dict or a dataclass."""
+    if not issubclass(class_of(datum) or tuple, tuple):
+        return True
+    return isinstance(datum, Tuple) and any(map(_is_unknown_to_numba, datum.items))
+
+
 def _call_with_values(
     frame: Frame, callee: Static, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
 ) -> Datum:
@@ -246,6 +262,6 @@ def _call_with_values(
     arguments, keywords = values[: len(arguments)], dict(zip(keywords, values[len(arguments) :], strict=True))
     if (found := call_builtin(frame, callee, arguments, keywords)) is not None:
         return as_new(frame, found)
-    if not all(issubclass(class_of(datum) or tuple, tuple) for datum in values):
+    if any(map(_is_unknown_to_numba, values)):
         raise Undefined(function, arguments, keywords)
     return call_through_numba(frame, function, arguments, keywords)

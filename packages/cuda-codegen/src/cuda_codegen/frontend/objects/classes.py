@@ -98,6 +98,13 @@ def get_field(frame: Frame, struct: Datum, name: Datum, /) -> Datum:
     return frame.apply(getattr, [struct, Static(_field_name(frame, struct, name))])
 
 
+def has_member(frame: Frame, struct: Datum, name: Datum, /) -> Datum:
+    cls = class_of(struct)
+    if not (cls and isinstance(name, Static) and isinstance(name.value, str)):
+        raise Declined("ours has hasattr only for a struct, and a constant name")
+    return frame.constant(name.value in structs.field_names(frame, cls) or hasattr(cls, name.value))
+
+
 def set_field(frame: Frame, struct: Datum, name: Datum, value: Datum, /) -> Datum:
     return structs.store_field(frame, struct, _field_name(frame, struct, name), value)
 

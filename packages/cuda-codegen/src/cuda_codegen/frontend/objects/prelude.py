@@ -1,14 +1,19 @@
 """Python's functions over sequences and generators, written in the kernel language."""
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from cuda_codegen.frontend.alternatives import Either
 from cuda_codegen.frontend.frame import Frame
 from cuda_codegen.frontend.objects.values import WithFrame
 from cuda_codegen.language.written import kernel_language
 from cuda_codegen.semantics.data import NONE, Datum, KindError, Static
+from cuda_codegen.semantics.faults import fail_if
 
 Item = Any  # whatever the program's operators take
 Key = Callable[[Item], Item] | None
@@ -24,6 +29,13 @@ def _found(frame: Frame, best: Datum, message: Static) -> Datum:
     if best is NONE or best.kind == NONE:
         raise KindError(str(message.value))
     return best.without_none(ValueError, str(message.value)) if isinstance(best, Either) else best
+
+
+@WithFrame
+def _require(frame: Frame, holds: Datum, kind: Static, message: Static) -> Datum:
+    (fails,) = frame.apply(operator.not_, [holds]).parts()
+    fail_if(frame.code, fails, cast(type[Exception], kind.value), str(message.value))
+    return NONE
 
 
 @kernel_language
@@ -194,3 +206,47 @@ def is_close(a: complex, b: complex, *, rel_tol: float = 1e-09, abs_tol: float =
 @kernel_language
 def rounded(number: float, ndigits: int | None = None) -> float:
     return round(number) if ndigits is None else round(number, ndigits)
+
+
+@kernel_language
+def running_totals(
+    iterable: Iterable[Item], func: Callable[[Item, Item], Item] = operator.add, *, initial: Item = None
+) -> Iterator[Item]:
+    totals = [] if initial is None else [initial]
+    for item in list(iterable):
+        totals.append(func(totals[-1], item) if totals else item)
+    return iter(tuple(totals))
+
+
+@kernel_language
+def array_of(iter: Iterable[Item], dtype: DTypeLike) -> np.ndarray:
+    return np.array(list(iter), dtype)
+
+
+@kernel_language
+def item_getter(index: Item, /) -> Callable[[Item], Item]:
+    return lambda whole: whole[index]
+
+
+@kernel_language
+def field_getter(name: str, /) -> Callable[[Item], Item]:
+    return lambda struct: getattr(struct, name)
+
+
+@kernel_language
+def factorial(n: int, /) -> int:
+    _require(n >= 0, ValueError, "factorial() not defined for negative values")
+    _require(n <= 20, OverflowError, "the factorial does not fit 64 bits")
+    return product(range(2, int(n) + 1))  # type: ignore[no-any-return]
+
+
+@kernel_language
+def choices(n: int, k: int, /) -> int:
+    _require(n >= 0 and k >= 0, ValueError, "comb() not defined for negative values")
+    found = 1 if k <= n else 0
+    for taken in range(1, min(int(k), int(n) - int(k)) + 1):
+        shared = math.gcd(found, taken)
+        factor = (int(n) + 1 - taken) // (taken // shared)
+        _require(found // shared <= (2**63 - 1) // factor, OverflowError, "comb() does not fit 64 bits")
+        found = found // shared * factor
+    return found

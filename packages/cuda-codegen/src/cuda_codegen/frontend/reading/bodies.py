@@ -1,7 +1,6 @@
 """What the text of a function says before any kind is known: its syntax, and which names are whose."""
 
 import ast
-import copy
 import functools
 import inspect
 import types
@@ -15,6 +14,7 @@ from cuda_codegen.frontend.reading.liveness import (
     evaluated_outside,
 )
 from cuda_codegen.frontend.reading.origins import names_that_forget
+from cuda_codegen.frontend.reading.yields import without_yields
 from cuda_codegen.options import Options
 from cuda_codegen.source.function import Helper, Helpers, Source
 from cuda_codegen.source.text import Definition, NoSource, definition_of
@@ -164,32 +164,13 @@ class Body:
         self._shared_free = (shared | self._assigned_outside) - self.locals
 
 
-def _without_yields(definition: Definition) -> Definition:
-    """A function that does nothing but yield, as `__iter__` often does, returns a generator expression."""
-    if not isinstance(definition, ast.FunctionDef):
-        return definition
-    parts = []
-    for statement in definition.body[1 if ast.get_docstring(definition) else 0 :]:
-        match statement:
-            case ast.Expr(ast.Yield(ast.expr() as value)):
-                parts.append(f"lambda: ({ast.unparse(value)},)")
-            case ast.Expr(ast.YieldFrom(value)):
-                parts.append(f"lambda: {ast.unparse(value)}")
-            case _:
-                return definition
-    returning = copy.copy(definition)
-    returning.body = ast.parse(f"return (_item for _part in [{', '.join(parts)}] for _item in _part())").body
-    ast.increment_lineno(returning.body[0], definition.body[-1].lineno - 1)
-    return returning
-
-
 def body_of(source: Source) -> Body:
     """Raises NoSource."""
     snapshot = source.snapshot
     if "body" not in snapshot.derived:
         definition = definition_of(cast(types.FunctionType, source.function))
         if isinstance(source, Helper) and source.function.__code__.co_flags & inspect.CO_GENERATOR:
-            definition = _without_yields(definition)
+            definition = without_yields(definition)
         snapshot.derived["body"] = Body(definition, source)
     return cast(Body, snapshot.derived["body"])
 

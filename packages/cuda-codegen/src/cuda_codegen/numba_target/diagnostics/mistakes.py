@@ -33,7 +33,7 @@ _SYNTAX = {
         "a kernel cannot assign to a global variable", "write the value to an array argument"
     ),
     "LOAD_BUILD_CLASS": Diagnosis("a kernel cannot define a class"),
-    "context manager|with.*context|BEFORE_WITH": Diagnosis("a kernel cannot have a `with` statement"),
+    "context.manager|with.*context|BEFORE_WITH": Diagnosis("a kernel cannot have a `with` statement"),
     r"\byield\b": Diagnosis(
         "kernels and device functions cannot yield", "write a loop, or return a generator expression"
     ),

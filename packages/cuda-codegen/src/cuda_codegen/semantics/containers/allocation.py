@@ -4,6 +4,7 @@ Numba's front end has no small arrays. There, what would make an array is refuse
 """
 
 import importlib
+import operator
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NoReturn, Protocol, cast
 
@@ -13,9 +14,10 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.language import atomic
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.compile_time.constants import CAST, element_named_by
+from cuda_codegen.semantics.compile_time.constants import CAST, element_for, element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple
 from cuda_codegen.semantics.elements import Element
+from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.registry import (
     BINDERS,
     BUILTINS,
@@ -23,6 +25,7 @@ from cuda_codegen.semantics.registry import (
     Attribute,
     Method,
     adaptation,
+    apply,
     builtin,
     keywords_in,
 )
@@ -115,8 +118,21 @@ def _numpy_function(code: Code, callee: Static, arguments: Tuple, keywords: Tupl
 
 @builtin(getattr, numba_has_it=True)
 def _method_of_ufunc(code: Code, ufunc: Static, name: Static) -> Static | None:
-    is_known = isinstance(ufunc.value, np.ufunc) and name.value in ("reduce", "accumulate", "outer")
+    is_known = isinstance(ufunc.value, np.ufunc) and name.value in ("reduce", "accumulate", "outer", "at")
     return Static(getattr(ufunc.value, str(name.value))) if is_known and has_small_arrays(code) else None
+
+
+@builtin(operator.getitem, numba_has_it=True)
+def _index_trick(code: Code, owner: Static, index: Datum) -> Datum | None:
+    """As in `np.r_[v, 1]`."""
+    if not (has_small_arrays(code) and type(owner.value).__module__.startswith("numpy.")):
+        return None
+    return small_arrays().call(code, owner.value, [owner, index], {})
+
+
+@builtin(Method(Num, "astype"), numba_has_it=True)
+def _number_as_type(code: Code, value: Num, dtype: Static) -> Datum:
+    return apply(code, CAST, Static(element_for(dtype)), value)
 
 
 @builtin(CAST, numba_has_it=True, first=True)

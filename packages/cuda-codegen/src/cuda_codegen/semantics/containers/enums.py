@@ -1,9 +1,11 @@
 """Members of enums whose values are numbers of one kind. A member is its value when the kernel runs."""
 
 import enum
+import functools
 import operator
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import as_index
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.compile_time.constants import constant, element_of
-from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, try_convert
+from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple, convert, try_convert
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import BOOL, COMPLEX128, FLOAT64, INT64, Number, number
-from cuda_codegen.semantics.registry import Attribute, adaptation, apply, builtin, try_apply
+from cuda_codegen.semantics.faults import fail_if
+from cuda_codegen.semantics.numbers import BOOL, COMPLEX128, FLOAT64, INT64, Num, Number, number
+from cuda_codegen.semantics.registry import CALL, Attribute, adaptation, apply, builtin, try_apply
 
 _SAFE_FOR_INTEGERS = (INT64, FLOAT64, COMPLEX128)
 _TAKE_INTEGERS = (int, float, bool, range)  # besides the operators
@@ -85,6 +88,25 @@ def _by_name(code: Code, owner: Static, name: Static) -> Datum | None:
     if not isinstance(owner.value, enum.EnumType) or name.value not in owner.value.__members__:
         return None
     return constant(owner.value[str(name.value)], code)
+
+
+@builtin(CALL, numba_has_it=True)
+def _by_value(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> Datum | None:
+    """As in `Material(kinds[i])`."""
+    if not isinstance(callee.value, enum.EnumType) or len(arguments.items) != 1 or keywords.items:
+        return None
+    (given,), kind = arguments.items, enum_kind(cast(type[enum.Enum], callee.value))
+    if issubclass(kind.cls, enum.Flag):
+        return None
+    value = given.value if isinstance(given, Member) else given
+    others = (cast(Num, apply(code, operator.ne, value, constant(each.value, code))) for each in kind.cls)
+    fail_if(
+        code,
+        functools.reduce(operator.and_, others).ir,
+        ValueError,
+        f"this is no value of {kind.cls.__name__}",
+    )
+    return Member(code, kind, convert(code, value, kind.value))
 
 
 @builtin(Attribute(Member, "value"), numba_has_it=True)

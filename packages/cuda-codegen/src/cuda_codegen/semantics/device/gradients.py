@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from cuda_codegen.ir.types import F64, I1
-from cuda_codegen.ir.values import Value
+from cuda_codegen.ir.types import F64, I1, I64
+from cuda_codegen.ir.values import Value, integer
 from cuda_codegen.language import gradients
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
@@ -80,15 +80,35 @@ def _along(code: Code, argument: Datum, slope: Datum) -> Iterator[tuple[Value, V
         )
 
 
+def _rows(code: Code, array: Array) -> Tuple:
+    return Tuple([array.at(code, [integer(I64, row)]) for row in range(_shape(code, array)[0])])
+
+
+def _array_with_slopes(code: Code, result: Array, arguments: Tuple, slopes: Array | Tuple) -> Array:
+    """The slopes have a row for each item. Or they have the one argument's shape, and go item by item."""
+    from cuda_codegen.semantics.small.storage import from_items, from_nested
+
+    shape, element = _shape(code, result), result.kind.element
+    match arguments.items, slopes:
+        case [Array() as only], Array() as same if _shape(code, only) == _shape(code, same) == shape:
+            triples = zip(*(_items(code, each) for each in (result, only, same)), strict=True)
+            items = [_with_slopes(code, item, Tuple([given]), slope) for item, given, slope in triples]
+            return from_items(code, shape, element, items)
+    rows = _rows(code, slopes) if isinstance(slopes, Array) else slopes
+    return from_nested(code, _with_slopes(code, _rows(code, result), arguments, rows), element)
+
+
 @builtin(gradients.with_slopes)
 def _with_slopes(code: Code, result: Datum, arguments: Tuple, slopes: Datum) -> Datum:
+    if isinstance(result, Array) and isinstance(slopes, Array | Tuple):
+        return _array_with_slopes(code, result, arguments, slopes)
     if isinstance(result, Tuple) and isinstance(slopes, Tuple) and len(result.items) == len(slopes.items):
         rows = zip(result.items, slopes.items, strict=True)
         return Tuple([_with_slopes(code, item, arguments, row) for item, row in rows], result.named)
     if not isinstance(result, Num | Half):
         raise Refusal(
             f"a function that returns {result.kind} cannot have a derivative that returns {slopes.kind}",
-            "return a real number, or a tuple of them with one row of slopes for each",
+            "return a real number, or a tuple or small array of them with one row of slopes for each",
         )
     if not _is_float(result):
         return result

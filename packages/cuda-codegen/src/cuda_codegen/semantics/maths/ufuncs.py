@@ -3,20 +3,21 @@
 small/elementwise.py has those that give a new array.
 """
 
+import operator
 from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.containers.allocation import has_small_arrays, small_arrays
+from cuda_codegen.semantics.containers.allocation import Keywords, has_small_arrays, small_arrays
 from cuda_codegen.semantics.containers.filling import fill_from
-from cuda_codegen.semantics.data import NONE, Datum, KindError, Tuple
+from cuda_codegen.semantics.data import NONE, Datum, KindError, Static, Tuple
 from cuda_codegen.semantics.maths.operator_ufuncs import IN_PLACE
 from cuda_codegen.semantics.maths.ufunc_formulas import FORMULAS
 from cuda_codegen.semantics.maths.ufunc_loops import Loop, find_loop
 from cuda_codegen.semantics.numbers import ComplexKind, Num
-from cuda_codegen.semantics.registry import BINDERS, builtin
+from cuda_codegen.semantics.registry import BINDERS, apply, builtin
 
 _MISFIT = "operands could not be broadcast to the shape of the output"
 
@@ -51,7 +52,19 @@ def _is_for_small_arrays(inputs: Sequence[Datum], outputs: Sequence[Datum]) -> b
     return is_small or any(isinstance(each, Tuple) for each in inputs)
 
 
+def _call_where(code: Code, ufunc: np.ufunc, arguments: Sequence[Datum], mask: Datum) -> Array:
+    """The output keeps its items where the mask is false."""
+    *inputs, out = arguments
+    if len(inputs) != ufunc.nin or not isinstance(out, Array) or not has_small_arrays(code):
+        raise KindError(f"np.{ufunc.__name__} needs one array as out= beside where=")
+    results = small_arrays().apply_ufunc(code, ufunc, inputs, ())
+    apply(code, operator.setitem, out, Static(...), apply(code, np.where, mask, results, out))
+    return out
+
+
 def _call(code: Code, ufunc: np.ufunc, arguments: Sequence[Datum]) -> Datum:
+    if arguments and isinstance(last := arguments[-1], Keywords):
+        return _call_where(code, ufunc, arguments[:-1], last.given["where"])
     name = f"np.{ufunc.__name__}"
     inputs = arguments[: ufunc.nin]
     results = arguments[ufunc.nin :]
@@ -98,10 +111,11 @@ def check_keywords(ufunc: np.ufunc, input_count: int, keywords: Collection[str])
 def _by_position(ufunc: Hashable, inputs: Sequence[Datum], keywords: Mapping[str, Datum]) -> list[Datum]:
     """`out=` is an array, a tuple of them or None."""
     assert isinstance(ufunc, np.ufunc)
-    check_keywords(ufunc, len(inputs), keywords)
-    out = keywords["out"]
+    check_keywords(ufunc, len(inputs), keywords.keys() - {"where"})
+    out = keywords.get("out", NONE)
     outputs = out.items if isinstance(out, Tuple) else [out]
-    return [*inputs, *(output for output in outputs if output.kind != NONE)]
+    masks = [Keywords({"where": keywords["where"]})] if "where" in keywords else []
+    return [*inputs, *(output for output in outputs if output.kind != NONE), *masks]
 
 
 BINDERS[np.ufunc] = _by_position

@@ -14,11 +14,12 @@ from cuda_codegen.semantics.compile_time.sizes import required_integer
 from cuda_codegen.semantics.containers.filling import reader
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert, zero_of
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import FLOAT64, INT64, Num, number, where
+from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, INT64, Num, number, where, written
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.sequences import choose
 from cuda_codegen.semantics.small import arguments, dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
+from cuda_codegen.semantics.small.elementwise import operate
 from cuda_codegen.semantics.small.shapes import Shape
 from cuda_codegen.semantics.small.storage import Positions
 from cuda_codegen.semantics.small.views import diagonal, items_in_a_row, with_new_axes
@@ -209,16 +210,34 @@ def _arange(code: Code, start: Datum, stop: Datum = NONE, step: Datum = NONE, dt
     )
 
 
+def _between_arrays(code: Code, start: Datum, stop: Datum, shares: Array, dtype: Datum) -> Array:
+    ends = [storage.as_array(code, each) for each in (start, stop)]
+    element = dtypes.inexact(dtypes.common([end.kind.element for end in ends]))
+    ndim = max(end.kind.ndim for end in ends)
+    shares = with_new_axes(code, storage.as_array(code, shares, element), range(1, ndim + 1))
+    rest = operate(code, np.subtract, storage.scalar(code, 1, element), shares)
+    terms = operate(code, np.multiply, rest, ends[0]), operate(code, np.multiply, shares, ends[1])
+    if is_given(dtype) and dtypes.is_whole(element := arguments.dtype(dtype, element)):
+        raise Refusal("np.linspace between arrays gives only floats in a kernel", "round the result yourself")
+    return storage.as_array(code, operate(code, np.add, *terms), element)
+
+
 @defines(np.linspace, takes_numbers=True)
 def _linspace(
     code: Code, start: Datum, stop: Datum, num: Datum = NONE, endpoint: Datum = NONE, *, dtype: Datum = NONE
 ) -> Array:
     count = arguments.integer(code, num, "num", 50)
     has_end = arguments.integer(code, endpoint, "endpoint", 1)
+    if isinstance(start, Array | Tuple) or isinstance(stop, Array | Tuple):
+        return _between_arrays(
+            code, start, stop, _linspace(code, written(code, 0), written(code, 1), num, endpoint), dtype
+        )
     first, last = convert(code, start, FLOAT64), convert(code, stop, FLOAT64)
     assert isinstance(first, Num) and isinstance(last, Num)
     steps = count - 1 if has_end else count
-    step, element = (last - first) / max(steps, 1), arguments.dtype(dtype, FLOAT64)
+    step = (last - first) / max(steps, 1)
+    typed = {end.kind for end in (start, stop) if not (isinstance(end, Num) and end.is_written)}
+    element = arguments.dtype(dtype, FLOAT32 if code.numpy_rules and typed == {FLOAT32} else FLOAT64)
 
     def item_at(at: Positions) -> Datum:
         position = Num(code, at[0])

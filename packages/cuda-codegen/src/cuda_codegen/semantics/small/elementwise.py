@@ -185,22 +185,13 @@ def _isclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = N
     return mapped(code, operands, [BOOL], lambda items: [_is_close(code, *items)])[0]
 
 
-def _has_small_operand(*given: Datum) -> bool:
-    """Otherwise the call is left to Numba, which takes arrays of any size."""
-    return any(isinstance(each, Tuple) or (isinstance(each, Array) and each.kind.is_small) for each in given)
-
-
 @defines(np.allclose)
-def _allclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = NONE) -> Datum | None:
-    if not _has_small_operand(a, b):
-        return None
+def _allclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = NONE) -> Datum:
     return apply(code, Method(Array, "all"), storage.as_array(code, _isclose(code, a, b, rtol, atol)))
 
 
 @defines(np.array_equal)
-def _array_equal(code: Code, a1: Array, a2: Array) -> Datum | None:
-    if not _has_small_operand(a1, a2):
-        return None
+def _array_equal(code: Code, a1: Array, a2: Array) -> Datum:
     if storage.shape_of(code, a1) != storage.shape_of(code, a2):
         return zero_of(code, BOOL)
     return apply(code, Method(Array, "all"), storage.as_array(code, operate(code, np.equal, a1, a2)))

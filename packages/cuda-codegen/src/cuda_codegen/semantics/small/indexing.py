@@ -11,7 +11,7 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.containers.filling import reader
 from cuda_codegen.semantics.containers.slices import ELLIPSIS, index_items, view_of
-from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, Tuple
 from cuda_codegen.semantics.numbers import BOOL, Integer
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.small import arguments, shapes, storage
@@ -132,6 +132,20 @@ def _setitem(code: Code, array: Datum, index: Datum, value: Datum) -> Datum | No
     if not assign(code, spread, value):
         return None
     selection.each(spread, lambda view, part: storage.copy_into(code, view, part))
+    return NONE
+
+
+@defines(np.ufunc.at)
+def _at(code: Code, ufunc: Static, a: Array, indices: Datum, b: Datum) -> Datum:
+    """A position that is named twice is updated twice. This is not atomic."""
+    items = _items(code, indices) or index_items(indices)
+    if _has_mask(items):
+        raise Refusal(*_MASK)
+    a.require_writable()
+    selection, operand = _Selection(code, a, items), storage.as_operand(code, b)
+    spread = storage.new(code, selection.shape(), storage.element_of(operand))
+    assign(code, spread, operand)
+    selection.each(spread, lambda view, part: apply(code, ufunc.value, view, part, view))
     return NONE
 
 

@@ -13,6 +13,7 @@ from cuda_codegen.semantics.numbers import BOOL, Num, written
 from cuda_codegen.semantics.operators import divide_integers
 from cuda_codegen.semantics.small import arguments, dtypes, shapes, storage
 from cuda_codegen.semantics.small.arguments import FIRST_AXIS, defines, is_given
+from cuda_codegen.semantics.small.by_numpy import moved
 from cuda_codegen.semantics.small.elementwise import operate
 from cuda_codegen.semantics.small.storage import Positions
 from cuda_codegen.semantics.small.views import flattened, items_in_a_row, sliced, with_new_axes
@@ -103,6 +104,8 @@ def _tile(code: Code, A: Array, reps: Datum) -> Array:
 
 @defines(np.repeat, "repeat", takes_numbers=True)
 def _repeat(code: Code, a: Array, repeats: Datum, axis: Datum = NONE) -> Array:
+    if isinstance(repeats, Tuple):
+        return moved(code, np.repeat, ["a"], {"a": a, "repeats": repeats, "axis": axis})
     source = storage.fixed(code, a if is_given(axis) else items_in_a_row(code, a))
     along = arguments.axis(code, axis, source.kind.ndim)
     count = arguments.integer(code, repeats, "repeats")
@@ -115,6 +118,13 @@ def _repeat(code: Code, a: Array, repeats: Datum, axis: Datum = NONE) -> Array:
 
 @defines(np.roll)
 def _roll(code: Code, a: Array, shift: Datum, axis: Datum = NONE) -> Array:
+    if isinstance(axis, Tuple):
+        shifts = shift.items if isinstance(shift, Tuple) else [shift] * len(axis.items)
+        if len(shifts) != len(axis.items):
+            raise Refusal("np.roll needs one shift, or one for each axis")
+        for pair in zip(shifts, axis.items, strict=True):
+            a = _roll(code, a, *pair)
+        return a
     source = storage.fixed(code, a) if is_given(axis) else flattened(code, a)
     along, shape = arguments.axis(code, axis, source.kind.ndim), storage.shape_of(code, source)
     distance = shift if isinstance(shift, Num) else shift.as_index()

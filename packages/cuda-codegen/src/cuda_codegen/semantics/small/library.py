@@ -10,6 +10,9 @@ from cuda_codegen.semantics.data import Datum, Static, Tuple
 from cuda_codegen.semantics.registry import bind_definition
 from cuda_codegen.semantics.small import (  # noqa: F401
     atomics,
+    by_numpy,
+    composed_algebra,
+    composed_arrays,
     contractions,
     creation,
     indexing,

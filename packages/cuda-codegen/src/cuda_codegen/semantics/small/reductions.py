@@ -68,12 +68,52 @@ def _define_plain(name: str, *functions: Hashable) -> None:
         return along(code, a, axis, keepdims, functools.partial(whole, code, name))
 
 
-def _define_total(name: str) -> None:
+def _masked(code: Code, a: Array, mask: Datum, others: Datum) -> Array:
+    """With `others` in place of the items that `where=` leaves out."""
+    filler = storage.converted(code, others, a.kind.element)
+    return storage.as_array(code, apply(code, np.where, mask, a, filler)) if is_given(mask) else a
+
+
+def _define_extreme(name: str, ufunc: np.ufunc) -> None:
+    @defines(name, getattr(np, name), getattr(np, f"a{name}"))
+    def extreme(
+        code: Code,
+        a: Array,
+        axis: Datum = NONE,
+        *,
+        keepdims: Datum = NONE,
+        initial: Datum = NONE,
+        where: Datum = NONE,
+    ) -> Datum:
+        reduce = functools.partial(whole, code, name)
+        if not is_given(initial):
+            if is_given(where):
+                raise Refusal(f"{name}() needs `initial` beside `where`")
+            return along(code, a, axis, keepdims, reduce)
+        found = along(code, _masked(code, a, where, initial), axis, keepdims, reduce)
+        return operate(code, ufunc, found, storage.converted(code, initial, a.kind.element))
+
+
+def _define_total(name: str, identity: int) -> None:
     @defines(name, getattr(np, name))
     def total(
-        code: Code, a: Array, axis: Datum = NONE, dtype: Datum = NONE, *, keepdims: Datum = NONE
+        code: Code,
+        a: Array,
+        axis: Datum = NONE,
+        dtype: Datum = NONE,
+        *,
+        keepdims: Datum = NONE,
+        where: Datum = NONE,
     ) -> Datum:
-        return along(code, a, axis, keepdims, functools.partial(_in_dtype, code, name, dtype))
+        reduce = functools.partial(_in_dtype, code, name, dtype)
+        if not is_given(where):
+            return along(code, a, axis, keepdims, reduce)
+        found = along(code, _masked(code, a, where, written(code, identity)), axis, keepdims, reduce)
+        if name != "mean":
+            return found
+        ones = storage.as_array(code, apply(code, np.ones_like, a))
+        share = along(code, _masked(code, ones, where, written(code, 0)), axis, keepdims, reduce)
+        return operate(code, np.divide, found, share)
 
 
 def _define_spread(name: str) -> None:
@@ -100,12 +140,12 @@ def _define_spread(name: str) -> None:
         return along(code, a, axis, keepdims, reduce)
 
 
-_define_plain("min", np.min, np.amin)
-_define_plain("max", np.max, np.amax)
+_define_extreme("min", np.minimum)
+_define_extreme("max", np.maximum)
 for _name in ("argmin", "argmax", "any", "all"):
     _define_plain(_name, getattr(np, _name))
-for _name in ("sum", "prod", "mean"):
-    _define_total(_name)
+for _name, _identity in (("sum", 0), ("prod", 1), ("mean", 0)):
+    _define_total(_name, _identity)
 for _name in ("var", "std"):
     _define_spread(_name)
 

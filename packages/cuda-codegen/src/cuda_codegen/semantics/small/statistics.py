@@ -10,7 +10,7 @@ import numpy as np
 from cuda_codegen.ir.types import F64, I64
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
+from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert
 from cuda_codegen.semantics.device.gradients import differentiating
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, ComplexKind, Num, number, where
@@ -25,15 +25,22 @@ from cuda_codegen.semantics.small.sorting import goes_before, sort_lane
 from cuda_codegen.semantics.small.views import flattened, swapped, with_new_axes
 
 
+def _as_rows(code: Code, samples: Array, rowvar: Datum) -> Array:
+    """One for each variable."""
+    if samples.kind.ndim not in (1, 2):
+        raise Refusal(f"np.cov takes an array of 1 or 2 dimensions, not {samples.kind.ndim}")
+    rows = storage.as_array(code, samples, dtypes.common([samples.kind.element, FLOAT64]))
+    if samples.kind.ndim == 1:
+        return with_new_axes(code, rows, [0])
+    return rows if arguments.integer(code, rowvar, "rowvar", 1) else swapped(code, rows, 0, 1)
+
+
 @defines(np.cov)
-def _cov(code: Code, m: Array, *, rowvar: Datum = NONE, bias: Datum = NONE, ddof: Datum = NONE) -> Datum:
-    if m.kind.ndim not in (1, 2):
-        raise Refusal(f"np.cov takes an array of 1 or 2 dimensions, not {m.kind.ndim}")
-    rows = storage.copy_of(code, m, dtypes.common([m.kind.element, FLOAT64]))
-    if m.kind.ndim == 1:
-        rows = with_new_axes(code, rows, [0])
-    elif not arguments.integer(code, rowvar, "rowvar", 1):
-        rows = swapped(code, rows, 0, 1)
+def _cov(
+    code: Code, m: Array, y: Datum = NONE, rowvar: Datum = NONE, bias: Datum = NONE, ddof: Datum = NONE
+) -> Datum:
+    given = [_as_rows(code, storage.as_array(code, each), rowvar) for each in (m, y) if is_given(each)]
+    rows = storage.as_array(code, apply(code, np.concatenate, Tuple(given)))
     variables, count = storage.shape_of(code, rows)
     lost = arguments.integer(code, ddof, "ddof", 0 if arguments.integer(code, bias, "bias") else 1)
     one = number(code, INT64, 1)
@@ -68,10 +75,12 @@ def _quantile_of(code: Code, fraction: Num, array: Array) -> Datum:
 def _define_quantile(function: Hashable, whole_range: int) -> None:
     @defines(function)
     def quantile(code: Code, a: Array, q: Datum, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
+        if isinstance(q, Tuple | Array):
+            each = q.items if isinstance(q, Tuple) else storage.items_of(code, q)
+            found = [quantile(code, a, one, axis, keepdims=keepdims) for one in each]
+            return storage.from_nested(code, Tuple(found))
         if not isinstance(q, Num):
-            raise Refusal(
-                f"`q` must be one number in a kernel, not {q.kind}", "ask for each quantile in turn"
-            )
+            raise Refusal(f"`q` must be numbers, not {q.kind}")
         fraction = q.to(F64) / whole_range
         is_outside = ~((fraction >= 0) & (fraction <= 1))
         fail_if(code, is_outside.ir, ValueError, f"`q` must be in the range [0, {whole_range}]")
@@ -83,7 +92,7 @@ _define_quantile(np.percentile, 100)
 
 
 def insertion_point(table: np.ndarray, value: float, is_right: bool) -> int:
-    """In the kernel language, as is the next."""
+    """In the kernel language, as are the next two."""
     low, high = 0, len(table)
     while low < high:
         middle = (low + high) >> 1
@@ -93,6 +102,12 @@ def insertion_point(table: np.ndarray, value: float, is_right: bool) -> int:
         else:
             high = middle
     return low
+
+
+def bin_of(edges: np.ndarray, value: float, has_right_edge: bool) -> int:
+    if len(edges) and edges[-1] < edges[0]:
+        return len(edges) - insertion_point(edges[::-1], value, not has_right_edge)
+    return insertion_point(edges, value, not has_right_edge)
 
 
 def interpolated(x: float, places: np.ndarray, heights: np.ndarray) -> float:
@@ -123,6 +138,16 @@ def _searchsorted(code: Code, a: Array, v: Datum, side: Datum = NONE) -> Datum |
         raise Refusal(f"`side` must be 'left' or 'right', not {side.kind}")
     is_right = number(code, BOOL, name == "right")
     return mapped(code, [values], [INT64], lambda items: [code.run(insertion_point, a, *items, is_right)])[0]
+
+
+@defines(np.digitize)
+def _digitize(code: Code, x: Datum, bins: Array, right: Datum = NONE) -> Datum | None:
+    values = storage.as_operand(code, x)
+    if not (bins.kind.is_small or isinstance(values, Array) or code.numpy_rules):  # Numba has this one
+        return None
+    _require_tables("digitize", bins)
+    is_right = number(code, BOOL, bool(arguments.integer(code, right, "right")))
+    return mapped(code, [values], [INT64], lambda items: [code.run(bin_of, bins, *items, is_right)])[0]
 
 
 @defines(np.interp)

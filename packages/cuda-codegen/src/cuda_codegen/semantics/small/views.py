@@ -146,6 +146,8 @@ def _ravel(code: Code, a: Array, order: Datum = NONE) -> Array:
 
 @defines("flatten")
 def _flatten(code: Code, a: Array, order: Datum = NONE) -> Array:
+    if arguments.text(order) in ("F", "f"):
+        return flattened(code, transposed(code, a, range(a.kind.ndim)[::-1]))
     arguments.require_c_order(order)
     return flattened(code, a)
 
@@ -205,7 +207,18 @@ def _swapaxes(code: Code, a: Array, axis1: Datum, axis2: Datum) -> Array:
     return swapped(code, a, arguments.integer(code, axis1, "axis1"), arguments.integer(code, axis2, "axis2"))
 
 
-@defines(np.matrix_transpose, Attribute(Array, "mT"))
+@defines(np.moveaxis)
+def _moveaxis(code: Code, a: Array, source: Datum, destination: Datum) -> Array:
+    moved, places = (arguments.axes(code, each, a.kind.ndim) for each in (source, destination))
+    if len(moved) != len(places):
+        raise Refusal("np.moveaxis needs as many destinations as sources")
+    order = [axis for axis in range(a.kind.ndim) if axis not in moved]
+    for place, axis in sorted(zip(places, moved, strict=True)):
+        order.insert(place, axis)
+    return transposed(code, a, order)
+
+
+@defines(np.matrix_transpose, np.linalg.matrix_transpose, Attribute(Array, "mT"))
 def _matrix_transpose(code: Code, x: Array) -> Array:
     return swapped(code, x, -2, -1)
 

@@ -5,7 +5,6 @@ So a plain function is known by its code and by what it reads now, and not by it
 """
 
 import contextlib
-import dataclasses
 import dis
 import functools
 import inspect
@@ -17,7 +16,14 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from cuda_codegen import Source, source_of
-from cuda_codegen.embedding import is_library
+from cuda_codegen.embedding import (
+    SPECIAL_NAMES,
+    is_library,
+    is_users_class,
+    is_users_object,
+    prepared_call,
+    struct_fields,
+)
 from cuda_codegen.language.groups import as_dtype
 from cuda_jit.kernel import CUDADispatcher, jit
 
@@ -25,6 +31,7 @@ Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
 MOST_KEPT = 256  # plain functions
 _MOST_KEPT_WITH_ARRAYS = 4  # of those that capture device arrays, which their kernels keep alive
+_COMPUTED = property, functools.cached_property, types.FunctionType, staticmethod, classmethod
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -55,7 +62,13 @@ class _Meaning:
         self.function = function
         self.holds_device_arrays = False
         self._seen: dict[int, object] = {}  # it keeps them alive, so that no other gets their identity
-        self._key = self._of(function, function.__code__)
+        self._attributes: set[str] = set()  # that any of the code reads, of whatever object
+        self._asked: set[int] = set()  # how many of those were known as each object was read
+        self._key = self._of_function(function)
+        while self._asked - {len(self._attributes)}:
+            self._seen.clear()
+            self._asked.clear()
+            self._key = self._of_function(function)
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -63,7 +76,23 @@ class _Meaning:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Meaning) and other._key == self._key
 
-    def _of(self, value: object, reader: types.CodeType) -> tuple[object, ...]:
+    def _of_function(self, function: types.FunctionType) -> tuple[object, ...]:
+        self._attributes.update(_names_read(function.__code__, "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"))
+        return function.__code__, *map(self._of, _captured_by(function))
+
+    def _members(self, owner: object) -> list[object]:
+        """Of a module, a class or an object of the user's."""
+        self._asked.add(len(self._attributes))
+        if isinstance(owner, types.ModuleType):
+            return [vars(owner).get(name) for name in sorted(self._attributes)]
+        if isinstance(owner, type):
+            names = sorted(vars(owner).keys() & (self._attributes | SPECIAL_NAMES))
+            return [id(owner), *owner.__bases__, *(vars(owner)[name] for name in names)]
+        names = struct_fields(owner) or sorted(self._attributes)
+        stored = (name for name in names if not isinstance(getattr(type(owner), name, None), _COMPUTED))
+        return [type(owner), *(getattr(owner, name, None) for name in stored)]
+
+    def _of(self, value: object) -> tuple[object, ...]:
         if isinstance(value, np.ndarray | np.generic) and not hasattr(value, "__cuda_array_interface__"):
             return value.dtype, value.shape, value.tobytes()
         if value is None or isinstance(value, int | float | complex | str):
@@ -72,23 +101,29 @@ class _Meaning:
             return ("again", list(self._seen).index(id(value)))
         self._seen[id(value)] = value
         if isinstance(value, types.FunctionType) and not is_library(value.__module__):
-            return value.__code__, *(self._of(each, value.__code__) for each in _captured_by(value))
-        if (parts := _parts_of(value, reader)) is not None:
-            return type(value), *(self._of(part, reader) for part in parts)
+            return self._of_function(value)
+        if (parts := self._members(value) if _has_members(value) else _parts_of(value)) is not None:
+            return type(value), *map(self._of, parts)
         self.holds_device_arrays |= hasattr(type(value), "__dlpack__")
         return (id(value),)
 
 
-def _parts_of(value: object, reader: types.CodeType) -> list[object] | None:
+def _has_members(value: object) -> bool:
+    if isinstance(value, types.ModuleType):
+        return not is_library(value.__name__)
+    return is_users_class(value) if isinstance(value, type) else is_users_object(value)
+
+
+def _parts_of(value: object) -> list[object] | None:
     """What compiled code can read of a container. None for any other value."""
-    if isinstance(value, tuple | list):
-        return list(value)
+    if isinstance(value := prepared_call(value) or value, tuple | list | set):
+        return [type(value), *value]
     if isinstance(value, dict):
         return [*value, *value.values()]
-    if isinstance(value, types.ModuleType) and not is_library(value.__name__):
-        return list(map(vars(value).get, _names_read(reader, "LOAD_ATTR", "LOAD_METHOD")))
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
     return None
 
 
@@ -102,6 +137,13 @@ _compiled = functools.lru_cache(MOST_KEPT)(_compile)
 _compiled_with_arrays = functools.lru_cache(_MOST_KEPT_WITH_ARRAYS)(_compile)
 
 
+def _calling(given: Function) -> Function:
+    def call(*arguments: object) -> object:
+        return given(*arguments)
+
+    return call
+
+
 def device_function(name: str, given: Function) -> Function:
     """What kernels call for the argument `name`. Functions of one meaning give the same object."""
     if given is operator.add or given is np.add:
@@ -109,8 +151,9 @@ def device_function(name: str, given: Function) -> Function:
     source = source_of(given)
     if not (source or callable(given)):
         raise TypeError(f"{name} must be a function, not {given!r}")
-    if not source and isinstance(given, types.FunctionType) and not is_library(given.__module__):
-        meaning = _Meaning(given)
+    is_object = not source and (prepared_call(given) or is_users_object(given))
+    if is_object or (isinstance(given, types.FunctionType) and not is_library(given.__module__)):
+        meaning = _Meaning(cast(types.FunctionType, _calling(given) if is_object else given))
         source = _compiled_with_arrays(meaning) if meaning.holds_device_arrays else _compiled(meaning)
     return cast(Function, source or given)
 
