@@ -63,3 +63,10 @@ def test_an_item_that_elimination_cancels(check):
 def test_interpolating_at_a_point_of_the_table(gradient_of):
     program = of_each(lambda x: np.interp(x, [-1, 0, 1], [2, 5, 8]))
     assert gradient_of(program, np.array([0.0, 0.5])) == pytest.approx([3, 3])
+
+
+def test_complex_matrices(check, rng):
+    def inverse(parts):
+        return np.linalg.inv(parts[0] + 1j * parts[1]).imag
+
+    check(of_each(inverse), (2, 2, 2), rng.normal(size=(2, 2, 2, 2)))

@@ -261,3 +261,15 @@ def test_assignments_between_arrays_that_may_overlap(check, rng):
         copy[1, 2](out, x)
 
     check(program, (2, 4), rng.normal(size=(2, 4)) / 2 + 0.5)
+
+
+def test_a_row_or_a_captured_array(check, rng):
+    wall = rng.normal(size=3)
+
+    @cuda.jit
+    def flux(out, x):
+        i = cuda.grid(1)
+        neighbour = x[i - 1] if i else wall
+        out[i] = neighbour @ x[i]
+
+    check(flux[1, 4], 4, rng.normal(size=(4, 3)))

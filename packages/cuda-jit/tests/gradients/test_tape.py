@@ -255,3 +255,9 @@ def test_adjoints_come_from_the_disk_cache(run_script, tmp_path):
         line for line in second.splitlines() if "miss" in line
     )
     assert second.endswith("[12.  0.  0.]")
+
+
+def test_a_loss_can_be_printed():
+    with cuda.Tape():
+        loss = cuda.full(2, 0.75).sum()
+    assert (f"{loss:.2f}", loss.item()) == ("1.50", 1.5)

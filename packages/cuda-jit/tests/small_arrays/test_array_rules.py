@@ -95,6 +95,8 @@ MISTAKES = {
     "out[0] = m.sum(1, out=v)[0]": ("unexpected keyword argument 'out'", "keepdims"),
     "out[0] = np.zeros(3, 'no')[0]": ("Invalid NumPy dtype", "np.float32"),
     "out[0] = np.add(v, v * 2, subok=True)[0]": ("takes no keyword but out=", None),
+    "out[0] = np.indices((999, 999, 999))[0, 0, 0, 0]": ("at most 1024 items", "loop"),
+    "print(f'{v}')": ("kernels can print numbers", ".copy()"),
     "cuda.atomic.add(v, 0, v * 2)": ("needs a row or a slice", "leave out"),
     "out[0] = m.sum(axis=2)[0]": ("axis 2 is out of bounds", None),
     "out[0] = np.linalg.det(np.outer(v, m))": ("square matrix, not an array of shape (3, 4)", None),

@@ -93,6 +93,8 @@ def _of_call(error: Undefined, key: Hashable) -> tuple[str, str]:
     given += [f"{keyword}={each.kind.shown}" for keyword, each in error.keywords.items()]
     has_generator = any(isinstance(each, Tuple) and each.named is Generator for each in arguments)
     fix = "make the generator a list, with square brackets" if has_generator else ""
+    if not fix and home.startswith("numpy") and any(isinstance(each.kind, ArrayKind) for each in arguments):
+        fix = "write a loop over the elements, or use the functions that the manual lists for small arrays"
     return f"a kernel cannot call `{name}` with {' and '.join(given) or 'no arguments'}", fix
 
 

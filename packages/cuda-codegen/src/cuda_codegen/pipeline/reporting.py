@@ -64,6 +64,8 @@ def _stopped_at_what_ours_has(reason: Reason, numbas: Exception) -> bool:
         return True
     if isinstance(reason.error, NoSource) and "needs to allocate memory" in str(numbas):
         return True
+    if str(numbas).startswith("Cannot bind") and "does not fit" in reason:
+        return True
     if not theirs:  # it could not even take the arguments
         return bool(ours) and isinstance(numbas, services.numba_target.error_class())
     stop = theirs[0][:2]

@@ -231,6 +231,15 @@ class DeviceNDArray(Arithmetic):
             raise TypeError(f"Only an array with no axes is a number, and this has the shape {self.shape}")
         return float(self.copy_to_host())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec and not self.ndim else super().__format__(spec)
+
+    def item(self) -> object:
+        """The only item, as Python's own number."""
+        if self.size != 1:
+            raise ValueError(f"Only an array of one item has an item(), and this has the shape {self.shape}")
+        return self.copy_to_host().item()
+
     def __contains__(self, value: object) -> bool:
         view = self._conversions.device_view(value)
         return (value if view is None else view.copy_to_host()) in self.copy_to_host()

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 
 from cuda_codegen.ir.types import I32, I64
+from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Refusal, try_convert
 from cuda_codegen.semantics.device.memory import constant_bytes
 from cuda_codegen.semantics.integers.refined import exact_of, is_any_integer
 from cuda_codegen.semantics.narrow_floats.halves import Half
 from cuda_codegen.semantics.numbers import FLOAT64, Num, where
-from cuda_codegen.semantics.printing import Piece, pieces_of
+from cuda_codegen.semantics.printing import Piece, pieces_of, refusal
 
 _SPECIFICATION = re.compile(
     r"(?: ?(?P<align>[<>]))?(?P<sign>[-+ ])?(?P<prefix>#)?(?P<zero>0)?"
@@ -76,6 +77,8 @@ def _real(value: Num, spec: re.Match[str]) -> Iterator[Piece]:
 
 
 def formatted(code: Code, datum: Datum, text: str) -> Iterator[Piece]:
+    if isinstance(datum, Array) and not datum.kind.is_small:
+        raise Refusal(refusal(datum.kind), "print its `.copy()`, which is a small array")
     if not text:
         return pieces_of(code, datum)
     spec = _SPECIFICATION.fullmatch(text)

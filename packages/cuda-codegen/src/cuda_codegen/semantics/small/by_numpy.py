@@ -44,10 +44,31 @@ def _python_value(code: Code, given: Datum, name: str) -> object:
     return bool(value) if given.bits == 1 else value
 
 
+def _padded_shape(array: _Numbers, pad_width: _Numbers, **others: object) -> _Numbers:
+    widths: _Numbers = np.broadcast_to(pad_width, (array.ndim, 2)).sum(axis=1)
+    return widths + array.shape
+
+
+def _grid_shape(index: slice | tuple[slice, ...]) -> list[int]:
+    axes = index if isinstance(index, tuple) else (index,)
+    return [len(np.mgrid[axis]) for axis in axes]
+
+
+# Small arguments can ask these for more than the host's memory, so the shape is found first.
+_SHAPES: dict[str, _Function] = {
+    "indices": lambda dimensions, *others, **named: dimensions,
+    "resize": lambda a, new_shape: new_shape,
+    "pad": _padded_shape,
+    "mgrid": _grid_shape,
+}
+
+
 def _run(name: str, function: _Function, given: Sequence[object], named: dict[str, object]) -> object:
     try:
+        if name in _SHAPES:
+            storage.require_within_limit(tuple(np.array(_SHAPES[name](*given, **named), ndmin=1).tolist()))
         return function(*given, **named)
-    except (TypeError, ValueError, IndexError, MemoryError) as error:
+    except (TypeError, ValueError, IndexError) as error:
         raise Refusal(f"{name}(): {error}") from None
 
 

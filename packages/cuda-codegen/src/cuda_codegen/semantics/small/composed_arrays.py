@@ -41,6 +41,7 @@ def _unravel_index(indices: int, shape: Sequence[int]) -> tuple[int, ...]:
     for extent in shape[::-1]:
         positions.append(indices % extent)
         indices = indices // extent
+    require(np.all(indices == 0), "np.unravel_index is given an index outside the shape")
     return tuple(positions[::-1])
 
 
@@ -77,6 +78,8 @@ def _fromfunction(function: Callable[..., Array], shape: Sequence[int], *, dtype
 def _select(
     condlist: Sequence[Array], choicelist: Sequence[Array], default: ArrayLike | None = None
 ) -> Array:
+    if len(condlist) != len(choicelist):
+        refuse("np.select needs one choice for each condition")
     found = np.zeros_like(choicelist[0]) if default is None else default
     for position in [*range(len(condlist))][::-1]:
         found = np.where(condlist[position], choicelist[position], found)
@@ -124,12 +127,18 @@ def _bincount(x: AnySize, weights: Array | None = None, minlength: Constant | No
     return counts
 
 
-@composes(np.histogram)
-def _histogram(a: AnySize, bins: Constant = 10, range: Sequence[float] | None = None) -> tuple[Array, Array]:
-    low, high = (a.min(), a.max()) if range is None else range
+def _even_edges(a: Array, count: int, ends: Sequence[float] | None) -> Array:
+    low, high = (a.min(), a.max()) if ends is None else ends
     margin = 0.5 if low == high else 0.0
-    edges = np.linspace(low - margin, high + margin, bins + 1).astype(as_floats(np.zeros(1, a.dtype)).dtype)
-    counts = np.zeros(bins, np.int64)
+    return np.linspace(low - margin, high + margin, count + 1).astype(as_floats(np.zeros(1, a.dtype)).dtype)
+
+
+@composes(np.histogram)
+def _histogram(
+    a: AnySize, bins: Constant | Fixed = 10, range: Sequence[float] | None = None
+) -> tuple[Array, Array]:
+    edges = _even_edges(a, bins, range) if isinstance(bins, int) else bins
+    counts = np.zeros(len(edges) - 1, np.int64)
     for item in a.flat:
         if edges[0] <= item <= edges[-1]:
             counts[np.count_nonzero(edges[1:-1] <= item)] += 1

@@ -27,6 +27,8 @@ def _prepared(code: Code, parameter: inspect.Parameter, given: Datum) -> Datum:
     wanted = parameter.annotation
     if not is_given(given):
         return given
+    if wanted == Constant | Fixed:
+        wanted = Constant if isinstance(given, Num) else Fixed
     if wanted in (Fixed, Fixed | None):
         return storage.fixed(code, storage.as_array(code, given))
     if wanted in (Constant, Constant | None):

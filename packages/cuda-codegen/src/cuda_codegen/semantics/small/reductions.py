@@ -63,7 +63,7 @@ def _in_dtype(code: Code, name: str, dtype: Datum, array: Array) -> Datum:
 
 
 def _define_plain(name: str, *functions: Hashable) -> None:
-    @defines(name, *functions)
+    @defines(name, *functions, takes_numbers=True)
     def reduction(code: Code, a: Array, axis: Datum = NONE, *, keepdims: Datum = NONE) -> Datum:
         return along(code, a, axis, keepdims, functools.partial(whole, code, name))
 

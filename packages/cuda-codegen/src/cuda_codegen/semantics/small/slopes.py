@@ -36,7 +36,8 @@ def _follow(array: Matrix, change: Matrix) -> None:
 
 
 def follow_eigenvectors(a: Matrix, values: Matrix, vectors: Matrix, epsilon: float) -> None:
-    change = vectors.conj().T @ (np.tril(a) + np.tril(a, -1).conj().T) @ vectors
+    below = np.tril(a, -1)
+    change = vectors.conj().T @ (below + np.diag(np.diag(a).real) + below.conj().T) @ vectors
     _set_apart(values, epsilon)
     least = values.dtype.type(_NOISE) * epsilon * np.abs(values).max()
     turn = np.zeros_like(change)

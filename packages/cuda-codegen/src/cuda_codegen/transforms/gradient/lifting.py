@@ -5,13 +5,14 @@
 Every access becomes a `load` or a `store` of one number.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.nesting import Nesting
-from cuda_codegen.ir.ops import Access, Block, Call, Construct, Exit, Member, Op, Slot
+from cuda_codegen.ir.ops import Access, Block, Call, Construct, Exit, Member, Op, Phi, Slot
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I1, I32, I64, PTR, Int, Struct, Type, View, aligned, alignment_of, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, Value, integer, undefined, zero
@@ -81,6 +82,24 @@ class _Lifter:
             return zero(whole.type.members[index])
         return self.writer.member(self._value(whole), index)
 
+    def _variables(self, op: Op) -> list[Hashable]:
+        """Those that hold what a phi or a select gives."""
+        if not isinstance(op.type, Struct):
+            return [op]
+        self._apart.add(op)
+        return [(op, index) for index in range(len(op.type.members))]
+
+    def _parts(self, value: Value) -> list[Value]:
+        """One for each such variable."""
+        if not isinstance(value.type, Struct):
+            return [self._value(value)]
+        return [self._member(value, index) for index in range(len(value.type.members))]
+
+    def _arriving(self, phis: Sequence[Phi], block: Block) -> dict[Hashable, Value]:
+        """What the variables of these phis get from a block."""
+        pairs = (zip(self._variables(phi), self._parts(phi.value_from(block)), strict=True) for phi in phis)
+        return dict(itertools.chain.from_iterable(pairs))
+
     # Control
 
     def _number(self, way: Way) -> Value:
@@ -136,8 +155,8 @@ class _Lifter:
     def _exit(self, op: Exit, block: Block) -> Ways:
         writer, construct = self.writer, op.construct
         phis = self._nesting.results[construct] if op.code == "break" else construct.regions[0].phis
-        for phi, value in [(phi, self._value(phi.value_from(block))) for phi in phis]:
-            writer.write(phi if op.code == "break" else ("carried", phi), value)
+        for name, value in self._arriving(phis, block).items():
+            writer.write(name if op.code == "break" else ("carried", name), value)
         if op.code == "continue":
             writer.write(("goes on", construct), TRUE)
         elif construct in self._sequels:
@@ -147,14 +166,15 @@ class _Lifter:
     def _loop(self, op: Construct, holder: Block) -> Ways:
         writer, phis, again = self.writer, op.regions[0].phis, ("continue", op)
         ways = self._leave(again)
-        for phi in phis:
-            writer.write(("carried", phi), self._value(phi.value_from(holder)))
+        starts = self._arriving(phis, holder)
+        for name, start in starts.items():
+            writer.write(("carried", name), start)
         writer.write(("turns", op), integer(I64, 0))
         turns: list[Carried] = []
 
         def turn(counter: Value) -> Value:
-            for phi in phis:
-                writer.write(phi, writer.read(("carried", phi), phi.type))
+            for name, start in starts.items():
+                writer.write(name, writer.read(("carried", name), start.type))
             before = writer.read(("turns", op), I64)
             assert isinstance(before, Carried)
             turns.append(before)
@@ -168,8 +188,8 @@ class _Lifter:
         loop = writer.loop(self._values(op.operands), turn, op.signed)
         if loop.goes_on is not TRUE or not op.operands:
             (loop.turns,) = turns
-        for phi in phis:
-            writer.write(phi, writer.latest(("carried", phi), phi.type))
+        for name, start in starts.items():
+            writer.write(name, writer.latest(("carried", name), start.type))
         if not op.operands:
             return ways - {again}
         return self._after(again, ways, lambda: self._ops(op.regions[2], 0))
@@ -202,6 +222,11 @@ class _Lifter:
                     writer.write(
                         (op, index), self._value(member) if index == place else self._member(whole, index)
                     )
+            case Op("select", [condition, chosen, other], type=Struct()):
+                for name, first, second in zip(
+                    self._variables(op), self._parts(chosen), self._parts(other), strict=True
+                ):
+                    writer.write(name, writer.select(self._value(condition), first, second))
             case Op("load_item", [Op(type=View(alignment=alignment)), *_]):
                 self._load(op, self._item_address(op.operands), alignment)
             case Op("store_item", [Op(type=View(alignment=alignment)), *_]):

@@ -70,7 +70,7 @@ class Addresses:
             return twin
         name, writer = callee_name(op), Writer()
         if name not in self._kernel.memory or self._kernel.memory[name]["space"] == "constant":
-            return op  # for which there will be no adjoint
+            return op  # which gets no gradient
         offset = (
             self._ahead_of_static(writer) + self._offsets[name] if name in self._offsets else writer.word(0)
         )
@@ -147,8 +147,8 @@ class Shadows:
             is_field = kind is not I16 or not forms & {"f16", "bf16", "mixed"}
             if kind is I8 or (is_record and is_field and not _is_copy_of_record(op)):
                 return False
-        if area.spaces & {UNSEEN, "constant"}:
-            what = "a gradient may flow through a raw pointer, or one that can also point to a constant array"
+        if UNSEEN in area.spaces:
+            what = "a gradient may flow through a raw pointer"
             kernel.refuse(op, what, "pass the memory as an array, or read it with cuda.stop_gradient()")
         elif is_record and _is_copy_of_record(op):
             kernel.refuse(
@@ -198,9 +198,20 @@ class Shadows:
             return TRUE
         is_local = Num(writer, FALSE)
         for slot in (root for root in area.roots if isinstance(root, Slot)):
-            offset = Num(writer, writer.primitive("sharing_distance", I64, self._addresses.of(slot), address))
-            is_local |= (offset >= 0) & (offset < size_of(slot.element))
+            is_local |= self._lies_in(address, self._addresses.of(slot), size_of(slot.element))
         return is_local.ir
+
+    def _lies_in(self, address: Value, start: Value, size: int) -> Num:
+        offset = Num(self._writer, self._writer.primitive("sharing_distance", I64, start, address))
+        return (offset >= 0) & (offset < size)
+
+    def _is_constant(self, op: Op, address: Value) -> Value:
+        """Whether the item is one of a captured array, which has no shadow."""
+        writer, memory, found = self._writer, self._kernel.memory, Num(self._writer, FALSE)
+        for name in map(str, self._area(op).roots):
+            if name in memory and memory[name]["space"] == "constant":
+                found |= self._lies_in(address, writer.call(name, PTR, pure=True), memory[name]["bytes"])
+        return found.ir
 
     def add(self, op: Op, address: Value, gradient: Value) -> None:
         writer = self._writer
@@ -213,7 +224,10 @@ class Shadows:
             addend = self._narrowed(op, gradient)
             writer.primitive(f"atomic_add_{self._form(op)}", addend.type, address, addend)
 
-        writer.branch(self._is_own(op, address), plainly, atomically)
+        def in_either_way() -> None:
+            writer.branch(self._is_own(op, address), plainly, atomically)
+
+        writer.branch(self._is_constant(op, address), lambda: None, in_either_way)
 
     def take(self, op: Op, address: Value) -> Value:
         """Leaves zero, since what the store replaced has no effect.
