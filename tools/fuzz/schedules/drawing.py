@@ -8,11 +8,12 @@ from unittest import mock
 
 import cuda_codegen
 from cuda_codegen.analysis.launch import Launch
-from cuda_codegen.transforms.schedules import apply, legality
+from cuda_codegen.transforms.schedules import apply
 from cuda_codegen.transforms.schedules.forms import is_atomic
 from cuda_codegen.transforms.schedules.model import proposing
 from cuda_codegen.transforms.schedules.outline import trips_of
-from cuda_codegen.transforms.schedules.thread import Kernel, Thread
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.thread import Kernel, Thread
 from cuda_codegen.variants.schedule import text_of
 
 Steps = dict[str, dict[str, int]]

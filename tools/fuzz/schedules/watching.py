@@ -23,8 +23,8 @@ from cuda_codegen.ir.ops import Access, Call, Op, Slot
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, I64, VOID, size_of
 from cuda_codegen.ir.values import Value, integer
-from cuda_codegen.transforms.schedules import widen, writer
-from cuda_codegen.transforms.schedules.cells import Cell
+from cuda_codegen.transforms.schedules.writing import widen, writer
+from cuda_codegen.transforms.schedules.writing.cells import Cell
 from cuda_dispatch import Array, run_checked
 from cuda_jit.checking.locating import extent_of
 

@@ -130,9 +130,9 @@ def alignment_of(kind: Type) -> int:
 def size_of(kind: Type) -> int:
     """The bytes from one value to the next in memory."""
     if isinstance(kind, Int | Float):
-        return _power_of_two_from((kind.bits + 7) // 8)
+        return power_of_two_from((kind.bits + 7) // 8)
     if isinstance(kind, Vector):
-        return _power_of_two_from(kind.count * size_of(kind.element))
+        return power_of_two_from(kind.count * size_of(kind.element))
     if isinstance(kind, Row):
         return kind.count * size_of(kind.element)
     if not isinstance(kind, Struct):
@@ -148,5 +148,5 @@ def aligned(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
 
 
-def _power_of_two_from(least: int) -> int:
+def power_of_two_from(least: int) -> int:
     return 1 << (least - 1).bit_length()

@@ -15,7 +15,6 @@ class Machine(NamedTuple):
     """What the choice of a schedule knows of a GPU. The CPU device has no multiprocessors."""
 
     multiprocessors: int
-    threads_per_multiprocessor: int = 2048
     shared_bytes: int = 48 * 1024
 
 

@@ -40,7 +40,9 @@ def _fact(measure: str, low: int, high: int) -> str:
 
 
 def _obstacles(facts: Facts, relevant: Sequence[str]) -> Iterator[str]:
-    for measure in relevant if facts else ():
+    if not facts:
+        return
+    for measure in relevant:
         name, _, part = measure.rpartition(".")
         if measure not in facts and part in ("overlaps", "span"):
             yield f"{name} " + (

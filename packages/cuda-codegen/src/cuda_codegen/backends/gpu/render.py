@@ -140,7 +140,10 @@ class _Writer(Writer):
         return f"{name} = bitcast {self.typed(address)} to {pointer}", ", ".join(operands)
 
     def _rounded(self, op: Op, intrinsic: str) -> list[str]:
-        name, kind, (first, second), lines = self.names[op], op.type, map(self.name, op.operands), []
+        name = self.names[op]
+        kind = op.type
+        first, second = map(self.name, op.operands)
+        lines = []
         if op.code == "fsub":
             lines.append(f"{name}.negated = fsub {kind} -0.0, {second}")
             second = f"{name}.negated"
@@ -150,7 +153,9 @@ class _Writer(Writer):
 def _arrays(memory: Mapping[str, Memory], linkage: str) -> Iterator[str]:
     bank = CONSTANT_BANK_BYTES
     for name, array in sorted(memory.items(), key=lambda item: item[1]["bytes"]):
-        kind, space, alignment = f"[{array['bytes']} x i8]", _SHARED, f"align {array['alignment']}"
+        kind = f"[{array['bytes']} x i8]"
+        space = _SHARED
+        alignment = f"align {array['alignment']}"
         if array["space"] == "constant":
             bank -= array["bytes"] + array["alignment"]
             space = _CONSTANT if bank >= 0 else _GLOBAL
@@ -211,8 +216,9 @@ def render(module: Module, export: Export) -> str:
         lines += writer.definition("" if function is entry else "internal ")
     callees = module.callees()
     declared = [_declaration(callee) for callee in callees.values() if not callee.is_assembly]
-    for (_, kind), name in _ROUNDED.items() if export.unfusable else ():
-        declared.append(Declaration(name, kind.text, (kind.text, kind.text)))
+    if export.unfusable:
+        for (_, kind), name in _ROUNDED.items():
+            declared.append(Declaration(name, kind.text, (kind.text, kind.text)))
     foreign = {
         each.name: each for each in declared if not family_of(each.name) and each.name not in module.memory
     }

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.launch import Launch
-from cuda_codegen.ir.module import Module, shared_layout
+from cuda_codegen.ir.module import Module, inside, shared_layout
 from cuda_codegen.ir.ops import Block
-from cuda_codegen.ir.values import TRUE, Value
-from cuda_codegen.transforms.schedules import legality
-from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Obstacle
-from cuda_codegen.transforms.schedules.gather import Windows, gather_from_blocks, gather_in_place
-from cuda_codegen.transforms.schedules.jam import jam
-from cuda_codegen.transforms.schedules.lanes import Copier, Lane, give_own_arrays
-from cuda_codegen.transforms.schedules.lower import lower_into
-from cuda_codegen.transforms.schedules.outline import Axes, inside, is_loop
-from cuda_codegen.transforms.schedules.privatize import Privatizer
-from cuda_codegen.transforms.schedules.rows import Crew, RowSplitter
-from cuda_codegen.transforms.schedules.space import Space, space_of
-from cuda_codegen.transforms.schedules.speculate import speculate
-from cuda_codegen.transforms.schedules.stage import stage
-from cuda_codegen.transforms.schedules.team import Team
-from cuda_codegen.transforms.schedules.thread import THREAD_INDICES, Kernel, Thread
-from cuda_codegen.transforms.schedules.tiles import Place, Tiling, interior_of
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.ir.values import TRUE, WARP, Value
+from cuda_codegen.transforms.schedules.forms import Coordinate, Obstacle
+from cuda_codegen.transforms.schedules.outline import Axes
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.space import Space, space_of
+from cuda_codegen.transforms.schedules.reading.thread import THREAD_INDICES, Kernel, Thread
+from cuda_codegen.transforms.schedules.steps.gather import Windows, gather_from_blocks, gather_in_place
+from cuda_codegen.transforms.schedules.steps.jam import jam
+from cuda_codegen.transforms.schedules.steps.privatize import Privatizer
+from cuda_codegen.transforms.schedules.steps.rows import Crew, RowSplitter
+from cuda_codegen.transforms.schedules.steps.speculate import speculate
+from cuda_codegen.transforms.schedules.steps.stage import stage
+from cuda_codegen.transforms.schedules.steps.tiles import Place, Tiling, interior_of
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, give_own_arrays
+from cuda_codegen.transforms.schedules.writing.lower import lower_into
+from cuda_codegen.transforms.schedules.writing.team import Team
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 from cuda_codegen.variants.schedule import Steps
 
 MOST_THREADS = 1024
@@ -69,7 +69,7 @@ def _tiling(thread: Thread, steps: Steps) -> Tiling:
 
 def _unroll(copier: Copier, steps: Steps) -> None:
     for loop in copier.outline.loops:
-        if sum(map(is_loop, inside(loop))) == 1:
+        if sum(each.is_loop for each in inside(loop)) == 1:
             copier.unrolled[loop] = steps.get("unroll", {}).get("by", 1)
 
 

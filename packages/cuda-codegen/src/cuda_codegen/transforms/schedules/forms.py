@@ -14,7 +14,6 @@ from cuda_codegen.ir.types import I64, PTR, Type, size_of
 from cuda_codegen.ir.values import TRUE, IntConstant, Parameter, Value
 
 VECTOR_BYTES = 16
-WARP = 32
 _MOST_STEPS_OF_AN_INDEX = 200  # a hash of a position can have any number
 
 

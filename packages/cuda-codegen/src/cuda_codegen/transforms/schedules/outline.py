@@ -2,23 +2,15 @@
 
 import functools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from cuda_codegen.ir.module import walk
+from cuda_codegen.ir.module import inside
+from cuda_codegen.ir.nesting import Nesting
 from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi
 from cuda_codegen.ir.values import IntConstant, Value
 from cuda_codegen.transforms.schedules.forms import Coordinate, Linear, Root, Touch, is_access, root_of
 
 Axes = frozenset[Coordinate]
-
-
-def is_loop(op: Op) -> bool:
-    return op.code in ("for", "while")
-
-
-def body_of(loop: Op) -> Block:
-    return loop.regions[1 if loop.code == "for" else 0]
 
 
 def carried_by(loop: Op) -> list[Phi]:
@@ -27,7 +19,7 @@ def carried_by(loop: Op) -> list[Phi]:
 
 def exit_of(loop: Op) -> Op | None:
     """The `if` that breaks from the loop."""
-    for op in body_of(loop).ops[-2:-1]:
+    for op in loop.body.ops[-2:-1]:
         end = op.regions[0].ops[-1] if op.code == "if" else None
         if isinstance(end, Exit) and end.construct is loop:
             return op
@@ -42,11 +34,6 @@ def trips_of(loop: Op) -> int | None:
     return None
 
 
-def inside(op: Op) -> Iterator[Op]:
-    """The operation, and all that it holds."""
-    return walk(Block([op]))
-
-
 def acts(op: Op) -> bool:
     """Whether it writes memory or waits."""
     return op.has_effect and op.code in ("store", "call")
@@ -57,30 +44,13 @@ def does_work(op: Op) -> bool:
     return not isinstance(op, Linear | Phi | Exit)
 
 
-class Outline:
+class Outline(Nesting):
     """Holds until the body changes."""
 
     def __init__(self, body: Block, coordinates: Iterable[Coordinate]) -> None:
+        super().__init__(body)
         self.body, self._coordinates = body, frozenset(coordinates)
-        self.around: dict[Op, tuple[Construct, ...]] = {}  # the outermost first
-        self.results: dict[Op, list[Phi]] = defaultdict(list)
-        self._joins: dict[Op, Op] = {}  # the construct that each phi belongs to
-        self._visit(body, ())
-        self.ops = list(self.around)
-        self.loops = [op for op in self.ops if isinstance(op, Construct) and is_loop(op)]
-
-    def _visit(self, block: Block, around: tuple[Construct, ...]) -> None:
-        previous = None
-        for op in block.ops:
-            self.around[op] = around
-            if isinstance(op, Construct):
-                previous = op
-                for region in op.regions:
-                    self._visit(region, (*around, op))
-            elif isinstance(op, Phi):
-                self._joins[op] = previous or around[-1]
-                if previous:
-                    self.results[previous].append(op)
+        self.loops = [op for op in self.ops if isinstance(op, Construct) and op.is_loop]
 
     @functools.cached_property
     def accesses(self) -> dict[Root, list[Op]]:
@@ -88,17 +58,6 @@ class Outline:
         for op in filter(is_access, self.ops):
             found.setdefault(root_of(op), []).append(op)
         return found
-
-    @functools.cached_property
-    def users(self) -> dict[Value, list[Op]]:
-        found: dict[Value, list[Op]] = defaultdict(list)
-        for op in self.ops:
-            for operand in op.operands:
-                found[operand].append(op)
-        return found
-
-    def loops_around(self, op: Op) -> list[Construct]:
-        return [construct for construct in self.around[op] if is_loop(construct)]
 
     def is_regular(self, op: Op) -> bool:
         """Whether every loop around it has a constant number of repeats."""
@@ -112,7 +71,7 @@ class Outline:
         """The operations at the top of a loop's body that give the same in every repeat."""
         changing: set[Value] = set(inside(loop))
         found = []
-        for op in body_of(loop).ops:
+        for op in loop.body.ops:
             if op.has_effect or isinstance(op, Phi) or not changing.isdisjoint(op.operands):
                 continue
             if not isinstance(op, Touch) or not root_of(op).written:
@@ -123,8 +82,8 @@ class Outline:
     def deciders(self, op: Op) -> list[Op]:
         """What settles its value, besides its operands and memory."""
         if isinstance(op, Phi):
-            return [self._joins[op]]
-        leaving = exit_of(op) if is_loop(op) else None
+            return [self.owner[op]]
+        leaving = exit_of(op) if op.is_loop else None
         return [leaving] if leaving else []
 
     def varies_with(self, value: Value) -> Axes:
@@ -148,7 +107,8 @@ class Outline:
         while changed:
             changed = False
             for op in self.ops:
-                sources, is_own = [*op.operands, *self.deciders(op)], acts(op) and op.code == "call"
+                sources = [*op.operands, *self.deciders(op)]
+                is_own = acts(op) and op.code == "call"
                 if is_access(op):
                     root = root_of(op)
                     sources.append(root)

@@ -7,7 +7,7 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.transforms.tiles import pool
 from cuda_codegen.transforms.tiles.lowering import Lowering
-from cuda_codegen.transforms.tiles.outline import accumulate_in_products, dissolve_scopes
+from cuda_codegen.transforms.tiles.preparing import accumulate_in_products, dissolve_scopes
 from cuda_codegen.transforms.tiles.uniformity import require_uniform
 from cuda_codegen.transforms.tiles.writer import Writer
 

@@ -10,14 +10,7 @@ from dataclasses import dataclass, replace
 
 from cuda_codegen.ir.types import Tile, Type, aligned, size_of
 from cuda_codegen.ir.values import Value
-from cuda_codegen.transforms.tiles.layouts import (
-    WIDEST_ACCESS,
-    Layout,
-    Place,
-    Shape,
-    places,
-    replaced,
-)
+from cuda_codegen.transforms.tiles.layouts import WIDEST_ACCESS, Layout, Place, Shape, places, replaced
 from cuda_codegen.transforms.tiles.matrix_reads import MATRIX_ROWS, matrix_reader
 from cuda_codegen.transforms.tiles.pool import ALIGNMENT, Pool, Touch
 from cuda_codegen.transforms.tiles.writer import Index, Reader, Writer, access_type

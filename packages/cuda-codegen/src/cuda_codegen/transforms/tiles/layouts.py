@@ -10,9 +10,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cuda_codegen.ir.types import power_of_two_from
+from cuda_codegen.ir.values import WARP
+
 Shape = tuple[int, ...]
 Place = tuple[int, ...]  # one of a thread's items, by its distance from the thread's first on each axis
-WARP = 32
 WIDEST_ACCESS = 16
 
 
@@ -63,10 +65,6 @@ def last_long_axis(shape: Shape) -> int:
     return max((axis for axis, extent in enumerate(shape) if extent > 1), default=len(shape) - 1)
 
 
-def _power_of_two_from(least: int) -> int:
-    return 1 << (least - 1).bit_length()
-
-
 def coalesced(shape: Shape, item_bytes: int, threads: int, minor: int) -> Layout:
     """Wide runs along `minor`, and neighbouring lanes beside each other.
 
@@ -78,7 +76,7 @@ def coalesced(shape: Shape, item_bytes: int, threads: int, minor: int) -> Layout
     left = list(replaced(shape, minor, shape[minor] // run))
     lanes, warps, step = {}, {}, 1
     for axis in (minor, *others):
-        lanes[axis] = digit(min(WARP // step, _power_of_two_from(left[axis])), step)
+        lanes[axis] = digit(min(WARP // step, power_of_two_from(left[axis])), step)
         left[axis], step = -(-left[axis] // lanes[axis].values), step * lanes[axis].values
     step = 1
     for axis in (*others, minor):
@@ -113,7 +111,7 @@ def of_sums(shape: Shape, threads: int, whole_rows: bool, interleaved: int = 1) 
 
 def of_exact_sums(shape: Shape, item_bytes: int, threads: int) -> Layout:
     run = math.gcd(shape[1], WIDEST_ACCESS // item_bytes, 4)
-    across = min(8, _power_of_two_from(shape[1] // run))
+    across = min(8, power_of_two_from(shape[1] // run))
     warps = _warp_grid(shape, threads // WARP, (WARP // across, across * run), whole_rows=False)
     return Axis(1, digit(WARP // across, across), warps[0]), Axis(run, digit(across, 1), warps[1])
 

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from typing import cast
 
 from cuda_codegen.analysis.accesses import Accesses, Area
-from cuda_codegen.ir.module import Function, Module, walk
-from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi, TileOp
+from cuda_codegen.ir.module import Function, Module, inside
+from cuda_codegen.ir.ops import Construct, Exit, Op, Phi, TileOp
 from cuda_codegen.ir.values import Value, zero
 from cuda_codegen.transforms.tiles import layouts, pipelines, products
 from cuda_codegen.transforms.tiles.buffers import Buffer
@@ -24,7 +24,7 @@ from cuda_codegen.transforms.tiles.kernel import Kernel
 from cuda_codegen.transforms.tiles.layouts import Axis, Layout, Place, places
 from cuda_codegen.transforms.tiles.maps import lower_map, picked
 from cuda_codegen.transforms.tiles.operations import is_tile, name_of, type_of
-from cuda_codegen.transforms.tiles.outline import LOOPS, Outline
+from cuda_codegen.transforms.tiles.outline import Outline
 from cuda_codegen.transforms.tiles.planning import forms_of, source_layout
 from cuda_codegen.transforms.tiles.pool import Pool
 from cuda_codegen.transforms.tiles.reductions import reduced
@@ -90,7 +90,7 @@ class Lowering:
 
     def _construct(self, op: Construct) -> None:
         writer, pool = self._writer, self._pool
-        may_wait = bool(self._phis) or any(isinstance(each, TileOp) for each in walk(Block([op])))
+        may_wait = bool(self._phis) or any(isinstance(each, TileOp) for each in inside(op))
         self._leave_for(op)
         loads = list(filter(self._is_global, pipelines.early_loads(op, self._plan.buffered)))
         stages = min(self._most_stages, pipelines.stages_for(op, loads, pool, writer.threads)) if loads else 0
@@ -102,7 +102,7 @@ class Lowering:
         for region in op.regions:
             ops, region.ops = region.ops, []
             with writer.inside(region):
-                if may_wait and op.code in LOOPS:
+                if may_wait and op.is_loop:
                     pool.forget()
                 elif may_wait:
                     pool.since_barrier = set(before)

@@ -52,7 +52,8 @@ class _Items:
         indices = writer.indices(self._layout, place)
         if self._is_harmless:
             return self._computed(indices, values)
-        is_inside, nothing = writer.is_inside(indices, self._shape), zero(type_of(self._result).element)
+        is_inside = writer.is_inside(indices, self._shape)
+        nothing = zero(type_of(self._result).element)
         return writer.choose(is_inside.ir, lambda: [self._computed(indices, values)], lambda: [nothing])[0]
 
     def _computed(self, indices: Sequence[Index], values: dict[Value, Value]) -> Value:

@@ -58,10 +58,8 @@ class _MatrixReader:
         matrix = writer.thread // MATRIX_ROWS
         for number, (axis, count) in enumerate(zip(self._layout, self._group, strict=True)):
             side = axis.run * axis.lanes.values
-            moving, most = (
-                matrix % count * axis.span + writer.warp(axis.warps) * side,
-                count * axis.span - side,
-            )
+            moving = matrix % count * axis.span + writer.warp(axis.warps) * side
+            most = count * axis.span - side
             if number != buffer.minor:
                 moving, most = moving + writer.thread % MATRIX_ROWS, most + MATRIX_ROWS - 1
             indices.append(Index(moving, most, corner[number]).within(buffer.shape[number]))

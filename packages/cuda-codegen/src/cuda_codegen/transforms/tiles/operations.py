@@ -22,9 +22,7 @@ from cuda_codegen.semantics.data import Refusal
 class TileError(Refusal):
     def __init__(self, what: str, fix: str, place: Location | None) -> None:
         super().__init__(what, fix)
-        while place:
-            self.places += (place,)
-            place = place.caller
+        self.places = place.chain if place else ()
 
 
 class Map(NamedTuple):

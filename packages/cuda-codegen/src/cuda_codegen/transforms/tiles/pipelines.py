@@ -12,11 +12,12 @@ import math
 from collections.abc import Collection, Sequence
 
 from cuda_codegen.analysis.accesses import LOADS
-from cuda_codegen.ir.module import walk
-from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi, TileOp
+from cuda_codegen.ir.module import inside, walk
+from cuda_codegen.ir.ops import Construct, Exit, Op, Phi, TileOp
 from cuda_codegen.ir.types import I32
 from cuda_codegen.ir.values import IntConstant, Value, integer
 from cuda_codegen.semantics.numbers import Num, where
+from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles.buffers import Buffer, bytes_for
 from cuda_codegen.transforms.tiles.operations import name_of, type_of
 from cuda_codegen.transforms.tiles.pool import Pool, Touch
@@ -36,33 +37,35 @@ def _leaves_arrays_alone(op: Op) -> bool:
 
 def _is_plain(loop: Construct) -> bool:
     """Whether it runs all its turns, and nothing in it can change what a later turn loads."""
-    *inner, last = walk(loop.regions[1])
+    *inner, last = walk(loop.body)
     own, step = set(inner), loop.operands[2]
     if not (isinstance(step, IntConstant) and 0 < step.value < 2**24):
         return False
-    if not (last is loop.regions[1].ops[-1] and isinstance(last, Exit) and last.code == "continue"):
+    if not (last is loop.body.ops[-1] and isinstance(last, Exit) and last.code == "continue"):
         return False
     stays = all(op.construct in own for op in inner if isinstance(op, Exit))
     return last.construct is loop and stays and all(map(_leaves_arrays_alone, inner))
 
 
+def _is_arithmetic(op: Op) -> bool:
+    return not (op.has_effect or isinstance(op, Phi | TileOp) or op.code in (*LOADS, "alloca"))
+
+
 def _recipe(loop: Construct, load: Op) -> set[Op] | None:
     """The operations of the body that give a load's operands. None unless the counter settles them."""
-    own, found, pending = set(walk(Block([loop]))) - {loop}, set(), list(load.operands)
-    while pending:
-        op = pending.pop()
-        if isinstance(op, Op) and op in own and op not in found:
-            if op.has_effect or isinstance(op, Phi | TileOp) or op.code in (*LOADS, "alloca"):
-                return None
-            found.add(op)
-            pending += op.operands
-    return found
+    own = set(inside(loop)) - {loop}
+
+    def own_operands(op: Op) -> list[Op]:
+        return [operand for operand in op.operands if isinstance(operand, Op) and operand in own]
+
+    found = reached(own_operands(load), own_operands)
+    return found if all(map(_is_arithmetic, found)) else None
 
 
 def early_loads(loop: Construct, buffered: Collection[Value]) -> list[Op]:
     if loop.code != "for" or not _is_plain(loop):
         return []
-    loads = (op for op in loop.regions[1].ops if op in buffered and name_of(op) == "load")
+    loads = (op for op in loop.body.ops if op in buffered and name_of(op) == "load")
     return [load for load in loads if _recipe(loop, load) is not None]
 
 
@@ -73,7 +76,7 @@ def bytes_a_turn(loads: Sequence[Op]) -> int:
 def stages_for(loop: Construct, loads: Sequence[Op], pool: Pool, threads: int) -> int:
     """A second block on the multiprocessor hides more waits than a longer ring, if the registers allow it."""
     size, room = bytes_a_turn(loads), pool.capacity - pool.used
-    sums = sum(math.prod(type_of(op).shape) for op in loop.regions[1].ops if name_of(op) == "matmul")
+    sums = sum(math.prod(type_of(op).shape) for op in loop.body.ops if name_of(op) == "matmul")
     room_beside_another = (pool.capacity - _DRIVER_BYTES) // 2 - pool.used
     if 2 * (sums + _OTHER_REGISTERS * threads) <= _REGISTERS and room_beside_another >= 2 * size:
         return room_beside_another // size
@@ -88,7 +91,7 @@ class Pipeline:
     ) -> None:
         self._writer, self._pool, self._loop, self._loads, self._stages = writer, pool, loop, loads, stages
         needed = {op for load in loads for op in _recipe(loop, load) or ()}
-        self._recipe = [op for op in loop.regions[1].ops if op in needed]
+        self._recipe = [op for op in loop.body.ops if op in needed]
         self._ring = pool.take(stages * bytes_a_turn(loads), until)
         pool.wait_for(Touch.POOL_READ, Touch.POOL_WRITE, Touch.ARRAY_WRITE)
         start, stop = (Num(writer, bound, loop.signed) for bound in loop.operands[:2])

@@ -11,6 +11,7 @@ from cuda_codegen.ir.module import walk
 from cuda_codegen.ir.ops import Block, Op, TileOp
 from cuda_codegen.ir.types import size_of
 from cuda_codegen.ir.values import Value
+from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles import layouts
 from cuda_codegen.transforms.tiles.layouts import Axis, Layout, projected
 from cuda_codegen.transforms.tiles.operations import is_tile, name_of, type_of
@@ -112,11 +113,9 @@ class Plan:
         """Those joined by a first operand, which stays in registers if each warp holds whole rows."""
         found: set[Value] = set()
         for product in products:
-            seen, pending = set(), [product.operands[0]]
-            while pending:
-                if (tile := pending.pop()) not in seen and isinstance(tile, Op):
-                    seen.add(tile)
-                    pending += self._sources(tile)
+            seen = reached(
+                product.operands[:1], lambda tile: self._sources(tile) if isinstance(tile, Op) else ()
+            )
             if feeding := seen.intersection(products):
                 found |= {product, *feeding}
         return found
@@ -129,7 +128,9 @@ class Plan:
         before = len(self.layouts)
         for op in self._tiles:
             shape = type_of(op).shape
-            for source in self._sources(op) if op not in self.layouts else ():
+            if op in self.layouts:
+                continue
+            for source in self._sources(op):
                 if (layout := self.layouts.get(source)) is None:
                     continue
                 if isinstance(op, TileOp) and op.name == "axes":
@@ -151,7 +152,9 @@ class Plan:
         """One step at a time, since what has been chosen should first spread forwards."""
         free = set(self._tiles) - self.layouts.keys()
         for op in reversed(self._tiles):
-            for source, layout in self._wishes(op, self.layouts[op]) if op in self.layouts else ():
+            if op not in self.layouts:
+                continue
+            for source, layout in self._wishes(op, self.layouts[op]):
                 if source in free and name_of(source) != "reduce":  # which follows its operand
                     self.layouts[source] = layout
                     return True

@@ -115,8 +115,10 @@ def exactly(writer: Writer, a: Buffer, b: Buffer, layout: Layout, start: Sums) -
     a.pool.settle()
 
     def turn(counter: Value, before: Sequence[Value]) -> list[Value]:
-        first, along = Index(writer.number(counter) * at_once, depth - at_once), Axis(run=at_once)
-        left, right = a.reader((layout[0], along), {1: first}), b.reader((along, layout[1]), {0: first})
+        first = Index(writer.number(counter) * at_once, depth - at_once)
+        along = Axis(run=at_once)
+        left = a.reader((layout[0], along), {1: first})
+        right = b.reader((along, layout[1]), {0: first})
         sums = dict(zip(start, before, strict=True))
         for k in range(at_once):
             for row, column in start:

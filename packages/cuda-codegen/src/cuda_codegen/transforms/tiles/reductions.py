@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cuda_codegen.ir.types import I32, I64, Float, Int, Tile, Type
-from cuda_codegen.ir.values import Value, integer, real
+from cuda_codegen.ir.values import ALL_LANES, Value, integer, real
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.transforms.tiles.holders import Registers
 from cuda_codegen.transforms.tiles.layouts import Axis, Place, replaced
@@ -39,8 +39,8 @@ def _combined(writer: Writer, combiner: str, values: Sequence[Value]) -> Value:
 
 def _of_other_lane(writer: Writer, value: Value, distance: int) -> Value:
     def shuffled(word: Num) -> Num:
-        everyone, apart = integer(I32, -1), integer(I32, distance)
-        return writer.number(writer.primitive("warp_shuffle_xor", I32, everyone, word.to(I32).ir, apart))
+        apart = integer(I32, distance)
+        return writer.number(writer.primitive("warp_shuffle_xor", I32, ALL_LANES, word.to(I32).ir, apart))
 
     number = writer.number(value)
     bits = number.reinterpreted() if number.is_float else number
@@ -52,7 +52,9 @@ def _of_other_lane(writer: Writer, value: Value, distance: int) -> Value:
 
 def reduced(tile: Registers, combiner: str, number: int) -> Registers:
     """The axis of this number is left with one item."""
-    writer, (element, shape), axis = tile.writer, (tile.kind.element, tile.kind.shape), tile.layout[number]
+    writer = tile.writer
+    element, shape = (tile.kind.element, tile.kind.shape)
+    axis = tile.layout[number]
     lines: dict[Place, list[Value]] = defaultdict(list)
     for place, item in tile.items.items():
         is_inside = writer.is_inside([writer.index(axis, place[number])], [shape[number]])

@@ -5,7 +5,7 @@ from cuda_codegen.ir.ops import Call, Construct, Exit, Op, Phi, Slot, TileOp
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.tiles.operations import TileError, is_tile, name_of
-from cuda_codegen.transforms.tiles.outline import LOOPS, Outline
+from cuda_codegen.transforms.tiles.outline import Outline
 
 _OF_THE_THREAD = {("register", "tid"), ("register", "laneid")}
 _FROM_ONE_THREAD = "to share one thread's number, use `cuda.tile.from_threads(value)[0]`"
@@ -62,7 +62,7 @@ class _Uniformity:
         if parted := next(
             (each for each in left if self._outline.step[op] in self._alone_in.get(each, ())), None
         ):
-            loop = next((each for each in left if each.code in LOOPS), parted)
+            loop = next((each for each in left if each.is_loop), parted)
             start = min(self._outline.step[loop], self._alone_in[parted].start - 1)
             for construct in left:
                 self._part(construct, start)

@@ -38,11 +38,9 @@ class Window:
     def __init__(self, writer: Writer, kind: Tile, view: Value, offsets: Sequence[Value]) -> None:
         assert isinstance(view, Op) and isinstance(view.type, View)
         self._writer, self._shape, self._element = writer, kind.shape, kind.element
-        self._minor, self._size, self._alignment = (
-            minor_axis(view, kind),
-            size_of(kind.element),
-            view.type.alignment,
-        )
+        self._minor = minor_axis(view, kind)
+        self._size = size_of(kind.element)
+        self._alignment = view.type.alignment
         self._data, ndim = view.operands[0], view.type.ndim
         sizes = [Num(writer, value) for value in view.operands[1:]]
         self._extents, self._strides = sizes[:ndim], sizes[ndim:]
@@ -110,7 +108,8 @@ class Window:
             indices = []
             for number, axis in enumerate(layout):
                 own = writer.number(counter) // math.prod(counts[number + 1 :]) % counts[number]
-                first, distance = writer.index(axis, 0), own // axis.run * axis.span + own % axis.run
+                first = writer.index(axis, 0)
+                distance = own // axis.run * axis.span + own % axis.run
                 indices.append(
                     Index(first.moving + distance, first.most + axis.distances(self._shape[number])[-1])
                 )
@@ -127,7 +126,9 @@ class Window:
     # To registers and back
 
     def load(self, layout: Layout, fill: Value) -> dict[Place, Value]:
-        writer, width, held = self._writer, self._width(layout[self._minor].run), places(layout, self._shape)
+        writer = self._writer
+        width = self._width(layout[self._minor].run)
+        held = places(layout, self._shape)
         starts = [place for place in held if place[self._minor] % width == 0]
 
         def by_runs() -> list[Value]:
@@ -248,7 +249,8 @@ class Window:
             piece, step = writer.thread, threads // in_a_row
             row = Index(piece // in_a_row, step - 1, turn * step)
         else:
-            piece, last = writer.thread + turn * threads, -(-rows * in_a_row // threads) * threads - 1
+            piece = writer.thread + turn * threads
+            last = -(-rows * in_a_row // threads) * threads - 1
             row = Index(piece // in_a_row, last // in_a_row)
         column = Index(piece % in_a_row * width, (in_a_row - 1) * width)
         return [row, column] if self._minor else [column, row]

@@ -9,12 +9,12 @@ from typing import NamedTuple, TypeVar, cast
 
 from cuda_codegen.ir.folding import folded
 from cuda_codegen.ir.module import copy_blocks, walk
-from cuda_codegen.ir.ops import Block, Exit, Location, Op, Phi
+from cuda_codegen.ir.ops import NOWHERE, Block, Exit, Op, Phi
 from cuda_codegen.ir.types import I8, I32, I64, Int, Type, Vector, size_of
-from cuda_codegen.ir.values import TRUE, Value, integer, undefined
+from cuda_codegen.ir.values import TRUE, WARP, Value, integer, undefined
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.numbers import Num, where
-from cuda_codegen.transforms.tiles.layouts import WARP, Axis, Digit, Layout, Place
+from cuda_codegen.transforms.tiles.layouts import Axis, Digit, Layout, Place
 
 _T = TypeVar("_T")
 Reader = Callable[[Place], Value]  # gives a thread's item, and may write code for it
@@ -41,7 +41,7 @@ class Index(NamedTuple):
 
 class Writer(Code):
     def __init__(self, block_shape: Sequence[int], is_checked: bool) -> None:
-        super().__init__(Location("", 0, ""))
+        super().__init__(NOWHERE)
         self.block_shape, self.is_checked = block_shape, is_checked
         self.threads: int = functools.reduce(operator.mul, block_shape)
         self._known: ChainMap[Hashable, object] = ChainMap()  # of the blocks that are open

@@ -37,7 +37,8 @@ def _alike_in_all_variants(module: Module, function: Function) -> set[Value]:
         if computes and op.operands and alike.issuperset(op.operands):
             alike.add(op)
 
-    accesses, given = Accesses(module, function), function.parameters if function is module.entry else []
+    accesses = Accesses(module, function)
+    given = function.parameters if function is module.entry else []
     unwritten = set(given) - accesses.written
     floats = [op for op in function.ops() if op.type in _FLOATS and op not in alike]
     unknown: set[Value] = {*floats, *given}
@@ -71,7 +72,9 @@ def hide_approximated_arguments(module: Module) -> None:
     for function in module.functions.values():
         calls = {call for call in function.calls() if is_approximate(call.callee.name)}
         alike = _alike_in_all_variants(module, function) if calls else set()
-        for block in function.all_blocks() if calls else ():
+        if not calls:
+            continue
+        for block in function.all_blocks():
             ops, block.ops = block.ops, []
             for op in ops:
                 for position, value in enumerate(op.operands if op in calls else ()):

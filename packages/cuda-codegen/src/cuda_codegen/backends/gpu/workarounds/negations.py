@@ -10,6 +10,8 @@ early. libNVVM makes such negations of its own, so the repair is in the PTX.
 import re
 from collections import defaultdict
 
+from cuda_codegen.support.graphs import reached
+
 _NEGATION = re.compile(rb"^\tneg\.s(32|64)\s+(%\w+), (%\w+);", re.MULTILINE)
 _COPY = re.compile(rb"\b(?:mov|cvt)\.[bsu\d.]+\s+(%\w+), (%\w+);")
 _ORDER = re.compile(rb"\bsetp\.[gl][te]\.[su]\d+\s+%\w+, (%\w+), (%\w+);")
@@ -19,13 +21,7 @@ def _compared_registers(ptx: bytes) -> set[bytes]:
     sources = defaultdict(list)
     for copy, original in _COPY.findall(ptx):
         sources[copy].append(original)
-    found, pending = set(), [register for pair in _ORDER.findall(ptx) for register in pair]
-    while pending:
-        register = pending.pop()
-        if register not in found:
-            found.add(register)
-            pending += sources[register]
-    return found
+    return reached((register for pair in _ORDER.findall(ptx) for register in pair), sources.__getitem__)
 
 
 def without_negated_bounds(ptx: bytes) -> bytes:

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
-from cuda_codegen.transforms.schedules import targets
-from cuda_codegen.transforms.schedules.forms import WARP, is_atomic, offset_of, root_of
-from cuda_codegen.transforms.schedules.jam import is_free_as_a_whole
+from cuda_codegen.ir.values import WARP
+from cuda_codegen.transforms.schedules.forms import is_atomic, offset_of, root_of
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, lanes_of
 from cuda_codegen.transforms.schedules.model.survey import work_of
-from cuda_codegen.transforms.schedules.outline import inside
+from cuda_codegen.transforms.schedules.steps import targets
+from cuda_codegen.transforms.schedules.steps.jam import is_free_as_a_whole
 from cuda_codegen.variants.schedule import Steps
 
 _LIGHT = 32  # operations of a thread

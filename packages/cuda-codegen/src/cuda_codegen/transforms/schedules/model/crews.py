@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import size_of
+from cuda_codegen.ir.values import WARP
 from cuda_codegen.transforms.schedules.apply import MOST_LANES, MOST_THREADS, unrolled_for
-from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES, WARP, Obstacle, offset_of, root_of
+from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES, Obstacle, offset_of, root_of
 from cuda_codegen.transforms.schedules.model.sizing import SHARED_BYTES, Sizing, power_above, power_below
 from cuda_codegen.transforms.schedules.model.survey import work_of
-from cuda_codegen.transforms.schedules.outline import inside, trips_of
-from cuda_codegen.transforms.schedules.phases import loops_to_split
-from cuda_codegen.transforms.schedules.rows import stored_type
-from cuda_codegen.transforms.schedules.widen import alignment_of_terms
+from cuda_codegen.transforms.schedules.outline import trips_of
+from cuda_codegen.transforms.schedules.steps.phases import loops_to_split
+from cuda_codegen.transforms.schedules.steps.rows import stored_type
+from cuda_codegen.transforms.schedules.writing.widen import alignment_of_terms
 from cuda_codegen.variants.schedule import Steps
 
 _BLOCK = 256

@@ -4,10 +4,11 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import size_of
-from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Touch, offset_of
-from cuda_codegen.transforms.schedules.jam import free_part
+from cuda_codegen.ir.values import WARP
+from cuda_codegen.transforms.schedules.forms import Coordinate, Touch, offset_of
 from cuda_codegen.transforms.schedules.model.sizing import (
     SHARED_BYTES,
     Sizing,
@@ -16,9 +17,10 @@ from cuda_codegen.transforms.schedules.model.sizing import (
     power_below,
 )
 from cuda_codegen.transforms.schedules.model.survey import work_of
-from cuda_codegen.transforms.schedules.outline import carried_by, inside, trips_of
-from cuda_codegen.transforms.schedules.speculate import slow_operations
-from cuda_codegen.transforms.schedules.stage import operands_of
+from cuda_codegen.transforms.schedules.outline import carried_by, trips_of
+from cuda_codegen.transforms.schedules.steps.jam import free_part
+from cuda_codegen.transforms.schedules.steps.speculate import slow_operations
+from cuda_codegen.transforms.schedules.steps.stage import operands_of
 from cuda_codegen.variants.schedule import Steps
 
 _UNROLLED_OPERATIONS = 512  # of a loop's body, over all lanes

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from cuda_codegen.analysis.launch import Launch
-from cuda_codegen.transforms.schedules.gather import common_to_blocks
 from cuda_codegen.transforms.schedules.model.sizing import named
-from cuda_codegen.transforms.schedules.thread import Thread
-from cuda_codegen.transforms.schedules.tiles import interior_of
+from cuda_codegen.transforms.schedules.reading.thread import Thread
+from cuda_codegen.transforms.schedules.steps.gather import common_to_blocks
+from cuda_codegen.transforms.schedules.steps.tiles import interior_of
 from cuda_codegen.variants.schedule import Machine, Steps
 
 _SMALL_BLOCK = 256  # threads, which can each have over 64 registers

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.ir.module import Module
-from cuda_codegen.transforms.schedules import legality
-from cuda_codegen.transforms.schedules.forms import WARP, Obstacle, is_atomic
+from cuda_codegen.ir.values import WARP
+from cuda_codegen.transforms.schedules.forms import Obstacle, is_atomic
 from cuda_codegen.transforms.schedules.model.atomics import with_atomics
 from cuda_codegen.transforms.schedules.model.crews import in_crews, walks_along_rows
 from cuda_codegen.transforms.schedules.model.loops import jammed, looping, products
@@ -15,8 +15,9 @@ from cuda_codegen.transforms.schedules.model.remarks import slow_accesses
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, distinct
 from cuda_codegen.transforms.schedules.model.streams import streaming
 from cuda_codegen.transforms.schedules.outline import trips_of
-from cuda_codegen.transforms.schedules.space import Space, space_of
-from cuda_codegen.transforms.schedules.thread import Kernel
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.space import Space, space_of
+from cuda_codegen.transforms.schedules.reading.thread import Kernel
 from cuda_codegen.variants.schedule import Machine, Proposal, Remark, Steps, text_of
 
 MOST_SCHEDULES = 4
@@ -95,10 +96,11 @@ def _for_free_threads(
         if sizing.survey.work_with_atomics * space.thread.count >= LEAST_WORK:
             schedules += _schedules(sizing, launch)[:MOST_SCHEDULES]
             remarks += _remarks(sizing.obstacles, "a faster schedule is ruled out, because ")
-    for common in (_KEEP_LOOPS, {}) if forced else ():
-        sizing = Sizing(space, _ANY_SIZE, fastmath, common)
-        schedules += _schedules(sizing, launch)
-        remarks += _remarks(sizing.obstacles, "a faster schedule is ruled out, because ")
+    if forced:
+        for common in (_KEEP_LOOPS, {}):
+            sizing = Sizing(space, _ANY_SIZE, fastmath, common)
+            schedules += _schedules(sizing, launch)
+            remarks += _remarks(sizing.obstacles, "a faster schedule is ruled out, because ")
     return schedules, remarks
 
 

@@ -6,17 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I64
-from cuda_codegen.ir.values import IntConstant, Value
-from cuda_codegen.transforms.schedules.forms import (
-    WARP,
-    Linear,
-    Obstacle,
-    Touch,
-    item_bytes,
-    offset_of,
-    root_of,
-)
-from cuda_codegen.transforms.schedules.thread import Thread
+from cuda_codegen.ir.values import WARP, IntConstant, Value
+from cuda_codegen.transforms.schedules.forms import Linear, Obstacle, Touch, item_bytes, offset_of, root_of
+from cuda_codegen.transforms.schedules.reading.thread import Thread
 
 _SECTOR, _WORD, _BANKS = 32, 4, 32
 _WASTEFUL = 3  # times the sectors that the items would fill
@@ -79,9 +71,11 @@ def slow_accesses(thread: Thread, block: Sequence[int]) -> Iterator[Obstacle]:
             continue
         # The fields of a record, say, share their sectors.
         items = {offset for _, offsets in accesses for offset in offsets}
-        sectors, needed = len({offset // _SECTOR for offset in items}), -(-len(items) * size // _SECTOR)
+        sectors = len({offset // _SECTOR for offset in items})
+        needed = -(-len(items) * size // _SECTOR)
         own = set(accesses[0][1])
-        touched, filled = len({offset // _SECTOR for offset in own}), -(-len(own) * size // _SECTOR)
+        touched = len({offset // _SECTOR for offset in own})
+        filled = -(-len(own) * size // _SECTOR)
         if (
             sectors >= _WASTEFUL * needed
             or (touched >= 2 * _WASTEFUL * filled)

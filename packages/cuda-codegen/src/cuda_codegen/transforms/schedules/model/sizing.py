@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from cuda_codegen.ir.values import WARP
 from cuda_codegen.transforms.schedules.apply import MOST_LANES, MOST_THREADS, unrolled_for
-from cuda_codegen.transforms.schedules.forms import WARP, Coordinate, Obstacle
+from cuda_codegen.transforms.schedules.forms import Coordinate, Obstacle
 from cuda_codegen.transforms.schedules.model.survey import Survey
-from cuda_codegen.transforms.schedules.space import Space
-from cuda_codegen.transforms.schedules.tiles import interior_of
+from cuda_codegen.transforms.schedules.reading.space import Space
+from cuda_codegen.transforms.schedules.steps.tiles import interior_of
 from cuda_codegen.variants.schedule import Machine, Steps
 
 Counts = Mapping[Coordinate, int]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from cuda_codegen.transforms.schedules.forms import WARP, Coordinate
+from cuda_codegen.ir.values import WARP
+from cuda_codegen.transforms.schedules.forms import Coordinate
 from cuda_codegen.transforms.schedules.model.sizing import HEAVY, Sizing
 from cuda_codegen.variants.schedule import Steps
 

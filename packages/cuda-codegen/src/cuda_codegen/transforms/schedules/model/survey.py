@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import Affine
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
+from cuda_codegen.ir.values import WARP
 from cuda_codegen.transforms.schedules.forms import (
     VECTOR_BYTES,
-    WARP,
     Coordinate,
     Root,
     Touch,
@@ -20,9 +21,9 @@ from cuda_codegen.transforms.schedules.forms import (
     offset_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.outline import does_work, inside, is_loop, trips_of
-from cuda_codegen.transforms.schedules.thread import Thread
-from cuda_codegen.transforms.schedules.widen import alignment_of_terms
+from cuda_codegen.transforms.schedules.outline import does_work, trips_of
+from cuda_codegen.transforms.schedules.reading.thread import Thread
+from cuda_codegen.transforms.schedules.writing.widen import alignment_of_terms
 
 SHORT_AXIS = 4  # such as the colours of a pixel, which one thread can take
 _SHORT_ROW_BYTES = 256
@@ -83,7 +84,8 @@ class Survey:
         for stream in self.contiguous_along(axis):
             offset = offset_of(stream.op)
             others = functools.reduce(lambda form, short: form.without(short), [axis, *self.short], offset)
-            aligned, stride = alignment_of_terms(root_of(stream.op), others), abs(offset.factor(axis))
+            aligned = alignment_of_terms(root_of(stream.op), others)
+            stride = abs(offset.factor(axis))
             if aligned > stream.size:
                 counts.add(max(1, aligned // (stride & -stride)))
         return sorted(counts)
@@ -119,7 +121,7 @@ class Survey:
         work = {
             loop: work_of(inside(loop)) * self.outline.repeats(loop) * (trips_of(loop) or 0)
             for loop in self.outline.loops
-            if sum(map(is_loop, inside(loop))) == 1 and self.outline.is_regular(loop)
+            if sum(each.is_loop for each in inside(loop)) == 1 and self.outline.is_regular(loop)
         }
         return max(work, key=work.__getitem__) if 2 * sum(work.values()) > self.work else None
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from cuda_codegen.analysis.accesses import Accesses, Area
 from cuda_codegen.analysis.affine import Affine
 from cuda_codegen.analysis.launch import Launch
-from cuda_codegen.ir.module import Module
+from cuda_codegen.ir.module import Module, inside
 from cuda_codegen.ir.ops import Access, Call, Offset, Op, Slot
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import Float, Pointer
@@ -22,7 +22,7 @@ from cuda_codegen.transforms.schedules.forms import (
     root_of,
     waits,
 )
-from cuda_codegen.transforms.schedules.outline import Outline, exit_of, inside, trips_of
+from cuda_codegen.transforms.schedules.outline import Outline, exit_of, trips_of
 
 MOST_OPERATIONS = 4000
 _SEES_ITS_PLACE = {

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import Affine
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import F32, F64, I8, I16, I32, I64, size_of
-from cuda_codegen.transforms.schedules.cells import Cell
 from cuda_codegen.transforms.schedules.forms import (
     VECTOR_BYTES,
     Root,
@@ -21,7 +21,8 @@ from cuda_codegen.transforms.schedules.forms import (
     root_of,
     waits,
 )
-from cuda_codegen.transforms.schedules.outline import acts, inside
+from cuda_codegen.transforms.schedules.outline import acts
+from cuda_codegen.transforms.schedules.writing.cells import Cell
 
 _ITEMS = (I8, I16, I32, I64, F32, F64)
 
@@ -55,7 +56,8 @@ class _Group:
 
     def _may_read_gaps(self, first: int, size: int) -> bool:
         position, touch = next(iter(self.members.items()))
-        low, high = touch.reach[0] - position + first, touch.reach[1] - position + first + size - 1
+        low = touch.reach[0] - position + first
+        high = touch.reach[1] - position + first + size - 1
         return self.root.bytes is not None and low in self.root.bytes and high in self.root.bytes
 
     def pieces(self, first: int, size: int) -> Iterator[Wide]:

@@ -15,16 +15,16 @@ from cuda_codegen.ir.types import I32, I64, size_of
 from cuda_codegen.ir.values import TRUE, Parameter, Value, integer
 from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.sharing import settle_sharing
-from cuda_codegen.transforms.schedules import legality
-from cuda_codegen.transforms.schedules.counting import count_loops
 from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Obstacle, Root, form_of
-from cuda_codegen.transforms.schedules.integers import Doubt
-from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes
-from cuda_codegen.transforms.schedules.outline import Outline, body_of, does_work, is_loop, trips_of
-from cuda_codegen.transforms.schedules.promote import promote_cells
-from cuda_codegen.transforms.schedules.recurrences import carry_values
-from cuda_codegen.transforms.schedules.untangle import untangled
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.transforms.schedules.outline import Outline, does_work, trips_of
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.counting import count_loops
+from cuda_codegen.transforms.schedules.reading.promote import promote_cells
+from cuda_codegen.transforms.schedules.reading.recurrences import carry_values
+from cuda_codegen.transforms.schedules.reading.untangle import untangled
+from cuda_codegen.transforms.schedules.writing.integers import Doubt
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, Lanes
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 THREAD_INDICES = [Parameter(I64, f"tid_{axis}") for axis in "xyz"]  # in a kernel that is read by block
 
@@ -117,12 +117,13 @@ def _size_when_unrolled(block: Block, budget: int, most_trips: int, unrolled: di
     """Adds the loops to write out. It is infinite if a loop stays."""
     size = 0.0
     for op in block.ops:
-        if not is_loop(op):
+        if not op.is_loop:
             size += does_work(op) + sum(
                 _size_when_unrolled(each, budget, most_trips, unrolled) for each in op.regions
             )
             continue
-        each, trips = max(1, _size_when_unrolled(body_of(op), budget, most_trips, unrolled)), trips_of(op)
+        each = max(1, _size_when_unrolled(op.body, budget, most_trips, unrolled))
+        trips = trips_of(op)
         if trips and trips <= most_trips and trips * each <= budget:
             unrolled[op] = trips
             size += trips * each

@@ -8,13 +8,15 @@ The branch inside each `div.rn` keeps ptxas from overlapping one repeat with the
 
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.ir.builder import Values
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Call, Callee, Op, callee_name
 from cuda_codegen.ir.primitives.quick import SAFE
 from cuda_codegen.ir.types import F32
 from cuda_codegen.ir.values import Value, real
+from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.schedules.forms import Touch, may_trap
-from cuda_codegen.transforms.schedules.lanes import Carried, Copier, Lanes
-from cuda_codegen.transforms.schedules.outline import Outline, acts, inside, is_loop, trips_of
+from cuda_codegen.transforms.schedules.outline import Outline, acts, trips_of
+from cuda_codegen.transforms.schedules.writing.lanes import Carried, Copier, Lanes
 
 
 def slow_operations(outline: Outline, loop: Op) -> list[Op]:
@@ -22,7 +24,7 @@ def slow_operations(outline: Outline, loop: Op) -> list[Op]:
     ops = list(inside(loop))[1:]
     if trips_of(loop) is None or not outline.is_regular(loop):
         return []
-    if any(acts(op) or is_loop(op) or may_trap(op) for op in ops):
+    if any(acts(op) or op.is_loop or may_trap(op) for op in ops):
         return []
     invariants = set(outline.invariants(loop))
     is_slow = (op for op in ops if op.code == "fdiv" or callee_name(op) == "__nv_sqrtf")
@@ -34,12 +36,11 @@ def slow_operations(outline: Outline, loop: Op) -> list[Op]:
 
 def _reached_from(outline: Outline, sources: list[Op], within: set[Op]) -> set[Op]:
     """All that a wrong number can change, in this repeat or a later one."""
-    reached, pending = set(), sources.copy()
-    while pending:
-        if (op := pending.pop()) in within and op not in reached:
-            reached.add(op)
-            pending += [*outline.users[op], *outline.results[op]]
-    return reached
+
+    def following(op: Op) -> set[Op]:
+        return within.intersection([*outline.users[op], *outline.results[op]])
+
+    return reached(within.intersection(sources), following)
 
 
 class _Speculation:

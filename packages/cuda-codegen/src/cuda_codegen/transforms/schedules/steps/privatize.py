@@ -16,18 +16,13 @@ from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.ops import Call, Op, Slot, primitive
 from cuda_codegen.ir.types import I32, I64, PTR, Int, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer
-from cuda_codegen.transforms.schedules import targets
-from cuda_codegen.transforms.schedules.forms import (
-    Root,
-    is_atomic,
-    offset_of,
-    root_of,
-)
-from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes
+from cuda_codegen.transforms.schedules.forms import Root, is_atomic, offset_of, root_of
 from cuda_codegen.transforms.schedules.outline import Outline
-from cuda_codegen.transforms.schedules.space import Space
-from cuda_codegen.transforms.schedules.targets import BIN_BYTES, operator_of
-from cuda_codegen.transforms.schedules.team import Operator, Team, shared_array
+from cuda_codegen.transforms.schedules.reading.space import Space
+from cuda_codegen.transforms.schedules.steps import targets
+from cuda_codegen.transforms.schedules.steps.targets import BIN_BYTES, operator_of
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, Lanes
+from cuda_codegen.transforms.schedules.writing.team import Operator, Team, shared_array
 
 _NOBODY, _SEVERAL = integer(I32, 0), integer(I32, -1)
 
@@ -187,7 +182,8 @@ class Privatizer:
         _, copy = writer.divided(self._team.lane, bins.copies)
         for lane in lanes:
             offset = copier.form_for(offset_of(op), lane) - (root.bytes or range(0)).start
-            cell, guard = offset.multiples_of(size) + offset.constant // size, copier.guard_of(op, lane)
+            cell = offset.multiples_of(size) + offset.constant // size
+            guard = copier.guard_of(op, lane)
             if bins.owners:
                 guard = bins.owners.left_to_gather(op, lane, cell, guard)
             address = writer.address(bins.array, (cell * bins.copies + copy) * size_of(kind))

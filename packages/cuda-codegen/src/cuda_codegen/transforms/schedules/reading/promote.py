@@ -10,11 +10,10 @@ from collections.abc import Collection
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.intervals import Interval
 from cuda_codegen.ir.builder import Builder
-from cuda_codegen.ir.module import Function
+from cuda_codegen.ir.module import Function, inside
 from cuda_codegen.ir.ops import Block, Construct, Op, Phi
 from cuda_codegen.ir.types import PTR, VOID, Int, size_of
 from cuda_codegen.ir.values import TRUE, Value
-from cuda_codegen.transforms.schedules.cells import Cell
 from cuda_codegen.transforms.schedules.forms import (
     Box,
     Linear,
@@ -29,8 +28,9 @@ from cuda_codegen.transforms.schedules.forms import (
     root_of,
     waits,
 )
-from cuda_codegen.transforms.schedules.legality import tell_apart
-from cuda_codegen.transforms.schedules.outline import Outline, body_of, inside, is_loop, trips_of
+from cuda_codegen.transforms.schedules.outline import Outline, trips_of
+from cuda_codegen.transforms.schedules.reading.legality import tell_apart
+from cuda_codegen.transforms.schedules.writing.cells import Cell
 
 
 def private_arrays(outline: Outline, box: Box) -> frozenset[Root]:
@@ -53,8 +53,8 @@ def private_arrays(outline: Outline, box: Box) -> frozenset[Root]:
 
 def _cells_of(loop: Construct, private: Collection[Root]) -> dict[Cell, list[Touch]]:
     """Those that the loop stores to, in arrays where it touches nothing that may overlap them."""
-    own, top = set(inside(loop)), set(body_of(loop).ops)
-    nested = {op for inner in own if inner is not loop and is_loop(inner) for op in inside(inner)}
+    own, top = set(inside(loop)), set(loop.body.ops)
+    nested = {op for inner in own if inner is not loop and inner.is_loop for op in inside(inner)}
     accesses = [op for op in inside(loop) if is_access(op) and root_of(op).written]
     cells: dict[Cell, list[Touch]] = {}
     for op in accesses:
@@ -101,8 +101,8 @@ def _promote(
     address, alignment = Linear(PTR, cell.offset, cell.root), touches[0].alignment
     first = Touch("load", cell.type, [address, TRUE], alignment).at(touches[0].location)
     variable = Phi(cell.type, [first], [holder])
-    is_sure = any(op.code == "store" and op in touches for op in body_of(loop).ops)
-    variable.add(_follow(body_of(loop), touches, variable, same), body_of(loop))
+    is_sure = any(op.code == "store" and op in touches for op in loop.body.ops)
+    variable.add(_follow(loop.body, touches, variable, same), loop.body)
     loop.regions[0].ops.append(variable)
     last = Touch("store", VOID, [address, TRUE, variable], alignment).at(touches[-1].location)
     position = holder.ops.index(loop)
@@ -132,7 +132,9 @@ def promote_cells(outline: Outline, private: Collection[Root]) -> None:
 
 def replace_values(function: Function, same: dict[Value, Value]) -> None:
     function.substitute(same)
-    for op in function.ops() if same else ():
+    if not same:
+        return
+    for op in function.ops():
         if isinstance(op, Linear):
             op.form = sum(
                 (Affine.atom(_final(atom, same)) * factor for atom, factor in op.form.terms),

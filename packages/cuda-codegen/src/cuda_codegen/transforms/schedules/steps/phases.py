@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.ir.builder import Values
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op, Phi, callee_name
 from cuda_codegen.ir.types import Float, Int, size_of
 from cuda_codegen.ir.values import Parameter, Value
-from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import (
     Coordinate,
     Linear,
@@ -20,17 +20,10 @@ from cuda_codegen.transforms.schedules.forms import (
     offset_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.outline import (
-    Outline,
-    acts,
-    body_of,
-    carried_by,
-    inside,
-    is_loop,
-    trips_of,
-)
-from cuda_codegen.transforms.schedules.searches import Search, search_in
-from cuda_codegen.transforms.schedules.team import Operator
+from cuda_codegen.transforms.schedules.outline import Outline, acts, carried_by, trips_of
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.steps.searches import Search, search_in
+from cuda_codegen.transforms.schedules.writing.team import Operator
 
 
 class Phases(NamedTuple):
@@ -49,7 +42,7 @@ class Phases(NamedTuple):
 def _unordered(outline: Outline, loop: Op, phi: Phi) -> Operator | None:
     """The operation, if the variable only gathers values by one whose order makes no difference."""
     own, step = set(inside(loop)), phi.operands[1]
-    if not isinstance(step, Op) or step not in body_of(loop).ops or size_of(phi.type) < 4:
+    if not isinstance(step, Op) or step not in loop.body.ops or size_of(phi.type) < 4:
         return None
     if [user for user in outline.users[phi] if user in own] != [step] or outline.users[step] != [phi]:
         return None
@@ -62,8 +55,8 @@ def _unordered(outline: Outline, loop: Op, phi: Phi) -> Operator | None:
 def _top_of(loop: Op) -> list[Op]:
     """What its body computes. The variables of an inner loop are among that loop's results."""
     ops: list[Op] = []
-    for op in body_of(loop).ops[:-1]:
-        ops += [op, *carried_by(op)] if is_loop(op) else [op]
+    for op in loop.body.ops[:-1]:
+        ops += [op, *carried_by(op)] if op.is_loop else [op]
     return ops
 
 
@@ -107,7 +100,7 @@ def _require_separable(
     ahead: Sequence[Op], in_order: Sequence[Op], after: Sequence[Op], sums: Values
 ) -> None:
     for op in (each for whole in in_order for each in inside(whole)):
-        if is_access(op) or acts(op) or is_loop(op) or may_trap(op):
+        if is_access(op) or acts(op) or op.is_loop or may_trap(op):
             raise Obstacle("this needs what the repeats before it computed", op)
     if not set(sums) <= set(ahead):
         raise Obstacle("a sum of this loop needs what the repeats before it computed", after[0])

@@ -14,7 +14,7 @@ from cuda_codegen.ir.ops import Compare, Op, Phi
 from cuda_codegen.ir.types import I1
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.schedules.forms import Linear
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le"}
 _NEGATED = {"lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}

@@ -11,7 +11,6 @@ from cuda_codegen.ir.ops import Block, Call, Construct, Op, Phi, primitive
 from cuda_codegen.ir.types import I1, I32, I64, VOID, Int, Type, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, Value, integer, is_undefined, zero
 from cuda_codegen.passes.dead_code import remove_dead_code
-from cuda_codegen.transforms.schedules.cells import Cell, Cells, either
 from cuda_codegen.transforms.schedules.forms import (
     Coordinate,
     Root,
@@ -21,7 +20,8 @@ from cuda_codegen.transforms.schedules.forms import (
     place_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.integers import Integers
+from cuda_codegen.transforms.schedules.writing.cells import Cell, Cells, either
+from cuda_codegen.transforms.schedules.writing.integers import Integers
 
 
 class Writer(Integers):
@@ -179,7 +179,7 @@ class Writer(Integers):
         self._cells.forget(written)
         self._cells.forget(root for root in list(self._cells.contents) if root.space == "shared")
         before = self._cells.saved()
-        with self.inside(loop.regions[1 if loop.code == "for" else 0]), self.scope():
+        with self.inside(loop.body), self.scope():
             yield state
         self._cells.keep_only(before)
         for done in loop.regions[2:]:

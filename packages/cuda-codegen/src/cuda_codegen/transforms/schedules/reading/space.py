@@ -13,22 +13,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO, Affine
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Construct, Op
 from cuda_codegen.ir.values import IntConstant
-from cuda_codegen.transforms.schedules import legality
 from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Linear, form_of, root_of
-from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
-from cuda_codegen.transforms.schedules.outline import (
-    acts,
-    body_of,
-    carried_by,
-    exit_of,
-    inside,
-    is_loop,
-    trips_of,
-)
-from cuda_codegen.transforms.schedules.promote import private_arrays
-from cuda_codegen.transforms.schedules.thread import Thread
+from cuda_codegen.transforms.schedules.outline import acts, carried_by, exit_of, trips_of
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.promote import private_arrays
+from cuda_codegen.transforms.schedules.reading.thread import Thread
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lanes
 
 _MOST_AXES = 6
 
@@ -66,7 +59,7 @@ def _with(box: Box, old: Coordinate, new: Box) -> Box:
 
 def _only_loop(thread: Thread) -> Construct | None:
     """The loop that does all the work, with no variables, and after nothing but a little arithmetic."""
-    busy = [op for op in thread.body.ops if any(acts(each) or is_loop(each) for each in inside(op))]
+    busy = [op for op in thread.body.ops if any(acts(each) or each.is_loop for each in inside(op))]
     match busy:
         case [Construct("for") as loop] if not carried_by(loop) and not exit_of(loop):
             return loop
@@ -99,7 +92,7 @@ def _unfolded(space: Space) -> Space | None:
     def prepare(copier: Copier) -> None:
         def once(_: Op, lanes: Lanes) -> None:
             lanes[0].values[loop] = copier.writer.linear(Affine.atom(new), loop.type)
-            copier.run(body_of(loop).ops, lanes)
+            copier.run(loop.body.ops, lanes)
 
         copier.rules[loop] = once
 

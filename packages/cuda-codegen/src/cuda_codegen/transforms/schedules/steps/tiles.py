@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import Affine
-from cuda_codegen.ir.values import TRUE, Value
-from cuda_codegen.transforms.schedules.forms import WARP, Box, Coordinate, Obstacle, form_of
-from cuda_codegen.transforms.schedules.lanes import Lane
-from cuda_codegen.transforms.schedules.thread import Thread
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.ir.values import TRUE, WARP, Value
+from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Obstacle, form_of
+from cuda_codegen.transforms.schedules.reading.thread import Thread
+from cuda_codegen.transforms.schedules.writing.lanes import Lane
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 
 class Axis(NamedTuple):

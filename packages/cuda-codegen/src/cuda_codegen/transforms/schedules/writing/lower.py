@@ -20,7 +20,7 @@ from cuda_codegen.ir.types import I32, I64, PTR, Int, Type, Vector, aligned, siz
 from cuda_codegen.ir.values import FALSE, TRUE, Parameter, Value, integer, is_undefined, undefined, zero
 from cuda_codegen.passes.dead_code import remove_dead_code
 from cuda_codegen.transforms.schedules.forms import Linear, Obstacle, Root, Touch, item_type, place_of
-from cuda_codegen.transforms.schedules.widen import Wide, wide_accesses
+from cuda_codegen.transforms.schedules.writing.widen import Wide, wide_accesses
 
 _NEAR = 2**30  # bytes, for a constant that stands apart from the rest of an offset
 _NEAR_IN_SMALL_ARRAYS = 2**20
@@ -41,7 +41,8 @@ class _Lowering:
 
     def block(self, block: Block) -> None:
         builder, size = self._builder, len(self._available)
-        ops, block.ops = [op for op in block.ops if not (isinstance(op, Touch) and op.guard is FALSE)], []
+        ops = [op for op in block.ops if not (isinstance(op, Touch) and op.guard is FALSE)]
+        block.ops = []
         wide = wide_accesses(ops)
         with builder.inside(block):
             for op in ops:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.intervals import hull
 from cuda_codegen.ir.builder import Values
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Construct, Exit, Op, Phi
 from cuda_codegen.ir.types import I64, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, zero
@@ -35,15 +36,12 @@ from cuda_codegen.transforms.schedules.outline import (
     Axes,
     Outline,
     acts,
-    body_of,
     carried_by,
     does_work,
     exit_of,
-    inside,
-    is_loop,
     trips_of,
 )
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 _SHIFTS = ("shl", "lshr", "ashr")
 _LIGHT_OPERATIONS = 12  # so few cost less than a branch round them
@@ -109,7 +107,7 @@ def _is_light(choice: Op) -> bool:
 
 
 def _pays_to_mask(choice: Op) -> bool:
-    return not any(is_costly(op) or (is_loop(op) and trips_of(op) is None) for op in inside(choice))
+    return not any(is_costly(op) or (op.is_loop and trips_of(op) is None) for op in inside(choice))
 
 
 class Copier:
@@ -129,7 +127,7 @@ class Copier:
         """Has every thread that starts the kernel, or the construct `within`, reach the operation."""
         around: Sequence[Op] = self.outline.around[op]
         for construct in around[around.index(within) + 1 :] if within else around:
-            if is_loop(construct) and trips_of(construct) is None:
+            if construct.is_loop and trips_of(construct) is None:
                 raise Obstacle("threads repeat this loop a different number of times", construct)
             self._together.add(construct)
 
@@ -141,7 +139,9 @@ class Copier:
         return [root for root in found if isinstance(root, Root)]
 
     def run(self, ops: Iterable[Op], lanes: Lanes) -> None:
-        for op in ops if lanes else ():
+        if not lanes:
+            return
+        for op in ops:
             self.writer.location = op.location
             if op in self.rules:
                 self.rules[op](op, lanes)
@@ -238,9 +238,10 @@ class Copier:
                     lane.values[phi] = writer.select(condition, lane[chosen], lane[other])
 
     def _one_by_one(self, construct: Op, lanes: Lanes, results: Sequence[Phi]) -> None:
-        for op in inside(construct) if len(lanes) > 1 else ():
-            if waits(op) or (is_access(op) and acts(op) and root_of(op).space == "shared"):
-                raise Obstacle("blocks take different ways to this", op)
+        if len(lanes) > 1:
+            for op in inside(construct):
+                if waits(op) or (is_access(op) and acts(op) and root_of(op).space == "shared"):
+                    raise Obstacle("blocks take different ways to this", op)
 
         def alone(lane: Lane) -> Values:
             self.copy(construct, [replace(lane, mask=TRUE)])
@@ -300,11 +301,14 @@ class Copier:
             self.hoist(loop, lanes)
         state = self.repeat(carried, ZERO, fewest, carried.first())
         carried.bind(state)
-        for lane in lanes if most > fewest else ():
+        if most <= fewest:
+            return
+        for lane in lanes:
             own = Carried(loop, [lane], lambda _: False)
             before = [lane[phi] for phi in carried_by(loop)]
             counter = self._counter(loop, lane, ZERO + fewest)
-            step, stop = form_of(lane[loop.operands[2]]).constant, writer.exact(lane[loop.operands[1]])
+            step = form_of(lane[loop.operands[2]]).constant
+            stop = writer.exact(lane[loop.operands[1]])
             goes_on = writer.is_below((counter - stop) * (1 if step > 0 else -1), 0)
             last = functools.partial(self.write_turns, own, ZERO + fewest, 1, before)
             own.bind(writer.choose(goes_on, last, before.copy))
@@ -335,7 +339,7 @@ class Copier:
             carried.bind(state)
             for lane in carried.lanes:
                 lane.values[loop] = self.writer.linear(self._counter(loop, lane, first + turn), loop.type)
-            self.run(body_of(loop).ops, carried.lanes)
+            self.run(loop.body.ops, carried.lanes)
             state = carried.following()
         return state
 
@@ -358,7 +362,7 @@ class Copier:
                 and writer.range_of(loop.operands[2])[0] > 0
             ):
                 writer.assume(writer.compare("slt", loop, loop.operands[1]), True)
-            self.run([op for op in body_of(old).ops if op is not leaving], lanes)
+            self.run([op for op in old.body.ops if op is not leaving], lanes)
             if leaving and (old.code == "while" or lanes[0][leaving.operands[0]] is not FALSE):
                 with writer.when(lanes[0][leaving.operands[0]]):
                     for result, (lane, phi) in zip(results, slots, strict=True):

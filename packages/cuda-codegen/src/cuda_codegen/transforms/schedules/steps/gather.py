@@ -14,10 +14,8 @@ from typing import NamedTuple
 from cuda_codegen.analysis.affine import ZERO
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I32, size_of
-from cuda_codegen.ir.values import TRUE, IntConstant, Value, integer, zero
-from cuda_codegen.transforms.schedules import legality
+from cuda_codegen.ir.values import TRUE, WARP, IntConstant, Value, integer, zero
 from cuda_codegen.transforms.schedules.forms import (
-    WARP,
     Coordinate,
     Root,
     is_atomic,
@@ -26,17 +24,18 @@ from cuda_codegen.transforms.schedules.forms import (
     place_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.lanes import Copier, Lanes
 from cuda_codegen.transforms.schedules.outline import Outline
-from cuda_codegen.transforms.schedules.targets import (
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.steps.targets import (
     atomic_targets,
     is_counter,
     is_mergeable,
     operator_of,
     windows,
 )
-from cuda_codegen.transforms.schedules.team import Team, shared_array
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lanes
+from cuda_codegen.transforms.schedules.writing.team import Team, shared_array
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 
 def _share_out(team: Team, copier: Copier, op: Op, lanes: Lanes) -> None:

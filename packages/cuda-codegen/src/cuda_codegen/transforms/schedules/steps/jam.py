@@ -10,19 +10,12 @@ import functools
 
 from cuda_codegen.analysis.affine import Affine
 from cuda_codegen.ir.builder import Values
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Exit, Op, Phi
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.schedules.forms import is_access, root_of
-from cuda_codegen.transforms.schedules.lanes import Carried, Copier
-from cuda_codegen.transforms.schedules.outline import (
-    Outline,
-    acts,
-    body_of,
-    carried_by,
-    inside,
-    is_loop,
-    trips_of,
-)
+from cuda_codegen.transforms.schedules.outline import Outline, acts, carried_by, trips_of
+from cuda_codegen.transforms.schedules.writing.lanes import Carried, Copier
 
 
 def is_free_as_a_whole(outline: Outline, loop: Op) -> bool:
@@ -30,7 +23,12 @@ def is_free_as_a_whole(outline: Outline, loop: Op) -> bool:
     ops = list(inside(loop))[1:]
     written = [root_of(op) for op in ops if is_access(op) and root_of(op).written]
     has_other_effects = any(acts(op) and not is_access(op) for op in ops)
-    if carried_by(loop) or has_other_effects or any(map(is_loop, ops)) or len(set(written)) < len(written):
+    if (
+        carried_by(loop)
+        or has_other_effects
+        or any(each.is_loop for each in ops)
+        or len(set(written)) < len(written)
+    ):
         return False
     return bool(trips_of(loop)) and outline.is_regular(loop)
 
@@ -38,10 +36,10 @@ def is_free_as_a_whole(outline: Outline, loop: Op) -> bool:
 def free_part(outline: Outline, loop: Op) -> list[Op]:
     """What no other repeat of the loop can affect, if that is all of it, or has regular loops."""
     if is_free_as_a_whole(outline, loop):
-        return body_of(loop).ops
+        return loop.body.ops
     bound: set[Value] = set(carried_by(loop))
     free = []
-    for op in body_of(loop).ops:
+    for op in loop.body.ops:
         parts = list(inside(op))
         needs = [*(operand for part in parts for operand in part.operands), *outline.deciders(op)]
         needs += [operand for phi in outline.results[op] for operand in phi.operands]
@@ -50,7 +48,7 @@ def free_part(outline: Outline, loop: Op) -> list[Op]:
             bound.update(parts)
         elif not isinstance(op, Exit):
             free.append(op)
-    loops = [part for op in free for part in inside(op) if is_loop(part)]
+    loops = [part for op in free for part in inside(op) if part.is_loop]
     is_regular = trips_of(loop) and outline.is_regular(loop) and all(map(trips_of, loops))
     return free if loops and is_regular else []
 
@@ -64,7 +62,7 @@ def _write_turns(
         for lane in lanes:
             lane.values[loop] = copier.writer.linear(first + turn, loop.type)
     copier.run(free, [lane for lanes in turns for lane in lanes])
-    rest = [op for op in body_of(loop).ops if op not in free and not isinstance(op, Phi)]
+    rest = [op for op in loop.body.ops if op not in free and not isinstance(op, Phi)]
     for lanes in turns:
         own = copier.carried(loop, lanes)
         own.bind(state)

@@ -19,7 +19,7 @@ from cuda_codegen.analysis.ranges import transfer
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.folding import folded
 from cuda_codegen.ir.ops import Call, Compare, Offset, Op, primitive
-from cuda_codegen.ir.types import F32, F64, I1, I64, PTR, Int, Type, size_of
+from cuda_codegen.ir.types import F32, I1, I64, PTR, Float, Int, Type, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, is_undefined
 from cuda_codegen.transforms.schedules.forms import (
     Coordinate,
@@ -65,9 +65,8 @@ class Integers(Builder):
         self._guarded: dict[Value, Interval] = {}  # what the branches that led here add
         self._guarded_sums: dict[frozenset[tuple[Value, int]], Interval] = {}
         self._available: dict[tuple[object, ...], Value] = {}
-        self._divisions: dict[
-            Value, tuple[Value, Affine, int]
-        ] = {}  # by remainder: quotient, dividend, divisor
+        # By remainder: the quotient, the dividend and the divisor.
+        self._divisions: dict[Value, tuple[Value, Affine, int]] = {}
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -267,10 +266,7 @@ class Integers(Builder):
                 return self._compared(op)
             case Op("select", [condition, chosen, other]):
                 return self._selected(condition, chosen, other)
-            case Op("fptrunc", [Op("uitofp" | "sitofp", [whole]) as wide]) if (op.type, wide.type) == (
-                F32,
-                F64,
-            ):
+            case Op("fptrunc", [Op("uitofp" | "sitofp", [whole], type=Float(64)) as wide], type=Float(32)):
                 is_exact = _is_number(whole.type) and within(self.range_of(whole), _EXACT_IN_FLOAT64)
                 return self.cast(wide.code, whole, F32) if is_exact else None
         if not op.operands or not _is_number(op.type) or not _is_number(op.operands[0].type):

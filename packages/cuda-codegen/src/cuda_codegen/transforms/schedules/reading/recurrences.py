@@ -9,7 +9,7 @@ The loop is then one that a crew can share.
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import Affine
-from cuda_codegen.ir.module import Function
+from cuda_codegen.ir.module import Function, inside
 from cuda_codegen.ir.ops import Block, Op, Phi
 from cuda_codegen.ir.types import PTR, VOID
 from cuda_codegen.ir.values import TRUE, IntConstant, Value
@@ -24,8 +24,8 @@ from cuda_codegen.transforms.schedules.forms import (
     root_of,
     waits,
 )
-from cuda_codegen.transforms.schedules.outline import Outline, acts, body_of, carried_by, inside, trips_of
-from cuda_codegen.transforms.schedules.promote import replace_values
+from cuda_codegen.transforms.schedules.outline import Outline, acts, carried_by, trips_of
+from cuda_codegen.transforms.schedules.reading.promote import replace_values
 
 
 class _Recurrence(NamedTuple):
@@ -47,7 +47,9 @@ def _stored_before(loop: Op, load: Touch, top: set[Op]) -> _Recurrence | None:
 def _loaded_before(loop: Op, load: Touch, top: set[Op]) -> _Recurrence | None:
     """At an index that the loop carries, and that is not negative."""
     offset = offset_of(load)
-    for atom, factor in offset.terms if not root_of(load).written else ():
+    if root_of(load).written:
+        return None
+    for atom, factor in offset.terms:
         index = atom.operands[0] if isinstance(atom, Op) and atom.primitive[:1] == ("index",) else atom
         if index not in carried_by(loop) or not isinstance(index, Phi):
             continue
@@ -59,14 +61,14 @@ def _loaded_before(loop: Op, load: Touch, top: set[Op]) -> _Recurrence | None:
                 if new.terms != Affine.atom(loop).terms or new.constant < 0 or choice not in top:
                     continue
                 wanted = root_of(load), offset.without(atom) + new * factor, load.type
-                for other in body_of(loop).ops:
+                for other in loop.body.ops:
                     if other.code == "load" and (root_of(other), offset_of(other), other.type) == wanted:
                         return _Recurrence(offset.without(atom) + start * factor, other, choice)
     return None
 
 
 def _carry(loop: Op, holder: Block, same: dict[Value, Value]) -> None:
-    body, own = body_of(loop), set(inside(loop))
+    body, own = loop.body, set(inside(loop))
     top = set(body.ops)
     for load in [op for op in body.ops if isinstance(op, Touch) and op.code == "load"]:
         found = _stored_before(loop, load, top) or _loaded_before(loop, load, top)

@@ -5,18 +5,11 @@ from collections.abc import Sequence
 from cuda_codegen.analysis.affine import Affine
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import F32, F64, I32, I64, size_of
-from cuda_codegen.transforms.schedules import legality
-from cuda_codegen.transforms.schedules.forms import (
-    Coordinate,
-    Obstacle,
-    Root,
-    is_atomic,
-    offset_of,
-    root_of,
-)
+from cuda_codegen.transforms.schedules.forms import Coordinate, Obstacle, Root, is_atomic, offset_of, root_of
 from cuda_codegen.transforms.schedules.outline import Outline
-from cuda_codegen.transforms.schedules.space import Space
-from cuda_codegen.transforms.schedules.team import Operator
+from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.space import Space
+from cuda_codegen.transforms.schedules.writing.team import Operator
 
 MOST_SUMS = 16  # in the registers of a thread
 BIN_BYTES = 44 * 1024

@@ -17,22 +17,17 @@ from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import I1, I8, I32, I64, Type, aligned, size_of
 from cuda_codegen.ir.values import TRUE, Value, integer
-from cuda_codegen.transforms.schedules.forms import (
-    VECTOR_BYTES,
-)
-from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes, Rule
-from cuda_codegen.transforms.schedules.outline import (
-    acts,
-    trips_of,
-)
-from cuda_codegen.transforms.schedules.phases import (
+from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES
+from cuda_codegen.transforms.schedules.outline import acts, trips_of
+from cuda_codegen.transforms.schedules.steps.phases import (
     Phases,
     commute_exactly,
     loops_to_split,
     stays_with_members,
 )
-from cuda_codegen.transforms.schedules.searches import Search
-from cuda_codegen.transforms.schedules.team import Team, shared_array
+from cuda_codegen.transforms.schedules.steps.searches import Search
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, Lanes, Rule
+from cuda_codegen.transforms.schedules.writing.team import Team, shared_array
 
 _IN_ORDER_AT_ONCE = 32  # operations, so that their operands are loaded well ahead
 _BANK_BYTES = 128

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.intervals import Interval
 from cuda_codegen.ir.builder import Values
+from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Construct, Op
 from cuda_codegen.ir.types import Float, Int, size_of
 from cuda_codegen.ir.values import Parameter, Value
@@ -29,12 +30,12 @@ from cuda_codegen.transforms.schedules.forms import (
     offset_of,
     root_of,
 )
-from cuda_codegen.transforms.schedules.lanes import Copier, Lane, Lanes
-from cuda_codegen.transforms.schedules.outline import inside, is_loop, trips_of
-from cuda_codegen.transforms.schedules.team import Team, shared_array
-from cuda_codegen.transforms.schedules.thread import Thread
-from cuda_codegen.transforms.schedules.tiles import Place
-from cuda_codegen.transforms.schedules.widen import alignment_of_terms
+from cuda_codegen.transforms.schedules.outline import trips_of
+from cuda_codegen.transforms.schedules.reading.thread import Thread
+from cuda_codegen.transforms.schedules.steps.tiles import Place
+from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, Lanes
+from cuda_codegen.transforms.schedules.writing.team import Team, shared_array
+from cuda_codegen.transforms.schedules.writing.widen import alignment_of_terms
 
 _MOST_TILE_BYTES = 48 * 1024
 
@@ -62,7 +63,7 @@ def _is_always_inside(thread: Thread, load: Touch) -> bool:
 def operands_of(thread: Thread, loop: Op, spanned: Sequence[Coordinate]) -> list[Operand]:
     """The loads of an innermost loop that threads along one of the spanned axes have in common."""
     ops = list(inside(loop))[1:]
-    if trips_of(loop) is None or not thread.outline.is_regular(loop) or any(map(is_loop, ops)):
+    if trips_of(loop) is None or not thread.outline.is_regular(loop) or any(each.is_loop for each in ops):
         return []
     found = []
     for op in ops:

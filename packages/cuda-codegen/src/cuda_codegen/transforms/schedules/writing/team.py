@@ -8,12 +8,11 @@ from typing import NamedTuple
 from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.ops import Call, Callee, Code, primitive
 from cuda_codegen.ir.types import I32, I64, Float, Int, Type, size_of
-from cuda_codegen.ir.values import Value, integer, real
-from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES, WARP, Obstacle, Root, form_of
-from cuda_codegen.transforms.schedules.writer import Writer
+from cuda_codegen.ir.values import ALL_LANES, WARP, Value, integer, real
+from cuda_codegen.transforms.schedules.forms import VECTOR_BYTES, Obstacle, Root, form_of
+from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 Join = Callable[[Values, Values], Values]
-_ALL_LANES = integer(I32, -1)
 _FLOAT_IDENTITIES = {"add": -0.0, "min": math.inf, "max": -math.inf}  # for any other, NaN
 _REPLACES = {"max": "olt", "min": "ogt", "nanmax": "ult", "nanmin": "ugt"}
 
@@ -71,7 +70,7 @@ class Team:
         if self.size % WARP:
             raise Obstacle(f"its block must have whole warps, not {self.size} threads")
         callee = primitive(f"warp_{name}", I32, I32, *[each.type for each in arguments])
-        return self.writer.act(Call(callee, [_ALL_LANES, *arguments]))
+        return self.writer.act(Call(callee, [ALL_LANES, *arguments]))
 
     def votes(self, condition: Value) -> Value:
         return self._in_warp("ballot", condition)

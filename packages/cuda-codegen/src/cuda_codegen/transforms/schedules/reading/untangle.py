@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function
+from cuda_codegen.ir.nesting import Nesting
 from cuda_codegen.ir.ops import Access, Block, Construct, Exit, Op, Phi
 from cuda_codegen.ir.types import VOID, View
 from cuda_codegen.ir.values import FALSE, TRUE, Value, undefined
@@ -65,46 +66,22 @@ def _item(builder: Builder, op: Op) -> Value:
     return builder.append(touch)
 
 
-class _Survey:
+class _Survey(Nesting):
     """How control and values leave each construct."""
 
     def __init__(self, body: Block) -> None:
-        self.results: dict[Op, list[Phi]] = defaultdict(list)
+        super().__init__(body)
         self.escaping: dict[Op, dict[Value, None]] = defaultdict(dict)
-        self.breaks: dict[Op, list[bool]] = defaultdict(list)  # for each, whether it leaves a loop
         self.passed: set[Op] = set()  # by a way to somewhere further out
-        self._around: dict[Value, tuple[Op, ...]] = {}
-        self._blocks: dict[Block, tuple[Op, ...]] = {}
-        self._visit(body, ())
-        for block, around in self._blocks.items():
-            for op in block.ops:
-                users = [self._blocks[each] for each in op.sources] if isinstance(op, Phi) else None
-                for position, operand in enumerate(op.operands):
-                    self._note_use(operand, users[position] if users else around)
-
-    def _note_use(self, value: Value, user: tuple[Op, ...]) -> None:
-        for construct in self._around.get(value, ()):
-            if construct not in user:
-                self.escaping[construct][value] = None
-
-    def _visit(self, block: Block, around: tuple[Op, ...]) -> None:
-        self._blocks[block] = around
-        previous = None
-        for op in block.ops:
-            self._around[op] = around
-            if isinstance(op, Construct):
-                previous = op
-                for region in op.regions:
-                    self._visit(region, (*around, op))
-            elif isinstance(op, Phi) and previous:
-                self.results[previous].append(op)
-            elif isinstance(op, Exit):
-                left = around[around.index(op.construct) :]
-                self.passed.update(left[1:])
-                if op.code == "break":
-                    self.breaks[op.construct].append(any(each.code in ("for", "while") for each in left))
+        for op in (op for block in self.blocks for op in block.ops):
+            if isinstance(op, Exit):
+                self.passed.update(self.left_by(op)[1:])
             elif op.code in ("return", "unreachable"):
-                self.passed.update(around)
+                self.passed.update(self.around[op])
+            for operand, use in self.uses(op):
+                for construct in self.around.get(operand, ()):
+                    if construct not in use:
+                        self.escaping[construct][operand] = None
 
 
 class _Untangler:
@@ -136,7 +113,7 @@ class _Untangler:
                     self._new[op] = builder.append(op.copy(self._values(op.operands)))
                 continue
             rest = functools.partial(self._block, block, position + 1)
-            if op in survey.passed and survey.breaks[op] == [False]:
+            if op in survey.passed and op in survey.with_one_break:
                 self._rests[op] = rest
                 return self._construct(op, block)
             ways = self._construct(op, block)
@@ -206,7 +183,6 @@ class _Untangler:
         builder, outer = self._builder, self._builder.block
         loop = builder.append(Construct(old.code, len(old.regions), self._values(old.operands), old.type))
         loop.signed, self._new[old] = old.signed, loop
-        body = 1 if old.code == "for" else 0
         state = [
             Phi(phi.type, self._values([phi.value_from(holder)]), [outer]).at(phi.location)
             for phi in old.regions[0].phis
@@ -214,8 +190,8 @@ class _Untangler:
         loop.regions[0].ops += state
         self._new.update(zip(old.regions[0].phis, state, strict=True))
         outcomes: dict[Block, _Ways] = {}
-        with builder.inside(loop.regions[body]):
-            ways = self._deeper(functools.partial(self._block, old.regions[body]))
+        with builder.inside(loop.body):
+            ways = self._deeper(functools.partial(self._block, old.body))
             again = ways.pop(("continue", old), _Way(FALSE, state))
             if ways:
                 with builder.when(builder.arithmetic("xor", again.taken, TRUE)):
