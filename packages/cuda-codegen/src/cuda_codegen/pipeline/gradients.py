@@ -23,9 +23,9 @@ from cuda_codegen.pipeline import passes
 from cuda_codegen.support import interrupts
 from cuda_codegen.support.collector import collector_paused
 from cuda_codegen.support.messages import message
-from cuda_codegen.transforms.gradient.adjoint import Adjoint
-from cuda_codegen.transforms.gradient.kernel import Kernel, Obstacle
-from cuda_codegen.transforms.gradient.windows import window_of
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel, Obstacle
+from cuda_codegen.transforms.gradient.reading.windows import window_of
+from cuda_codegen.transforms.gradient.sweeps.adjoint import Adjoint
 from cuda_codegen.variants.gradients import Derived, Gradient, Request, Survey
 from cuda_codegen.variants.program import Program
 

@@ -16,7 +16,7 @@ def _under_autograd(
 ) -> None:
     if "torch" not in sys.modules:
         return run()
-    from cuda_jit.gradients.autograd import launch
+    from cuda_jit.gradients.pytorch.autograd import launch
 
     launch(run, kernel, launcher, values)
 
@@ -24,7 +24,7 @@ def _under_autograd(
 def _introduce_to_dynamo(dynamo: ModuleType) -> None:
     if not hasattr(dynamo, "substitute_in_graph"):  # before PyTorch 2.5
         return
-    from cuda_jit.gradients.dynamo import introduce
+    from cuda_jit.gradients.pytorch.dynamo import introduce
 
     introduce()
 

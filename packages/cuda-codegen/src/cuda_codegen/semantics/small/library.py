@@ -18,6 +18,7 @@ from cuda_codegen.semantics.small import (  # noqa: F401
     indexing,
     joining,
     linalg,
+    norms,
     products,
     reductions,
     sorting,

@@ -4,28 +4,27 @@ import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from cuda_codegen.ir.values import Value
 from cuda_codegen.language.gradients import stop_gradient
-from cuda_codegen.semantics.arrays import Array, each_position, fold_positions
+from cuda_codegen.semantics.arrays import Array, each_position
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert, zero_of
 from cuda_codegen.semantics.device.gradients import differentiating
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.numbers import INT64, Complex, ComplexKind, Num, Real, libm, number, where
+from cuda_codegen.semantics.numbers import ComplexKind, Num, Real, number, where
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.small import arguments, dtypes, shapes, slopes, solvers, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
 from cuda_codegen.semantics.small.creation import identity
 from cuda_codegen.semantics.small.elementwise import conjugate, operate
 from cuda_codegen.semantics.small.products import matmul
-from cuda_codegen.semantics.small.reductions import along, whole
-from cuda_codegen.semantics.small.views import diagonal, sliced, swapped, transposed, with_new_axes
+from cuda_codegen.semantics.small.reductions import whole
+from cuda_codegen.semantics.small.views import diagonal, sliced, swapped, with_new_axes
 
 _CLOSED_FORMS = {2: solvers.determinant_of_2, 3: solvers.determinant_of_3}
 
@@ -53,7 +52,7 @@ def _element(*arrays: Array) -> Element:
     return element
 
 
-def _one(code: Code, element: Element) -> Num:
+def real_one(code: Code, element: Element) -> Num:
     part = dtypes.real_part(element)
     assert isinstance(part, Real)
     return number(code, part, 1)
@@ -61,7 +60,7 @@ def _one(code: Code, element: Element) -> Num:
 
 def _constants(code: Code, element: Element) -> tuple[Num, Num]:
     """1, and a bound on one rounding that is less than the step from 1 to the next number."""
-    one = _one(code, element)
+    one = real_one(code, element)
     return one, one.like(0.75 * float(np.finfo(str(one.kind)).eps))
 
 
@@ -185,7 +184,7 @@ def _cholesky(code: Code, a: Array, *, upper: Datum = NONE) -> Array:
     factors = _square_copy(code, "cholesky", _adjoint(code, a) if is_upper else a, element)
 
     def factorise(matrix: Array) -> None:
-        (has_failed,) = code.run(solvers.cholesky, matrix, _one(code, element)).parts()
+        (has_failed,) = code.run(solvers.cholesky, matrix, real_one(code, element)).parts()
         fail_if(code, has_failed, np.linalg.LinAlgError, "Matrix is not positive definite")
 
     _each_matrix(code, [factors], factorise)
@@ -263,7 +262,7 @@ def _svd(code: Code, a: Array, full_matrices: Datum = NONE, compute_uv: Datum = 
 
 
 @defines(np.linalg.svdvals)
-def _svdvals(code: Code, x: Array) -> Array:
+def svdvals(code: Code, x: Array) -> Array:
     return _decomposed(code, x, has_vectors=False)[1]
 
 
@@ -276,7 +275,7 @@ def _pseudo_inverse(code: Code, a: Array, cutoff: Datum, default: float) -> tupl
     a = storage.as_array(code, a, _element(a))
     left, values, right = _decomposed(code, a, has_vectors=True)
     (count,), element = storage.shape_of(code, values), values.kind.element
-    share = convert(code, cutoff, element) if is_given(cutoff) else _one(code, element).like(default)
+    share = convert(code, cutoff, element) if is_given(cutoff) else real_one(code, element).like(default)
     least = operate(code, np.multiply, share, values.at(code, [storage.FIRST]))
     counts = storage.as_array(code, operate(code, np.greater, values, least))
     scaled = operate(code, np.divide, sliced(code, right, 1, 0, count), values)
@@ -289,7 +288,9 @@ def _pseudo_inverse(code: Code, a: Array, cutoff: Datum, default: float) -> tupl
 
 def _default_cutoff(code: Code, a: Array) -> float:
     """What is below it is only rounding, in the precision that the values have."""
-    return float(np.finfo(str(_one(code, _element(a)).kind)).eps) * max(storage.shape_of(code, a), default=1)
+    return float(np.finfo(str(real_one(code, _element(a)).kind)).eps) * max(
+        storage.shape_of(code, a), default=1
+    )
 
 
 @defines(np.linalg.pinv)
@@ -303,67 +304,3 @@ def _lstsq(code: Code, a: Array, b: Array, rcond: Datum = NONE) -> Tuple:
     a = storage.as_array(code, a, _element(a, b))
     inverse, counts, values = _pseudo_inverse(code, a, rcond, _default_cutoff(code, a))
     return Tuple([matmul(code, inverse, b), NONE, whole(code, "sum", counts), values])
-
-
-# Norms
-
-
-def _vector_norm(code: Code, order: float, array: Array) -> Num:
-    """Of all the items, however many they are."""
-    element = dtypes.computed_in(dtypes.inexact(array.kind.element))
-    one = _one(code, element)
-
-    def take(positions: list[Value], state: Sequence[Num]) -> list[Num]:
-        item, (total,) = convert(code, array.at(code, positions), element), state
-        assert isinstance(item, Num | Complex)
-        if order == 2:
-            for part in item if isinstance(item, Complex) else [item]:
-                total += part * part
-            return [total]
-        size = abs(item)
-        if math.isinf(order):
-            return [cast(Num, apply(code, np.maximum if order > 0 else np.minimum, total, size))]
-        if order == 0:
-            return [total + (size != 0).to(one.ir.type)]
-        return [total + (size if order == 1 else libm("pow", size, order))]
-
-    (total,) = fold_positions(code, array.shape, [one.like(math.inf if order == -math.inf else 0)], take)
-    if order == 2:
-        return libm("sqrt", total)
-    return total if order in (0, 1) or math.isinf(order) else libm("pow", total, 1 / order)
-
-
-def _matrix_norm(code: Code, order: float | str, matrix: Array) -> Datum:
-    if order == "fro":
-        return _vector_norm(code, 2, matrix)
-    if order == "nuc":
-        return whole(code, "sum", _svdvals(code, matrix))
-    if isinstance(order, str) or abs(order) not in (1, 2, math.inf):
-        raise Refusal(f"a matrix has no norm of order {order!r}")
-    if abs(order) == 2:
-        sizes: Datum = _svdvals(code, matrix)
-    else:
-        summed = number(code, INT64, 0 if abs(order) == 1 else 1)
-        sizes = along(code, matrix, summed, NONE, functools.partial(_vector_norm, code, 1))
-    return whole(code, "max" if order > 0 else "min", storage.as_array(code, sizes))
-
-
-@defines(np.linalg.norm, takes_numbers=True)
-def _norm(code: Code, x: Array, ord: Datum = NONE, axis: Datum = NONE, keepdims: Datum = NONE) -> Datum:
-    axes = arguments.axes(code, axis, x.kind.ndim)
-    order = (arguments.text(ord) or arguments.real(code, ord, "ord")) if is_given(ord) else None
-
-    def of_view(view: Array) -> Datum:
-        if order is None:
-            found: Datum = _vector_norm(code, 2, view)
-        elif len(axes) == 2:
-            found = _matrix_norm(
-                code, order, transposed(code, view, [0, 1] if axes == sorted(axes) else [1, 0])
-            )
-        elif len(axes) == 1 and not isinstance(order, str):
-            found = _vector_norm(code, order, view)
-        else:
-            raise Refusal(f"an array of {len(axes)} dimensions has no norm of order {order!r}")
-        return convert(code, found, dtypes.real_part(dtypes.inexact(x.kind.element)))
-
-    return along(code, x, axis, keepdims, of_view)

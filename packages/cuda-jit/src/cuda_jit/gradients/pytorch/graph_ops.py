@@ -22,9 +22,15 @@ from cuda_dispatch import BFLOAT16, Array, Launcher
 from cuda_jit import runtime
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import tracing
-from cuda_jit.gradients.autograd import Owner, gradients_before, has_gradient, tensor_of, with_no_derivative
 from cuda_jit.gradients.launches import Launch
 from cuda_jit.gradients.mirrors import Mirror
+from cuda_jit.gradients.pytorch.autograd import (
+    Owner,
+    gradients_before,
+    has_gradient,
+    tensor_of,
+    with_no_derivative,
+)
 from cuda_jit.gradients.recording import Unrecorded, detoured
 from cuda_jit.gradients.spans import address_of
 from cuda_jit.variants.loaded import Variants

@@ -10,7 +10,7 @@ from cuda_codegen.ir.module import walk
 from cuda_codegen.ir.ops import Block, Op
 from cuda_codegen.ir.types import I32
 from cuda_codegen.ir.values import ALL_LANES, TRUE, Value
-from cuda_codegen.transforms.gradient.threads import splits_threads
+from cuda_codegen.transforms.gradient.reading.threads import splits_threads
 from cuda_codegen.transforms.gradient.tree import Branch, Carried, Loop
 from cuda_codegen.transforms.gradient.writer import Scope, Writer
 

@@ -10,8 +10,8 @@ from cuda_codegen.ir.ops import Block, Op, Slot
 from cuda_codegen.ir.types import I32, I64, PTR, Row, Type, View
 from cuda_codegen.ir.values import IntConstant, Value
 from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.transforms.gradient.idioms import store
 from cuda_codegen.transforms.gradient.lowering import from_words, to_words, word_count
+from cuda_codegen.transforms.gradient.reading.idioms import store
 from cuda_codegen.transforms.gradient.tree import Loop
 from cuda_codegen.transforms.gradient.writer import Writer
 

@@ -17,7 +17,7 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I1, I32, I64, PTR, Int, Struct, Type, View, aligned, alignment_of, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, Value, integer, undefined, zero
 from cuda_codegen.support.recursion import allow_frames
-from cuda_codegen.transforms.gradient import idioms
+from cuda_codegen.transforms.gradient.reading import idioms
 from cuda_codegen.transforms.gradient.tree import Carried, GridBarrier, Tree, prune
 from cuda_codegen.transforms.gradient.writer import Writer
 

@@ -9,7 +9,7 @@ from cuda_codegen.ir.types import I1, I16, Int, Pointer, Struct, Vector
 from cuda_codegen.ir.values import Value
 from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.gradient.derivatives import function_of, slopes_of
-from cuda_codegen.transforms.gradient.memory import Area, Areas, is_address, is_float_sum
+from cuda_codegen.transforms.gradient.reading.memory import Area, Areas, is_address, is_float_sum
 from cuda_codegen.transforms.gradient.tree import Shuffle, Tree
 from cuda_codegen.variants.gradients import UNSEEN
 

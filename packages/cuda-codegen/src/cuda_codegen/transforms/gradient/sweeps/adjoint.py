@@ -6,10 +6,10 @@ from cuda_codegen.ir.ops import Block, Op, Slot
 from cuda_codegen.ir.types import I32, I64
 from cuda_codegen.ir.values import Parameter, Value, integer
 from cuda_codegen.semantics.numbers import Num, where
-from cuda_codegen.transforms.gradient.kernel import Kernel
 from cuda_codegen.transforms.gradient.lowering import lowered
-from cuda_codegen.transforms.gradient.recall import kept
-from cuda_codegen.transforms.gradient.replay import (
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel
+from cuda_codegen.transforms.gradient.sweeps.recall import kept
+from cuda_codegen.transforms.gradient.sweeps.replay import (
     Replay,
     is_barrier,
     meet,
@@ -17,9 +17,9 @@ from cuda_codegen.transforms.gradient.replay import (
     refuse_what_may_differ,
     with_effects,
 )
-from cuda_codegen.transforms.gradient.reverse import Reversal, Sweep
-from cuda_codegen.transforms.gradient.shadows import Addresses
-from cuda_codegen.transforms.gradient.stack import MOST_LOCAL_WORDS, Stack
+from cuda_codegen.transforms.gradient.sweeps.reverse import Reversal, Sweep
+from cuda_codegen.transforms.gradient.sweeps.shadows import Addresses
+from cuda_codegen.transforms.gradient.sweeps.stack import MOST_LOCAL_WORDS, Stack
 from cuda_codegen.transforms.gradient.tree import Loop
 from cuda_codegen.transforms.gradient.writer import Writer
 

@@ -6,7 +6,7 @@ A tape then saves only those, and not the whole history at each step.
 from cuda_codegen.ir.ops import Access, Op
 from cuda_codegen.ir.types import I64, View
 from cuda_codegen.ir.values import IntConstant, Parameter, Value
-from cuda_codegen.transforms.gradient.memory import Area
+from cuda_codegen.transforms.gradient.reading.memory import Area
 from cuda_codegen.variants.gradients import Formula, Window
 
 

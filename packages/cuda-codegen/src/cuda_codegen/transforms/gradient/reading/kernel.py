@@ -10,12 +10,12 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import F32, F64
 from cuda_codegen.ir.values import Value
 from cuda_codegen.support.recursion import allow_frames
-from cuda_codegen.transforms.gradient import idioms, threads
-from cuda_codegen.transforms.gradient.activity import Flows
 from cuda_codegen.transforms.gradient.derivatives import is_smooth
-from cuda_codegen.transforms.gradient.lanes import leave_out_absent_lanes
-from cuda_codegen.transforms.gradient.lifting import lift
-from cuda_codegen.transforms.gradient.memory import Area, Areas
+from cuda_codegen.transforms.gradient.reading import idioms, threads
+from cuda_codegen.transforms.gradient.reading.activity import Flows
+from cuda_codegen.transforms.gradient.reading.lanes import leave_out_absent_lanes
+from cuda_codegen.transforms.gradient.reading.lifting import lift
+from cuda_codegen.transforms.gradient.reading.memory import Area, Areas
 from cuda_codegen.transforms.gradient.tree import Tree, inputs, is_pure
 from cuda_codegen.variants.gradients import UNSEEN, Request
 

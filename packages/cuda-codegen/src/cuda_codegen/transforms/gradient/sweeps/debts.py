@@ -13,9 +13,9 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.values import Value
 from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.gradient.derivatives import function_of
-from cuda_codegen.transforms.gradient.kernel import Kernel
-from cuda_codegen.transforms.gradient.memory import is_float_sum
-from cuda_codegen.transforms.gradient.threads import varying
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel
+from cuda_codegen.transforms.gradient.reading.memory import is_float_sum
+from cuda_codegen.transforms.gradient.reading.threads import varying
 from cuda_codegen.transforms.gradient.tree import Carried, Loop, anchors, inputs
 
 # The places at which a sum so far can enter an operation that only adds to it.

@@ -9,7 +9,7 @@ from torch.compiler import is_dynamo_compiling
 
 from cuda_dispatch import Launcher
 from cuda_jit.arrays.ndarray import StreamLike
-from cuda_jit.gradients import graph_ops
+from cuda_jit.gradients.pytorch import graph_ops
 from cuda_jit.kernel import CUDADispatcher
 
 _PLAIN = torch.Tensor, torch.SymInt, torch.SymFloat, int, float, str

@@ -9,17 +9,17 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import VOID, Float, Int
 from cuda_codegen.ir.values import WARP, FloatConstant, Value, zero
 from cuda_codegen.semantics.numbers import Num, where
-from cuda_codegen.transforms.gradient import warps
-from cuda_codegen.transforms.gradient.debts import Debt, Debts
 from cuda_codegen.transforms.gradient.derivatives import Point, function_of, gradient_type, slopes_of
-from cuda_codegen.transforms.gradient.kernel import Kernel
-from cuda_codegen.transforms.gradient.lanes import has_mask
-from cuda_codegen.transforms.gradient.memory import is_float_sum
-from cuda_codegen.transforms.gradient.recall import Recall
-from cuda_codegen.transforms.gradient.replay import is_barrier, mark, meet
-from cuda_codegen.transforms.gradient.shadows import Addresses, Shadows, accessed
-from cuda_codegen.transforms.gradient.stack import Plan, Stack
-from cuda_codegen.transforms.gradient.threads import THREAD_INDICES, splits_threads, varying
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel
+from cuda_codegen.transforms.gradient.reading.lanes import has_mask
+from cuda_codegen.transforms.gradient.reading.memory import is_float_sum
+from cuda_codegen.transforms.gradient.reading.threads import THREAD_INDICES, splits_threads, varying
+from cuda_codegen.transforms.gradient.sweeps import warps
+from cuda_codegen.transforms.gradient.sweeps.debts import Debt, Debts
+from cuda_codegen.transforms.gradient.sweeps.recall import Recall
+from cuda_codegen.transforms.gradient.sweeps.replay import is_barrier, mark, meet
+from cuda_codegen.transforms.gradient.sweeps.shadows import Addresses, Shadows, accessed
+from cuda_codegen.transforms.gradient.sweeps.stack import Plan, Stack
 from cuda_codegen.transforms.gradient.tree import Branch, Loop, Shuffle
 from cuda_codegen.transforms.gradient.writer import Writer
 

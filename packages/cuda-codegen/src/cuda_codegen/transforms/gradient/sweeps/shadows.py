@@ -10,10 +10,10 @@ from cuda_codegen.ir.types import F32, I8, I16, I32, I64, PTR, Float, Int, Row, 
 from cuda_codegen.ir.values import FALSE, TRUE, Parameter, Value, integer, zero
 from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.transforms.gradient.derivatives import gradient_type
-from cuda_codegen.transforms.gradient.idioms import store
-from cuda_codegen.transforms.gradient.kernel import Kernel
-from cuda_codegen.transforms.gradient.memory import DYNAMIC, Area, is_address
-from cuda_codegen.transforms.gradient.threads import is_written_once
+from cuda_codegen.transforms.gradient.reading.idioms import store
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel
+from cuda_codegen.transforms.gradient.reading.memory import DYNAMIC, Area, is_address
+from cuda_codegen.transforms.gradient.reading.threads import is_written_once
 from cuda_codegen.transforms.gradient.tree import Carried, Final, Join, Tree
 from cuda_codegen.transforms.gradient.writer import Writer
 from cuda_codegen.variants.gradients import SHARED_ALIGNMENT, UNSEEN

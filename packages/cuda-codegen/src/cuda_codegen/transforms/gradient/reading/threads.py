@@ -8,7 +8,7 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, I64, View
 from cuda_codegen.ir.values import IntConstant, Parameter, Value
 from cuda_codegen.support.graphs import reached
-from cuda_codegen.transforms.gradient.memory import Area, Areas
+from cuda_codegen.transforms.gradient.reading.memory import Area, Areas
 from cuda_codegen.transforms.gradient.tree import Final, Loop, Tree, inputs
 
 THREAD_INDICES = ("tid_x", "tid_y", "tid_z")

@@ -7,9 +7,9 @@ from cuda_codegen.ir.ops import Block, Op, Slot, callee_name
 from cuda_codegen.ir.types import F32, Float, Int, Pointer
 from cuda_codegen.ir.values import FALSE, Parameter, Value, undefined
 from cuda_codegen.semantics.numbers import Num
-from cuda_codegen.transforms.gradient.kernel import Kernel
-from cuda_codegen.transforms.gradient.replay import Replay, mark
-from cuda_codegen.transforms.gradient.stack import Plan, Stack
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel
+from cuda_codegen.transforms.gradient.sweeps.replay import Replay, mark
+from cuda_codegen.transforms.gradient.sweeps.stack import Plan, Stack
 from cuda_codegen.transforms.gradient.tree import Carried, Join, Loop, anchors, is_cheap, owner_of
 from cuda_codegen.transforms.gradient.writer import Scope, Writer
 

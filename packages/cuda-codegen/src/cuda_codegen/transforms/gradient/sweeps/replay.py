@@ -6,7 +6,7 @@ from cuda_codegen.ir.ops import Block, Op, Slot
 from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import I32, I64, VOID
 from cuda_codegen.ir.values import Value, integer
-from cuda_codegen.transforms.gradient.kernel import Kernel
+from cuda_codegen.transforms.gradient.reading.kernel import Kernel
 from cuda_codegen.transforms.gradient.tree import Branch, Loop, inputs, is_cheap
 from cuda_codegen.transforms.gradient.writer import Writer
 from cuda_codegen.variants.gradients import UNSEEN

@@ -1,0 +1,1 @@
+"""Writes an adjoint: a replay of the kernel, and then the reverse sweep."""

@@ -1,0 +1,1 @@
+"""Launches under PyTorch's autograd and compiler. Only these modules import PyTorch."""
