@@ -35,7 +35,7 @@ def _number(value: int) -> str:
 def _fact(measure: str, low: int, high: int) -> str:
     name, _, part = measure.rpartition(".")
     if low != high:
-        return f"{'-' * (low < 0)}{_number(abs(low))} <= {measure} <= {_number(high)}"
+        return f"{'-' if low < 0 else ''}{_number(abs(low))} <= {measure} <= {_number(high)}"
     return f"{name} {_WORDS[part, low]}" if (part, low) in _WORDS else f"{measure} = {low}"
 
 

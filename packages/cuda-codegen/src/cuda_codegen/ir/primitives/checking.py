@@ -1,7 +1,7 @@
-"""What `CUDA_JIT_CHECK=1` adds to a kernel. checking/marking.py says where.
+"""What `CUDA_JIT_CHECK=1` adds to a kernel. frontend/marks.py says where.
 
 A GPU thread that faults fills in the module's record and exits, which releases the barriers that wait for
-it. On the CPU device, checking/instrument.py turns the marks into `watch` calls to the native checker.
+it. On the CPU device, backends/cpu/instrument.py turns the marks into `watch` calls to the native checker.
 """
 
 from cuda_codegen.ir.events import FAULT_RECORD
