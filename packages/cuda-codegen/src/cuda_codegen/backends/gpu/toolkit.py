@@ -198,6 +198,11 @@ def optional_library(name: str) -> ctypes.CDLL:
         )
     except pathfinder.DynamicLibNotFoundError as error:
         raise ToolchainError(f"{name} has not been found: install {_OPTIONAL[name]}") from error
+    if sys.platform == "win32" and name == "NVRTC":
+        # It asks for this library by name alone, and Windows does not look in NVRTC's own folder.
+        for entry in os.scandir(os.path.dirname(path)):
+            if entry.name.startswith("nvrtc-builtins64_"):
+                ctypes.CDLL(entry.path)
     return ctypes.CDLL(_noted(path))
 
 
