@@ -104,9 +104,9 @@ def test_a_callee_without_source(launch):
 def test_a_function_of_numpy_that_only_numba_has(launch):
     @cuda.jit
     def kernel(out, items):
-        out[0] = np.searchsorted(items, 6.0)
+        out[0] = np.digitize(6.0, items)
 
-    assert launch(kernel, TABLE) == ([2], "own, and Numba's for searchsorted")
+    assert launch(kernel, TABLE) == ([2], "own, and Numba's for digitize")
 
 
 @pytest.mark.filterwarnings("ignore:.*debug=True with opt=True")

@@ -70,3 +70,10 @@ def test_complex_matrices(check, rng):
         return np.linalg.inv(parts[0] + 1j * parts[1]).imag
 
     check(of_each(inverse), (2, 2, 2), rng.normal(size=(2, 2, 2, 2)))
+
+
+def test_roots_that_stay_at_zero(gradient_of):
+    def flat(x):
+        return x + np.sqrt(max(x[0], 0)) + np.linalg.norm(x - x) + (x * 0).std()
+
+    assert gradient_of(of_each(flat), -np.ones((1, 2))).tolist() == [[1, 1]]

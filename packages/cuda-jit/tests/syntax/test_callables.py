@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import operator
+import sys
 import types
 
 import numpy as np
@@ -80,6 +81,31 @@ def mixed(x, n):
     )
 
 
+def of_numbers(x, n):
+    nearest = float("inf")
+    for item in x:
+        nearest = min(nearest, abs(item - 1))
+    return (
+        nearest * 0.1,
+        x[0].item() * 0.1,
+        type(x[0])(0.1) + x[1].dtype.type(0.2),
+        np.isclose(x[0], 1.5) + sys.float_info.epsilon,
+        x.dtype.itemsize * (x.dtype.kind == "f"),
+        (n in range(10, 0, -3)) + 2 * (n in range(1, 9, 2)) + 4 * (n in range(n)),
+        math.isqrt(3037000499**2 - n) + np.sum(n),
+    )
+
+
+def test_text_types_and_members_of_numbers():
+    @cuda.jit(promotion="numpy")
+    def kernel(out, x, n):
+        out[:] = [float(each) for each in of_numbers(x, n)]
+
+    x, out = np.array([1.5, 3, -2, 4], np.float32), np.zeros(7)
+    kernel[1, 1](out, x, 4)
+    assert out.tolist() == [float(each) for each in of_numbers(x, 4)]
+
+
 def test_generators_enums_and_small_functions():
     @cuda.jit
     def kernel(out, x, n):
@@ -90,3 +116,22 @@ def test_generators_enums_and_small_functions():
     assert out.tolist() == list(mixed(x, 4))
     with pytest.raises(ValueError, match="no value of Material"):
         kernel[1, 1](out, x, 3)
+
+
+def test_enums_of_text():
+    class Edge(enum.StrEnum):
+        WRAP = "wrap"
+        CLAMP = "clamp"
+
+    @cuda.jit
+    def kernel(out, edge: cuda.Static[Edge]):
+        match edge:
+            case Edge.WRAP:
+                out[0] = sum(each.value for each in Material)
+            case "clamp":
+                out[0] = 10 + (edge is Edge.CLAMP) + (edge.name != "CLAMP")
+
+    out = np.zeros(1)
+    for edge, expected in ((Edge.WRAP, 5), (Edge.CLAMP, 11)):
+        kernel[1, 1](out, edge)
+        assert out[0] == expected

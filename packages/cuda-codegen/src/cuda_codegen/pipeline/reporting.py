@@ -59,10 +59,12 @@ def lacking(option: str, reason: str) -> Exception:
 
 
 def _stopped_at_what_ours_has(reason: Reason, numbas: Exception) -> bool:
+    from cuda_codegen.frontend.errors import Declined
+
     ours, theirs = _places(reason.error), getattr(numbas, "_places", None)
     if getattr(numbas, "_only_numba_lacks", False) or getattr(reason.error, "is_beyond_numba", False):
         return True
-    if isinstance(reason.error, NoSource) and "needs to allocate memory" in str(numbas):
+    if isinstance(reason.error, Declined | NoSource) and "needs to allocate memory" in str(numbas):
         return True
     if str(numbas).startswith("Cannot bind") and "does not fit" in reason:
         return True

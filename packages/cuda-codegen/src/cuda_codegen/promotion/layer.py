@@ -28,7 +28,7 @@ _GIVE_WEAK: set[Hashable] = {
     *(indexing.grid, indexing.gridsize, cluster.block_rank, cluster.num_blocks),
     *(Attribute(Dim3, axis) for axis in AXES),
     *(Attribute(Array, name) for name in ("shape", "strides", "size", "ndim", "itemsize", "nbytes")),
-    *(Method(Array, "item"), Method(Num, "bit_length")),
+    *(Method(Array, "item"), Method(Num, "item"), Method(Num, "bit_length")),
 }
 # These only hold the numbers that they get, or convert them.
 _TAKE_THEM_AS_THEY_ARE: set[Hashable] = {CALL, CAST, enumerate, zip, reversed, tuple, list, getattr}

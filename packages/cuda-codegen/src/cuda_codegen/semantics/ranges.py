@@ -1,5 +1,6 @@
 """`range()`: the type that it counts in, and bounds that are unsigned or past 2**63."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -153,3 +154,17 @@ def _range(code: Code, *arguments: Datum) -> Range | None:
 def _length(code: Code, whole: Range) -> Num:
     """As in Numba, it has the type that the range counts in."""
     return whole.length(code).to(whole.start.ir.type, whole.start.signed)
+
+
+@builtin(operator.contains, numba_has_it=True)
+def _contains(code: Code, whole: Range, value: Num) -> Num | None:
+    if value.is_float or not (value.signed and whole.start.signed):
+        return None
+    whole.check_step(code)
+    start, stop, step, item = (each.to(I64) for each in (whole.start, whole.stop, whole.step, value))
+    rises = step > 0
+    is_between = where(rises, (start <= item) & (item < stop), (stop < item) & (item <= start))
+    distance, pace = (
+        each.to(I64, signed=False) for each in (where(rises, item - start, start - item), abs(step))
+    )
+    return is_between & (distance % pace == 0)

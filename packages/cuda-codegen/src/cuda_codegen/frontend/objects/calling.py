@@ -114,10 +114,22 @@ def _combining(function: Callable[..., typing.Iterable[Sequence[Datum]]]) -> Cal
     return combine
 
 
+def _number_reader(cls: type) -> Callable[..., Datum]:
+    def read(frame: Frame, text: Static, /) -> Datum:
+        """As in `float("inf")`."""
+        try:
+            return frame.constant(cls(text.value))
+        except (TypeError, ValueError) as error:
+            raise KindError(str(error)) from None
+
+    return read
+
+
 def _cast(frame: Frame, annotation: Datum, value: Datum, /) -> Datum:
     return value
 
 
+_READ_TEXT = float, int, complex, np.float32, np.float64
 _WITH_FRAME: dict[Hashable, Callable[..., Datum]] = {
     list: _list,
     tuple: _tuple,
@@ -143,6 +155,7 @@ _WITH_FRAME: dict[Hashable, Callable[..., Datum]] = {
         for function in (
             itertools.product,
             itertools.combinations,
+            itertools.combinations_with_replacement,
             itertools.permutations,
             itertools.pairwise,
             itertools.chain,
@@ -168,6 +181,7 @@ _OWN: dict[Hashable, Callable[..., object]] = {
     math.factorial: prelude.factorial,
     math.comb: prelude.choices,
     np.fromiter: prelude.array_of,
+    math.isqrt: prelude.whole_root,
     math.dist: prelude.distance,
     math.isclose: prelude.is_close,
     cmath.isclose: prelude.is_close,
@@ -186,9 +200,15 @@ def _call_with_frame(
     return callee.function(frame, *arguments, **keywords)
 
 
+def _is_text(datum: Datum) -> bool:
+    return isinstance(datum, Static) and isinstance(datum.value, str)
+
+
 def _own(
     function: object, arguments: Sequence[Datum], keywords: Mapping[str, Datum]
 ) -> Callable[..., object] | None:
+    if function in _READ_TEXT and len(arguments) == 1 and _is_text(arguments[0]) and not keywords:
+        return WithFrame(_number_reader(typing.cast(type, function)))
     if function is round and keywords:
         return prelude.rounded
     if function is math.hypot and len(arguments) != 2:

@@ -19,7 +19,7 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.containers.enums import Member
 from cuda_codegen.semantics.containers.records import Record
 from cuda_codegen.semantics.data import Datum, KindError, Refusal, Static, Tuple
-from cuda_codegen.semantics.numbers import Boolean, ComplexKind, Integer, Real, Weak
+from cuda_codegen.semantics.numbers import Boolean, Complex, ComplexKind, Integer, Num, Real, Weak
 from cuda_codegen.semantics.sequences import Range
 from cuda_codegen.source.function import Source
 
@@ -75,6 +75,9 @@ def is_instance(frame: Frame, datum: Datum, wanted: Datum, /) -> Datum:
 def type_of(frame: Frame, datum: Datum, /) -> Datum:
     if isinstance(datum, Either):
         return frame.flow.by_option(datum, lambda option: type_of(frame, option))
+    if isinstance(datum, Num | Complex) and frame.code.promotion:  # only then is Python's own number known
+        dtype = np.dtype(str(datum.plain().kind.shown))
+        return Static(type(dtype.type().item()) if datum.weak else dtype.type)
     if not (cls := structs.struct_class(datum) or class_of(datum)):
         raise Declined("only Numba's front end has type")
     return Static(cls)

@@ -250,3 +250,11 @@ def choices(n: int, k: int, /) -> int:
         _require(found // shared <= (2**63 - 1) // factor, OverflowError, "comb() does not fit 64 bits")
         found = found // shared * factor
     return found
+
+
+@kernel_language
+def whole_root(n: int, /) -> int:
+    """The root of the nearest float may be one too large."""
+    _require(n >= 0, ValueError, "isqrt() argument must be nonnegative")
+    root = int(math.sqrt(float(operator.index(n))))
+    return root - 1 if root and root > int(n) // root else root

@@ -14,10 +14,9 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.language import atomic
 from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
-from cuda_codegen.semantics.compile_time.constants import CAST, element_for, element_named_by
+from cuda_codegen.semantics.compile_time.constants import CAST, element_named_by
 from cuda_codegen.semantics.data import Datum, Kind, KindError, Static, Tuple
 from cuda_codegen.semantics.elements import Element
-from cuda_codegen.semantics.numbers import Num
 from cuda_codegen.semantics.registry import (
     BINDERS,
     BUILTINS,
@@ -25,7 +24,6 @@ from cuda_codegen.semantics.registry import (
     Attribute,
     Method,
     adaptation,
-    apply,
     builtin,
     keywords_in,
 )
@@ -128,11 +126,6 @@ def _index_trick(code: Code, owner: Static, index: Datum) -> Datum | None:
     if not (has_small_arrays(code) and type(owner.value).__module__.startswith("numpy.")):
         return None
     return small_arrays().call(code, owner.value, [owner, index], {})
-
-
-@builtin(Method(Num, "astype"), numba_has_it=True)
-def _number_as_type(code: Code, value: Num, dtype: Static) -> Datum:
-    return apply(code, CAST, Static(element_for(dtype)), value)
 
 
 @builtin(CAST, numba_has_it=True, first=True)

@@ -80,6 +80,10 @@ def enum_kind(cls: type[enum.Enum]) -> EnumKind:
 @constant.register(enum.Enum)
 @constant.register(enum.IntEnum)
 def _captured(member: enum.Enum, code: Code) -> Datum:
+    if all(
+        isinstance(each.value, str) for each in type(member)
+    ):  # as for a string, there is no value to hold
+        return Static(member)
     return enum_kind(type(member)).assemble(code, iter(constant(member.value, code).parts()))
 
 
@@ -107,6 +111,32 @@ def _by_value(code: Code, callee: Static, arguments: Tuple, keywords: Tuple) -> 
         f"this is no value of {kind.cls.__name__}",
     )
     return Member(code, kind, convert(code, value, kind.value))
+
+
+@builtin(getattr, numba_has_it=True)
+def _text_of(code: Code, member: Static, name: Static) -> Static | None:
+    is_known = isinstance(member.value, enum.Enum) and name.value in ("name", "value")
+    return Static(getattr(member.value, str(name.value))) if is_known else None
+
+
+@builtin(operator.eq, numba_has_it=True, first=True)
+def _same_text(code: Code, first: Static, second: Static) -> Num | None:
+    has_member = isinstance(first.value, enum.Enum) or isinstance(second.value, enum.Enum)
+    return number(code, BOOL, first.value == second.value) if has_member else None
+
+
+@builtin(operator.ne, numba_has_it=True, first=True)
+def _other_text(code: Code, first: Static, second: Static) -> Num | None:
+    is_same = _same_text(code, first, second)
+    return None if is_same is None else ~is_same
+
+
+@builtin(iter, numba_has_it=True)
+def _members(code: Code, cls: Static) -> Datum | None:
+    if not isinstance(cls.value, enum.EnumType):
+        return None
+    members: list[enum.Enum] = list(cls.value)
+    return Tuple([constant(member, code) for member in members])
 
 
 @builtin(Attribute(Member, "value"), numba_has_it=True)

@@ -12,7 +12,9 @@ from cuda_codegen.ir.types import F32, I1, I64
 from cuda_codegen.ir.values import FALSE, TRUE, Value, integer
 from cuda_codegen.semantics.arrays import Array, each_position, fold_positions
 from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.containers.allocation import has_small_arrays
 from cuda_codegen.semantics.data import Datum, Kind, convert, zero_of
+from cuda_codegen.semantics.device.gradients import flat_at_zero
 from cuda_codegen.semantics.numbers import (
     FLOAT32,
     FLOAT64,
@@ -135,8 +137,10 @@ def _var(code: Code, array: Array) -> Datum:
 @_reduction("std")
 def _std(code: Code, array: Array) -> Datum:
     if code.numpy_rules:
-        return apply(code, np.sqrt, _var(code, array))
-    return apply(code, operator.pow, _var(code, array), written(code, 0.5))
+        root = apply(code, np.sqrt, _var(code, array))
+    else:
+        root = apply(code, operator.pow, _var(code, array), written(code, 0.5))
+    return flat_at_zero(code, root) if isinstance(root, Num) and has_small_arrays(code) else root
 
 
 def _beats(relation: Callable[[Num, Num], Num], item: Datum, best: Datum) -> Num:

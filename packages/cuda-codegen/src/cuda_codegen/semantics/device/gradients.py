@@ -9,7 +9,7 @@ from cuda_codegen.semantics.arrays import Array
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert
 from cuda_codegen.semantics.narrow_floats.halves import Half
-from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, Complex, Num
+from cuda_codegen.semantics.numbers import FLOAT32, FLOAT64, Complex, Num, where
 from cuda_codegen.semantics.registry import builtin, intrinsic
 
 
@@ -37,6 +37,12 @@ def _items(code: Code, array: Array) -> list[Datum]:
 def differentiating(code: Code) -> Num:
     """For our library: whether this code is being run again by an adjoint."""
     return Num(code, code.primitive("differentiating", I1))
+
+
+def flat_at_zero(code: Code, root: Num) -> Num:
+    """For the root of a sum of squares, which then has no gradient at zero, where its formula gives NaN."""
+    is_adjoint = Num(code, code.primitive("differentiating", I1))
+    return where(is_adjoint & (root == 0), 0, root)
 
 
 @builtin(gradients.stop_gradient)

@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cuda_codegen.semantics.small.composed_arrays import as_floats
-from cuda_codegen.semantics.small.composing import AnySize, Constant, Fixed, composes, refuse
+from cuda_codegen.semantics.small.composing import AnySize, Constant, Fixed, as_floats, composes, refuse
 
 Array = np.ndarray
 

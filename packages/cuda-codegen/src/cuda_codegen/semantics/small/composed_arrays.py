@@ -8,14 +8,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from cuda_codegen.semantics.small.composing import AnySize, Constant, Fixed, composes, refuse, require
+from cuda_codegen.semantics.small.composing import (
+    AnySize,
+    Constant,
+    Fixed,
+    as_floats,
+    composes,
+    refuse,
+    require,
+)
 
 Array = np.ndarray
-
-
-def as_floats(a: Array) -> Array:
-    """Integers become float64, and floats stay as they are."""
-    return a.astype((np.zeros(1, a.dtype) / np.ones(1, a.dtype)).dtype)
 
 
 def _in_dtype_of(a: Array, number: float) -> float:

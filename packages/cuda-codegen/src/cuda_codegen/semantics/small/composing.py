@@ -13,7 +13,7 @@ from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num, written
 from cuda_codegen.semantics.registry import intrinsic, name_of
-from cuda_codegen.semantics.small import arguments, storage
+from cuda_codegen.semantics.small import arguments, dtypes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
 
 _F = TypeVar("_F", bound=Callable[..., object])
@@ -63,6 +63,12 @@ def composes(*keys: Hashable, takes_numbers: bool = False, numba_has_it: bool = 
 
 
 _signature = functools.cache(inspect.signature)
+
+
+@intrinsic
+def as_floats(code: Code, a: Array) -> Array:
+    """A copy, in which integers have become float64."""
+    return storage.copy_of(code, a, dtypes.inexact(a.kind.element))
 
 
 @intrinsic

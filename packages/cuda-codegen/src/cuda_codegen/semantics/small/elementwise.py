@@ -130,7 +130,7 @@ def conjugate(code: Code, a: Array) -> Datum:
     return operate(code, np.conjugate, a) if isinstance(a.kind.element, ComplexKind) else a
 
 
-@defines(np.angle)
+@defines(np.angle, takes_numbers=True)
 def _angle(code: Code, z: Array) -> Datum:
     def of_item(items: Sequence[Datum]) -> list[Datum]:
         (item,) = items
@@ -140,13 +140,15 @@ def _angle(code: Code, z: Array) -> Datum:
     return mapped(code, [z], [dtypes.real_part(dtypes.inexact(z.kind.element))], of_item)[0]
 
 
-@defines(np.nan_to_num)
+@defines(np.nan_to_num, takes_numbers=True)
 def _nan_to_num(
     code: Code, x: Array, *, nan: Datum = NONE, posinf: Datum = NONE, neginf: Datum = NONE
-) -> Datum:
+) -> Datum | None:
     element = x.kind.element
     if dtypes.is_whole(element):
-        return storage.copy_of(code, x)
+        return mapped(code, [x], [element], lambda items: items)[0]
+    if not (x.kind.ndim or isinstance(element, Real)):  # Numba's takes a complex number
+        return None
     if not isinstance(element, Real):
         raise Refusal(
             f"np.nan_to_num does not take {element} in a kernel", "convert it to float32 or float64"
@@ -177,7 +179,7 @@ def _is_close(code: Code, a: Datum, b: Datum, rtol: Datum, atol: Datum) -> Datum
     return of(np.logical_or, is_near, of(np.equal, a, b))
 
 
-@defines(np.isclose)
+@defines(np.isclose, takes_numbers=True)
 def _isclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = NONE) -> Datum:
     relative = rtol if is_given(rtol) else written(code, 1e-5)
     absolute = atol if is_given(atol) else written(code, 1e-8)
@@ -185,7 +187,7 @@ def _isclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = N
     return mapped(code, operands, [BOOL], lambda items: [_is_close(code, *items)])[0]
 
 
-@defines(np.allclose)
+@defines(np.allclose, takes_numbers=True)
 def _allclose(code: Code, a: Datum, b: Datum, rtol: Datum = NONE, atol: Datum = NONE) -> Datum:
     return apply(code, Method(Array, "all"), storage.as_array(code, _isclose(code, a, b, rtol, atol)))
 

@@ -11,6 +11,7 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import Array, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, convert
+from cuda_codegen.semantics.device.gradients import flat_at_zero
 from cuda_codegen.semantics.numbers import INT64, Complex, Num, libm, number
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.small import arguments, dtypes, storage
@@ -41,8 +42,10 @@ def _vector_norm(code: Code, order: float, array: Array) -> Num:
 
     (total,) = fold_positions(code, array.shape, [one.like(math.inf if order == -math.inf else 0)], take)
     if order == 2:
-        return libm("sqrt", total)
-    return total if order in (0, 1) or math.isinf(order) else libm("pow", total, 1 / order)
+        return flat_at_zero(code, libm("sqrt", total))
+    return (
+        total if order in (0, 1) or math.isinf(order) else flat_at_zero(code, libm("pow", total, 1 / order))
+    )
 
 
 def _matrix_norm(code: Code, order: float | str, matrix: Array) -> Datum:

@@ -12,6 +12,7 @@ from cuda_codegen.ir.values import Value
 from cuda_codegen.semantics.arrays import Array, fold_positions
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Static, convert
+from cuda_codegen.semantics.device.gradients import flat_at_zero
 from cuda_codegen.semantics.elements import Element
 from cuda_codegen.semantics.narrow_floats.halves import HalfKind
 from cuda_codegen.semantics.numbers import FLOAT32, Num, where, written
@@ -75,7 +76,7 @@ def _masked(code: Code, a: Array, mask: Datum, others: Datum) -> Array:
 
 
 def _define_extreme(name: str, ufunc: np.ufunc) -> None:
-    @defines(name, getattr(np, name), getattr(np, f"a{name}"))
+    @defines(name, getattr(np, name), getattr(np, f"a{name}"), takes_numbers=True)
     def extreme(
         code: Code,
         a: Array,
@@ -95,7 +96,7 @@ def _define_extreme(name: str, ufunc: np.ufunc) -> None:
 
 
 def _define_total(name: str, identity: int) -> None:
-    @defines(name, getattr(np, name))
+    @defines(name, getattr(np, name), takes_numbers=True)
     def total(
         code: Code,
         a: Array,
@@ -134,7 +135,9 @@ def _define_spread(name: str) -> None:
             assert isinstance(count, Num) and isinstance(lost, Num)
             scale = count / where(count < lost, 0, count - lost)
             found = apply(code, operator.mul, convert(code, variance, element), scale)
-            return convert(code, found if name == "var" else apply(code, np.sqrt, found), variance.kind)
+            if name == "std":
+                found = flat_at_zero(code, cast(Num, apply(code, np.sqrt, found)))
+            return convert(code, found, variance.kind)
 
         reduce = corrected if is_given(ddof) else functools.partial(_in_dtype, code, name, dtype)
         return along(code, a, axis, keepdims, reduce)

@@ -13,7 +13,17 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple, convert
 from cuda_codegen.semantics.device.gradients import differentiating
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.numbers import BOOL, FLOAT64, INT64, ComplexKind, Num, number, where
+from cuda_codegen.semantics.numbers import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    ComplexKind,
+    Integer,
+    Num,
+    Real,
+    number,
+    where,
+)
 from cuda_codegen.semantics.registry import apply
 from cuda_codegen.semantics.sequences import choose
 from cuda_codegen.semantics.small import arguments, dtypes, storage
@@ -131,7 +141,8 @@ def _require_tables(name: str, *tables: Array) -> None:
 def _searchsorted(code: Code, a: Array, v: Datum, side: Datum = NONE) -> Datum | None:
     values = storage.as_operand(code, v)
     name = arguments.text(side) if is_given(side) else "left"
-    if not (a.kind.is_small or isinstance(values, Array)):  # Numba's serves more dtypes
+    is_real = isinstance(a.kind.element, Integer | Real) and isinstance(values, Num)
+    if not (a.kind.is_small or isinstance(values, Array) or is_real):  # Numba's serves more dtypes
         return None
     _require_tables("searchsorted", a)
     if name not in ("left", "right"):

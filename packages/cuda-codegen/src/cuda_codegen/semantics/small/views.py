@@ -13,7 +13,7 @@ from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.containers.assignment import assign
 from cuda_codegen.semantics.data import NONE, Datum, Refusal, Tuple
 from cuda_codegen.semantics.faults import fail_if
-from cuda_codegen.semantics.numbers import BOOL, INT64, ComplexKind, Num, number, where
+from cuda_codegen.semantics.numbers import BOOL, INT64, Complex, ComplexKind, Num, number, where
 from cuda_codegen.semantics.registry import Attribute, Method, apply
 from cuda_codegen.semantics.small import arguments, shapes, storage
 from cuda_codegen.semantics.small.arguments import defines, is_given
@@ -276,13 +276,18 @@ def _fill_diagonal(code: Code, a: Array, val: Datum) -> Datum | None:
     return NONE if is_done else None
 
 
-@defines(np.real)
-def _real(code: Code, val: Array) -> Datum:
-    return apply(code, Attribute(Array, "real"), val)
+@defines(np.real, takes_numbers=True)
+def _real(code: Code, val: Datum) -> Datum:
+    if isinstance(val, Num | Complex):
+        return val.real if isinstance(val, Complex) else val
+    return apply(code, Attribute(Array, "real"), storage.as_array(code, val))
 
 
-@defines(np.imag, Attribute(Array, "imag"))
-def _imag(code: Code, val: Array) -> Datum:
+@defines(np.imag, Attribute(Array, "imag"), takes_numbers=True)
+def _imag(code: Code, val: Datum) -> Datum:
+    if isinstance(val, Num | Complex):
+        return val.imag if isinstance(val, Complex) else val.like(0)
+    val = storage.as_array(code, val)
     if isinstance(val.kind.element, ComplexKind):
         return apply(code, Attribute(Array, "imag"), val)
     zero = storage.scalar(code, 0, val.kind.element)
@@ -291,17 +296,17 @@ def _imag(code: Code, val: Array) -> Datum:
     )
 
 
-@defines(np.shape)
+@defines(np.shape, takes_numbers=True)
 def _shape(code: Code, a: Array) -> Datum:
     return apply(code, Attribute(Array, "shape"), a)
 
 
-@defines(np.ndim)
+@defines(np.ndim, takes_numbers=True)
 def _ndim(code: Code, a: Array) -> Datum:
     return apply(code, Attribute(Array, "ndim"), a)
 
 
-@defines(np.size)
+@defines(np.size, takes_numbers=True)
 def _size(code: Code, a: Array, axis: Datum = NONE) -> Datum:
     return Num(code, a.shape[arguments.axis(code, axis, a.kind.ndim)] if is_given(axis) else a.size(code))
 

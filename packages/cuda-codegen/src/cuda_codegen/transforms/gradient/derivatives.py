@@ -217,6 +217,8 @@ _SPELLINGS = {"fdivide": "div", "frsqrt": "rsqrt"} | {
 }
 _SMOOTH = {"add", "sub", "neg", "mul", "fma", "div", "sqrt", "rsqrt", "fpext", "fptrunc"}
 _SMOOTH |= {"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "atan", "erf"}
+# Where their slope is 0 they stop even an infinite gradient, as a branch does: `sqrt(max(x, 0))`.
+GATES = ("fmax", "fmin", "fdim", "saturate")
 _WITH_OUTPUTS = ("sincos", "sincospi")
 
 

@@ -9,7 +9,7 @@ from cuda_codegen.ir.primitives import Effect
 from cuda_codegen.ir.types import VOID, Float, Int
 from cuda_codegen.ir.values import WARP, FloatConstant, Value, zero
 from cuda_codegen.semantics.numbers import Num, where
-from cuda_codegen.transforms.gradient.derivatives import Point, function_of, gradient_type, slopes_of
+from cuda_codegen.transforms.gradient.derivatives import GATES, Point, function_of, gradient_type, slopes_of
 from cuda_codegen.transforms.gradient.reading.kernel import Kernel
 from cuda_codegen.transforms.gradient.reading.lanes import has_mask
 from cuda_codegen.transforms.gradient.reading.memory import is_float_sum
@@ -287,7 +287,11 @@ class Sweep:
                 slopes = [lambda at: at.x + at.x, 0, *slopes[2:]]
             for operand, slope in zip(op.operands, slopes, strict=False):
                 if slope and operand in self._kernel.active:
-                    self._add(operand, gradient, slope(point) if callable(slope) else slope)
+                    rate = slope(point) if callable(slope) else slope
+                    passed = gradient
+                    if isinstance(rate, Num) and function_of(op) in GATES:
+                        passed = where(rate == 0, 0, gradient)
+                    self._add(operand, passed, rate)
 
     def _refuse_unknown(self, op: Op) -> None:
         own = f"call it in a device function that has its own derivative (cuda.with_derivative), {_CUT}"
