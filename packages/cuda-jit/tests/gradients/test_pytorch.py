@@ -165,7 +165,7 @@ class Pair(NamedTuple):
 
 
 def test_launches_in_a_full_graph(new):
-    table, ready = cuda.to_device(np.arange(4.0)), scale[1, 4]
+    table, ready, for_all = cuda.to_device(np.arange(4.0)), scale[1, 4], scale.forall(4)
 
     @cuda.jit
     def unpack(out, pair, shift):
@@ -176,6 +176,7 @@ def test_launches_in_a_full_graph(new):
         scale[(1, 1), 4](outs[0], x + 1, factor=0.5)
         scale.forall(len(x))(outs[1], table)
         ready(outs[2], outs[0])
+        for_all(outs[2], outs[2])
         unpack[1, 4](outs[3], Pair(x, 3.0), np.float32(2))
         scale[1, 4](outs[4], x)
         scale[1, 4](outs[4][2:], outs[4][:2])

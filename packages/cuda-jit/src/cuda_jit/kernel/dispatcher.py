@@ -29,6 +29,8 @@ from cuda_jit.kernel.specializing import (
 _Parameter = inspect.Parameter
 _USUAL_BLOCK = 256  # of `forall`, for a kernel that must know its block before it can be compiled
 
+ForallArguments = tuple[Sizes, Sizes, StreamLike, int]
+
 
 class CUDADispatcher(Overloads):
     """A kernel or a device function. Launch it as `kernel[grid, block, stream, shared_bytes](*args)`."""
@@ -195,11 +197,17 @@ class CUDADispatcher(Overloads):
 
         @user_facing
         def launch(*args: object, **kwargs: object) -> None:
-            if not tasks.is_empty:
-                grid, block = tasks.configuration(self._block_size(tasks, args, kwargs, sharedmem))
-                self[grid, block, stream, sharedmem](*args, **kwargs)
+            self._launch_for_all(tasks, (ntasks, tpb, stream, sharedmem), args, kwargs)
 
         return launch
+
+    def _launch_for_all(
+        self, tasks: Tasks, given: ForallArguments, args: tuple[object, ...], kwargs: dict[str, object]
+    ) -> None:
+        _, _, stream, sharedmem = given
+        if not tasks.is_empty:
+            grid, block = tasks.configuration(self._block_size(tasks, args, kwargs, sharedmem))
+            self[grid, block, stream, sharedmem](*args, **kwargs)
 
     def _block_size(
         self, tasks: Tasks, args: tuple[object, ...], kwargs: dict[str, Any], dynamic_shared: int

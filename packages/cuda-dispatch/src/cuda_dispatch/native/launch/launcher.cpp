@@ -95,6 +95,15 @@ PyGetSetDef getters[] = {
 
 PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, offsetof(Self, state.call), READONLY}, {}};
 
+// Tracers look `__call__` up in the class. Real calls go by the type's slot, which stays native.
+PyObject* show_tracers(PyObject*, PyObject* function) {
+  if (PyDict_SetItemString(launcher_type->tp_dict, "__call__", function)) return nullptr;
+  PyType_Modified(launcher_type);
+  Py_RETURN_NONE;
+}
+
+PyMethodDef methods[] = {{"_show_tracers", show_tracers, METH_O | METH_STATIC, nullptr}, {}};
+
 PyType_Slot slots[] = {
     {Py_tp_doc, (void*)"A kernel with a launch configuration. Call it with the kernel's arguments."},
     {Py_tp_dealloc, (void*)Self::destroy},
@@ -102,6 +111,7 @@ PyType_Slot slots[] = {
     {Py_tp_call, (void*)PyVectorcall_Call},
     {Py_tp_getset, getters},
     {Py_tp_members, members},
+    {Py_tp_methods, methods},
     {},
 };
 
