@@ -1,6 +1,7 @@
 """Tiles beside the checker, the disk cache, schedules, tuning and Numba's extensions."""
 
 import numpy as np
+import pytest
 from numba.extending import overload
 from numpy.testing import assert_array_equal
 
@@ -59,3 +60,30 @@ def test_a_number_from_an_overload():
     x = np.arange(40.0)
     kernel[1, 64](x)
     assert_array_equal(x, 2 * np.arange(40)[::-1])
+
+
+def test_small_arrays_beside_tiles():
+    @cuda.jit
+    def kernel(out, x):
+        weights = x[0, :2] * 2
+        first, second = cuda.tile.load(x, (0, 0), (2, 32))
+        cuda.tile.store(
+            out, 0, first * weights[0] + cuda.tile.map(lambda item: (weights * item).sum(), second)
+        )
+
+    x, out = np.arange(1.0, 65).reshape(2, 32), np.zeros(32)
+    kernel[1, 32](out, x)
+    assert_array_equal(out, 2 * x[0] + 6 * x[1])
+
+
+def test_an_exception_in_a_function_of_items():
+    @cuda.jit(debug=True)
+    def invert(x):
+        cuda.tile.store(x, 0, cuda.tile.map(lambda item: 1 / item, cuda.tile.load(x, 0, 40)))
+
+    x = np.arange(1.0, 41)
+    invert[1, 32](x)
+    assert_array_equal(x, 1 / np.arange(1.0, 41))
+    x[35] = 0
+    with pytest.raises(ZeroDivisionError):
+        invert[1, 32](x)

@@ -69,6 +69,8 @@ def _unusable(name: str, value: object) -> Diagnosis:
         return found
     if is_users_class(value) if isinstance(value, type) else is_users_object(value):
         return only_in_ours(f"`{name}`, which is a class or an object of one")
+    if _module_of(value) == "cuda_codegen.language.tile":
+        return only_in_ours(f"`{name}`")
     if callable(value):
         return Diagnosis(f"`{name}` is not supported in kernels")
     return Diagnosis(

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from cuda_codegen.ir.folding import folded
 from cuda_codegen.ir.module import Function, inside
 from cuda_codegen.ir.nesting import Nesting
-from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi
+from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi, TileOp
 from cuda_codegen.ir.types import VOID, Int, View
 from cuda_codegen.ir.values import FALSE, TRUE, IntConstant, Value, integer, undefined
 from cuda_codegen.passes.fold import fold_constants
@@ -171,7 +171,7 @@ class _Unroller:
     def _finish(self, new: Construct, edges: Sequence[_Edge], results: Sequence[Value], into: Block) -> bool:
         """Appends a construct and its results. A scope that is left only at its end becomes straight code."""
         blocks = [edge.block for edge in edges]
-        if new.code == "scope" and blocks == list(new.regions):
+        if new.code == "scope" and blocks == list(new.regions) and not _is_map_of_tile(new):
             (region,) = blocks
             for loop in region.ops:
                 if loop.regions:
@@ -243,6 +243,11 @@ class _Unroller:
                 turns = 1
             size += turns * sum(self._size(region, outer_turns) for region in op.regions)
         return size
+
+
+def _is_map_of_tile(scope: Construct) -> bool:
+    """Its scope is what tells the code for one item from the rest."""
+    return any(isinstance(op, TileOp) and op.name == "each" for op in scope.regions[0].ops)
 
 
 def _constant_range(loop: Construct, operands: Sequence[Value]) -> range | None:

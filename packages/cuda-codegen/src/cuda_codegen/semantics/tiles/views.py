@@ -176,3 +176,9 @@ def _selected(code: Code, a: Tile, chosen: Sequence[range | Num], sources: Seque
     if ranges:
         return with_axes(code, by_position(code, tuple(map(len, ranges)), a.element, item), sources)
     return by_position(code, (1,) * len(sources), a.element, item) if sources else item([])
+
+
+@defines(iter)
+def _rows(code: Code, a: Tile) -> Datum:
+    rows = (_getitem(code, a, written(code, row)) for row in range(a.shape[0]))
+    return Tuple([row for row in rows if row is not None])

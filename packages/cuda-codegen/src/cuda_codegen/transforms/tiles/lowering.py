@@ -52,7 +52,18 @@ class Lowering:
         ops, body.ops, writer.block = body.ops, [], body
         self._scratch = products.scratch_for_models(writer)
         self._lower(ops)
+        self._join_ways_out()
         self._function.substitute(self._same)
+
+    def _join_ways_out(self) -> None:
+        """The copies of a map's code for each item take its place, where it raises an exception."""
+        gone = {region for scope in self._outline.maps for op in inside(scope) for region in op.regions}
+        for phi in (op for op in self._function.ops() if isinstance(op, Phi)):
+            for old, new in self._writer.ways_out:
+                if old in phi.sources:
+                    phi.add(phi.value_from(old), new)
+            kept = [pair for pair in zip(phi.operands, phi.sources, strict=True) if pair[1] not in gone]
+            phi.operands, phi.sources = [value for value, _ in kept], [source for _, source in kept]
 
     def _lower(self, ops: Sequence[Op]) -> None:
         writer, pool, kernel = self._writer, self._pool, self._kernel
@@ -124,6 +135,7 @@ class Lowering:
 
     def _operation(self, op: TileOp) -> None:
         kernel = self._kernel
+        assert op.name not in ("each", "item", "position", "map"), "a pass has taken a map out of its scope"
         match name_of(op), op.operands:
             case "load", _ if op not in kernel.holders:  # which a pipeline has given it
                 lower_load(kernel, op, self._is_global(op))

@@ -46,6 +46,8 @@ class Writer(Code):
         self.threads: int = functools.reduce(operator.mul, block_shape)
         self._known: ChainMap[Hashable, object] = ChainMap()  # of the blocks that are open
         self._words: dict[tuple[Value, ...], Value] = {}  # by the items that were taken from them
+        # The blocks that raise an exception in repeated code, each with a copy of it.
+        self.ways_out: list[tuple[Block, Block]] = []
         self._regions: dict[Block, Block] = {}  # the copies of those of the construct that was repeated last
 
     @contextlib.contextmanager
@@ -99,6 +101,9 @@ class Writer(Code):
                 each.sources = [self.block if source is copy else source for source in each.sources]
         pairs = ((each, cast(Op, values[each])) for each in inner if each.regions)
         self._regions = {old: new for a, b in pairs for old, new in zip(a.regions, b.regions, strict=True)}
+        for old, new in self._regions.items():
+            if old.ops and isinstance(last := old.ops[-1], Exit) and last.construct in left:
+                self.ways_out.append((old, new))
         self.block.ops += copy.ops
 
     # The thread's place
