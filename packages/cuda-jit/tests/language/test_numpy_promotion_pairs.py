@@ -131,7 +131,8 @@ def test_values(left):
             values = (a,) if position is None else (a, rights[position])
             expected, got = in_python(function, *values), found[np.dtype(wanted).name][row]
             if type(expected) is wanted and is_comparable(text, expected, values) and got != expected:
-                is_exact = got.dtype.kind in "biu" or (got.dtype.kind == "f" and "**" not in text)
+                is_from_library = "**" in text or any(map(np.iscomplexobj, values))
+                is_exact = got.dtype.kind in "biu" or (got.dtype.kind == "f" and not is_from_library)
                 tolerance = 0 if is_exact else 32 * np.finfo(got.dtype).eps
                 assert np.isclose(got, np.array(expected), rtol=tolerance, atol=0, equal_nan=True), (
                     text,

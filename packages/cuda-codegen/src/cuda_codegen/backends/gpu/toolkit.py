@@ -198,10 +198,10 @@ def optional_library(name: str) -> ctypes.CDLL:
         )
     except pathfinder.DynamicLibNotFoundError as error:
         raise ToolchainError(f"{name} has not been found: install {_OPTIONAL[name]}") from error
-    if sys.platform == "win32" and name == "NVRTC":
-        # It asks for this library by name alone, and Windows does not look in NVRTC's own folder.
+    if name == "NVRTC":
+        # It asks for this library by name alone, which Windows and 13.0's wheel do not look for beside it.
         for entry in os.scandir(os.path.dirname(path)):
-            if entry.name.startswith("nvrtc-builtins64_"):
+            if entry.name.startswith(("nvrtc-builtins64_", "libnvrtc-builtins.so.")):
                 ctypes.CDLL(entry.path)
     return ctypes.CDLL(_noted(path))
 
