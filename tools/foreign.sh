@@ -21,7 +21,7 @@ install_dependencies() {
 import tomllib
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]
 print(*project["dependencies"], *project["optional-dependencies"]["link"], sep="\n")
-print(*"cffi hypothesis nvidia-cuda-nvdisasm pytest pytest-xdist".split(), sep="\n")
+print(*"cffi hypothesis matplotlib nvidia-cuda-nvdisasm pytest pytest-xdist".split(), sep="\n")
 END
   cmp --silent "$work/wanted.txt" "$work/installed.txt" && return
   python3 -m pip install --quiet --upgrade --no-compile --only-binary :all: --python-version "$python_version" \

@@ -48,7 +48,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: python -m pip install ".[link]" cffi hypothesis nvidia-cuda-nvdisasm pytest pytest-xdist
+      - run: python -m pip install ".[link]" cffi hypothesis matplotlib nvidia-cuda-nvdisasm pytest pytest-xdist
         env:
           CXX: ${{ matrix.compiler }}
       - run: python -m pytest --quiet --numprocesses auto packages tests/test_examples.py
