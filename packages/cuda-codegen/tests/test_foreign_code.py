@@ -127,7 +127,7 @@ def test_every_kind_of_input(linker, opcodes, tmp_path):
     (tmp_path / "größe" / "outer.h").write_text('#include "inner.h"\r\n')
     (tmp_path / "größe" / "inner.h").write_text("#define ONE 1\n")
     (file := tmp_path / "blend.CU").write_text(
-        '\ufeff#include "größe/outer.h"\r\n' + BLEND.replace("1", "ONE")
+        '\ufeff#include "größe/outer.h"\r\n' + BLEND.replace("1", "ONE"), "utf-8", newline=""
     )
     inputs = [file]
     for output, kind in (("ptx", PTXSource), ("cubin", codegen.Cubin), ("ltoir", LTOIR)):

@@ -7,7 +7,7 @@ from cuda_codegen import CUSource, Options, Source, build, declare_device, inlin
 
 DOUBLES = ("array", np.dtype("f8"), 1, "C", False, True)
 SOURCE = CUSource("""
-    extern "C" __device__ int mix(float2* r, float a, float b, bool on, int i, long j, void* p) {
+    extern "C" __device__ int mix(float2* r, float a, float b, bool on, int i, long long j, void* p) {
         *r = make_float2(on ? a : i, b + j + *(double*)p);
         return 0;
     }

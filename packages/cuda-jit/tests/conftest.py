@@ -48,9 +48,8 @@ def run_script(tmp_path):
         script = tmp_path / "script.py"
         script.write_text("import numpy as np\nfrom cuda_jit import cuda\n" + textwrap.dedent(text), "utf-8")
         command = [sys.executable, "-W", "ignore", script]
-        done = subprocess.run(
-            command, env=os.environ | environment, capture_output=True, text=True, timeout=200
-        )
+        environment = os.environ | {"PYTHONIOENCODING": "utf-8"} | environment
+        done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", timeout=200)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 

@@ -1,4 +1,5 @@
 import runpy
+import sys
 
 import numpy as np
 import pytest
@@ -23,7 +24,10 @@ def échec(données):
 
 @pytest.mark.parametrize("options", [{}, {"lineinfo": True}, {"debug": True, "opt": False}], ids=str)
 def test_names_and_paths_that_are_not_ascii(tmp_path, options):
-    path = tmp_path / "mön dossier 100%s" / 'ядро "一" \\n.py'
+    name = (
+        "nядро '一'.py" if sys.platform == "win32" else 'ядро "一" \\n.py'
+    )  # Windows allows fewer characters
+    path = tmp_path / "mön dossier 100%s" / name
     path.parent.mkdir()
     path.write_text(MODULE, encoding="utf-8")
     scope = runpy.run_path(str(path), {"OPTIONS": options}, "модуль")
