@@ -9,9 +9,9 @@ import collections, json, math, operator, re
 from numba import extending, njit, types
 from cuda_codegen.extending import lowering_registry, register_rewrite
 
-def report(function):
+def report(function, threads=1):
     kernel, out = cuda.jit(function), np.zeros(3)
-    kernel[1, 1](out)
+    kernel[1, threads](out)
     print(json.dumps([out[0], re.search("front end: (.*)", kernel.explain())[1]]))
 """
 
@@ -46,6 +46,44 @@ def kernel(out):
 
 report(kernel)
 """) == [[6, "own"]]
+
+
+def test_an_extension_leaves_alone_what_numba_has_no_type_for(reports):
+    assert reports("""
+import dataclasses
+
+def for_dates(*operands):
+    if isinstance(operands[0], types.NPDatetime):
+        return lambda *operands: 0
+
+for function in operator.sub, operator.getitem, operator.matmul, len, sum, any, np.sum, np.array:
+    extending.overload(function, target="generic")(for_dates)
+for name in "T", "sum", "x", "append":
+    extending.overload_attribute(types.NPDatetime, name, target="generic")(lambda date: None)
+
+@dataclasses.dataclass
+class Point:
+    x: float
+
+    def __sub__(self, other):
+        return Point(self.x - other.x)
+
+def tiles(out):
+    ones = cuda.tile.load(out, (0,), (4,)) - -1
+    out[0] = np.sum(ones) + ones.sum()
+
+def small_arrays(out):
+    square = np.array([[1, 1], [1, 1]]) - out[:2]
+    out[0] = np.sum(square.T @ (square - 0))
+
+def containers(out):
+    points = [Point(3.0), Point(1.0)]
+    out[0] = (points[0] - points[1]).x + len(points) + sum(p.x for p in points) + any(v < 1 for v in out)
+
+report(tiles, threads=32)
+report(small_arrays)
+report(containers)
+""") == [[8, "own"], [8, "own"], [9, "own"]]
 
 
 def test_a_redefinition_takes_only_the_kernels_that_use_it(reports):

@@ -42,7 +42,7 @@ def shown_type(kind: Kind) -> types.Type:
         with global_compiler_lock:
             cuda_target.typing_context.refresh()
             return cuda_target.typing_context.resolve_value_type(kind.value)
-    except (ValueError, errors.NumbaError):
+    except (TypeError, ValueError, errors.NumbaError):
         raise KindError(f"Numba has no type for {kind}") from None
 
 

@@ -131,12 +131,12 @@ class Redefinitions:
             *self._of_attributes.get(_ANY_NAME, ()),
         ):
             given = _types_of([owner])
-            if given is None or _matches([pattern], given):
+            if given is not None and _matches([pattern], given):
                 yield extension
 
 
 def _types_of(data: Sequence[Datum]) -> list[types.Type] | None:
-    """As an extension sees them. None if Numba has a type for one that we cannot name."""
+    """As an extension sees them. None if one is ours alone, such as a tile: no extension is for that."""
     from cuda_codegen.numba_target.calls_from_ours import shown_type
 
     try:
@@ -150,7 +150,7 @@ def _takes(
 ) -> bool:
     given = _types_of([*arguments, *keywords.values()])
     if given is None:
-        return True
+        return False
     if extension.table == "lowering.functions":
         _, patterns = cast(tuple[object, Sequence[object]], extension.subject)
         return _matches(patterns, given)

@@ -65,7 +65,10 @@ def _number_kind(given: types.Type) -> Kind:
 def _number_type(kind: Element) -> types.Type:
     if isinstance(kind, Integer) and kind.constant is not None:
         return types.IntegerLiteral(kind.constant)
-    return getattr(types, "boolean" if str(kind) == "bool" else str(kind))
+    name = "boolean" if str(kind) == "bool" else str(kind)
+    if not hasattr(types, name):
+        raise Unknown(f"Numba has no type for {kind}")
+    return getattr(types, name)
 
 
 @numba_type.register
@@ -162,6 +165,8 @@ def _tuple_kind(given: types.BaseTuple) -> Kind:
 
 @numba_type.register
 def _tuple_type(kind: TupleKind) -> types.Type:
+    if kind.named and not issubclass(kind.named, tuple):  # a list, a dict, a struct or an inner function
+        raise Unknown(f"Numba has no type for {kind.named.__name__}")
     return types.BaseTuple.from_types([numba_type(item) for item in kind.items], kind.named)
 
 
