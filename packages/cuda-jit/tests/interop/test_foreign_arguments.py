@@ -51,7 +51,7 @@ def test_tensors_that_cannot_be_read_are_refused(torch, place):
         (real, both.conj().imag, "negated"),
         (real, real.to_sparse(), "sparse"),
         (real, real.to("meta"), "meta"),
-        (real, real.to(torch.float8_e5m2), "no type"),
+        (real, real.to(torch.float8_e5m2fnuz), "no type"),
     ]:
         with pytest.raises((TypeError, ValueError), match=f"argument 'values'.*{message}"):
             add_one[1, 1](out, values)

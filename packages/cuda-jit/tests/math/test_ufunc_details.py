@@ -27,9 +27,9 @@ def test_outputs_by_keyword():
 def test_other_keywords_are_refused_by_name():
     @cuda.jit
     def kernel(x):
-        np.sqrt(x, out=x, where=True)
+        np.sqrt(x, out=x, subok=True)
 
-    with pytest.raises(TypingError, match="where=") as refusal:
+    with pytest.raises(TypingError, match="subok=") as refusal:
         kernel[1, 1](np.ones(2))
     assert "allocat" not in str(refusal.value)
 
