@@ -24,9 +24,8 @@ def échec(données):
 
 @pytest.mark.parametrize("options", [{}, {"lineinfo": True}, {"debug": True, "opt": False}], ids=str)
 def test_names_and_paths_that_are_not_ascii(tmp_path, options):
-    name = (
-        "nядро '一'.py" if sys.platform == "win32" else 'ядро "一" \\n.py'
-    )  # Windows allows fewer characters
+    # Windows allows fewer characters in a name.
+    name = "ядро '一'.py" if sys.platform == "win32" else 'ядро "一" \\n.py'
     path = tmp_path / "mön dossier 100%s" / name
     path.parent.mkdir()
     path.write_text(MODULE, encoding="utf-8")
