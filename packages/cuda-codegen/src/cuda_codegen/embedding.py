@@ -27,6 +27,7 @@ from cuda_codegen.numba_target.numba_settings import dumped_stages, steady_numba
 from cuda_codegen.options import Options
 from cuda_codegen.pipeline.building import lto_ptx_text
 from cuda_codegen.pipeline.estimates import estimated_seconds
+from cuda_codegen.pipeline.reporting import needs_launch
 from cuda_codegen.pipeline.standalone import DEFAULT_ARCHITECTURE, Standalone, code_of, target_of
 from cuda_codegen.pipeline.trials import assigned_types, spared_by_numpy_rules
 from cuda_codegen.source.function import Helper, Source, class_name
@@ -88,6 +89,7 @@ __all__ = [
     "llvm_modules",
     "lto_ptx_text",
     "names_in",
+    "needs_launch",
     "old_module_spec",
     "overriding_settings",
     "prepared_call",

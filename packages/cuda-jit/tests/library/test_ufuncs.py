@@ -161,3 +161,29 @@ def test_bad_gufuncs(affine):
         cuda.guvectorize("(f8[:], f8[:])", "n -> n")(lambda a, b: None)
     with pytest.raises(TypeError, match=r"Parameter 2 .* 1-d array"):
         cuda.guvectorize("(f8[:], f8)", "(n)->()")(lambda a, b: None)
+
+
+def test_small_arrays_take_their_shapes_from_the_core_dimensions():
+    @cuda.guvectorize(["void(f8[:, :], f8[:], f4, f8[:])"], "(n, n), (n), () -> (n)")
+    def damped_solve(matrix, wanted, damping, out):
+        out[:] = np.linalg.solve(matrix + damping * np.eye(len(wanted)), wanted)
+
+    for n in (2, 3):
+        matrices, wanted = rng.random((5, n, n)), rng.random((5, n))
+        damped = matrices + np.float32(4.1) * np.eye(n)
+        expected = np.linalg.solve(damped, wanted[..., None])[..., 0]
+        for each in (damped_solve, cloudpickle.loads(cloudpickle.dumps(damped_solve))):
+            np.testing.assert_allclose(each(matrices, wanted, 4.1), expected, rtol=1e-12)
+
+
+def test_a_scalar_converts_beside_a_local_array_of_a_core_dimension():
+    @cuda.guvectorize(["void(i8[:], f8, f8[:])"], "(n), () -> (n)")
+    def reversed_plus_square(row, extra, out):
+        copy = cuda.local.array(len(row), np.int64)
+        copy[:] = row[::-1]
+        for k in range(len(row)):
+            out[k] = copy[k] + extra * extra
+
+    rows, extras = whole(2, 5, dtype=np.int64), np.array([2**40, 3])
+    found = reversed_plus_square(rows, cuda.to_device(extras)).copy_to_host()
+    assert_array_equal(found, rows[:, ::-1] + extras[:, None].astype(float) ** 2)

@@ -79,8 +79,22 @@ def is_report(error: Exception) -> bool:
     return hasattr(error, "_is_shortened") or isinstance(error, services.numba_target.error_class())
 
 
+def needs_launch(error: Exception) -> bool:
+    """Whether a compile for a signature failed for want of a size that a launch would give."""
+    return hasattr(error, "_needs_launch")
+
+
 def reported(reason: str, numbas: Exception) -> Exception:
     """`numbas` is what Numba's front end raised after ours had given up for this reason."""
+    from cuda_codegen.semantics.data import NeedsLaunch
+
+    error = _in_better_words(reason, numbas)
+    if isinstance(reason, Reason) and isinstance(reason.error, NeedsLaunch):
+        vars(error)["_needs_launch"] = True
+    return error
+
+
+def _in_better_words(reason: str, numbas: Exception) -> Exception:
     from cuda_codegen.semantics.data import KindError
 
     if not isinstance(reason, Reason) or not is_report(numbas):

@@ -36,6 +36,10 @@ class NeedsConstant(KindError):
     """It might compile if the caller's constants were known."""
 
 
+class NeedsLaunch(NeedsConstant):
+    """A launch would give the constant, but the function is being compiled for a signature."""
+
+
 class NeedsUnrolling(KindError):
     """It might compile if a loop around it were written out turn by turn."""
 

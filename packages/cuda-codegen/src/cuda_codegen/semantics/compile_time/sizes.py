@@ -17,7 +17,7 @@ from cuda_codegen.semantics.code import Answer, Code, Question
 from cuda_codegen.semantics.compile_time import known
 from cuda_codegen.semantics.compile_time.known import IN_A_LOOP, Unsettled, as_integer
 from cuda_codegen.semantics.compile_time.windows import CUT_SHORT, UNCUT
-from cuda_codegen.semantics.data import Datum, NeedsConstant, NeedsUnrolling, Refusal
+from cuda_codegen.semantics.data import Datum, NeedsConstant, NeedsLaunch, NeedsUnrolling, Refusal
 from cuda_codegen.semantics.device.threads import read_axes
 from cuda_codegen.semantics.faults import fail_if
 from cuda_codegen.semantics.numbers import Num
@@ -145,7 +145,7 @@ def answer_for(code: Code, value: Value, what: str) -> Answer:
     except Unsettled as reason:
         error: type[NeedsConstant] = ChangesInLoop if str(reason) == IN_A_LOOP else NoConstant
         if isinstance(reason, NoLaunch):  # Numba's front end may not need it
-            error = NeedsConstant
+            error = NeedsLaunch
         raise error(f"{what} must be a constant, but it {reason}", reason.fix or _FIX) from None
     if found.may_be_cut:
         fail_if(code, (Num(code, value) != Num(code, found.number)).ir, IndexError, CUT_SHORT)

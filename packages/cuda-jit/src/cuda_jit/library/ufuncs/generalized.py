@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from cuda_codegen.embedding import Described, user_facing
+from cuda_codegen.embedding import Described, needs_launch, user_facing
 from cuda_dispatch import Signature
 from cuda_jit.arguments import signatures
 from cuda_jit.arrays import DeviceNDArray
 from cuda_jit.arrays.ndarray import StreamLike
-from cuda_jit.kernel import jit
+from cuda_jit.kernel import CUDADispatcher, jit
 from cuda_jit.library.ufuncs.dimensions import CoreDimensions
 from cuda_jit.library.ufuncs.loop import Loop
 from cuda_jit.library.ufuncs.operands import (
@@ -26,6 +26,17 @@ from cuda_jit.library.ufuncs.overrides import defer
 
 def _count(arguments: int) -> str:
     return f"{arguments} positional argument{'' if arguments == 1 else 's'}"
+
+
+def _core(function: Callable[..., object], kinds: Signature, options: dict[str, Any]) -> CUDADispatcher:
+    """Compiled now, unless it needs its core dimensions as constants, which only a call can give."""
+    try:
+        core: CUDADispatcher = jit([Described(kinds, None)], device=True, **options)(function)
+    except Exception as error:
+        if not needs_launch(error):
+            raise
+        core = jit(function, device=True, **options)
+    return core
 
 
 class GUFunc:
@@ -49,7 +60,7 @@ class GUFunc:
         self._loops: dict[DTypes, Loop] = {}
         for given in types:
             kinds = self._parameters(given)
-            core = jit([Described(kinds, None)], device=True, **options)(function)
+            core = _core(function, kinds, options)
             dtypes = tuple(kind[1] for kind in kinds)
             takes_array = [kind[0] == "array" for kind in kinds]
             inputs = dtypes[: self.nin]

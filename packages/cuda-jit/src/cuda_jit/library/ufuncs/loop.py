@@ -158,6 +158,8 @@ class Loop:
         if isinstance(operand, np.ndarray):
             host = operand.astype(dtype, copy=False)
             return host[()] if is_host_scalar(host) and not is_array else to_device(host, stream)
+        if operand.dtype != dtype and self.core.__cuda_source__.fixed_signatures is None:
+            return operand.astype(dtype, stream=stream)  # a signature would convert each item
         region = operand._region
         is_overwritten = any(region != out._region and overlap(region, out._region) for out in outputs)
         return operand.copy(stream=stream) if is_overwritten or (is_array and operand.readonly) else operand
