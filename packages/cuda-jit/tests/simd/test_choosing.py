@@ -54,3 +54,14 @@ def test_the_checker_still_reports_a_race_when_simd_code_is_forced(monkeypatch):
 
     with pytest.raises(RuntimeError, match="race"):
         race[1, 64](np.zeros(1))
+
+
+@pytest.mark.parametrize("stage", ["LLVM", "ASSEMBLY"])
+def test_a_dump_leaves_a_kernel_its_simd_code(stage, monkeypatch, capsys):
+    monkeypatch.setattr(f"numba.core.config.DUMP_{stage}", 1)
+    monkeypatch.setenv("CUDA_JIT_SCHEDULE", "simd")
+    kernel, out = counting(), np.zeros(512, np.int64)
+    kernel[2, 256](out, 10)
+    assert (out == 5).all()
+    assert IN_LANES in kernel.explain()
+    assert f"--{stage}" in capsys.readouterr().out

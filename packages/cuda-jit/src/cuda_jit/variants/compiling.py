@@ -98,11 +98,12 @@ class Compilation:
         return artifact, self.cache_note
 
     def _dump(self, target: str, facts: Facts, schedule: str) -> None:
+        if target == HOST:  # the dumps are of GPU code, which has no SIMD lanes
+            target, schedule = DEFAULT_ARCHITECTURE, ""
         if "LLVM" in self._dumps:
             print(f"--LLVM DUMP {self._title}--\n{cuda_codegen.llvm_text(self.program, facts, schedule)}")
         if "ASSEMBLY" in self._dumps:
-            architecture = DEFAULT_ARCHITECTURE if target == HOST else target
-            ptx = cuda_codegen.ptx_text(self.program, architecture, facts, schedule)
+            ptx = cuda_codegen.ptx_text(self.program, target, facts, schedule)
             print(f"--ASSEMBLY {self._title}--\n{ptx}")
 
     @property
