@@ -156,6 +156,28 @@ def test_a_program_that_imports_numba_cuda_gets_numbas_words_too(monkeypatch):
     assert lines[4].startswith("In Numba's words: No implementation of function")
 
 
+def sized_by_data(sizes):
+    sizes[0] = cuda.shared.array(sizes[0], np.float32)[0]
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        lambda: cuda.jit(sized_by_data)[1, 1](np.ones(1, np.int32)),
+        lambda: cuda.compile_ptx(sized_by_data, "void(int32[:])"),
+    ],
+    ids=["launch", "compile_ptx"],
+)
+def test_numbas_words_follow_a_refusal_by_our_front_end_too(attempt, monkeypatch):
+    monkeypatch.delitem(sys.modules, "numba.cuda", raising=False)
+    ours = report(attempt)
+    assert "depends on data" in ours[0] and ours[-1].startswith("Fix:")
+    monkeypatch.setitem(sys.modules, "numba.cuda", cuda)
+    lines = report(attempt)
+    assert lines[: len(ours)] == ours
+    assert lines[len(ours)].startswith("In Numba's words: No implementation of function")
+
+
 def test_an_error_can_go_to_another_process():
     with pytest.raises(TypingError) as caught:
         launch(mistaken)()

@@ -145,17 +145,20 @@ def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | N
         return lowered if isinstance(lowered, str) else _program_by_ours(source, lowered)
 
     @user_facing
-    def by_numba() -> Program:
+    def lowered_by_numba() -> "tuple[Lowered, NumbaObject]":
         with timing.stage("imports"):
             from cuda_codegen.numba_target import kernels
             from cuda_codegen.numba_target.argument_types import to_numba
 
         kinds = [to_numba(given) if type(given) is tuple else given for given in map(_without_weakness, args)]
-        lowered, compiled = user_facing(kernels.lower_kernel)(source, kinds)
-        return _program_by_numba(source, lowered, compiled, cast(str, found))
+        return user_facing(kernels.lower_kernel)(source, kinds)
+
+    def by_numba() -> Program:
+        return _program_by_numba(source, *lowered_by_numba(), cast(str, found))
 
     is_static = source.static_parameters and any(map(_is_static, args))
-    found = by_ours(not source.options.opt and bool(is_static or _only_ours(source)))
+    with reporting.quoting(lowered_by_numba):
+        found = by_ours(not source.options.opt and bool(is_static or _only_ours(source)))
     if is_static and isinstance(found, str):
         raise reporting.lacking("cuda.Static", found)
     return found if isinstance(found, Program) else _by_numba(found, by_numba, by_ours)
@@ -185,15 +188,19 @@ def lower_standalone(
         program = ours if isinstance(ours, str) else _program_by_ours(source, ours[0])
         return program if isinstance(program, str) else (program, ours[1])
 
+    def lowered_by_numba() -> "tuple[Lowered, NumbaObject]":
+        return user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
+
     def by_numba() -> tuple[Program, NumbaObject]:
-        lowered, compiled = user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
+        lowered, compiled = lowered_by_numba()
         program = _program_by_numba(source, lowered, compiled, cast(str, found))
         if source.options.debug:  # our optimiser keeps the lines, but not the variables
             program.modules = lowered.as_lowered()
         return program, compiled.signature.return_type
 
     with source.compiling():
-        found = by_ours(bool(_only_ours(source)))
+        with reporting.quoting(lowered_by_numba):
+            found = by_ours(bool(_only_ours(source)))
         return _by_numba(found, by_numba, by_ours) if isinstance(found, str) else found
 
 

@@ -4,14 +4,15 @@ Numba's say the most about an ordinary mistake. But it may have stopped at somet
 then the reason for which ours gave up is what the user needs to know.
 """
 
-from collections.abc import Collection
+import contextlib
+from collections.abc import Callable, Collection, Iterator
 from typing import Self
 
 from cuda_codegen.errors import ResourceError
 from cuda_codegen.source.text import NoSource
 from cuda_codegen.support import services
 from cuda_codegen.support.boundary import wants_traceback
-from cuda_codegen.support.messages import Place, message_lines
+from cuda_codegen.support.messages import MAX_LINES, Place, message_lines, wants_numbas_words
 
 
 class Reason(str):
@@ -41,7 +42,34 @@ def _typing_error(what: str, places: list[Place], fix: str, cause: Exception) ->
 
 def in_our_words(error: Exception) -> Exception:
     """The error that the user sees for a KindError."""
-    return _typing_error(str(error), _places(error), getattr(error, "fix", ""), error)
+    worded = _typing_error(str(error), _places(error), getattr(error, "fix", ""), error)
+    vars(worded)["_refused_at"] = _places(error)[:1]
+    return worded
+
+
+def _quotation(by_numba: Callable[[], object], place: Place) -> list[str]:
+    """Numba's own words, if it finds a mistake on the same line."""
+    try:
+        by_numba()
+    except Exception as error:
+        is_same = any(stop[:2] == place[:2] for stop in getattr(error, "_places", ())[:1])
+        if is_same and not getattr(error, "_only_numba_lacks", False):
+            return list(getattr(error, "_quotation", ()))
+    return []
+
+
+@contextlib.contextmanager
+def quoting(by_numba: Callable[[], object]) -> Iterator[None]:
+    """Adds Numba's words to a refusal by our front end, in a program that wants them."""
+    try:
+        yield
+    except Exception as refusal:
+        if wants_numbas_words() and (places := getattr(refusal, "_refused_at", None)):
+            lines = [*str(refusal).splitlines(), *_quotation(by_numba, places[0])]
+            message = "\n".join(lines[:MAX_LINES])
+            refusal.args = (message,)
+            vars(refusal)["msg"] = message
+        raise
 
 
 def lacking(option: str, reason: str) -> Exception:

@@ -1,6 +1,7 @@
 """The form of a compile error, from either front end: what is wrong, where, and the fix."""
 
 import linecache
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -22,6 +23,11 @@ class Place(NamedTuple):
     @property
     def text(self) -> str:
         return linecache.getline(self.file, self.line).strip()[:_MAX_CHARACTERS]
+
+
+def wants_numbas_words() -> bool:
+    """A program that was written for Numba's messages may look for them."""
+    return "numba.cuda" in sys.modules
 
 
 def one_line(text: str) -> str:

@@ -1,7 +1,6 @@
 """Writes the message: what is wrong, where, through which calls, and the fix."""
 
 import linecache
-import sys
 from typing import Any
 
 from numba.core import errors
@@ -12,7 +11,7 @@ from cuda_codegen.numba_target.diagnostics.diagnosis import Diagnosis
 from cuda_codegen.numba_target.diagnostics.sites import Site, causes, compiled_sites, sites_of
 from cuda_codegen.numba_target.diagnostics.whole_kernel import RETURNS_A_VALUE, diagnose_kernel
 from cuda_codegen.support.boundary import entries, is_deliberate, is_users, wants_traceback
-from cuda_codegen.support.messages import MAX_LINES, Place, message_lines, one_line
+from cuda_codegen.support.messages import MAX_LINES, Place, message_lines, one_line, wants_numbas_words
 
 
 def explain(error: Exception) -> Exception:
@@ -33,10 +32,10 @@ def explain(error: Exception) -> Exception:
 
     places = [_place(site) for site in reversed(sites)]
     lines = message_lines(diagnosis.what, places, diagnosis.fix)
-    if "numba.cuda" in sys.modules:  # the program was written for Numba's messages, and may look for them
-        lines += _quotation(sites[-1].error, diagnosis.what)[: MAX_LINES - len(lines)]
-    explained = _with_message(error, "\n".join(lines))
-    vars(explained).update(_places=places, _only_numba_lacks=diagnosis.only_numba_lacks)  # for reporting.py
+    quotation = _quotation(sites[-1].error, diagnosis.what) if wants_numbas_words() else []
+    explained = _with_message(error, "\n".join([*lines, *quotation][:MAX_LINES]))
+    # These are for reporting.py.
+    vars(explained).update(_places=places, _only_numba_lacks=diagnosis.only_numba_lacks, _quotation=quotation)
     return explained
 
 
