@@ -174,6 +174,23 @@ def test_collectives(function, check, rng, checked):
     check(cuda.jit(function)[2, 40], 80, rng.uniform(0.8, 1.2, 80))
 
 
+def test_each_thread_keeps_what_a_loop_with_barriers_stores(check, rng):
+    """Not under the checker, whose calls change where the CPU device keeps a thread's local memory."""
+
+    @cuda.jit
+    def mix(out, x):
+        common, t = cuda.shared.array(8, np.float64), cuda.threadIdx.x
+        value = x[t]
+        for _ in range(4, 0, -1):
+            common[t] = math.log(2 + math.cos(t))
+            cuda.syncthreads()
+            value = math.sin(value * common[7 - t] + common[0])
+            cuda.syncthreads()
+        cuda.atomic.add(out, 0, value)
+
+    check(mix[1, 8], 1, rng.uniform(-1, 1, 8))
+
+
 def test_the_greatest_float32_of_a_warp(gradient_of):
     @cuda.jit
     def greatest(out, x):

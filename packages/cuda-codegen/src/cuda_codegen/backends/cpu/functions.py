@@ -51,6 +51,14 @@ def _suspend(name: str, then: str) -> str:
         switch i8 %{name}.state, label %suspended [i8 0, label %{then}]"""
 
 
+def _kept_in_frame(slot: str) -> str:
+    """A use ahead of every suspension.
+
+    Without one, LLVM leaves a slot that a loop fills between waits on the stack, which all threads share.
+    """
+    return f'call void asm sideeffect "", "r"(ptr nocapture readnone {slot})'
+
+
 class HostWriter(Writer):
     def __init__(
         self, module: Module, function: Function, metadata: Metadata, suspensions: Suspensions
@@ -88,7 +96,8 @@ class HostWriter(Writer):
         return super().call(op)
 
     def lines(self, op: Op) -> Iterator[str]:
-        if op in self._slots or (self._on_heap and callee_name(op).startswith("llvm.lifetime")):
+        slots_last = self._on_heap or self._is_coroutine
+        if op in self._slots or (slots_last and callee_name(op).startswith("llvm.lifetime")):
             return
         if isinstance(op, Call) and self._pauses(op):
             yield self._pause(op)
@@ -146,11 +155,12 @@ class HostWriter(Writer):
             yield _ENTRY_START if self._is_entry else _CALLEE_START
         for slot in self._slots:
             size = f"i64 {slot.alignment}, i64 {aligned(size_of(slot.element), slot.alignment)}"
-            yield (
-                f"{self.name(slot)} = call ptr @aligned_alloc({size})"
-                if self._on_heap
-                else self.instruction(slot)
-            )
+            if self._on_heap:
+                yield f"{self.name(slot)} = call ptr @aligned_alloc({size})"
+                continue
+            yield self.instruction(slot)
+            if self._is_coroutine:
+                yield _kept_in_frame(self.name(slot))
         for call in filter(self._resumes, self.function.ops() if self._is_coroutine else ()):
             yield f"{self.name(call)}.result = alloca {'i8' if call.type is VOID else call.type}"
             yield f"{self.name(call)}.ended = alloca i1"
