@@ -100,6 +100,17 @@ def test_special_functions(evaluate, dtype, f):
         np.testing.assert_allclose(got, wanted, rtol=32 * np.finfo(dtype).eps, err_msg=text)
 
 
+@pytest.mark.parametrize(("dtype", "f"), [(np.float32, "f"), (np.float64, "")])
+def test_exponents_where_c_libraries_differ(evaluate, dtype, f):
+    info = np.finfo(dtype)
+    x = np.array([0, -math.inf, math.nan, -12, info.max, 3 * info.smallest_subnormal], dtype)
+    texts = [f"libdevice.ilogb{f}(x)", f"libdevice.frexp{f}(x)[0]", f"libdevice.frexp{f}(x)[1]"]
+    logarithms, fractions, exponents = evaluate(texts, float, x).values()
+    expected = [math.frexp(each) for each in x.tolist()]
+    np.testing.assert_array_equal(np.stack([fractions, exponents], -1), expected)
+    assert logarithms.tolist() == [-(2**31), 2**31 - 1, -(2**31), *(e - 1 for _, e in expected[3:])]
+
+
 def test_inverse_error_functions_at_their_ends(evaluate):
     got = evaluate(
         [f"libdevice.{f}(x)" for f in ("erfinv", "erfcinv", "normcdfinv")],

@@ -10,7 +10,6 @@ _BY_DOUBLE = {
     **{name: (f"_{name}", "i32 double") for name in ("jn", "yn")},
     **{f"{name}f": (f"_{name}", "i32 float") for name in ("jn", "yn")},
     "hypotf": ("hypot", "float float"),
-    "frexpf": ("frexp", "float ptr"),
     "ldexpf": ("ldexp", "float i32"),
 }
 _STANDARD_OUTPUT = 1

@@ -1,11 +1,11 @@
-"""The real functions of libdevice that a C library need not have, for the CPU device."""
+"""The real functions of libdevice that a C library need not have, or may define otherwise, for the CPU device."""
 
 import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
 
-from cuda_codegen.ir.types import F64
+from cuda_codegen.ir.types import F64, I32
 from cuda_codegen.semantics.maths.real_formulas import repeated_product
 from cuda_codegen.semantics.numbers import Num, libm, loop, unless, where
 
@@ -92,6 +92,21 @@ def _in_double(formula: Formula) -> Formula:
     return lambda *numbers: formula(*(x.to(F64) for x in numbers))
 
 
+def _ilogb(x: Num) -> Num:
+    """C leaves it open for zero and NaN."""
+    least, most = I32.limits
+    exponent = where(x.isnan, least, libm("logb", x).to(F64))
+    return libm("fmin", libm("fmax", exponent, least), most).to(I32)
+
+
+def _frexp(x: Num) -> tuple[Num, Num]:
+    """C leaves the exponent open for an infinity and NaN."""
+    scale = libm("logb", x)
+    exponent = where(scale.isinf | scale.isnan, 0, scale + 1).to(I32)
+    suffix = "f" if x.bits == 32 else ""
+    return x.like(x.code.call(f"__nv_ldexp{suffix}", x.ir.type, x.ir, (-exponent).ir, pure=True)), exponent
+
+
 _IN_DOUBLE: dict[str, Formula] = {
     "sinpi": lambda x: _sincospi(x)[0],
     "cospi": lambda x: _sincospi(x)[1],
@@ -114,6 +129,8 @@ FORMULAS: dict[str, Formula] = {
     "rsqrt": lambda x: 1 / libm("sqrt", x),
     "sincos": lambda x: (libm("sin", x), libm("cos", x)),
     "powi": _powi,
+    "ilogb": _ilogb,
+    "frexp": _frexp,
     "fast_fdividef": operator.truediv,
 }
 FORMULAS |= {name: _in_double(formula) for name, formula in _IN_DOUBLE.items()}
