@@ -137,6 +137,14 @@ def test_every_kind_of_input(linker, opcodes, tmp_path):
         assert "FFMA" in opcodes(cubin_of(kernel_of(blend), link=[code])), code
 
 
+def test_an_error_names_its_header_as_it_was_written(linker, tmp_path):
+    from cuda_codegen.backends.gpu import nvrtc
+
+    (tmp_path / "größe.h").write_text("not C++")
+    with pytest.raises(codegen.NvrtcError, match=r"größe\.h\(1\): error"):
+        nvrtc.compile_source(CUSource('#include "größe.h"', folder=tmp_path), "sm_90", (), False)
+
+
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_files_from_nvcc(linker, opcodes, tmp_path):
     (tmp_path / "blend.cu").write_text(BLEND)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 from cuda_codegen.errors import LinkerError
 
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\r\n]+)[">]', re.MULTILINE)
+INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\r\n]+)[">]', re.MULTILINE)
 _BOM = b"\xef\xbb\xbf"
 
 ModuleCallback = Callable[[Any], object]
@@ -176,7 +176,7 @@ def _headers(source: bytes, folders: list[str], known: dict[str, bytes]) -> tupl
     found = dict(known)
     pending = [(text, folders[0]) for text in (source, *known.values())]
     for text, own_folder in pending:
-        for name in map(os.fsdecode, _INCLUDE.findall(text)):
+        for name in map(os.fsdecode, INCLUDE.findall(text)):
             if name in known:
                 continue
             paths = (os.path.join(folder, name) for folder in (own_folder, *folders))

@@ -3,11 +3,13 @@
 import ctypes
 import functools
 import os
+import re
+import urllib.parse
 import warnings
 
 from cuda_codegen.backends.gpu import nvvm, toolkit
 from cuda_codegen.errors import NvrtcError
-from cuda_codegen.linking.linkable import LinkableCode
+from cuda_codegen.linking.linkable import INCLUDE, LinkableCode
 from cuda_codegen.support import timing
 
 
@@ -35,6 +37,17 @@ def _warn_once(name: str, log: str) -> None:
     warnings.warn(f"NVRTC log messages from {name}:\n{log}", stacklevel=1)
 
 
+def _in_ascii(name: bytes) -> bytes:
+    return urllib.parse.quote(name, safe=bytes(range(128))).encode()
+
+
+def _including(aliases: dict[bytes, bytes], text: bytes) -> bytes:
+    def renamed(line: re.Match[bytes]) -> bytes:
+        return line[0].replace(line[1], aliases.get(line[1], line[1]))
+
+    return INCLUDE.sub(renamed, text)
+
+
 @functools.lru_cache(maxsize=64)
 @timing.stage("NVRTC")
 def compile_source(source: LinkableCode, target: str, flags: tuple[str, ...], lto: bool) -> bytes:
@@ -42,14 +55,19 @@ def compile_source(source: LinkableCode, target: str, flags: tuple[str, ...], lt
     # Without the source's folder, every header of the user's is one that the cache's key holds.
     options = [nvvm.virtual(target), "-rdc=true", "--no-source-include", *flags, *["-dlto"] * lto]
     options += [f"-I{folder}" for folder in toolkit.include_folders()]
-    contents = strings([content for _, content in source.headers])
-    names = strings([os.fsencode(name) for name, _ in source.headers])
-    given = source.frozen().data, os.fsencode(source.name), len(names), contents, names
+    # On Windows, NVRTC finds a header only if its name is ASCII.
+    aliases = {os.fsencode(name): _in_ascii(os.fsencode(name)) for name, _ in source.headers}
+    contents = strings([_including(aliases, content) for _, content in source.headers])
+    names = strings(list(aliases.values()))
+    given = _including(aliases, source.frozen().data), os.fsencode(source.name), len(names), contents, names
     if code := library.nvrtcCreateProgram(ctypes.byref(program), *given):
         raise NvrtcError(f"NVRTC cannot read {source.name}: error {code}")
     try:
         failed = library.nvrtcCompileProgram(program, len(options), strings(list(map(os.fsencode, options))))
-        log = read(library, "nvrtcGetProgramLog", program).rstrip(b"\0").decode(errors="replace").strip()
+        said = read(library, "nvrtcGetProgramLog", program).rstrip(b"\0")
+        for name, alias in aliases.items():
+            said = said.replace(alias, name)
+        log = said.decode(errors="replace").strip()
         if failed:
             raise NvrtcError(f"NVRTC Compilation failure in {source.name}:\n{log}")
         if log:
