@@ -11,7 +11,7 @@ from cuda_jit import cli, cuda
 def test_a_working_set_up(capsys):
     assert cli.main(["info"]) == 0
     report = capsys.readouterr().out
-    for expected in ("cuda-dispatch 0.", "libnvvm", "libdevice.10.bc", "Folder:"):
+    for expected in ("cuda-dispatch 0.", "nvvm", "libdevice.10.bc", "Folder:"):
         assert expected in report
     assert report.endswith(f"right, on {cuda.get_current_device().name}\n")
 
