@@ -24,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::R
 # Each pair's values are tested with every ninth operator, or with ALL_PAIRS=1 with all, which takes a minute.
 STRIDE = 1 if os.environ.get("ALL_PAIRS") else 9
 PYTHONS = [bool, int, float, complex]
-TYPES = [*(np.dtype(code).type for code in "? i1 i2 i4 i8 u1 u2 u4 u8 e f d F D".split()), *PYTHONS]
+TYPES = [*(np.dtype(np.dtype(code).name).type for code in "?bhiqBHIQefdFD"), *PYTHONS]
 BINARY = {
     "a + b": operator.add, "a - b": operator.sub, "a * b": operator.mul, "a / b": operator.truediv,
     "a // b": operator.floordiv, "a % b": operator.mod, "a ** b": operator.pow, "a << b": operator.lshift,

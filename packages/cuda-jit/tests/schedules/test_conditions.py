@@ -568,6 +568,14 @@ def cell_that_some_threads_lack(out, k):
             out[i] += 1
 
 
+@condition(LANES, (zeros(N, dtype=np.complex64), K), 1j * (K == 0).sum(1))
+def complex_cell_that_may_stay_as_it_is(out, k):
+    i = cuda.grid(1)
+    for j in range(W):
+        if k[i, j] == 0:
+            out[i] += 1j
+
+
 @condition(LANES, (zeros(N, W), K), COUNTS + W * (np.arange(W) == 0), faults="promoted-past-overlap")
 def cell_that_another_access_meets(out, k):
     i = cuda.grid(1)

@@ -1,4 +1,4 @@
-"""The real functions of libdevice that a C library need not have, or may define otherwise, for the CPU device."""
+"""The real functions of libdevice that a C library may lack or define otherwise, for the CPU device."""
 
 import functools
 import math

@@ -5,6 +5,7 @@
 If the loop may never store to it, it is stored only if it has changed: another kernel may be using it.
 """
 
+import functools
 from collections.abc import Collection
 
 from cuda_codegen.analysis.affine import ZERO, Affine
@@ -12,7 +13,7 @@ from cuda_codegen.analysis.intervals import Interval
 from cuda_codegen.ir.builder import Builder
 from cuda_codegen.ir.module import Function, inside
 from cuda_codegen.ir.ops import Block, Construct, Op, Phi
-from cuda_codegen.ir.types import PTR, VOID, Int, size_of
+from cuda_codegen.ir.types import PTR, VOID, Int, Struct, size_of
 from cuda_codegen.ir.values import TRUE, Value
 from cuda_codegen.transforms.schedules.forms import (
     Box,
@@ -95,6 +96,18 @@ def _follow(block: Block, touches: Collection[Op], held: Value, same: dict[Value
     return held
 
 
+def _differ(builder: Builder, first: Value, second: Value) -> Value:
+    """Whether any bit does. A complex number is a struct."""
+    if isinstance(first.type, Struct):
+        members = [
+            _differ(builder, builder.member(first, index), builder.member(second, index))
+            for index in range(len(first.type.members))
+        ]
+        return functools.reduce(functools.partial(builder.arithmetic, "or"), members)
+    bits = Int(8 * size_of(first.type))
+    return builder.compare("ne", *(builder.cast("bitcast", each, bits) for each in (first, second)))
+
+
 def _promote(
     loop: Construct, holder: Block, cell: Cell, touches: list[Touch], same: dict[Value, Value]
 ) -> None:
@@ -110,10 +123,7 @@ def _promote(
     if is_sure:
         after.append(last)
     else:
-        bits = Int(8 * size_of(cell.type))
-        with after.when(
-            after.compare("ne", *(after.cast("bitcast", each, bits) for each in (first, variable)))
-        ):
+        with after.when(_differ(after, first, variable)):
             after.append(last)
     holder.ops[position : position + 1] = [address, first, loop, *after.block.ops]
 
