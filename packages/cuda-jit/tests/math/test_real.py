@@ -49,7 +49,8 @@ def test_functions_of_one_argument(evaluate, assert_close, dtype):
         for name in ["ceil", "fabs", "floor", "isfinite", "isinf", "isnan", "sqrt", "trunc"]
     }
     exact |= {"math.modf(x)[0]": lambda x: np.modf(x)[0], "math.modf(x)[1]": lambda x: np.modf(x)[1]}
-    exact |= {"math.frexp(x)[0]": lambda x: np.frexp(x)[0], "math.frexp(x)[1]": lambda x: np.frexp(x)[1]}
+    exact["math.frexp(x)[0]"] = lambda x: np.frexp(x)[0]
+    exact["math.frexp(x)[1]"] = lambda x: np.array([math.frexp(each)[1] for each in x])
     exact |= {"math.ldexp(x, -3)": lambda x: x / 8, "math.ldexp(x, 2**40)": lambda x: np.ldexp(x, 5000)}
     exact |= {"abs(x)": abs, "-x": np.negative, "math.isclose(x, 2.5 + 1e-10)": lambda x: x == 2.5}
     exact |= {"x % 1.0": lambda x: x % 1, "x // -4.0": lambda x: x // -4, "x % -2": lambda x: x % -2}

@@ -38,6 +38,8 @@ def test_every_ufunc_on_numbers(evaluate, assert_close, dtype):
         for text in [call] if ufunc.nout == 1 else [f"{call}[0]", f"{call}[1]"]:
             text = text.replace("y.__class__", f"np.{dtype}")
             expected[text] = eval(text)
+    if dtype.kind == "f":
+        expected["np.frexp(x)[1]"][~np.isfinite(x)] = 0  # NumPy's depends on the C library
     assert len(expected) > 20
     for text, got in evaluate(list(expected), dtype if dtype.kind in "fc" else np.int64, x, y).items():
         assert_close(got, expected[text], 16, text, signed_zeros=dtype.kind != "c")
