@@ -41,6 +41,7 @@ nav:
       - Extending the compiler: extending.md
   - Reference:
       - Settings: settings.md
+      - Platforms: platforms.md
       - API of cuda-jit: api.md
       - API of the other packages: api-packages.md
   - Inside:
