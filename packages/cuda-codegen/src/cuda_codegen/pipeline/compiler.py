@@ -151,7 +151,8 @@ def lower_kernel(source: Source, args: Sequence[object], launch: LaunchSizes | N
             from cuda_codegen.numba_target.argument_types import to_numba
 
         kinds = [to_numba(given) if type(given) is tuple else given for given in map(_without_weakness, args)]
-        return user_facing(kernels.lower_kernel)(source, kinds)
+        lowered, compiled = user_facing(kernels.lower_kernel)(source, kinds)
+        return lowered, compiled
 
     def by_numba() -> Program:
         return _program_by_numba(source, *lowered_by_numba(), cast(str, found))
@@ -189,12 +190,13 @@ def lower_standalone(
         return program if isinstance(program, str) else (program, ours[1])
 
     def lowered_by_numba() -> "tuple[Lowered, NumbaObject]":
-        return user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
+        lowered, compiled = user_facing(kernels.lower_standalone)(source, signature, device, abi, symbol)
+        return lowered, compiled
 
     def by_numba() -> tuple[Program, NumbaObject]:
         lowered, compiled = lowered_by_numba()
         program = _program_by_numba(source, lowered, compiled, cast(str, found))
-        if source.options.debug:  # our optimiser keeps the lines, but not the variables
+        if source.options.debug and lowered.as_lowered:  # our optimiser keeps lines, but not variables
             program.modules = lowered.as_lowered()
         return program, compiled.signature.return_type
 
