@@ -1,4 +1,4 @@
-"""Kernels that libNVVM or ptxas get wrong unless we work around them."""
+"""Kernels that libNVVM, ptxas or LLVM get wrong unless we work around them."""
 
 import re
 
@@ -144,3 +144,16 @@ def test_reversed_views_of_a_table_of_over_a_megabyte(jit, space):
     positions = np.array([0, 99_999])
     jit(gather)[1, 2](out := np.zeros(2), positions)
     assert out.tolist() == (LARGE[::-1, ::-1][positions % 2, positions] + LARGE[1][::-1][positions]).tolist()
+
+
+def test_a_common_index_that_only_some_threads_compute():
+    @cuda.jit
+    def pick(out, x, wanted):
+        i = cuda.grid(1)
+        out[i] = x[4 % len(x)] * 2 if wanted[i] > 0 else x[i] + 1
+        wanted[i] = 0
+
+    x, out, wanted = np.arange(64.0) + 100, np.zeros(64), np.arange(64.0) % 3
+    expected = np.where(wanted > 0, x[4] * 2, x + 1)
+    pick[1, 64](out, x, wanted)
+    np.testing.assert_array_equal(out, expected)

@@ -34,7 +34,7 @@ def run_once(passes: llvm.ModulePassManager, module: llvm.ModuleRef, builder: ll
     passes.detach()
 
 
-def compile_object(text: str) -> bytes:
+def _optimised(text: str, vectorises_loops: bool) -> llvm.ModuleRef:
     machine, context = target_machine(), llvm.create_context()
     module = llvm.parse_assembly(text, context)
     if sys.platform == "win32":
@@ -44,6 +44,21 @@ def compile_object(text: str) -> bytes:
             module.link_in(llvm.parse_assembly(definition, context))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(2))
+    tuning = llvm.create_pipeline_tuning_options(2)
+    tuning.loop_vectorization = vectorises_loops
+    builder = llvm.create_pass_builder(machine, tuning)
     run_once(builder.getModulePassManager(), module, builder)
-    return bytes(machine.emit_object(module))
+    return module
+
+
+def _branches_on_lanes(module: llvm.ModuleRef) -> bool:
+    """Whether a vectorised loop runs an operation lane by lane, in blocks such as `pred.urem.if`."""
+    return "\npred." in str(module)
+
+
+def compile_object(text: str) -> bytes:
+    module = _optimised(text, vectorises_loops=True)
+    # Where all lanes would get the same from such an operation, LLVM 22 may test only the first's condition.
+    if _branches_on_lanes(module):
+        module = _optimised(text, vectorises_loops=False)
+    return bytes(target_machine().emit_object(module))
