@@ -174,6 +174,20 @@ def test_collectives(function, check, rng, checked):
     check(cuda.jit(function)[2, 40], 80, rng.uniform(0.8, 1.2, 80))
 
 
+@pytest.mark.parametrize("is_butterfly", [False, True])
+def test_a_shuffle_may_read_a_lane_that_has_left(is_butterfly, checked, check, rng):
+    @cuda.jit
+    def square_another(out, x):
+        t = cuda.threadIdx.x
+        if t % 4 == 0:
+            return
+        other = cuda.shfl_xor_sync(ALL, x[t], 1) if is_butterfly else cuda.shfl_sync(ALL, x[t], t // 3)
+        if (t ^ 1 if is_butterfly else t // 3) % 4:
+            out[t] = other * other
+
+    check(square_another[1, 32], 32, rng.uniform(-1, 1, 32))
+
+
 def test_each_thread_keeps_what_a_loop_with_barriers_stores(check, rng):
     """Not under the checker, whose calls change where the CPU device keeps a thread's local memory."""
 

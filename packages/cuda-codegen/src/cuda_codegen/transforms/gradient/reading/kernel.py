@@ -13,7 +13,7 @@ from cuda_codegen.support.recursion import allow_frames
 from cuda_codegen.transforms.gradient.derivatives import is_smooth
 from cuda_codegen.transforms.gradient.reading import idioms, threads
 from cuda_codegen.transforms.gradient.reading.activity import Flows
-from cuda_codegen.transforms.gradient.reading.lanes import leave_out_absent_lanes
+from cuda_codegen.transforms.gradient.reading.lanes import leave_out_absent_lanes, read_only_named_lanes
 from cuda_codegen.transforms.gradient.reading.lifting import lift
 from cuda_codegen.transforms.gradient.reading.memory import Area, Areas
 from cuda_codegen.transforms.gradient.tree import Tree, inputs, is_pure
@@ -47,6 +47,8 @@ class Kernel:
         self.signals = self.polls or not used.isdisjoint(atomics)
         self.areas = Areas(tree, request.arrays, module.memory, self.signals)
         leave_out_absent_lanes(tree.root, threads.varying(tree, self.areas, threads.THREAD_INDICES))
+        if self.marks:
+            read_only_named_lanes(tree.root)
         self.tree = Tree(tree.root)
         self.flows = Flows(self.tree, self.areas)
         self.active = self.flows.active(request.varied, request.useful)

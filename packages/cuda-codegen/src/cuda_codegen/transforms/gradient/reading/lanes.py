@@ -9,9 +9,10 @@ A mask may name lanes that have exited. In an adjoint those are still running, b
 from cuda_codegen.ir.module import walk
 from cuda_codegen.ir.ops import Block, Op
 from cuda_codegen.ir.types import I32
-from cuda_codegen.ir.values import ALL_LANES, TRUE, Value
+from cuda_codegen.ir.values import ALL_LANES, TRUE, WARP, Value
+from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.transforms.gradient.reading.threads import splits_threads
-from cuda_codegen.transforms.gradient.tree import Branch, Carried, Loop
+from cuda_codegen.transforms.gradient.tree import Branch, Carried, Loop, Shuffle
 from cuda_codegen.transforms.gradient.writer import Scope, Writer
 
 
@@ -57,4 +58,20 @@ def leave_out_absent_lanes(block: Block, varies: set[Value], present: Value = AL
                 )
             elif isinstance(op, Loop):
                 _restrict_loop(writer, op, present, varies)
+            block.ops.append(op)
+
+
+def read_only_named_lanes(block: Block) -> None:
+    """For the checker, which would report the read of a lane that has been left out. It reads its own."""
+    ops, block.ops = block.ops, []
+    writer = Writer()
+    with writer.at(Scope(block)):
+        for op in ops:
+            for region in op.regions:
+                read_only_named_lanes(region)
+            if isinstance(op, Shuffle) and op.mode in ("idx", "xor") and op.operands[0] is not ALL_LANES:
+                mask, given = Num(writer, op.operands[0], signed=False), Num(writer, op.operands[2])
+                lane = writer.register("laneid")
+                source, own = (given, lane) if op.mode == "idx" else (given ^ lane, lane.like(0))
+                op.operands[2] = where((mask >> (source & WARP - 1) & 1) != 0, given, own).ir
             block.ops.append(op)
