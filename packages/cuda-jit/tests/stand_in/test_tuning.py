@@ -86,6 +86,7 @@ def scripted(driver, milliseconds, **manifests):
         try:
             yield script
         finally:
+            background.wait_until(lambda: False)  # a compile may still be writing to the folder
             driver.library.stand_in_set_timer(None)
 
 
