@@ -42,8 +42,9 @@ def _typing_error(what: str, places: list[Place], fix: str, cause: Exception) ->
 
 def in_our_words(error: Exception) -> Exception:
     """The error that the user sees for a KindError."""
-    worded = _typing_error(str(error), _places(error), getattr(error, "fix", ""), error)
-    vars(worded)["_refused_at"] = _places(error)[:1]
+    places = _places(error)
+    worded = _typing_error(str(error), places, getattr(error, "fix", ""), error)
+    vars(worded)["_refused_at"] = places
     return worded
 
 

@@ -102,9 +102,8 @@ def _ilogb(x: Num) -> Num:
 def _frexp(x: Num) -> tuple[Num, Num]:
     """C leaves the exponent open for an infinity and NaN."""
     scale = libm("logb", x)
-    exponent = where(scale.isinf | scale.isnan, 0, scale + 1).to(I32)
-    suffix = "f" if x.bits == 32 else ""
-    return x.like(x.code.call(f"__nv_ldexp{suffix}", x.ir.type, x.ir, (-exponent).ir, pure=True)), exponent
+    exponent = where(scale.isfinite, scale + 1, 0).to(I32)
+    return libm("ldexp", x, -exponent), exponent
 
 
 _IN_DOUBLE: dict[str, Formula] = {
