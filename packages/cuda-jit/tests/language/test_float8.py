@@ -59,11 +59,12 @@ def test_a_cast_rounds_and_shared_arrays_hold_them(name):
 
 def test_tensors_and_device_arrays(name):
     torch = pytest.importorskip("torch")
-    x = torch.linspace(-300, 300, 200)
-    out = torch.zeros(200, dtype=getattr(torch, name))
+    device = "cpu" if cuda.gpus[0].is_cpu else "cuda"
+    x = torch.linspace(-300, 300, 200, device=device)
+    out = torch.zeros(200, dtype=getattr(torch, name), device=device)
     copy[1, 256](out, x)
     assert torch.equal(out.float(), x.to(out.dtype).float())
-    there, back = cuda.to_device(x.numpy()).astype(getattr(cuda, name)), np.zeros(200, np.float32)
+    there, back = cuda.to_device(x.cpu().numpy()).astype(getattr(cuda, name)), np.zeros(200, np.float32)
     copy[1, 256](back, there)
-    assert_array_equal(back, out.float())
+    assert_array_equal(back, out.float().cpu())
     assert torch.from_dlpack(there).dtype == out.dtype

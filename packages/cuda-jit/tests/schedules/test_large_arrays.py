@@ -77,7 +77,7 @@ def test_more_threads_than_32_bits_count(launch, memory):
     def stamp(out):
         i = cuda.grid(1)
         if i < out.size:
-            out[i] = i >> 25
+            out[i] = (i ^ 5) >> 25
 
     size = 2**32 + 2**16 + 5
     launch(stamp, size // 1024 + 1, 1024, memory[:size]).run("remap(x=256) coarsen(x=16)")

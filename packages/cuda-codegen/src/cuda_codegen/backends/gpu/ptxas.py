@@ -66,6 +66,20 @@ def _flags(target: str, options: OptionData, relocatable: bool) -> list[str]:
 
 
 @contextlib.contextmanager
+def _scratch_folder() -> "Iterator[Path]":
+    """The exit would remove a TemporaryDirectory, while a daemon thread's tool still reads it."""
+    import shutil
+    import tempfile
+    from pathlib import Path
+
+    folder = tempfile.mkdtemp()
+    try:
+        yield Path(folder)
+    finally:
+        shutil.rmtree(folder)
+
+
+@contextlib.contextmanager
 def _running(arguments: list[str], folder: "Path") -> "Iterator[subprocess.Popen[bytes]]":
     with _start("ptxas", ["-o", "cubin", *arguments], folder) as process:
         try:
@@ -103,12 +117,8 @@ def assemble(
     ptx: str | Callable[[], str], target: str, options: OptionData, relocatable: bool = False
 ) -> tuple[bytes, dict[str, int]]:
     """The cubin, and what it uses of each resource. Given a function for the PTX, ptxas starts meanwhile."""
-    import tempfile
-    from pathlib import Path
-
     flags = _flags(target, options, relocatable)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+    with _scratch_folder() as folder:
         if isinstance(ptx, str):
             log = _start_late(ptx, flags, folder)
         elif options["debug"] or options["lineinfo"] or sys.platform == "win32":
@@ -126,10 +136,7 @@ def assemble(
 
 def disassemble(cubin: bytes, *, control_flow: bool = False) -> str:
     """SASS with source lines, or the control flow graph in Graphviz's language."""
-    import tempfile
-    from pathlib import Path
-
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "cubin").write_bytes(cubin)
-        process = _start("nvdisasm", ["-cfg" if control_flow else "-gi", "cubin"], Path(folder))
+    with _scratch_folder() as folder:
+        (folder / "cubin").write_bytes(cubin)
+        process = _start("nvdisasm", ["-cfg" if control_flow else "-gi", "cubin"], folder)
         return _output("nvdisasm", process)

@@ -26,7 +26,7 @@ TILINGS = {
     "narrow reduce": [Tiling(256, 32, 4)] * 3,  # of 1 or 2 bytes, to keep as many bytes in flight
     "segments": [Tiling(128, 8, 1), Tiling(128, 4, 1), Tiling(128, 2, 1)],
     "scan": [Tiling(256, 32, 4), Tiling(256, 16, 4), Tiling(256, 8, 3)],
-    "select": [Tiling(256, 24, 4), Tiling(256, 16, 4), Tiling(256, 8, 4)],
+    "select": [Tiling(256, 32, 4), Tiling(256, 16, 4), Tiling(256, 8, 4)],
     "sort": [Tiling(256, 24, 3), Tiling(256, 16, 3), Tiling(256, 8, 3)],
     "argsort": [Tiling(256, 18, 3), Tiling(256, 12, 3), Tiling(256, 7, 3)],
     "long argsort": [Tiling(256, 12, 3), Tiling(256, 8, 3), Tiling(256, 6, 3)],
