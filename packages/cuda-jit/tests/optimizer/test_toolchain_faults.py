@@ -157,3 +157,25 @@ def test_a_common_index_that_only_some_threads_compute():
     expected = np.where(wanted > 0, x[4] * 2, x + 1)
     pick[1, 64](out, x, wanted)
     np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize("gap", [2, 6, 10, 14])
+def test_float64_at_an_odd_place_in_shared_memory(jit, gap):
+    """ptxas merges the loads of its 16-bit parts, and would pack two of them into the wrong register."""
+    record = np.dtype([("gap", "u1", gap), ("wide", "f8"), ("narrow", "f4"), ("rest", "u1", 20 - gap)])
+
+    def through_shared(out, items):
+        staged = cuda.shared.array(2, record)
+        staged[cuda.threadIdx.x] = items[cuda.threadIdx.x]
+        cuda.syncthreads()
+        out[0] = staged[1].narrow
+        out[1] = staged[1].wide
+
+    items = np.zeros(2, record)
+    items["wide"], items["narrow"] = np.pi, 1.5
+    kernel = jit(through_shared)
+    kernel[1, 2](out := np.zeros(2), items)
+    assert out.tolist() == [1.5, np.pi]
+    ptx, _ = cuda.compile_ptx(through_shared, kernel.signatures[0], cc=(9, 0))
+    assert "bfi.b32" in ptx
+    assert not re.search(r"bfi\.b64.*, 16, 16;", ptx)

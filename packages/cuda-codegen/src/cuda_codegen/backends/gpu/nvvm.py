@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from cuda_codegen.backends.gpu import toolkit
+from cuda_codegen.backends.gpu.workarounds.fields import with_fields_in_halves
 from cuda_codegen.backends.gpu.workarounds.negations import without_negated_bounds
 from cuda_codegen.errors import NvvmError, ToolchainError
 from cuda_codegen.ir.gpu_target import HEADER
@@ -206,4 +207,4 @@ def compile_modules(
     if lto:
         return result
     ptx = result.rstrip(b"\0").replace(f".target {compiled_for}".encode(), f".target {target}".encode(), 1)
-    return without_negated_bounds(_FILE_LINE.sub(_escape_quotes, ptx))
+    return with_fields_in_halves(without_negated_bounds(_FILE_LINE.sub(_escape_quotes, ptx)))
