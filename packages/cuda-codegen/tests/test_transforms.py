@@ -51,6 +51,7 @@ STEPS = [
     ("roots", "remap(x=32)", "unroll(by=8)", r"__nv_sqrtf", 1, 8),
     ("roots", "remap(x=32)", "stage(depth=32)", r'"space": "shared"', 0, 1),
     ("roots", "remap(x=32)", "speculate", r"__cj_quick_root", 0, 1),
+    ("triangle", "remap(x=32) unroll(by=5)", "pad", r"float fadd", 1, 5),
     ("table", "remap(x=32)", "jam(by=4)", r"i32 xor", 1, 4),
     ("rows", "remap(x=2)", "split-rows(threads=16)", r"__cj_warp_shuffle", 0, 4),
     ("total", "remap(x=32)", "gather", r"__cj_warp_shuffle", 0, 5),

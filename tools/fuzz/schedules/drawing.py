@@ -55,6 +55,8 @@ def _tiled(random: Random, thread: Thread) -> Steps:
                 "blocks": random.choice((1, 2, 3, 50)),
                 "copies": random.choice((1, 3, 8, 32)),
             }
+            if random.random() < 0.3:
+                steps["privatize"]["kb"] = random.choice((1, 2, 60))
         if random.random() < 0.6:
             steps["gather"] = {}
     if longest := max((trips_of(loop) or 0 for loop in outline.loops), default=0):
@@ -65,6 +67,8 @@ def _tiled(random: Random, thread: Thread) -> Steps:
             steps["stage"] = {"depth": min(longest, random.choice((1, 3, 4, 8, 8, 16)))}
         if random.random() < 0.7 and any(op.code == "fdiv" for op in outline.ops):
             steps["speculate"] = {}
+        if random.random() < 0.4 and any(op.code == "fpext" for op in outline.ops):
+            steps["speculate"] = {"widen": random.choice((1, 2, 3))}
     return steps
 
 
@@ -90,8 +94,12 @@ def drawn(program: cuda_codegen.Program, facts: cuda_codegen.Facts, random: Rand
             lanes = _lanes(random, thread, 8) or {"x": 1}
             gather: Steps = {"gather": {}} if random.random() < 0.5 else {}
             yield text_of({"merge": lanes, "unroll": {"upto": random.choice((1, 4, 32))}, **gather})
-        thread = apply.free_space(kernel).thread
+        pad: Steps = {}
+        try:
+            thread, pad = apply.free_space(kernel, {"pad": {}}).thread, {"pad": {}}
+        except cuda_codegen.ScheduleError:
+            thread = apply.free_space(kernel, {}).thread
         has_long_loop = any((trips_of(loop) or 0) >= 8 for loop in thread.outline.loops)
         while thread.box:
             draw = _in_rows if has_long_loop and random.random() < 0.45 else _tiled
-            yield text_of(draw(random, thread))
+            yield text_of(pad | draw(random, thread))

@@ -96,6 +96,22 @@ def _row_length(sketch: Sketch) -> int:
     return sketch.random.choice((32, 64, 128, 256) if sketch.is_tidy else (33, 50, 130, 299))
 
 
+def triangle(sketch: Sketch) -> None:
+    """The bounds of a thread's loop move with its position."""
+    random, point = sketch.random, open_domain(sketch, sketch.random.choice((1, 1, 2)), 400)
+    edge, name, variable = random.choice(point), sketch.name("k"), declare(sketch)
+    trips = edge.high + random.choice((1, 1, 9))
+    stop = sketch.size(trips)
+    bounds = (f"{edge.text} + 1, {stop}", f"{edge.text}, {stop}", f"{edge.text} + 1", f"{stop} - {edge.text}")
+    with sketch.inside(f"for {name} in range({random.choice(bounds)}):") as scope:
+        scope.indices.append(k := Index.below(name, trips))
+        scope.repeats *= trips
+        factors = (load(sketch, sketch.real, each) for each in ([random.choice(point), k], [edge]))
+        sketch.line(f"{variable.name} += {variable.dtype}({random.choice('*/-').join(factors)})")
+        _sometimes_more(sketch)
+    _sometimes_more(sketch)
+
+
 def rows(sketch: Sketch) -> None:
     """A thread goes along its row several times."""
     random, point = sketch.random, open_domain(sketch, sketch.random.choice((1, 1, 1, 2)), 70)
@@ -180,6 +196,7 @@ FAMILIES: dict[Callable[[Sketch], None], int] = {
     arithmetic: 4,
     stencil: 2,
     product: 5,
+    triangle: 2,
     rows: 4,
     recurrence: 1,
     nearest: 2,

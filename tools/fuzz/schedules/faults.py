@@ -59,7 +59,8 @@ CHANGES = {
     "jammed-floats-merged": ("steps.gather", "gather_in_place", "jams and legality.is_rounded(op)", "False"),
     # Staging and speculation
     "written-operand-staged": ("steps.stage", "operands_of", "root_of(op).written", "False"),
-    "tile-past-the-end": ("steps.stage", "operands_of", "_is_always_inside(thread, op)", "True"),
+    "tile-past-the-end": ("steps.stage", "operands_of", "thread.is_always_inside(op)", "True"),
+    "guarded-load-lifted": ("reading.lifting", "lift_loads", "is_always_inside(load)", "True"),
     "tile-without-barrier": (
         "steps.stage",
         "_write_loop",
@@ -88,11 +89,11 @@ CHANGES = {
     "floats-summed-in-parts": ("steps.phases", "_unordered", '"fmin", "fmax",', '"fmin", "fmax", "fadd",'),
     "running-sum-in-parts": ("steps.phases", "_unordered", "outline.users[step] != [phi]", "False"),
     "cells-change-members": ("steps.phases", "stays_with_members", "not shapes and", ""),
-    "nan-searched-apart": ("steps.searches", "search_in", 'test.code == "fcmp"', "False"),
+    "nan-searched-apart": ("steps.searches", "search_in", 'comparison.code == "fcmp"', "False"),
     "ties-go-either-way": (
         "steps.searches",
         "Search.better",
-        '"slt" if relation[1] == "t" else "sgt"',
+        '"slt" if self.predicate[2] == "t" else "sgt"',
         '"slt"',
     ),
     "jam-with-two-accesses": ("steps.jam", "is_free_as_a_whole", "len(set(written)) < len(written)", "False"),

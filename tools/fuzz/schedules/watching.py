@@ -55,7 +55,8 @@ class _Guards:
             if isinstance(op, Slot):
                 self._offsets[op] = range(size_of(op.element))
             elif isinstance(op, Call) and op.callee.is_memory:
-                self._offsets[op] = range(module.memory[op.callee.name]["bytes"])
+                array = module.memory[op.callee.name]
+                self._offsets[op] = range(array.get("reserved", array["bytes"]))
 
     def add(self) -> None:
         builder, line = self._builder, 0

@@ -67,7 +67,7 @@ class Launcher:
     @staticmethod
     def _show_tracers(call: Callable[..., None], /) -> None: ...
 
-_Variant = tuple[int, Sequence[int], Sequence[int], Sequence[int]]  # function, bounds, grid, block
+_Variant = tuple[int, Sequence[int], Sequence[int], Sequence[int], int]  # as Contender
 
 class Overload:
     def __init__(self, parameters: Sequence[int], cooperative: bool, device: int, /) -> None: ...

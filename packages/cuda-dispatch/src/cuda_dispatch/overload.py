@@ -44,6 +44,11 @@ class Contender(NamedTuple):
     bounds: Sequence[int]
     grid: Sequence[int]
     block: Sequence[int]
+    shared_bytes: int = 0
+
+
+def _own_shared_bytes(launch: LaunchShape | None) -> int:
+    return launch["shared"][0] if launch and "shared" in launch else 0
 
 
 def _reshaped(measures: Mapping[str, int], launch: LaunchShape) -> dict[str, int]:
@@ -52,7 +57,8 @@ def _reshaped(measures: Mapping[str, int], launch: LaunchShape) -> dict[str, int
         for name, part in (("gridDim", "grid"), ("blockDim", "block"))
         for axis, size in zip("xyz", launch[part], strict=True)
     }
-    return {**measures, **sizes, "block.threads": math.prod(launch["block"])}
+    shared_bytes = measures["shared.bytes"] + _own_shared_bytes(launch)
+    return {**measures, **sizes, "block.threads": math.prod(launch["block"]), "shared.bytes": shared_bytes}
 
 
 def _measure_names(parameter: Mapping[str, Any]) -> list[str]:
@@ -158,7 +164,8 @@ class Overload(NativeOverload):
         """Lets launches that meet `facts` and the limits run `function`. Hot variants are tried first.
 
         The function runs with the "grid" and "block" of `launch`, if given, or with `grid_x` in place of
-        gridDim.x. `watch` counts no launch of a hot variant, unless that is `provisional`.
+        gridDim.x. A "shared" of `launch` holds bytes of dynamic shared memory to add to the program's.
+        `watch` counts no launch of a hot variant, unless that is `provisional`.
         """
         variant = self.contender(function, facts, launch)
         if grid_x:
@@ -183,11 +190,13 @@ class Overload(NativeOverload):
             self.check(function, {"shared.bytes": 0, "cluster.blocks": 1}, launch)
             limits["block.threads"] = self._device_limits["block.threads"]
             limits["cluster.blocks"] = limits["cluster.blocks"]._replace(high=1)
+            room = limits["shared.bytes"].high - _own_shared_bytes(launch)
+            limits["shared.bytes"] = limits["shared.bytes"]._replace(high=room)
             grid, block = tuple(launch["grid"]), tuple(launch["block"])
         function.allow_dynamic_shared(self._most_dynamic_shared(function))
         self._functions[function.handle] = function
         bounds = [*facts.items(), *((name, (limit.low, limit.high)) for name, limit in limits.items())]
-        return Contender(function.handle, self._flattened(bounds), grid, block)
+        return Contender(function.handle, self._flattened(bounds), grid, block, _own_shared_bytes(launch))
 
     def start_trial(
         self,

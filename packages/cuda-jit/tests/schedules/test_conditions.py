@@ -355,6 +355,17 @@ def load_that_a_root_guards(out, x):
     out[i] = total
 
 
+@condition(
+    "remap(x=32) unroll(upto=1)", (zeros(N), X[:1]), (ROWS == 0) * W * X[0, 0], faults="guarded-load-lifted"
+)
+def same_load_that_a_branch_guards(out, x):
+    i, total = cuda.grid(1), 0.0
+    for k in range(W):
+        if x[0, k] * i == 0:
+            total += x[i, 0]
+    out[i] = total
+
+
 # Crews
 
 

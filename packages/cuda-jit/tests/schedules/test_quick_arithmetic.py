@@ -1,10 +1,10 @@
-"""Speculated division and roots give the bits of true ones, for every mantissa."""
+"""Speculated division and roots give the bits of true ones, in float32 for every mantissa."""
 
 import math
 
 import numpy as np
 import pytest
-from numpy import float32
+from numpy import float32, float64, int64
 from numpy.testing import assert_array_equal
 
 import cuda_codegen
@@ -20,7 +20,7 @@ def quotients(out, tops, bottoms):
     i, folded = cuda.grid(1), 0
     if i < out.size:
         for k in range(len(tops)):
-            folded = folded * 1000003 + (tops[k, i] / bottoms[k, i]).view(np.int32)
+            folded = folded * 1000003 + float64(tops[k, i] / bottoms[k, i]).view(int64)
         out[i] = folded
 
 
@@ -28,7 +28,7 @@ def roots(out, squares):
     i, folded = cuda.grid(1), 0
     if i < out.size:
         for k in range(len(squares)):
-            folded = folded * 1000003 + math.sqrt(squares[k, i]).view(np.int32)
+            folded = folded * 1000003 + float64(math.sqrt(squares[k, i])).view(int64)
         out[i] = folded
 
 
@@ -39,7 +39,7 @@ def require_bits(launch, function, operands, expected, instruction):
     assert instruction in cuda_codegen.ptx_text(job.program, "sm_90", job.facts, SCHEDULE)
     found = job.run(SCHEDULE, watched=False)[0]
     for row in expected:
-        folded = folded * 1000003 + row.view(np.int32)
+        folded = folded * 1000003 + row.astype(float64).view(int64)
     assert_array_equal(found, folded)
 
 
@@ -79,3 +79,19 @@ def test_roots(launch, step):
     mantissas = np.arange(2 ** (BITS + 1) - 1, 2**BITS - 1, -step).astype(float32)
     squares = np.array([mantissas * float32(2.0**power) for power in (-83, -82, -23, -22, 35, 36)])
     require_bits(launch, roots, [squares], np.sqrt(squares), "rsqrt.approx")
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_float64(launch, step):
+    """Mantissas at random and at both ends, and quotients and roots that are nearly exact."""
+    random, count = np.random.default_rng(0), 2**21 // step
+    ends = np.arange(count) * 2.0**-52
+    bottoms = np.array([1 + random.random(count), 1 + ends, 2 - 2.0**-52 - ends]).repeat(2, axis=0)
+    tops = 1 + random.random(bottoms.shape)
+    tops[::2] *= bottoms[::2]
+    for above, below in [(1, 1), (-(2.0**-487), 2.0**472), (2.0**471, -(2.0**-487))]:
+        operands = tops * above, bottoms * below
+        require_bits(launch, quotients, operands, operands[0] / operands[1], "rcp.approx.ftz.f64")
+    for scale in (1, 2, 2.0**-487, 2.0**471):
+        squares = np.concatenate([bottoms, bottoms * bottoms]) * scale
+        require_bits(launch, roots, [squares], np.sqrt(squares), "rsqrt.approx.ftz.f64")

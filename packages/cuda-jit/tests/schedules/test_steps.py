@@ -153,18 +153,74 @@ def test_a_product_with_a_float64_sum(launch):
     schedules = ["remap(y=4,x=8) coarsen(y=4,x=2) stage(depth=8) unroll(by=2) fit(blocks=2)"]
     require_result(launch(multiply, (5, 4), (8, 8), 0 * expected, a, b), schedules, expected, "stage")
 
+    a[3, 5], a[4, 9], a[4, 10], a[5], a[6], a[7] = np.nan, np.inf, -np.inf, 1e-41, -0.0, 3e38
+    with np.errstate(all="ignore"):
+        expected = in_order((a[:, None, :] * b.T).astype(np.float64))
+    schedules = [f"{schedules[0]} speculate(widen={every})" for every in (1, 2, 3)]
+    job = launch(multiply, (5, 4), (8, 8), np.zeros_like(expected), a, b)
+    require_result(job, schedules, expected, "widen")
 
-def test_forces_with_speculated_roots(launch):
+
+def test_triangular_loops(launch):
+    def neighbours(out, x):
+        i = cuda.grid(1)
+        if i < out.size:
+            total = float32(0)
+            for j in range(i + 1, x.size):
+                total += abs(x[j] - x[i])
+            for j in range(x.size - i):
+                total -= x[i + j]
+            out[i] = total
+
+    x = floats(70)
+    expected = [in_order(np.concatenate([abs(x[i + 1 :] - x[i]), -x[i:]])) for i in range(70)]
+    schedules = ["pad remap(x=32) stage(depth=16) unroll(by=4)", "pad remap(x=8) coarsen(x=2) unroll(by=3)"]
+    require_result(launch(neighbours, 3, 32, 0 * x, x), schedules, expected, "pad")
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "float32"])
+def test_more_bins_than_static_shared_memory_holds(launch, dtype):
+    def count(counts, keys):
+        i = cuda.grid(1)
+        if i < keys.size:
+            cuda.atomic.add(counts, keys[i], 1)
+
+    keys = random.integers(0, 15_000, 3001, int32)
+    keys[::5] = 14_999
+    job = launch(count, 12, 256, np.zeros(15_000, dtype), keys)
+    for budget in (50, 64):  # of which the first holds only some of the bins
+        found = job.run(f"remap(x=64) coarsen(x=4) privatize(blocks=2,kb={budget})", watched=False)[0]
+        assert_array_equal(found, np.bincount(keys))
+
+
+@pytest.mark.parametrize("name", ["max", "min", "argmax", "argmin"])
+def test_the_extreme_of_a_row_is_its_first_nan(launch, name):
+    reduce = getattr(np, name)
+
+    def extreme(out, x):
+        i = cuda.grid(1)
+        out[i] = reduce(x[i])
+
+    x = random.integers(-3, 4, (32, 90)).astype(float32)
+    x[::3, 50::7] = x[1, 0] = np.nan
+    job = launch(extreme, 1, 32, floats(32), x)
+    schedule = "remap(x=4) split-rows(threads=16,each=2)"
+    require_result(job, [schedule], reduce(x, axis=1), "split-rows")
+    assert "shfl" in cuda_codegen.ptx_text(job.program, "sm_90", job.facts, schedule)
+
+
+@pytest.mark.parametrize(("real", "extremes"), [(float32, (1e-35, 3e30)), (np.float64, (1e-300, 3e307))])
+def test_forces_with_speculated_roots(launch, real, extremes):
     def pull(out, x):
-        i, total = cuda.grid(1), float32(0)
+        i, total = cuda.grid(1), real(0)
         if i < out.size:
             for j in range(x.size):
                 if i != j:
                     total += x[j] / math.sqrt(abs(x[j] - x[i]))
             out[i] = total
 
-    x = floats(70)
-    x[[3, 40]] = 1e-35, 3e30
+    x = floats(70).astype(real)
+    x[[3, 40]] = extremes
     with np.errstate(divide="ignore"):
         terms = np.where(np.eye(70), 0, x / np.sqrt(abs(x - x[:, None])))
     schedules = [

@@ -338,6 +338,7 @@ class Construct(Op):
     """
 
     signed = True  # of a counter
+    keep_rolled = False  # as for a Jump
 
     def __init__(self, code: Code, regions: int, operands: Sequence[Value] = (), kind: Type = VOID) -> None:
         super().__init__(code, kind, operands)

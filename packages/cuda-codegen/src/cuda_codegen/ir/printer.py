@@ -134,7 +134,7 @@ class _Printer:
             case Exit():
                 return [self._value(op.construct)]
         assert isinstance(op, Construct)
-        return [] if op.signed else ["unsigned"]
+        return ([] if op.signed else ["unsigned"]) + _flags(op, "keep_rolled")
 
 
 def _access_details(op: Access) -> list[str]:

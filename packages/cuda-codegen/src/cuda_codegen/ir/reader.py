@@ -164,6 +164,7 @@ class _Reader:
             case "if" | "for" | "while" | "scope" | "try":
                 construct = Construct(code, 0, (), kind)
                 construct.signed = "unsigned" not in details
+                construct.keep_rolled = "keep_rolled" in details
                 return construct
         op = Op(code, kind)
         op.in_range = "in_range" in details

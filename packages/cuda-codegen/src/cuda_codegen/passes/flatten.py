@@ -179,7 +179,7 @@ class _Flattener:
                 phi.add(builder.append(again), builder.block)
         if not edges:
             return None
-        builder.append(Jump("jump", [head]))
+        builder.append(Jump("jump", [head])).keep_rolled = loop.keep_rolled
         return builder.block
 
     def _is_short_of(self, counter: Value, stop: Value, step: Value, signed: bool) -> Value:

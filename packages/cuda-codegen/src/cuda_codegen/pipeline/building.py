@@ -102,7 +102,14 @@ def _variant(
 
 
 def _launch_of(unit: "Unit") -> dict[str, list[int]] | None:
-    return {"grid": unit.launch.grid, "block": unit.launch.block} if unit.steps or unit.in_lanes else None
+    from cuda_codegen.ir.module import reserved_bytes
+
+    if not unit.steps and not unit.in_lanes:
+        return None
+    launch = {"grid": unit.launch.grid, "block": unit.launch.block}
+    if "privatize" in unit.steps and (reserved := reserved_bytes(unit.module.memory)):
+        launch["shared"] = [reserved]
+    return launch
 
 
 def links_of(program: Program) -> list[LinkableCode]:
@@ -152,7 +159,8 @@ def for_nvvm(
     export = render.Export(is_kernel, bounds, options["opt"], unfusable=lto and not options["fastmath"])
     adapters = [about["module"] for about in program.foreign.values()]
     modules = [render.render(unit.module, export), *adapters]
-    return ForNvvm(modules, lto or options["fastmath"], _launch_of(unit), reserved_bytes(unit.module.memory))
+    reserved = 0 if "privatize" in unit.steps else reserved_bytes(unit.module.memory)
+    return ForNvvm(modules, lto or options["fastmath"], _launch_of(unit), reserved)
 
 
 def compiled(code: ForNvvm, target: str, options: OptionData, lto: bool = False) -> bytes:

@@ -15,7 +15,7 @@ class Machine(NamedTuple):
     """What the choice of a schedule knows of a GPU. The CPU device has no multiprocessors."""
 
     multiprocessors: int
-    shared_bytes: int = 48 * 1024
+    shared_bytes: int = 48 * 1024  # the most that a block can have
 
 
 class Remark(NamedTuple):
@@ -38,13 +38,14 @@ Steps = Mapping[str, Mapping[str, int]]  # such as {"coarsen": {"x": 4}}
 
 # The amounts that each step takes; None for the names of axes.
 _AMOUNTS: dict[str, tuple[str, ...] | None] = {
+    "pad": (),
     "remap": None,
     "coarsen": None,
     "unroll": ("by", "upto"),
     "jam": ("by",),
     "stage": ("depth",),
-    "speculate": (),
-    "privatize": ("blocks", "copies"),
+    "speculate": ("widen",),
+    "privatize": ("blocks", "copies", "kb"),
     "gather": (),
     "split-rows": ("threads", "run", "each"),
     "merge": None,
@@ -53,12 +54,12 @@ _AMOUNTS: dict[str, tuple[str, ...] | None] = {
     "simd": ("x", "y", "z", "all"),
 }
 _GOES_ONLY_WITH = {
-    "jam": {"remap", "coarsen", "unroll", "speculate", "privatize", "gather", "fit"},
-    "split-rows": {"remap", "unroll", "fit"},
+    "jam": {"pad", "remap", "coarsen", "unroll", "speculate", "privatize", "gather", "fit"},
+    "split-rows": {"pad", "remap", "unroll", "fit"},
     "merge": {"unroll", "gather", "fit"},
     "merge-blocks": set(),
 }
-_LARGEST = {"by": 64, "depth": 1024, "copies": 32, "upto": 1024}
+_LARGEST = {"by": 64, "depth": 1024, "copies": 32, "upto": 1024, "widen": 64, "kb": 256}
 MOST_THREADS = 1024
 
 

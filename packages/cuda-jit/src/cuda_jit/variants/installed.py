@@ -66,7 +66,7 @@ class InstalledVariants(Overload):
         device = self.context.device
         if device.is_cpu:
             return Machine(multiprocessors=0)
-        return Machine(device.MULTIPROCESSOR_COUNT, device.MAX_SHARED_MEMORY_PER_BLOCK)
+        return Machine(device.MULTIPROCESSOR_COUNT, device.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
 
     def load_function(self, image: bytes, entry: str, keeps_block: bool = True) -> Function:
         """Loads code of this kernel, as its options and its linked code ask."""

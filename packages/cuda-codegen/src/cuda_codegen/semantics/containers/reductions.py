@@ -148,7 +148,11 @@ def _beats(relation: Callable[[Num, Num], Num], item: Datum, best: Datum) -> Num
     if isinstance(item, Complex) and isinstance(best, Complex):
         return relation(item.real, best.real) | ((item.real == best.real) & relation(item.imag, best.imag))
     assert isinstance(item, Num) and isinstance(best, Num)
-    return relation(item, best) | (item.isnan & ~best.isnan) if item.is_float else relation(item, best)
+    if not item.is_float:
+        return relation(item, best)
+    code, predicate = item.code, "ugt" if relation is operator.gt else "ult"
+    is_better_or_nan = code.compare(predicate, item.ir, best.ir)
+    return Num(code, code.arithmetic("and", is_better_or_nan, code.compare("ord", best.ir, best.ir)), False)
 
 
 def _first_item(code: Code, array: Array, message: str) -> Datum:
@@ -165,14 +169,17 @@ def _extreme(word: str, relation: Callable[[Num, Num], Num], code: Code, array: 
 
 def _place_of_extreme(name: str, relation: Callable[[Num, Num], Num], code: Code, array: Array) -> Datum:
     def step(positions: list[Value], state: Sequence[Datum]) -> Sequence[Datum]:
-        (best, place, count), item = state, array.at(code, positions)
-        assert isinstance(place, Num) and isinstance(count, Num)
+        (best, place), item = state, array.at(code, positions)
+        assert isinstance(place, Num)
+        here = zero
+        for position, extent in zip(positions, array.shape, strict=True):
+            here = here * Num(code, extent) + Num(code, position)
         is_better = _beats(relation, item, best)
-        return choose(code, is_better, item, best), where(is_better, count, place), count + 1
+        return choose(code, is_better, item, best), where(is_better, here, place)
 
     first = _first_item(code, array, f"attempt to get {name} of an empty sequence")
     zero = number(code, INT64, 0)
-    return fold_positions(code, array.shape, [first, zero, zero], step)[1]
+    return fold_positions(code, array.shape, [first, zero], step)[1]
 
 
 _reduction("min", np.amin)(functools.partial(_extreme, "minimum", operator.lt))

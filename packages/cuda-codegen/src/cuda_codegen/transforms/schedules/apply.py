@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.launch import Launch
-from cuda_codegen.ir.module import Module, inside, shared_layout
+from cuda_codegen.ir.module import Memory, Module, inside, shared_layout
 from cuda_codegen.ir.ops import Block
 from cuda_codegen.ir.values import TRUE, WARP, Value
 from cuda_codegen.transforms.schedules.forms import Coordinate, Obstacle
 from cuda_codegen.transforms.schedules.outline import Axes
 from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.padding import padded
 from cuda_codegen.transforms.schedules.reading.space import Space, space_of
 from cuda_codegen.transforms.schedules.reading.thread import THREAD_INDICES, Kernel, Thread
 from cuda_codegen.transforms.schedules.steps.gather import Windows, gather_from_blocks, gather_in_place
@@ -20,6 +21,7 @@ from cuda_codegen.transforms.schedules.steps.privatize import Privatizer
 from cuda_codegen.transforms.schedules.steps.rows import Crew, RowSplitter
 from cuda_codegen.transforms.schedules.steps.speculate import speculate
 from cuda_codegen.transforms.schedules.steps.stage import stage
+from cuda_codegen.transforms.schedules.steps.targets import BIN_BYTES
 from cuda_codegen.transforms.schedules.steps.tiles import Place, Tiling, interior_of
 from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, give_own_arrays
 from cuda_codegen.transforms.schedules.writing.lower import lower_into
@@ -47,12 +49,12 @@ def unrolled_for(thread: Thread, lanes: int, steps: Steps) -> Thread:
     return thread.unrolled(budget, steps.get("unroll", {}).get("upto", _UNROLLED_TRIPS))
 
 
-def free_space(kernel: Kernel) -> Space:
+def free_space(kernel: Kernel, steps: Steps) -> Space:
     """Of a kernel whose threads each work alone."""
     thread = kernel.by_thread()
     if op := legality.cooperation_in(thread.outline):
         raise Obstacle("the threads of a block work together", op)
-    return space_of(thread)
+    return space_of(padded(thread) if "pad" in steps else thread)
 
 
 def _tiling(thread: Thread, steps: Steps) -> Tiling:
@@ -105,8 +107,9 @@ class _Tiled:
         self._team = Team(self._writer, self._tiling.threads)
         self._private = None
         if "privatize" in steps:
-            copies = steps["privatize"].get("copies", 1)
-            self._private = Privatizer(self._team, space, self._interior.outline, copies, fastmath)
+            copies, outline = steps["privatize"].get("copies", 1), self._interior.outline
+            budget = 1024 * steps["privatize"].get("kb", BIN_BYTES // 1024)
+            self._private = Privatizer(self._team, space, outline, copies, budget, fastmath)
             if not self._private:
                 raise Obstacle("it has no atomics that can be gathered in registers or in shared memory")
 
@@ -152,7 +155,9 @@ class _Tiled:
         windows = Windows(copier) if "gather" in steps else None
         if "gather" in steps:
             needs_all |= gather_in_place(self._team, copier, tiling.across_warp, "jam" in steps)
-        if "speculate" in steps and (self._fastmath or not speculate(copier)):
+        if "speculate" in steps and (
+            self._fastmath or not speculate(copier, steps["speculate"].get("widen", 0))
+        ):
             raise Obstacle("no loop of it divides or takes roots in a way that can be speculated on")
         if "jam" in steps and not jam(copier, steps["jam"].get("by", 1)):
             raise Obstacle("no loop of it has repeats that can go together")
@@ -217,6 +222,14 @@ def _merged(kernel: Kernel, steps: Steps) -> _Written:
     return _Written(writer.finish(), tiling.tiles + tiling.frame_size, kernel.launch.block)
 
 
+def _make_shared_memory_dynamic(module: Module) -> None:
+    """Only that can be larger than `SHARED_BYTES`. Each launch of the variant then asks for it."""
+    for name, array in module.memory.items():
+        if array["space"] == "shared":
+            size, alignment = array["bytes"], array["alignment"]
+            module.memory[name] = Memory(space="dynamic", bytes=0, alignment=alignment, reserved=size)
+
+
 def apply_schedule(module: Module, launch: Launch, steps: Steps, fastmath: bool) -> Launch:
     """Rewrites the module, and gives the launch that it then needs. Raises ScheduleError."""
     if not module.entry.structured:
@@ -225,12 +238,14 @@ def apply_schedule(module: Module, launch: Launch, steps: Steps, fastmath: bool)
     if "merge" in steps:
         written = _merged(kernel, steps)
     elif "split-rows" in steps:
-        written = _in_rows(free_space(kernel), steps)
+        written = _in_rows(free_space(kernel, steps), steps)
     else:
-        written = _Tiled(free_space(kernel), steps, fastmath).write()
+        written = _Tiled(free_space(kernel, steps), steps, fastmath).write()
     lower_into(module, written.body)
     if written.block[0] > MOST_THREADS or written.blocks > MOST_BLOCKS:
         raise Obstacle("its launch would be too large")
     if shared_layout(module.memory)[1] > SHARED_BYTES:
-        raise Obstacle("it would need too much shared memory")
+        if "kb" not in steps.get("privatize", {}):
+            raise Obstacle("it would need too much shared memory")
+        _make_shared_memory_dynamic(module)
     return launch.reshaped((written.blocks, 1, 1), written.block)

@@ -123,7 +123,7 @@ int call_driver(const Overload& overload, const Target& target, const Configurat
   void* function = target.function;
   const unsigned *g = target.grid, *b = target.block;
   size_t size = overload.parameter_bytes;
-  unsigned shared_bytes = launch.shared_bytes + overload.reserved_shared_bytes;
+  unsigned shared_bytes = launch.shared_bytes + overload.reserved_shared_bytes + target.shared_bytes;
   void* extra[] = {PARAMETER_BUFFER, bytes, PARAMETER_BUFFER_SIZE, &size, nullptr};
   if (const int64_t* c = launch.cluster; c[0] * c[1] * c[2] > 1) {
     ClusterLaunch::Attribute shape{CLUSTER_DIMENSION, 0, {unsigned(c[0]), unsigned(c[1]), unsigned(c[2])}};
@@ -327,7 +327,8 @@ bool read_variant(const Overload& overload, PyObject* given, Variant& variant) {
   PyObject* bounds;
   unsigned *g = variant.own.grid, *b = variant.own.block;
   Owned fields(PySequence_Tuple(given));
-  if (!fields || !PyArg_ParseTuple(fields.get(), "KO(III)(III)", &function, &bounds, g, g + 1, g + 2, b, b + 1, b + 2))
+  if (!fields || !PyArg_ParseTuple(fields.get(), "KO(III)(III)|I", &function, &bounds, g, g + 1, g + 2, b, b + 1, b + 2,
+                                   &variant.own.shared_bytes))
     return false;
   variant.own.function = (void*)function;
   return read_bounds(overload, bounds, variant.bounds);

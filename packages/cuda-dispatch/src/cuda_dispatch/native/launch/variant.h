@@ -19,6 +19,7 @@ inline bool admits(const Bounds& bounds, const int64_t* measures) {
 struct Target {
   void* function;
   unsigned grid[3], block[3];
+  unsigned shared_bytes = 0;  // dynamic shared memory that this function uses, beside the launch's
 };
 
 struct Variant {

@@ -2,8 +2,8 @@
 
     bfi.b64 %rd3, %rd2, %rd1, 16, 16;    ->    the same insertion, by bfi.b32, into the low half of %rd1
 
-Where ptxas 12.9 to 13.5 has merged the loads of the parts, it can write their packing to the other register of
-a pair. libNVVM makes such insertions of its own, as for a float64 at an odd address, so the repair is in the PTX.
+Where ptxas 12.9 to 13.5 has merged the loads of the parts, it can write their packing to the other register
+of a pair. libNVVM makes such insertions of its own, as for a packed float64, so the repair is in the PTX.
 """
 
 import re

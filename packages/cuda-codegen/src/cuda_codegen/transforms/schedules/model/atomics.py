@@ -16,6 +16,7 @@ from cuda_codegen.variants.schedule import Steps
 _LIGHT = 32  # operations of a thread
 _MOST_IN_A_ROW = 16
 _LOOP_BLOCKS, _LOOP_COPIES = 8, 8  # for a kernel that has more to do than its atomics
+_OTHER_SHARED_BYTES = 4 * 1024
 
 
 @dataclass
@@ -23,9 +24,23 @@ class _Uses:
     """What the kernel's atomics can be made into."""
 
     sums: bool = False
-    bins: bool = False
+    bins: int = 0  # the bytes of their targets
     counter: bool = False
     merged: bool = False  # those of neighbouring threads have the same address
+
+
+def _most_bin_bytes(sizing: Sizing) -> int:
+    return sizing.machine.shared_bytes - _OTHER_SHARED_BYTES
+
+
+def _privatize(sizing: Sizing, uses: _Uses, blocks: int, copies: int) -> dict[str, int]:
+    """With at most `blocks` on each multiprocessor, and fewer where large bins leave room for no more."""
+    amounts = {"copies": copies} if copies else {}
+    if 2 * uses.bins > targets.BIN_BYTES:  # floats need as much again, for their owners
+        budget = min(2 * uses.bins, _most_bin_bytes(sizing))
+        blocks = min(blocks, sizing.machine.shared_bytes // (budget + _OTHER_SHARED_BYTES))
+        amounts["kb"] = budget // 1024
+    return {"blocks": blocks * max(1, sizing.multiprocessors), **amounts}
 
 
 def _repays_bins(sizing: Sizing, target: Sequence[Op]) -> bool:
@@ -51,8 +66,8 @@ def _uses(sizing: Sizing) -> _Uses:
             found.sums = True
             if not sizing.is_for_any_size:
                 continue
-        elif targets.fits_in_bins(target, targets.BIN_BYTES) and _repays_bins(sizing, target):
-            found.bins = True
+        elif targets.fits_in_bins(target, _most_bin_bytes(sizing)) and _repays_bins(sizing, target):
+            found.bins += len(root.bytes or ())
         for access in target:
             is_common = len(outline.varies_with(access.operands[0])) < len(thread.box)
             found.merged |= is_common and targets.is_mergeable(outline, access)
@@ -67,10 +82,9 @@ def _light(sizing: Sizing, uses: _Uses) -> Iterator[Steps]:
     if survey.size * count > 4 * _LIGHT:
         count = 1
     if uses.sums or uses.bins:
-        private = {"blocks": 2 * max(1, sizing.multiprocessors)}
+        private = _privatize(sizing, uses, 2, WARP if uses.bins else 0)
         shapes = [(512, min(_MOST_IN_A_ROW, 2 * count)), (1024, count)]
         if uses.bins:
-            private["copies"] = WARP
             shapes.reverse()
         for block, lanes in shapes:
             yield {**sizing.tiled({fastest: lanes}, block), "privatize": private, "fit": {"blocks": 2}}
@@ -120,7 +134,7 @@ def with_atomics(sizing: Sizing, shapes: Sequence[Steps]) -> Iterator[Steps]:
     if survey.work <= _LIGHT and not survey.outline.loops:
         found += _light(sizing, uses)
     elif is_private:
-        private = {"blocks": _LOOP_BLOCKS * max(1, sizing.multiprocessors), "copies": _LOOP_COPIES}
+        private = _privatize(sizing, uses, _LOOP_BLOCKS, _LOOP_COPIES)
         found += [{**steps, "privatize": private} for steps in tiled[:3]]
     if gather and (not found or sizing.is_for_any_size):
         found += tiled[:3]

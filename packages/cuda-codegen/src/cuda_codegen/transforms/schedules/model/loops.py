@@ -28,6 +28,7 @@ _LARGEST_BODY = 2048
 _TILE_REGISTERS = 64
 _ROOMY_THREADS = 1024  # on a multiprocessor, of which each can have 64 registers
 _DEEPEST_STAGE, _DEEPEST_SQUARE_STAGE = 512, 16
+_OPERATIONS_IN_A_CONVERSION = 7  # of float32 to float64, by the time that it takes
 _PADDING = 4  # items in each row of a staged tile
 _SQUARES = [(8, 8), (4, 8), (4, 4), (2, 4), (2, 2)]  # lanes along the fastest axis and the next
 
@@ -88,6 +89,13 @@ def _shares_both_ways(sizing: Sizing, loop: Op, pair: Sequence[Coordinate]) -> b
     return {axis for _, axis in operands_of(sizing.survey.thread, loop, pair)} >= set(pair)
 
 
+def _waits_for_conversions(sizing: Sizing, loop: Op) -> bool:
+    """Whether it does little but add float32 terms to float64 sums."""
+    slow = [] if sizing.fastmath else slow_operations(sizing.survey.outline, loop, widens=True)
+    arithmetic = work_of(op for op in inside(loop) if not isinstance(op, Touch))
+    return arithmetic <= _OPERATIONS_IN_A_CONVERSION * sum(op.code == "fadd" for op in slow)
+
+
 def products(sizing: Sizing, loop: Op) -> Iterator[Steps]:
     """Where threads along each of two axes have operands in common, as in a product of matrices."""
     fastest, *others = sizing.survey.axes
@@ -95,6 +103,11 @@ def products(sizing: Sizing, loop: Op) -> Iterator[Steps]:
     if not pairs:
         return
     most = min(_TILE_REGISTERS // _registers(carried_by(loop)), _LARGEST_BODY // work_of(inside(loop)))
+    if _waits_for_conversions(sizing, loop):  # speculation keeps a second copy of the sums
+        square = next((each for each in _SQUARES if 2 * math.prod(each) <= most), _SQUARES[-1])
+        steps = sizing.tiled(dict(zip(pairs[0], square, strict=True)), 256, 16, pairs[0])
+        steps = _with_loop(sizing, steps, loop, _DEEPEST_SQUARE_STAGE)
+        yield {**steps, "fit": {"blocks": 2}, "speculate": {"widen": 2}}
     squares = [square for square in _SQUARES if math.prod(square) <= most] or _SQUARES[-1:]
     tiled = (sizing.tiled(dict(zip(pairs[0], square, strict=True)), 256, 16, pairs[0]) for square in squares)
     for number, steps in enumerate(itertools.islice(distinct(tiled), 2)):

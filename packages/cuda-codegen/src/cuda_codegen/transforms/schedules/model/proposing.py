@@ -1,5 +1,6 @@
 """Reads a kernel, and gathers the schedules to try for it and what stands in the way of better ones."""
 
+import contextlib
 import math
 from collections.abc import Iterable, Iterator
 
@@ -16,6 +17,7 @@ from cuda_codegen.transforms.schedules.model.sizing import Sizing, distinct
 from cuda_codegen.transforms.schedules.model.streams import streaming
 from cuda_codegen.transforms.schedules.outline import trips_of
 from cuda_codegen.transforms.schedules.reading import legality
+from cuda_codegen.transforms.schedules.reading.padding import padded
 from cuda_codegen.transforms.schedules.reading.space import Space, space_of
 from cuda_codegen.transforms.schedules.reading.thread import Kernel
 from cuda_codegen.variants.schedule import Machine, Proposal, Remark, Steps, text_of
@@ -38,7 +40,7 @@ def _is_badly_launched(sizing: Sizing, launch: Launch) -> bool:
 
 def _in_crews_though_short(sizing: Sizing) -> Iterator[Steps]:
     """For rows whose loops could be written out, but which fill several sectors."""
-    rolled = Sizing(sizing.space, Machine(sizing.multiprocessors), sizing.fastmath, _KEEP_LOOPS)
+    rolled = Sizing(sizing.space, sizing.machine, sizing.fastmath, _KEEP_LOOPS)
     loop = rolled.survey.main_loop
     if loop and (trips_of(loop) or 0) >= _SHORTEST_SHARED_ROW and walks_along_rows(rolled, loop):
         yield from ({**steps, **_KEEP_LOOPS} for steps in in_crews(rolled, loop))
@@ -114,6 +116,9 @@ def proposal_for(module: Module, launch: Launch, machine: Machine, fastmath: boo
         remarks = _remarks(slow_accesses(thread, launch.block))
         if not legality.cooperation_in(thread.outline):
             schedules, remarks[:0] = _for_free_threads(space_of(thread), launch, machine, fastmath, forced)
+            with contextlib.suppress(Obstacle):
+                square, _ = _for_free_threads(space_of(padded(thread)), launch, machine, fastmath, forced)
+                schedules[:0] = [{"pad": {}, **steps} for steps in square[: MOST_SCHEDULES - 1]]
         elif math.prod(launch.grid) > 1 and (forced or machine.multiprocessors):
             schedules += merges_of(kernel.by_block(), launch, _ANY_SIZE if forced else machine)
     except Obstacle as obstacle:

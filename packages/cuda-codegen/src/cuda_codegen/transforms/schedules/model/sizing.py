@@ -48,7 +48,7 @@ class Sizing:
 
     def __init__(self, space: Space, machine: Machine, fastmath: bool, common: Steps) -> None:
         self.space, self.fastmath, self.common = space, fastmath, common
-        self.multiprocessors = machine.multiprocessors
+        self.machine, self.multiprocessors = machine, machine.multiprocessors
         self.interior = space.thread.within(interior_of(space.thread))
         self.survey = Survey(unrolled_for(self.interior, _TYPICAL_LANES, common))
         self.obstacles: list[Obstacle] = []  # to schedules that would have been faster

@@ -10,15 +10,26 @@ from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.analysis.intervals import Interval
 from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.ir.module import Module
-from cuda_codegen.ir.ops import Block, Call, Op, Slot
+from cuda_codegen.ir.ops import Block, Call, Construct, Op, Slot
 from cuda_codegen.ir.types import I32, I64, size_of
 from cuda_codegen.ir.values import TRUE, Parameter, Value, integer
 from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.sharing import settle_sharing
-from cuda_codegen.transforms.schedules.forms import Box, Coordinate, Obstacle, Root, form_of
+from cuda_codegen.transforms.schedules.forms import (
+    Box,
+    Coordinate,
+    Obstacle,
+    Root,
+    Touch,
+    form_of,
+    lies_inside,
+    offset_of,
+    root_of,
+)
 from cuda_codegen.transforms.schedules.outline import Outline, does_work, trips_of
 from cuda_codegen.transforms.schedules.reading import legality
 from cuda_codegen.transforms.schedules.reading.counting import count_loops
+from cuda_codegen.transforms.schedules.reading.lifting import lift_loads
 from cuda_codegen.transforms.schedules.reading.promote import promote_cells
 from cuda_codegen.transforms.schedules.reading.recurrences import carry_values
 from cuda_codegen.transforms.schedules.reading.untangle import untangled
@@ -27,6 +38,7 @@ from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, Lanes
 from cuda_codegen.transforms.schedules.writing.writer import Writer
 
 THREAD_INDICES = [Parameter(I64, f"tid_{axis}") for axis in "xyz"]  # in a kernel that is read by block
+_ANYTHING: Interval = (-(2**63), 2**63)
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,24 @@ class Thread:
             if coordinate.name == name:
                 return coordinate
         raise Obstacle(f"it has no axis {name}, only {', '.join(each.name for each in self.box)}")
+
+    def span(self, form: Affine) -> Interval:
+        """Over the whole box and all repeats, whatever the branches."""
+
+        def range_of(atom: Value) -> Interval:
+            if isinstance(atom, Coordinate):
+                return self.box[atom][0], self.box[atom][-1]
+            if isinstance(atom, Parameter):
+                return self.parameters.get(atom, _ANYTHING)
+            trips = trips_of(atom) if isinstance(atom, Construct) else None
+            return (0, trips - 1) if trips else _ANYTHING
+
+        return form.span(range_of)
+
+    def is_always_inside(self, load: Touch) -> bool:
+        """Whether it is sound whatever the branches around it."""
+        offset = offset_of(load)
+        return lies_inside(root_of(load), offset, self.span(offset), size_of(load.type), load.alignment)
 
     def rewritten(
         self,
@@ -110,6 +140,7 @@ class Thread:
         thread = self.rewritten(self.box, prepare=peel).rewritten(self.box, prepare=prepare)
         promote_cells(Outline(thread.body, self.box), self.private)
         carry_values(Outline(thread.body, self.box))
+        lift_loads(Outline(thread.body, self.box), self.is_always_inside)
         return replace(thread.rewritten(self.box), box=self.box)
 
 

@@ -20,7 +20,7 @@ from cuda_codegen.transforms.schedules.forms import Root, is_atomic, offset_of, 
 from cuda_codegen.transforms.schedules.outline import Outline
 from cuda_codegen.transforms.schedules.reading.space import Space
 from cuda_codegen.transforms.schedules.steps import targets
-from cuda_codegen.transforms.schedules.steps.targets import BIN_BYTES, operator_of
+from cuda_codegen.transforms.schedules.steps.targets import operator_of
 from cuda_codegen.transforms.schedules.writing.lanes import Copier, Lane, Lanes
 from cuda_codegen.transforms.schedules.writing.team import Operator, Team, shared_array
 
@@ -78,6 +78,7 @@ class _Bins(NamedTuple):
     model: Op
     array: Root
     operator: Operator  # of the bins, which may be narrower than the items
+    cells: int  # the first of the target's; updates of any others go to the target
     copies: int  # neighbouring lanes use different ones, in different banks
     owners: _Owners | None
     may_wrap: bool  # whether a narrow bin can overflow
@@ -102,7 +103,9 @@ def _greatest_count(space: Space, target: Sequence[Op]) -> float | None:
 class Privatizer:
     """Writes the start of a block's private sums and bins when it is made."""
 
-    def __init__(self, team: Team, space: Space, unrolled: Outline, copies: int, fastmath: bool) -> None:
+    def __init__(
+        self, team: Team, space: Space, unrolled: Outline, copies: int, budget: int, fastmath: bool
+    ) -> None:
         self._team, self._writer, self._space = team, team.writer, space
         self._sums: dict[tuple[Root, Affine], _Sum] = {}
         self._bins: dict[Root, _Bins] = {}
@@ -113,10 +116,10 @@ class Privatizer:
             has_owners = not fastmath and targets.may_be_one_threads(space, target)
             if cells := targets.fixed_cells(target, unrolled):
                 self._start_sums(target[0], cells, has_owners)
-            elif targets.fits_in_bins(target, BIN_BYTES):
+            elif targets.fits_in_bins(target, budget):
                 scattered.append((target, has_owners))
         for target, has_owners in scattered:
-            self._start_bins(target, copies, BIN_BYTES // len(scattered), has_owners)
+            self._start_bins(target, copies, budget // len(scattered), has_owners)
         if self._bins or any(each.owners for each in self._sums.values()):
             self._writer.barrier()
 
@@ -143,15 +146,13 @@ class Privatizer:
         count = _greatest_count(self._space, target) if model.type is I64 else None
         if count:  # shared memory has no 64-bit addition of its own
             operator = Operator("add", I32, signed=False)
-        if has_owners:
-            budget -= cells * size_of(I32)
-        while copies and cells * copies * size_of(operator.type) > budget:
+        owner_bytes = size_of(I32) if has_owners else 0
+        while copies > 1 and cells * (copies * size_of(operator.type) + owner_bytes) > budget:
             copies //= 2
-        if not copies:
-            return
+        cells = min(cells, budget // (size_of(operator.type) + owner_bytes))
         array = shared_array(f"bins of {root.name}", cells * copies * size_of(operator.type))
         owners = _Owners(self._team, cells) if has_owners else None
-        self._bins[root] = _Bins(model, array, operator, copies, owners, (count or 0) >= 2**32)
+        self._bins[root] = _Bins(model, array, operator, cells, copies, owners, (count or 0) >= 2**32)
         clear = functools.partial(writer.write_item, operator.identity, array)
         writer.for_each(self._team.thread, cells * copies, self._team.size, clear, ())
 
@@ -184,6 +185,11 @@ class Privatizer:
             offset = copier.form_for(offset_of(op), lane) - (root.bytes or range(0)).start
             cell = offset.multiples_of(size) + offset.constant // size
             guard = copier.guard_of(op, lane)
+            if bins.cells * size < len(root.bytes or ()):
+                has_bin = writer.is_below(cell, bins.cells)
+                direct = op.copy([lane[operand] for operand in op.operands])
+                writer.act(direct, writer.both(guard, writer.negated(has_bin)))
+                guard = writer.both(guard, has_bin)
             if bins.owners:
                 guard = bins.owners.left_to_gather(op, lane, cell, guard)
             address = writer.address(bins.array, (cell * bins.copies + copy) * size_of(kind))
@@ -202,11 +208,10 @@ class Privatizer:
         if self._bins:
             writer.barrier()
         for root, bins in self._bins.items():
-            cells = len(root.bytes or ()) // size_of(bins.model.type)
-            writer.for_each(team.thread, cells, team.size, functools.partial(self._empty_bin, root), ())
+            writer.for_each(team.thread, bins.cells, team.size, functools.partial(self._empty_bin, root), ())
 
     def _empty_bin(self, root: Root, cell: Affine) -> None:
-        model, array, operator, copies, *_ = self._bins[root]
+        model, array, operator, _, copies, *_ = self._bins[root]
         writer, kind = self._writer, model.type
         rotated = [writer.divided(self._team.lane + copy, copies)[1] for copy in range(copies)]
         parts = [writer.read_item(operator.type, array, cell * copies + copy) for copy in rotated]

@@ -195,8 +195,8 @@ class RowSplitter:
         writer = self._writer
         for lane, column, exists in repeats:
             lane.values.update(zip(phases.ordered, best, strict=False))
-            self._copier.run([search.test], [lane])
-            test = lane[search.test]
+            self._copier.run(search.tests, [lane])
+            test = lane[search.tests[-1]]
             replaces = writer.both(exists, test if search.replaces_if else writer.negated(test))
             new = [*(lane[value] for value in search.news), writer.linear(first + column, best[-1].type)]
             best = [writer.select(replaces, chosen, kept) for chosen, kept in zip(new, best, strict=True)]

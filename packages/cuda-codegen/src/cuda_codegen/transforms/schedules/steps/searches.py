@@ -21,49 +21,67 @@ _NEGATED = {"lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}
 
 
 class Search(NamedTuple):
-    test: Op
-    replaces_if: bool  # the value of the test that lets a new item in
+    tests: list[Op]  # the last decides
+    replaces_if: bool  # the value of that test which lets a new item in
     news: list[Value]  # what each variable then gets
     key: int  # the position, among the variables, of the one that is compared
     predicate: str  # of the new item, against that variable
+    keeps_nan: bool  # whether the first NaN is the best of all, as in NumPy
+
+    def _beats(self, writer: Writer, new: Value, old: Value) -> Value:
+        is_better = writer.compare(f"{self.predicate[:2]}t", new, old)
+        return writer.both(is_better, writer.compare("ord", old, old)) if self.keeps_nan else is_better
 
     def better(self, writer: Writer, first: Values, second: Values) -> Values:
         """Each has the loop's variables, and then the number of the repeat that set them."""
-        sign, relation = self.predicate[0], self.predicate[1:]
         new, old = second[self.key], first[self.key]
-        is_better = writer.compare(f"{sign}{relation[0]}t", new, old)
-        is_equal = writer.compare("oeq" if sign == "o" else "eq", new, old)
-        wins_tie = writer.compare("slt" if relation[1] == "t" else "sgt", second[-1], first[-1])
-        wins = writer.arithmetic("or", is_better, writer.both(is_equal, wins_tie))
+        is_no_worse = writer.negated(self._beats(writer, old, new))
+        wins_tie = writer.compare("slt" if self.predicate[2] == "t" else "sgt", second[-1], first[-1])
+        wins = writer.arithmetic("or", self._beats(writer, new, old), writer.both(is_no_worse, wins_tie))
         return [writer.select(wins, chosen, other) for chosen, other in zip(second, first, strict=True)]
+
+
+def _comparison_in(tests: Sequence[Op]) -> tuple[Compare, Value | None] | None:
+    """Of two items, and the value that must be no NaN beside that."""
+    match tests:
+        case [Compare() as comparison] if comparison.predicate[1:] in _MIRRORED:
+            return comparison, None
+        case [
+            Compare(predicate="ugt" | "ult") as comparison,
+            Compare(predicate="ord") as check,
+            Op("and") as both,
+        ]:
+            is_one_value = check.operands[0] is check.operands[1]
+            return (comparison, check.operands[0]) if is_one_value and both.operands == tests[:2] else None
+    return None
 
 
 def search_in(variables: Sequence[Phi], ops: Sequence[Op], late: set[Value]) -> Search | None:
     """`ops` compute the variables' next values, and `late` is all that depends on the variables."""
     steps = [phi.operands[1] for phi in variables]
-    others = [op for op in ops if op not in steps and not (isinstance(op, Linear) and op not in late)]
-    if len(others) != 1 or not isinstance(test := others[0], Compare) or test.predicate[1:] not in _MIRRORED:
+    tests = [op for op in ops if op not in steps and not (isinstance(op, Linear) and op not in late)]
+    if not (found := _comparison_in(tests)):
         return None
+    comparison, no_nan = found
     arms: dict[Value, tuple[bool, Value]] = {}  # for each variable: when it is replaced, and by what
     for phi, step in zip(variables, steps, strict=True):
         match step:
-            case Op("select", [condition, chosen, other]) if condition is test and phi in (chosen, other):
+            case Op("select", [condition, chosen, other]) if condition is tests[-1] and phi in (
+                chosen,
+                other,
+            ):
                 arms[phi] = (True, chosen) if other is phi else (False, other)
     if len(arms) < len(variables) or any(new in late or new.type is I1 for _, new in arms.values()):
         return None
-    (item, held), sign, relation = test.operands, test.predicate[0], test.predicate[1:]
+    (item, held), sign, relation = comparison.operands, comparison.predicate[0], comparison.predicate[1:]
     if item in arms:
         item, held, relation = held, item, _MIRRORED[relation]
     if held not in arms or arms[held][1] is not item or len({when for when, _ in arms.values()}) > 1:
         return None
     replaces_if = arms[held][0]
-    if test.code == "fcmp" and (sign != "o" or not replaces_if):  # a NaN would get in
-        return None
+    keeps_nan = no_nan is held and replaces_if
+    if comparison.code == "fcmp" and not keeps_nan and (sign != "o" or not replaces_if):
+        return None  # a NaN would get in, and out again
     key = next(position for position, phi in enumerate(variables) if phi is held)
-    return Search(
-        test,
-        replaces_if,
-        [new for _, new in arms.values()],
-        key,
-        sign + (relation if replaces_if else _NEGATED[relation]),
-    )
+    predicate = sign + (relation if replaces_if else _NEGATED[relation])
+    return Search(tests, replaces_if, [new for _, new in arms.values()], key, predicate, keeps_nan)

@@ -14,19 +14,17 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from cuda_codegen.analysis.affine import ZERO, Affine
-from cuda_codegen.analysis.intervals import Interval
 from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.module import inside
-from cuda_codegen.ir.ops import Construct, Op
+from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import Float, Int, size_of
-from cuda_codegen.ir.values import Parameter, Value
+from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.schedules.forms import (
     VECTOR_BYTES,
     Coordinate,
     Obstacle,
     Touch,
     form_of,
-    lies_inside,
     offset_of,
     root_of,
 )
@@ -45,21 +43,6 @@ class Operand(NamedTuple):
     axis: Coordinate | None  # the one of the block's axes that it depends on
 
 
-def _is_always_inside(thread: Thread, load: Touch) -> bool:
-    """A tile is fetched whatever the branches around its load."""
-
-    def range_of(atom: Value) -> Interval:
-        if isinstance(atom, Coordinate):
-            return thread.box[atom][0], thread.box[atom][-1]
-        if isinstance(atom, Parameter):
-            return thread.parameters.get(atom, (-(2**63), 2**63))
-        trips = trips_of(atom) if isinstance(atom, Construct) else None
-        return (0, trips - 1) if trips else (-(2**63), 2**63)
-
-    offset = offset_of(load)
-    return lies_inside(root_of(load), offset, offset.span(range_of), size_of(load.type), load.alignment)
-
-
 def operands_of(thread: Thread, loop: Op, spanned: Sequence[Coordinate]) -> list[Operand]:
     """The loads of an innermost loop that threads along one of the spanned axes have in common."""
     ops = list(inside(loop))[1:]
@@ -71,7 +54,7 @@ def operands_of(thread: Thread, loop: Op, spanned: Sequence[Coordinate]) -> list
             continue
         offset = offset_of(op)
         own = [axis for axis in spanned if offset.factor(axis)]
-        if offset.factor(loop) and len(own) < min(2, len(spanned)) and _is_always_inside(thread, op):
+        if offset.factor(loop) and len(own) < min(2, len(spanned)) and thread.is_always_inside(op):
             found.append(Operand(op, own[0] if own else None))
     return found
 

@@ -12,7 +12,8 @@ from cuda_codegen.transforms.schedules.reading.space import Space
 from cuda_codegen.transforms.schedules.writing.team import Operator
 
 MOST_SUMS = 16  # in the registers of a thread
-BIN_BYTES = 44 * 1024
+BIN_BYTES = 44 * 1024  # unless the schedule says otherwise
+_LEAST_SHARE_IN_BINS = 0.4
 _TYPES = (I32, I64, F32, F64)
 
 
@@ -66,13 +67,13 @@ def is_counter(outline: Outline, root: Root) -> bool:
 
 
 def fits_in_bins(accesses: Sequence[Op], budget: int) -> bool:
+    """Whether a good part of the target does."""
     root, size = root_of(accesses[0]), size_of(accesses[0].type)
     is_whole = all(
         (offset.common_factor | offset.constant) % size == 0 for offset in map(offset_of, accesses)
     )
-    return (
-        root.bytes is not None and 0 < len(root.bytes) <= budget and root.bytes.start % size == 0 and is_whole
-    )
+    span = root.bytes or range(0)
+    return 0 < len(span) * _LEAST_SHARE_IN_BINS <= budget and span.start % size == 0 and is_whole
 
 
 def atomic_targets(outline: Outline) -> list[list[Op]]:

@@ -194,6 +194,7 @@ class Writer(Integers):
         state: Values,
         turn: Callable[[Affine, Values], Values],
         written: Collection[Root],
+        keep_rolled: bool = False,
     ) -> Values:
         """Replaces the state by `turn(counter, state)` for each counter in `range(start, stop, step)`."""
         first, last = self.span(start)
@@ -202,7 +203,7 @@ class Writer(Integers):
         if last < stop <= first + step:
             return turn(start, state)
         loop = Construct("for", 3, (self.linear(start), integer(I64, stop), integer(I64, step)), I64)
-        self.ranges[loop] = first, stop - 1
+        self.ranges[loop], loop.keep_rolled = (first, stop - 1), keep_rolled
         with self.repeating(loop, state, written) as phis:
             self.go_round(loop, phis, turn(Affine.atom(loop), phis))
         return phis
