@@ -16,24 +16,35 @@ import numpy as np
 import torch
 from harness import MODULE, Data, Job, cuda
 
-SUITES = ("textbook", "textbook_untuned")
+SUITES = ("classics", "textbook", "textbook_more", "textbook_untuned")
 SIDE = 8192
-TOLERANCE = 2e-3  # of the error's norm over the result's
+TOLERANCE = 5e-3  # of the error's norm over the result's; in a search, a few near ties fall the other way
+LONG_MICROSECONDS = 5000  # one launch that takes so long is measure enough
 torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
 
 
-def microseconds(launch: Callable[[], object]) -> float:
-    times = []
-    for _ in range(5):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+def _mean_microseconds(launch: Callable[[], object], repeats: int) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    launch()
+    start.record()
+    for _ in range(repeats):
         launch()
-        start.record()
-        for _ in range(4):
-            launch()
-        end.record()
-        end.synchronize()
-        times.append(start.elapsed_time(end) * 1000 / 4)
-    return statistics.median(times)
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) * 1000 / repeats
+
+
+def microseconds(launch: Callable[[], object]) -> float:
+    if (once := _mean_microseconds(launch, 1)) > LONG_MICROSECONDS:
+        return once
+    return statistics.median(_mean_microseconds(launch, 10) for _ in range(5))
+
+
+def _for_kernel(given: object, argument: Any) -> Any:
+    if not isinstance(given, Data):
+        return argument
+    array = cuda.as_cuda_array(argument)
+    return array if given.seen_as is None else array.view(given.seen_as)
 
 
 class Contest:
@@ -43,9 +54,10 @@ class Contest:
         self._initial = [(arg, arg.clone()) for arg in self.args if torch.is_tensor(arg)]
         numbers = [arg.item() if isinstance(arg, np.generic) else arg for arg in self.args]
         expert = torch.compile(job.expert) if job.fuses and compiles else job.expert
-        self.ours = functools.partial(self._launch, job.kernel[job.grid, job.block], self.args)
-        self.expert = functools.partial(self._launch, expert, numbers)
-        self._expected = self._result(self.expert)
+        self.kernel_args = list(map(_for_kernel, job.args, self.args))
+        self.ours = functools.partial(self._launch, job.kernel[job.grid, job.block], self.kernel_args)
+        self.experts = [functools.partial(self._launch, each, numbers) for each in (expert, *job.others)]
+        self._expected = self._result(self.experts[0])
 
     def _launch(self, function: Callable[..., Any], args: list[Any]) -> Any:
         if self._job.cleared is not None:
@@ -69,9 +81,9 @@ def measure(job: Job, compiles: bool) -> dict[str, float]:
     contest = Contest(job, "cuda", compiles)
     contest.check()
     if hasattr(job.kernel, "optimize"):
-        job.kernel.optimize(job.grid, job.block, *contest.args)
+        job.kernel.optimize(job.grid, job.block, *contest.kernel_args)
         contest.check()
-    return {"us": microseconds(contest.ours), "expert_us": microseconds(contest.expert)}
+    return {"us": microseconds(contest.ours), "expert_us": min(map(microseconds, contest.experts))}
 
 
 def run_suite(suite: str, options: argparse.Namespace) -> dict[str, dict[str, float]]:

@@ -4,7 +4,7 @@ import importlib
 import os
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class Data(NamedTuple):
     shape: int | tuple[int, ...]
     dtype: type = np.float32
     high: int = 1
+    seen_as: np.dtype | None = None  # the kernel's dtype for it, if PyTorch has none such
 
     def made(self) -> np.ndarray:
         if np.issubdtype(self.dtype, np.floating):
@@ -64,6 +65,7 @@ class Job(NamedTuple):
     cleared: int | None = None  # the argument that is zeroed before each launch, on the clock
     fuses: bool = False  # whether the expert is several calls, for torch.compile to fuse
     is_unordered: bool = False  # whether the output's items may come in any order
+    others: Sequence[Callable[..., Any]] = ()  # further experts; the fastest counts
 
 
 def blocks(sizes: Any, block: Any) -> tuple[int, ...]:

@@ -65,8 +65,10 @@ _STEPS = {
     # The bits of a float32, moved to their places in a float64, stand for 2**-896 times its value.
     ("add", "f64"): (
         "mov.b32 low, $2",
-        "mul.wide.s32 bits, low, 0x20000000",
-        "and.b64 bits, bits, 0x8FFFFFFFFFFFFFFF",
+        "shr.s32 high, low, 3",
+        "and.b32 high, high, 0x8FFFFFFF",
+        "shl.b32 low, low, 29",
+        "mov.b64 bits, {low, high}",
         "fma.rn.f64 $0, bits, 0d77F0000000000000, $1",
     ),
 }

@@ -126,8 +126,8 @@ def with_atomics(sizing: Sizing, shapes: Sequence[Steps]) -> Iterator[Steps]:
     tiled = [*_striding(sizing), *(steps for steps in shapes if "split-rows" not in steps)]
     found: list[Steps] = []
     # A few atomics after a long loop, as for a row's loss, matter less than how the loop runs.
-    atomics = filter(is_atomic, survey.outline.ops)
-    if survey.main_loop and not any(map(survey.outline.loops_around, atomics)):
+    atomics = list(filter(is_atomic, survey.outline.ops))
+    if atomics and survey.main_loop and not any(map(survey.outline.loops_around, atomics)):
         yield from (steps for steps in shapes if "split-rows" in steps)
     if not is_private or sizing.is_for_any_size:
         yield from _in_windows(sizing)

@@ -19,7 +19,9 @@ from cuda_codegen.variants.schedule import Steps
 
 _BLOCK = 256
 _MOST_CREWS = 8
-_MOST_EACH = 32
+_MOST_EACH, _SHORT_EACH = 32, 8
+_WIDE_CREWS, _NARROW_CREWS = (32, 16), (2, 64)  # crews in a block, and their size
+_FEW_ROWS = 128  # for each multiprocessor
 _UNROLLED_OPERATIONS = 1024
 _SEGMENT = 64  # bytes of each row that a warp should touch at once
 
@@ -71,18 +73,28 @@ def in_crews(sizing: Sizing, main: Op) -> Iterator[Steps]:
     work = max(work_of(inside(loop)) for loop in loops)
     most = max(run, min(_MOST_EACH, power_below(_UNROLLED_OPERATIONS / work)))
     crews = _crews_in_block(sizing, main, walking, run)
+    rows_of_each = sizing.space.thread.count // max(1, sizing.multiprocessors)
     whole = power_above(-(-trips // most))  # members, for the loop to be one stretch
     size = max(WARP // crews, min(_BLOCK // crews, whole))
-    shapes = [(crews, size), (max(1, crews // 2), size) if crews * size == _BLOCK else (crews, 2 * size)]
+    if crews * size == _BLOCK:
+        shapes = [(crews, size), (max(1, crews // 2), size)]
+    elif crews * size == WARP and crews < _MOST_CREWS:
+        shapes = [(2 * crews, size), (crews, size)]
+    else:
+        shapes = [(crews, size), (crews, 2 * size)]
     if len(loops) > 1 and size < whole <= MOST_THREADS and trips * passed <= SHARED_BYTES:
         # With a whole row in registers, later loops need not read it again.
         fitting = min(crews, 2 * _BLOCK / whole, SHARED_BYTES / max(1, trips * passed))
         shapes = [(power_below(fitting), whole), (crews, size)]
     elif not walking and crews == _MOST_CREWS:
         shapes[1] = WARP, _BLOCK // WARP
-    for crews, size in shapes:
+    plans = [(crews, size, most) for crews, size in shapes]
+    if walking and passed:  # short stretches leave shared memory for more rows, whose sums overlap
+        has_few_rows = len(loops) == 1 and WARP <= rows_of_each <= _FEW_ROWS
+        plans.append((*(_WIDE_CREWS if has_few_rows else _NARROW_CREWS), min(most, _SHORT_EACH)))
+    for crews, size, limit in plans:
         room = SHARED_BYTES // max(1, crews * size * passed)
-        each = max(run, min(most, -(-trips // (size * run)) * run, power_below(room)))
+        each = max(run, min(limit, -(-trips // (size * run)) * run, power_below(room)))
         if size <= trips and crews * size % WARP == 0:
             split = {"threads": size, "run": run, "each": each}
             yield {"remap": {sizing.survey.axes[0].name: crews}, "split-rows": split}

@@ -1,18 +1,16 @@
 """Schedules for a thread with a long loop, which each real thread goes through whole."""
 
-import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
 from cuda_codegen.ir.types import size_of
 from cuda_codegen.ir.values import WARP
-from cuda_codegen.transforms.schedules.forms import Coordinate, Touch, offset_of
+from cuda_codegen.transforms.schedules.forms import Touch, offset_of
 from cuda_codegen.transforms.schedules.model.sizing import (
     SHARED_BYTES,
     Sizing,
-    distinct,
     lanes_of,
     power_below,
 )
@@ -24,16 +22,16 @@ from cuda_codegen.transforms.schedules.steps.stage import operands_of
 from cuda_codegen.variants.schedule import Steps
 
 _UNROLLED_OPERATIONS = 512  # of a loop's body, over all lanes
-_LARGEST_BODY = 2048
-_TILE_REGISTERS = 64
+LARGEST_BODY = 2048
+TILE_REGISTERS = 64
 _ROOMY_THREADS = 1024  # on a multiprocessor, of which each can have 64 registers
-_DEEPEST_STAGE, _DEEPEST_SQUARE_STAGE = 512, 16
-_OPERATIONS_IN_A_CONVERSION = 7  # of float32 to float64, by the time that it takes
+_DEEPEST_STAGE = 512
+_MOST_FETCHED = 4  # items of each operand that a thread holds for the next stretch
+_CREW = 8
 _PADDING = 4  # items in each row of a staged tile
-_SQUARES = [(8, 8), (4, 8), (4, 4), (2, 4), (2, 2)]  # lanes along the fastest axis and the next
 
 
-def _registers(values: Iterable[Op]) -> int:
+def registers(values: Iterable[Op]) -> int:
     return max(1, sum(max(1, size_of(value.type) // 4) for value in values if value.code != "linear"))
 
 
@@ -55,13 +53,17 @@ def _staged_bytes(sizing: Sizing, steps: Steps, loop: Op) -> int:
     return sum(size_of(load.type) * (widths[axis] + _PADDING if axis else 1) for load, axis in operands)
 
 
-def _with_loop(sizing: Sizing, steps: Steps, loop: Op, deepest: int = 0) -> Steps:
+def with_loop(sizing: Sizing, steps: Steps, loop: Op, deepest: int = 0) -> Steps:
     """Adds how to unroll the loop, and to stage at most `deepest` of its repeats at a time."""
     outline, lanes, trips = sizing.survey.outline, lanes_of(steps), trips_of(loop) or 0
     unchanging = {loop, *outline.invariants(loop)}
     work = work_of(op for op in inside(loop) if op not in unchanging and not isinstance(op, Touch))
+    speculates = not sizing.fastmath and slow_operations(outline, loop)
+    block = math.prod(steps["remap"].values())
     if _slides(sizing, loop):
         longest = 64
+    elif speculates:  # the repeats overlap only up to the next test of their operands
+        longest = 32
     elif lanes == 1 and work <= 8:  # which needs many loads in flight
         longest = 16
     else:
@@ -69,50 +71,19 @@ def _with_loop(sizing: Sizing, steps: Steps, loop: Op, deepest: int = 0) -> Step
     by = min(longest, power_below(trips), power_below(_UNROLLED_OPERATIONS / (lanes * max(1, work))))
     steps = dict(steps)
     if deepest and (staged := _staged_bytes(sizing, steps, loop)):
-        depth = min(deepest, power_below(SHARED_BYTES / (2 * staged)), power_below(trips))
+        depth = power_below(min(deepest, _MOST_FETCHED * block, SHARED_BYTES / (2 * staged), trips))
         while depth > 8 and trips % depth > trips // 16:
             depth //= 2
-        if lanes * work * 4 <= _LARGEST_BODY:  # wide reads of shared memory take four repeats
+        if lanes * work * 4 <= LARGEST_BODY:  # wide reads of shared memory take four repeats
             by = max(by, 4)
         steps["stage"], by = {"depth": depth}, min(by, depth)
     steps["unroll"] = {"by": by}
-    block = math.prod(steps["remap"].values())
     resident = -(-sizing.interior.count // (lanes * block * max(1, sizing.multiprocessors)))
     if resident * block < _ROOMY_THREADS:  # else ptxas saves registers for blocks that never come
         steps["fit"] = {"blocks": resident}
-    if not sizing.fastmath and slow_operations(outline, loop):
+    if speculates:
         steps["speculate"] = {}
     return steps
-
-
-def _shares_both_ways(sizing: Sizing, loop: Op, pair: Sequence[Coordinate]) -> bool:
-    return {axis for _, axis in operands_of(sizing.survey.thread, loop, pair)} >= set(pair)
-
-
-def _waits_for_conversions(sizing: Sizing, loop: Op) -> bool:
-    """Whether it does little but add float32 terms to float64 sums."""
-    slow = [] if sizing.fastmath else slow_operations(sizing.survey.outline, loop, widens=True)
-    arithmetic = work_of(op for op in inside(loop) if not isinstance(op, Touch))
-    return arithmetic <= _OPERATIONS_IN_A_CONVERSION * sum(op.code == "fadd" for op in slow)
-
-
-def products(sizing: Sizing, loop: Op) -> Iterator[Steps]:
-    """Where threads along each of two axes have operands in common, as in a product of matrices."""
-    fastest, *others = sizing.survey.axes
-    pairs = [[fastest, axis] for axis in others if _shares_both_ways(sizing, loop, [fastest, axis])]
-    if not pairs:
-        return
-    most = min(_TILE_REGISTERS // _registers(carried_by(loop)), _LARGEST_BODY // work_of(inside(loop)))
-    if _waits_for_conversions(sizing, loop):  # speculation keeps a second copy of the sums
-        square = next((each for each in _SQUARES if 2 * math.prod(each) <= most), _SQUARES[-1])
-        steps = sizing.tiled(dict(zip(pairs[0], square, strict=True)), 256, 16, pairs[0])
-        steps = _with_loop(sizing, steps, loop, _DEEPEST_SQUARE_STAGE)
-        yield {**steps, "fit": {"blocks": 2}, "speculate": {"widen": 2}}
-    squares = [square for square in _SQUARES if math.prod(square) <= most] or _SQUARES[-1:]
-    tiled = (sizing.tiled(dict(zip(pairs[0], square, strict=True)), 256, 16, pairs[0]) for square in squares)
-    for number, steps in enumerate(itertools.islice(distinct(tiled), 2)):
-        for deepest in (_DEEPEST_SQUARE_STAGE, _DEEPEST_SQUARE_STAGE // 2)[: 2 - number]:
-            yield {**_with_loop(sizing, steps, loop, deepest), "fit": {"blocks": 2}}
 
 
 def jammed(sizing: Sizing, loop: Op) -> Iterator[Steps]:
@@ -122,7 +93,11 @@ def jammed(sizing: Sizing, loop: Op) -> Iterator[Steps]:
         is_free = any(loop in inside(op) for op in free_part(outline, outer))
         if not is_free or all(outer in offset_of(load).atoms for load in _loads(loop)):
             return
-        most = _TILE_REGISTERS // 2 // _registers(carried_by(loop))
+        if not sizing.fills_machine() and (trips := trips_of(loop) or 0) <= TILE_REGISTERS:
+            # A crew then shares the outer repeats, and each member holds the thread's own operands.
+            crews = {"threads": _CREW, "run": 1, "each": 1}
+            yield {"remap": {fastest.name: WARP}, "split-rows": crews, "unroll": {"upto": trips}}
+        most = TILE_REGISTERS // 2 // registers(carried_by(loop))
         for lanes in (2, 1):
             steps = sizing.tiled({fastest: lanes}, 128)
             by = min(16, power_below(most / lanes_of(steps)), trips_of(outer) or 0)
@@ -132,21 +107,19 @@ def jammed(sizing: Sizing, loop: Op) -> Iterator[Steps]:
 def looping(sizing: Sizing, loop: Op) -> Iterator[Steps]:
     """With lanes along the fastest axis, where they have loads in common."""
     survey, fastest = sizing.survey, sizing.survey.axes[0]
-    held = _registers([*survey.outline.invariants(loop), *carried_by(loop)])
-    lanes = min(4, power_below((_TILE_REGISTERS + 16) / held)) if _loads(loop) else 1
+    held = registers([*survey.outline.invariants(loop), *carried_by(loop)])
+    lanes = min(4, power_below((TILE_REGISTERS + 16) / held)) if _loads(loop) else 1
     widest = sizing.tiled({fastest: lanes}, 128)
     if survey.overlaps_along(fastest) and survey.axes[1:]:  # as with a window too large to write out
         for each in ((8, 2), (4, 4)):
-            yield _with_loop(
-                sizing, sizing.tiled(dict(zip(survey.axes, each, strict=False)), 128, WARP), loop
-            )
+            yield with_loop(sizing, sizing.tiled(dict(zip(survey.axes, each, strict=False)), 128, WARP), loop)
     if _slides(sizing, loop):
-        yield _with_loop(sizing, widest, loop)
-        yield _with_loop(sizing, sizing.tiled({fastest: 2 * lanes}, 128), loop, _DEEPEST_STAGE)
+        yield with_loop(sizing, widest, loop)
+        yield with_loop(sizing, sizing.tiled({fastest: 2 * lanes}, 128), loop, _DEEPEST_STAGE)
         return
-    yield _with_loop(sizing, widest, loop, _DEEPEST_STAGE)
+    yield with_loop(sizing, widest, loop, _DEEPEST_STAGE)
     if lanes_of(widest) > 1:
-        yield _with_loop(sizing, sizing.tiled({fastest: lanes_of(widest) // 2}, 128), loop, _DEEPEST_STAGE)
+        yield with_loop(sizing, sizing.tiled({fastest: lanes_of(widest) // 2}, 128), loop, _DEEPEST_STAGE)
     else:
-        yield _with_loop(sizing, sizing.tiled({}, 256), loop, _DEEPEST_STAGE)
-    yield _with_loop(sizing, widest, loop)
+        yield with_loop(sizing, sizing.tiled({}, 256), loop, _DEEPEST_STAGE)
+    yield with_loop(sizing, widest, loop)

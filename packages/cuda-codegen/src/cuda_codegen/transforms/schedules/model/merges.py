@@ -27,9 +27,11 @@ def merges_of(thread: Thread, launch: Launch, machine: Machine) -> Iterator[Step
     elif not has_common_tiles and gather:  # as after a block's sum, where the atomics take the longest
         shapes = [(8, 1), (16, 1), (4, 1), (2, 1)]
     elif not has_common_tiles:
-        shapes = [(4, 1), (2, 1), (8, 1)]
+        shapes = [(4, 1), (2, 1), (8, 1), (16, 1)]
     elif math.prod(launch.block) <= _SMALL_BLOCK:
-        shapes = [(4, 8), (4, 4), (2, 2)]
+        # Blocks that are left over run one by one, so the best height may be one that leaves none.
+        height = min(range(8, 4, -1), key=lambda count: len(box[axes[1]]) % count)
+        shapes = [(4, height), (4, 8), (4, 4), (2, 2)]
     else:
         shapes = [(4, 4), (2, 4), (2, 2)]
     for shape in shapes:

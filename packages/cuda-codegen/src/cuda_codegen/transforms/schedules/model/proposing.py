@@ -10,8 +10,9 @@ from cuda_codegen.ir.values import WARP
 from cuda_codegen.transforms.schedules.forms import Obstacle, is_atomic
 from cuda_codegen.transforms.schedules.model.atomics import with_atomics
 from cuda_codegen.transforms.schedules.model.crews import in_crews, walks_along_rows
-from cuda_codegen.transforms.schedules.model.loops import jammed, looping, products
+from cuda_codegen.transforms.schedules.model.loops import jammed, looping
 from cuda_codegen.transforms.schedules.model.merges import merges_of
+from cuda_codegen.transforms.schedules.model.products import products
 from cuda_codegen.transforms.schedules.model.remarks import slow_accesses
 from cuda_codegen.transforms.schedules.model.sizing import Sizing, distinct
 from cuda_codegen.transforms.schedules.model.streams import streaming
@@ -118,7 +119,8 @@ def proposal_for(module: Module, launch: Launch, machine: Machine, fastmath: boo
             schedules, remarks[:0] = _for_free_threads(space_of(thread), launch, machine, fastmath, forced)
             with contextlib.suppress(Obstacle):
                 square, _ = _for_free_threads(space_of(padded(thread)), launch, machine, fastmath, forced)
-                schedules[:0] = [{"pad": {}, **steps} for steps in square[: MOST_SCHEDULES - 1]]
+                gains = [{"pad": {}, **steps} for steps in square if steps not in schedules]
+                schedules[:0] = gains[: MOST_SCHEDULES - 1]
         elif math.prod(launch.grid) > 1 and (forced or machine.multiprocessors):
             schedules += merges_of(kernel.by_block(), launch, _ANY_SIZE if forced else machine)
     except Obstacle as obstacle:

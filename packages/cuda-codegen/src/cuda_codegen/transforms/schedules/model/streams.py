@@ -14,7 +14,10 @@ _MOST_IN_A_ROW = 16
 def _transposing(sizing: Sizing, across: Coordinate) -> Iterator[Steps]:
     """A square for each thread, so that it can use wide accesses along both axes."""
     survey, fastest = sizing.survey, sizing.survey.axes[0]
-    side = min(8, max([4, *survey.vector_counts(fastest), *survey.vector_counts(across)]))
+    counts = [*survey.vector_counts(fastest), *survey.vector_counts(across)]
+    if not counts:  # with narrow accesses, a larger square would leave gaps between neighbours
+        yield sizing.tiled({fastest: 2, across: 2}, 256, 16, [fastest, across])
+    side = min(8, max([4, *counts]))
     for threads in (8, 16):
         yield sizing.tiled({fastest: side, across: side}, 128, threads, [fastest, across])
 
@@ -29,6 +32,8 @@ def _stencils(sizing: Sizing, down: Coordinate) -> Iterator[Steps]:
         heights = 4, 8
     else:
         heights = 4, 2
+    if len(survey.axes) > 2:  # the rows are short, so wide accesses would leave much to the frame
+        yield sizing.tiled({down: 4}, 128, WARP)
     for height in heights:
         is_narrow = len(survey.axes) > 2 or height > 4
         yield sizing.tiled({fastest: width, down: height}, 128, WARP if is_narrow else 128)

@@ -58,7 +58,8 @@ class Survey:
         long = [axis for axis in thread.box if axis not in self.short]
         if not long:
             long, self.short = list(thread.box), []
-        self.axes = sorted(long, key=self.sectors_along)  # the one that coalesces best is first
+        # The one that coalesces best is first. Of those that do not, the one with shorter steps is ahead.
+        self.axes = sorted(long, key=lambda axis: (self.sectors_along(axis), self._bytes_along(axis)))
 
     @property
     def work_with_atomics(self) -> int:
@@ -74,6 +75,9 @@ class Survey:
     def sectors_along(self, axis: Coordinate) -> int:
         weights = {"load": 2, "store": 3}
         return sum(self.sectors(each, axis) * each.repeats * weights[each.op.code] for each in self.streams)
+
+    def _bytes_along(self, axis: Coordinate) -> int:
+        return sum(abs(offset_of(each.op).factor(axis)) for each in self.streams)
 
     def contiguous_along(self, axis: Coordinate) -> list[Stream]:
         return [each for each in self.streams if 0 < abs(offset_of(each.op).factor(axis)) <= VECTOR_BYTES]
