@@ -17,6 +17,7 @@ def test_generated_kernels_give_the_same_bits_with_every_step():
     applied = re.search(r"schedules applied to \d+ kernels: (.*)", done.stdout)[1]
     # Which steps a seed draws changes with the compiler, so the rare ones are left to test_steps.py.
     assert set(re.findall(r"([a-z-]+) \d+", applied)) >= schedule._AMOUNTS.keys() - {
+        "pad",
         "jam",
         "speculate",
         "fit",
