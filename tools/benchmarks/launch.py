@@ -30,6 +30,22 @@ def eight(a, b, c, d, e, f, g, h):
     a[0, 0] = b[0, 0] + c[0, 0] + d[0, 0] + e[0, 0] + f[0, 0] + g[0, 0] + h[0, 0]
 
 
+@cuda.jit
+def fill_three(out, x, y, a):
+    out[0] = x[0] = y[0] = a
+
+
+def own_features(arrays: list[object]) -> dict[str, Batch]:
+    """Launches that numba.cuda lacks, and a plain one to compare them with."""
+    from launch_instructions import Arrays, of_struct, plain, sized
+
+    return {
+        "3 own arrays and an integer": launches(cuda.jit(plain), *arrays, 4),
+        "  the integer is a size": launches(cuda.jit(sized), *arrays, 4),
+        "  the arrays are a struct": launches(cuda.jit(of_struct), Arrays(*arrays), 4),
+    }
+
+
 def floor() -> Batch:
     with tempfile.TemporaryDirectory() as folder:
         source, library = Path(__file__).with_name("floor.cu"), Path(folder, "floor.so")
@@ -70,6 +86,9 @@ def main() -> None:
     for kind, make in makers.items():
         cases[f"3 {kind} arrays and a scalar"] = launches(axpy, make(8), make(8), make(8), 2.0)
         cases[f"8 {kind} 2-D arrays"] = launches(eight, *(make((2, 2)) for _ in range(8)))
+    cases["3 PyTorch arrays, all written"] = launches(fill_three, *map(makers["PyTorch"], (8, 8, 8)), 2.0)
+    if "jit" in MODULE:
+        cases |= own_features([makers["own"](8) for _ in range(3)])
     rounds = [list(map(microseconds, cases.values())) for _ in range(ROUNDS if "jit" in MODULE else 5)]
     medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
     print(MODULE, "on", torch.cuda.get_device_name())
