@@ -161,6 +161,21 @@ def test_a_product_with_a_float64_sum(launch):
     require_result(job, schedules, expected, "widen")
 
 
+@pytest.mark.parametrize("kind", [np.complex64, np.complex128])
+def test_a_product_of_complex_matrices(launch, kind):
+    def multiply(out, a, b):
+        i, j = cuda.grid(2)
+        if i < out.shape[0] and j < out.shape[1]:
+            total = kind(0)
+            for k in range(a.shape[1]):
+                total += a[i, k] * b[k, j]
+            out[i, j] = total
+
+    a, b = ((random.integers(-9, 9, (*shape, 2)) @ [1, 1j]).astype(kind) for shape in ((35, 44), (44, 28)))
+    schedules = ["remap(y=4,x=8) coarsen(y=4,x=2) stage(depth=8) unroll(by=2)"]
+    require_result(launch(multiply, (5, 4), (8, 8), 0 * (a @ b), a, b), schedules, a @ b, "stage")
+
+
 def test_triangular_loops(launch):
     def neighbours(out, x):
         i = cuda.grid(1)

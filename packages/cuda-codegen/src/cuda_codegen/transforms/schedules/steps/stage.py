@@ -17,7 +17,7 @@ from cuda_codegen.analysis.affine import ZERO, Affine
 from cuda_codegen.ir.builder import Values
 from cuda_codegen.ir.module import inside
 from cuda_codegen.ir.ops import Op
-from cuda_codegen.ir.types import Float, Int, size_of
+from cuda_codegen.ir.types import F32, F64, Float, Int, Struct, Type, size_of
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.schedules.forms import (
     VECTOR_BYTES,
@@ -43,6 +43,10 @@ class Operand(NamedTuple):
     axis: Coordinate | None  # the one of the block's axes that it depends on
 
 
+def _is_number(kind: Type) -> bool:
+    return isinstance(kind, Int | Float) or kind in (Struct((F32, F32)), Struct((F64, F64)))
+
+
 def operands_of(thread: Thread, loop: Op, spanned: Sequence[Coordinate]) -> list[Operand]:
     """The loads of an innermost loop that threads along one of the spanned axes have in common."""
     ops = list(inside(loop))[1:]
@@ -50,7 +54,7 @@ def operands_of(thread: Thread, loop: Op, spanned: Sequence[Coordinate]) -> list
         return []
     found = []
     for op in ops:
-        if not isinstance(op, Touch) or root_of(op).written or not isinstance(op.type, Int | Float):
+        if not isinstance(op, Touch) or root_of(op).written or not _is_number(op.type):
             continue
         offset = offset_of(op)
         own = [axis for axis in spanned if offset.factor(axis)]
