@@ -22,7 +22,7 @@ FAULTS = {
     "guard-off-by-one": Fault("analysis.intervals", "given", 'gap = 1 if relation == "lt" else 0', "gap = 1"),
     "unsigned-as-signed": Fault("analysis.intervals", "given", 'sign == "u" and b[0] < 0', "False"),
     "no-floor-fix-up": Fault(
-        "passes.division", "floor_division", "if top[0] >= 0:", "if top[0] >= -(2**31):"
+        "passes.narrowing.division", "floor_division", "if top[0] >= 0:", "if top[0] >= -(2**31):"
     ),
     "no-wraparound": Fault(
         "passes.narrow", "_Narrower._position", "wraps = index[0] < 0", "wraps = index[0] < -1"

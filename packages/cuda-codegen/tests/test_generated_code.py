@@ -105,3 +105,65 @@ def test_only_a_negation_that_is_compared_is_rewritten():
     ptx += b"\tmov.u32 \t%r4, %r3;\n\tsetp.gt.s32 \t%p1, %r5, %r4;\n"
     rewritten = b"\tadd.s32 \t%r3, %r2, -1;\n\tnot.b32 \t%r3, %r3;"
     assert without_negated_bounds(ptx) == ptx.replace(b"\tneg.s32 \t%r3, %r2;", rewritten)
+
+
+def test_guard_between_two_variables_rules_out_wraparound():
+    def guarded(out, x, weights):
+        i, reach = cuda.grid(1), weights.size - 1
+        if reach <= i:
+            for k in range(reach + 1):
+                out[i] += weights[k] * x[i - k]
+
+    def unguarded(out, x, weights):
+        i = cuda.grid(1)
+        for k in range(weights.size):
+            out[i] += weights[k] * x[i - k]
+
+    assert "min.u32" not in ptx_of(guarded, FLOATS, FLOATS, FLOATS)
+    assert "min.u32" in ptx_of(unguarded, FLOATS, FLOATS, FLOATS)
+
+
+def test_periodic_neighbour_needs_no_division():
+    def kernel(out, x):
+        i = cuda.grid(1)
+        if i < x.size:
+            out[i] = x[(i - 1) % x.size] + x[(i + 1) % x.size]
+
+    assert not re.search(r"\b(div|rem)\.", ptx_of(kernel, FLOATS, FLOATS))
+
+
+def test_loop_from_a_wide_start_counts_in_32_bits():
+    def kernel(out, x, starts):
+        i = cuda.grid(1)
+        for k in range(i * starts.size, x.size):
+            out[i] += x[k]
+
+    _, *loops = re.split(r"\$L__BB\w+:", ptx_of(kernel, FLOATS, FLOATS, INTEGERS))
+    assert loops
+    assert not re.search(r"setp\.\w+\.[su]64", "".join(loops))
+
+
+def test_wide_product_of_two_sizes_has_no_signed_factor():
+    def kernel(out, x):
+        for k in range(x.size):
+            out[k] = (cuda.grid(1) + k * k % 7) * out.size
+
+    ptx = ptx_of(kernel, FLOATS, FLOATS)
+    assert re.search(r"mul\.(wide\.u32|lo\.s64)", ptx)
+    assert "cvt.s64.s32" not in ptx
+
+
+def test_least_of_int32_sums_compares_in_32_bits():
+    def kernel(out, x):
+        i = cuda.grid(1)
+        out[i] = min(x[i] + (x[0] & 1), x[i + 1] + 1, x[i + 2] + 1)
+
+    assert not re.search(r"(setp\.\w+|min)\.[su]64", ptx_of(kernel, INTEGERS, INTEGERS))
+
+
+def test_integer_that_is_sure_to_index_converts_from_32_bits():
+    def kernel(out, x):
+        cell = int(x[0])
+        out[cell] = x[0] - np.float32(cell)
+
+    assert "cvt.rn.f32.s32" in ptx_of(kernel, FLOATS, FLOATS)

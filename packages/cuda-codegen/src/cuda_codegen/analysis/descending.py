@@ -6,6 +6,7 @@ does the same to C++. So narrowing gives such an offset into written memory a fo
 """
 
 from collections import defaultdict
+from collections.abc import Container
 
 from cuda_codegen.analysis.ranges import Ranges
 from cuda_codegen.ir.module import Function
@@ -27,7 +28,8 @@ def _reverses(op: Op, ranges: Ranges) -> bool:
     return op.code == "sub" and len(known) == 2 and known[1][0] != known[1][1]
 
 
-def descending_values(function: Function, ranges: Ranges) -> set[Value]:
+def descending_values(function: Function, ranges: Ranges, undivided: Container[Op]) -> set[Value]:
+    """`undivided` are the remainders that become sums and selects."""
     starts: list[Value] = [
         op for op in function.ops() if op.code in ("mul", "xor", "sub") and _reverses(op, ranges)
     ]
@@ -35,7 +37,7 @@ def descending_values(function: Function, ranges: Ranges) -> set[Value]:
         return set()
     users: dict[Value, list[Op]] = defaultdict(list)
     for op in function.ops():
-        if op.code in _TRANSPARENT or op.primitive[:1] in (("index",), ("advance",)):
+        if op.code in _TRANSPARENT or op.primitive[:1] in (("index",), ("advance",)) or op in undivided:
             for operand in op.operands[1:] if op.code == "select" else op.operands:
                 users[operand].append(op)
     return reached(starts, users.__getitem__)

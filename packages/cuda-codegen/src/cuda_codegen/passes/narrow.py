@@ -10,6 +10,8 @@ from cuda_codegen.analysis import intervals
 from cuda_codegen.analysis.accesses import Accesses, Area, Root
 from cuda_codegen.analysis.accumulators import Accumulators
 from cuda_codegen.analysis.descending import descending_values
+from cuda_codegen.analysis.indices import certain_indices
+from cuda_codegen.analysis.inequalities import Inequalities
 from cuda_codegen.analysis.intervals import INT32, Interval, meet, within
 from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.analysis.ranges import Known, Ranges, limits
@@ -20,7 +22,14 @@ from cuda_codegen.ir.ops import Code, Offset, Op, Phi
 from cuda_codegen.ir.types import I1, I32, I64, Float, Int, size_of
 from cuda_codegen.ir.values import FALSE, TRUE, Constant, IntConstant, Value, integer, is_undefined, undefined
 from cuda_codegen.passes.dead_code import remove_dead_code
-from cuda_codegen.passes.division import floor_division, is_short_division
+from cuda_codegen.passes.narrowing.division import (
+    floor_division,
+    is_power_of_two,
+    is_short_division,
+    near_remainder,
+)
+from cuda_codegen.passes.narrowing.loop_starts import clamp_loop_starts
+from cuda_codegen.passes.narrowing.near_ties import decide_near_ties
 
 _MODULAR = frozenset({"add", "sub", "mul", "and", "or", "xor"})  # the low half depends on low halves alone
 _SUMS_AND_PRODUCTS = ("add", "sub", "mul")
@@ -42,15 +51,26 @@ _DEEPEST_INDEX = 4
 
 def narrow(module: Module, launch: Launch) -> None:
     for function in module.functions.values():
-        flow, seeds = Flow(function), launch.seeds(module, function)
-        ranges = Ranges(function, flow, seeds)
-        if sums := Accumulators(flow, ranges).bounds():
-            ranges = Ranges(function, flow, seeds | sums)
+        flow = Flow(function)
+        ranges = _prepare(function, flow, launch.seeds(module, function))
         spans: dict[Root, int] = {Area.PRIVATE: 0, Area.CONSTANT: 0}
         if function is module.entry:
             for address, name in launch.arrays(function).items():
                 spans[address] = launch.bound(f"{name}.span")[1]
-        _Narrower(function, ranges, Accesses(module, function), spans).run(flow)
+        _Narrower(function, ranges, Inequalities(flow, ranges), Accesses(module, function), spans).run(flow)
+
+
+def _prepare(function: Function, flow: Flow, seeds: dict[Value, Interval]) -> Ranges:
+    """Makes the rewrites that let more values fit 32 bits, and gives the ranges after them."""
+    ranges = Ranges(function, flow, seeds)
+    bounds = Accumulators(flow, ranges).bounds() | certain_indices(flow, ranges)
+    clamped = clamp_loop_starts(flow, ranges)
+    for counter in clamped:
+        bounds.pop(counter, None)
+    bounds = decide_near_ties(flow, ranges) | bounds
+    if clamped or bounds:
+        return Ranges(function, flow, seeds | bounds)
+    return ranges
 
 
 def fits(*ranges: Interval | None) -> bool:
@@ -76,10 +96,16 @@ class _Narrower:
     """
 
     def __init__(
-        self, function: Function, ranges: Ranges, accesses: Accesses, spans: dict[Root, int]
+        self,
+        function: Function,
+        ranges: Ranges,
+        inequalities: Inequalities,
+        accesses: Accesses,
+        spans: dict[Root, int],
     ) -> None:
         self._function, self._ranges, self._accesses, self._spans = function, ranges, accesses, spans
-        self._descending = descending_values(function, ranges)
+        self._inequalities = inequalities
+        self._descending = descending_values(function, ranges, inequalities.laps)
         self._builder = Builder()
         self._new: dict[Value, Value] = {}
         self._halves: dict[Value, Value] = {}
@@ -157,6 +183,8 @@ class _Narrower:
         known = self._ranges.operands.get(old)
         if known is None:
             known = [limits(operand) for operand in old.operands]
+        elif old in self._inequalities.naturals and known[0]:
+            known = [(0, known[0][1]), *known[1:]]
         # Old values, or the constants that they are known to be here.
         operands = [
             integer(operand.type, bound[0]) if bound and bound[0] == bound[1] else operand
@@ -193,6 +221,10 @@ class _Narrower:
             self._new[old] = self._builder.cast("sext", low, I64)
         elif op.primitive[:1] == ("index",) and _is_natural(known[0]):
             self._new[old] = self._wide(op.operands[0])
+        elif op.code == "mul" and not old.in_range and fits(*known) and all(map(_is_natural, known)):
+            # ptxas sees that the high halves are zero, and then multiplies once and not three times.
+            a, b = (self._builder.cast("zext", self._low(each), I64) for each in op.operands)
+            self._new[old] = self._emit("mul", a, b, in_range=True)
         else:
             self._new[old] = self._append(op)
         self._halves[old] = low or self._builder.cast("trunc", self._new[old], I32)
@@ -302,12 +334,16 @@ class _Narrower:
         assert top and bottom
         if bottom[0] < 0 or bottom == (0, 0) or (sign == "u" and top[0] < 0):
             return False
-        is_narrow, builder = fits(top, bottom), self._builder
+        is_narrow, builder, laps = fits(top, bottom), self._builder, self._inequalities.laps.get(old)
         # The primitive tests at run time whether 32 bits will do, which is the best that is left.
-        if not is_narrow and top[0] < 0 and bottom[0] != bottom[1] and not is_short_division(top, bottom):
+        is_long = not is_narrow and not is_short_division(top, bottom)
+        if is_long and not laps and top[0] < 0 and bottom[0] != bottom[1]:
             return False
         a, b = map(self._low if is_narrow else self._wide, op.operands)
-        result = floor_division(builder, part == "quotient", a, b, top, bottom)
+        if laps and not is_power_of_two(bottom):
+            result = near_remainder(builder, a, b, laps)
+        else:
+            result = floor_division(builder, part == "quotient", a, b, top, bottom)
         low = self._halves[old] = builder.cast("trunc", result, I32)
         stays_narrow = is_narrow or fits(self._ranges.of.get(old))
         self._new[old] = builder.cast("sext", low, I64) if stays_narrow else result

@@ -1,0 +1,1 @@
+"""Rewrites that are part of the pass `narrow`."""
