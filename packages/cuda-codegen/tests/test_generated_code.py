@@ -167,3 +167,21 @@ def test_integer_that_is_sure_to_index_converts_from_32_bits():
         out[cell] = x[0] - np.float32(cell)
 
     assert "cvt.rn.f32.s32" in ptx_of(kernel, FLOATS, FLOATS)
+
+
+def test_only_a_load_that_is_sure_to_follow_a_loop_starts_ahead_of_it():
+    def sure(out, x, bias):
+        for k in range(x.size):
+            out[k] = x[k]
+        out[0] = bias[0]
+
+    def unsure(out, x, bias):
+        for k in range(x.size):
+            if x[k] < 0:
+                return
+            out[k] = x[k]
+        out[0] = bias[0]
+
+    for kernel, is_early in ((sure, True), (unsure, False)):
+        ptx = ptx_of(kernel, INTEGERS, FLOATS, INTEGERS)
+        assert (re.search(r"ld\.global\.nc\.[ub]32", ptx).start() < ptx.index("ld.global.nc.f32")) == is_early

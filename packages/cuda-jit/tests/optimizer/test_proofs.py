@@ -1,4 +1,4 @@
-"""Results on both sides of what inequalities, clamped starts, near ties and certain indices prove."""
+"""Results on both sides of what the optimiser proves beyond ranges."""
 
 import itertools
 
@@ -146,3 +146,15 @@ def test_checked_index_keeps_its_high_bits():
 
     with pytest.raises(IndexError):
         kernel[1, 1](np.zeros(4), np.float32([2**32]))
+
+
+@pytest.mark.parametrize("overlaps", [False, True])
+def test_load_after_a_loop_sees_what_the_loop_stored(jit, overlaps):
+    def kernel(out, x, n):
+        for k in range(n):
+            out[k] = k + 1
+        out[n] = x[n - 1] * 10
+
+    out = cuda.to_device(np.zeros(4, np.int32))
+    jit(kernel)[1, 1](out, out if overlaps else np.full(4, 7, np.int32), 3)
+    assert out.copy_to_host().tolist() == [1, 2, 3, 30 if overlaps else 70]

@@ -20,6 +20,7 @@ from cuda_codegen.ir.ops import Slot
 from cuda_codegen.options import OptionData
 from cuda_codegen.passes.aliasing import describe_memory
 from cuda_codegen.passes.dead_code import remove_dead_code
+from cuda_codegen.passes.early_loads import load_early
 from cuda_codegen.passes.flatten import flatten
 from cuda_codegen.passes.fold import fold_constants
 from cuda_codegen.passes.forwards import keep_forward_code
@@ -205,6 +206,7 @@ FOR_EACH_VARIANT = [
     Pass("narrow", lambda unit: narrow(unit.module, unit.launch)),
     Pass("merge-blocks", _merge_blocks, lambda unit: "merge-blocks" in unit.steps),
     Pass("aliasing", lambda unit: describe_memory(unit.module, unit.launch)),
+    Pass("early-loads", _on_module(load_early), lambda unit: not unit.on_cpu and not unit.steps),
     Pass("bound-threads", _bound_threads, lambda unit: not unit.on_cpu and not unit.options["max_registers"]),
     Pass("huge-steps", _on_functions(unrolling.keep_huge_steps_rolled), lambda unit: not unit.on_cpu),
     Pass("countdowns", _on_functions(unrolling.keep_countdowns_rolled), lambda unit: unit.lto),
