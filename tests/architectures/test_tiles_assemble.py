@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cuda_codegen
+from cuda_codegen.backends.gpu.ptxas import disassemble
 from cuda_codegen.variants.sizes import BLOCK, NO_AXIS
 from cuda_jit import cuda
 
@@ -61,3 +62,57 @@ def test_a_device_with_less_shared_memory_gets_a_shorter_pipeline_or_an_error():
         cuda_codegen.ResourceError, match=r"(?s)the tiles need.*test_tiles_assemble.py.*Fix: "
     ):
         cuda_codegen.build(program_for(np.float32, depth=640), "sm_75", {})
+
+
+def by_rows(out, a, b):
+    total = cuda.tile.zeros((128, 32), out.dtype)
+    for k in range(0, a.shape[1], 64):
+        first, second = cuda.tile.load(a, (0, k), (128, 64)), cuda.tile.load(b, (k, 0), (64, 32))
+        total += cuda.tile.matmul(first, second, "tf32")
+    cuda.tile.store(out, (0, 0), total)
+
+
+def for_hopper(dtype, orders, **options):
+    """The program, and the facts of a hot variant."""
+    dtypes = np.int32 if dtype is np.int8 else np.float32, dtype, dtype
+    signature = [
+        ("array", np.dtype(each), 2, order, False, True)
+        for each, order in zip(dtypes, f"C{orders}", strict=True)
+    ]
+    block = {(BLOCK, 0): 256, (BLOCK, 1): 1, (BLOCK, 2): 1}
+    program = cuda_codegen.source_of(cuda.jit(by_rows, **options)).lower_kernel(signature, block)
+    facts = {f"gridDim.{axis}": 1 for axis in "xyz"} | {"blockDim.x": 256, "blockDim.y": 1, "blockDim.z": 1}
+    for name in ("a", "b"):
+        facts |= {
+            f"{name}.alignment": 16,
+            f"{name}.overlaps": 0,
+            f"{name}.shape.0": 512,
+            f"{name}.shape.1": 512,
+        }
+    return program, {name: (value, value) for name, value in facts.items()}
+
+
+@pytest.mark.parametrize(
+    ("name", "orders"),
+    [*((name, "CF") for name in PRODUCTS if name != "e5m2"), ("float16", "FC"), ("int8", "FF")],
+)
+def test_hoppers_products_overlap_with_each_other(name, orders):
+    """ptxas puts a wait after each instruction, where it doubts that the registers are left alone."""
+    program, hot = for_hopper(PRODUCTS[name][0], orders)
+    for facts in ({}, hot):
+        code = disassemble(cuda_codegen.build(program, "sm_90", facts).image)
+        assert 0 < 2 * code.count("gsb0 ;") <= code.count("GMMA.")
+        assert ("UTMALDG" in code) == bool(facts)
+
+
+def test_only_hoppers_own_code_says_that_it_is():
+    program, hot = for_hopper(np.float16, "CC")
+    assert ".target sm_90a" in cuda_codegen.ptx_text(program, "sm_90", hot)
+    assert ".target sm_90\n" in cuda_codegen.ptx_text(program_for(np.float16), "sm_90", {})
+    for target in ("sm_89", "sm_100"):
+        assert "wgmma" not in cuda_codegen.ptx_text(program, target, hot)
+
+
+def test_a_limit_on_registers_can_rule_warpgroups_out():
+    program, _ = for_hopper(np.float16, "CC", max_registers=32)
+    assert "HMMA" in disassemble(cuda_codegen.build(program, "sm_90", {}).image)

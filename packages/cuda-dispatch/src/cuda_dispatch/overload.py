@@ -97,6 +97,7 @@ class Overload(NativeOverload):
         super().__init__([field for row in rows for field in row], cooperative, getattr(device, "id", 0))
         names = [*_CONFIGURATION, *(name for parameter in parameters for name in _measure_names(parameter))]
         self._indices = {name: index for index, name in enumerate(names)}
+        self._offsets = {parameter["name"]: parameter["offset"] for parameter in parameters}
         self._cooperative = cooperative
         self._device = device
         self._functions: dict[int, Any] = {}  # never unloaded: a graph or another thread may still use one
@@ -125,6 +126,13 @@ class Overload(NativeOverload):
         """Gives every launch this much dynamic shared memory more than it asks for, which tiles use."""
         self._reserved_shared = nbytes
         self._reserve_shared(nbytes)
+
+    def give_tensor_maps(self, function: Any, maps: Sequence[Mapping[str, Any]]) -> None:
+        """Ahead of `add_variant`: has each launch of `function` pass its manifest's "tensor_maps"."""
+        rows = [
+            [self._offsets[m["array"]], m["width"], m["rows"], *m["extents"], *m["strides"]] for m in maps
+        ]
+        self._give_tensor_maps(function.handle, tuple(rows))
 
     def measure(self, launcher: Launcher, args: tuple[Any, ...]) -> dict[str, int]:
         """The measures of a launch. Raises LaunchError if the device cannot run it."""

@@ -11,6 +11,17 @@ from cuda_codegen.ir.values import Parameter, Value
 
 # Of a pointer: it is a multiple of 16; nothing writes its array while the kernel runs.
 Promise = Literal["aligned", "unchanging"]
+TENSOR_MAP_BYTES = 128
+
+
+class TensorMap(TypedDict):
+    """What a launch encodes for Hopper's copy engine, with the address of one of its arrays."""
+
+    array: str
+    extents: list[int]  # the contiguous axis first
+    strides: list[int]  # in bytes
+    width: int  # the bytes of a row of the box that one copy takes, and of its swizzle
+    rows: int  # of the box
 
 
 class Memory(TypedDict):
@@ -21,6 +32,8 @@ class Memory(TypedDict):
     alignment: int
     data: NotRequired[str]  # of a constant array, in base 64
     reserved: NotRequired[int]  # of dynamic memory: the bytes for tiles, which every launch adds to its own
+    blocks: NotRequired[int]  # and how many blocks should have registers on one multiprocessor
+    tensor_maps: NotRequired[list[TensorMap]]  # and the kernel's last parameter, for copies to it
 
 
 def shared_layout(memory: Mapping[str, Memory]) -> tuple[dict[str, int], int]:
@@ -35,6 +48,10 @@ def shared_layout(memory: Mapping[str, Memory]) -> tuple[dict[str, int], int]:
 
 def reserved_bytes(memory: Mapping[str, Memory]) -> int:
     return sum(array.get("reserved", 0) for array in memory.values())
+
+
+def tensor_maps_of(memory: Mapping[str, Memory]) -> list[TensorMap]:
+    return [each for array in memory.values() for each in array.get("tensor_maps", ())]
 
 
 def result_type(results: Sequence[Type]) -> Type:

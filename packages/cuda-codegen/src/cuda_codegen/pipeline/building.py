@@ -20,7 +20,7 @@ from cuda_codegen.variants.schedule import Steps, steps_of
 
 if TYPE_CHECKING:
     from cuda_codegen.analysis.launch import Launch
-    from cuda_codegen.ir.module import Module
+    from cuda_codegen.ir.module import Module, TensorMap
     from cuda_codegen.pipeline.passes import Unit
 
 
@@ -29,6 +29,12 @@ class ForNvvm(NamedTuple):
     fuse: bool  # whether libNVVM and ptxas may choose fused multiply-adds
     launch: dict[str, list[int]] | None = None  # the grid and the block, if a schedule sets them
     reserved_shared: int = 0  # the dynamic shared memory that tiles take
+    has_warpgroups: bool = False
+    tensor_maps: "Sequence[TensorMap]" = ()
+
+    def exact(self, target: str) -> str:
+        """Warpgroups are Hopper's alone, so their code must say that it is for no later GPU."""
+        return "sm_90a" if self.has_warpgroups else target
 
 
 def _flattened_anew(program: Program, launch: "Launch", steps: Steps, target: str = "") -> "Unit":
@@ -50,10 +56,11 @@ def flattened(program: Program) -> "Module":
 
 
 def _with_tiles_for(program: Program, launch: "Launch", target: str) -> "Module":
-    """A device with less shared memory gets shorter pipelines."""
-    from cuda_codegen.transforms.tiles import apply, operations
+    """Other devices than Hopper get other products, and those with less shared memory shorter pipelines."""
+    from cuda_codegen.pipeline.passes import LIKE_HOPPER
+    from cuda_codegen.transforms.tiles import operations
 
-    if apply.shared_capacity(target) == apply.shared_capacity(""):
+    if target in LIKE_HOPPER and not all(launch.grid):  # only a hot variant knows enough for tensor maps
         return flattened(program)
     try:
         return _flattened_anew(program, launch, {}, target).module
@@ -145,7 +152,7 @@ def for_nvvm(
     schedule: str = "",
 ) -> ForNvvm:
     from cuda_codegen.backends.gpu import render
-    from cuda_codegen.ir.module import reserved_bytes
+    from cuda_codegen.ir.module import reserved_bytes, tensor_maps_of
 
     if program.modules:
         return ForNvvm(program.modules, fuse=True)
@@ -153,19 +160,23 @@ def for_nvvm(
     pure = _pure_adapters(program, target) if target else ()
     unit = _variant(program, facts, schedule, target or "", lto=lto, pure=pure)
     bounds = options["launch_bounds"] or ([unit.most_threads] if unit.most_threads else [])
+    if bounds and not options["launch_bounds"]:
+        bounds = [*bounds, *(array["blocks"] for array in unit.module.memory.values() if "blocks" in array)]
     if unit.steps.keys() - {"merge-blocks"}:  # the user's bounds are about another block
         bounds = [math.prod(unit.launch.block), *unit.steps.get("fit", {}).values()]
     # At link time, one module that may not fuse multiply-adds would keep the C++ code from it too.
     export = render.Export(is_kernel, bounds, options["opt"], unfusable=lto and not options["fastmath"])
     adapters = [about["module"] for about in program.foreign.values()]
     modules = [render.render(unit.module, export), *adapters]
+    has_warpgroups = program.tiles and any(op.primitive[:1] == ("wgmma",) for op in unit.module.ops())
     reserved = 0 if "privatize" in unit.steps else reserved_bytes(unit.module.memory)
-    return ForNvvm(modules, lto or options["fastmath"], _launch_of(unit), reserved)
+    maps = tensor_maps_of(unit.module.memory)
+    return ForNvvm(modules, lto or options["fastmath"], _launch_of(unit), reserved, has_warpgroups, maps)
 
 
 def compiled(code: ForNvvm, target: str, options: OptionData, lto: bool = False) -> bytes:
     """PTX, or LTO-IR."""
-    return nvvm.compile_modules(code.modules, target, options, fuse=code.fuse, lto=lto)
+    return nvvm.compile_modules(code.modules, code.exact(target), options, fuse=code.fuse, lto=lto)
 
 
 @forks_held()
@@ -193,6 +204,7 @@ def machine_code(
     code: ForNvvm, links: Sequence[LinkableCode], target: str, options: OptionData
 ) -> tuple[bytes, dict[str, int]]:
     """A kernel's cubin, and what it uses of each resource."""
+    target = code.exact(target)
     if not links:
         nvvm.require_known(target)
         return ptxas.assemble(lambda: compiled(code, target, options).decode(), target, options)
@@ -228,12 +240,13 @@ def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Ar
     """
     resources: dict[str, int] = {}
     reserved = program.reserved_shared_bytes
+    maps: Sequence[TensorMap] = ()
     if target == HOST:
         kind, (image, launch) = "object", _for_host(program, facts, schedule)
     else:
         options, links = program.options, links_of(program)
         code = for_nvvm(program, facts, target, uses_lto(links, options), schedule=schedule)
-        launch, reserved = code.launch, code.reserved_shared
+        launch, reserved, maps = code.launch, code.reserved_shared, code.tensor_maps
         if links or nvvm.nearest_architecture(target) == target:
             kind, (image, resources) = "cubin", machine_code(code, links, target, options)
         else:  # the driver, which is newer than the compiler, finishes the job
@@ -255,4 +268,6 @@ def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Ar
     }
     if reserved:
         manifest["reserved_shared"] = reserved
+    if maps:
+        manifest["tensor_maps"] = maps
     return Artifact(image, manifest)

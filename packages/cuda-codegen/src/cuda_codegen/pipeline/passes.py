@@ -36,6 +36,9 @@ from cuda_codegen.passes.split import split_huge_functions
 from cuda_codegen.support import settings
 from cuda_codegen.variants.schedule import Steps
 
+LIKE_HOPPER = ("", "sm_90", "sm_90a")  # the CPU device, which has no target, models its tiles
+_FOR_HOPPER = {"warpgroups", "tensor-maps"}  # the parts of the pass `tiles` that can be skipped
+
 
 class Contents(NamedTuple):
     """What few kernels have. One look at the code spares the others several passes."""
@@ -121,7 +124,10 @@ def _settle_sharing(unit: Unit) -> None:
 def _lower_tiles(unit: Unit) -> None:
     from cuda_codegen.transforms.tiles.apply import lower_tiles
 
-    lower_tiles(unit.module, unit.target)
+    # Beside Numba's code, the result has to serve every target.
+    suits = unit.target in LIKE_HOPPER and unit.options["opt"] and not unit.module.compiled_by_numba
+    allowed = _FOR_HOPPER - settings.names_in(settings.SKIP) if suits else set()
+    lower_tiles(unit.module, unit.target, unit.options, unit.launch, allowed)
     if unit.options["opt"]:  # a product and a sum of items may only now have met
         fuse_multiply_adds(unit.module.entry)
 
@@ -248,7 +254,7 @@ def _observe(name: str, module: Module, dumped: set[str], verifies: bool) -> Non
 
 def run(passes: Sequence[Pass], unit: Unit) -> None:
     every = ONCE + FOR_EACH_SCHEDULE + FOR_EACH_VARIANT
-    skipped = _chosen(settings.SKIP, {each.name for each in every if not each.required})
+    skipped = _chosen(settings.SKIP, {each.name for each in every if not each.required} | _FOR_HOPPER)
     dumped = _chosen(settings.DUMP, {FRONT_END, *(each.name for each in every)})
     verifies = settings.is_on(settings.VERIFY)
     if passes is ONCE:

@@ -43,6 +43,7 @@ Function* last_launched = nullptr;
 // A test's script for the milliseconds of each launch. A negative answer refuses the launch.
 using Timer = double (*)(Function*, unsigned blocks, unsigned threads);
 Timer timer = nullptr;
+void (*observer)(void** parameters) = nullptr;  // a test's, which sees each launch
 bool polling_waits = false;  // whether asking about an event counts as waiting for it
 
 int value_in(const std::map<int, int>& table, int key) { return table.count(key) ? table.at(key) : 0; }
@@ -85,6 +86,7 @@ int stand_in_was_done_before(int first, int second) { return model.done_when_que
 int stand_in_newest_lookup(const char* name) { return newest_lookups[name]; }
 int stand_in_launched_attribute(int key) { return value_in(last_launched->attributes, key); }
 void stand_in_set_timer(Timer script) { timer = script; }
+void stand_in_set_observer(void (*given)(void**)) { observer = given; }
 void stand_in_let_polling_wait(int waits) { polling_waits = waits; }
 
 // Devices and contexts
@@ -302,7 +304,20 @@ Result cuOccupancyMaxPotentialBlockSize(int*, int* threads) { return give(thread
 
 using Size = unsigned;
 
-Result cuLaunchKernel(Function* function, Size blocks, Size, Size, Size threads, Size, Size, Size, void* stream) {
+// A map is these 16 words: the address, the type, the swizzle, and for each axis its extent, stride and box.
+Result cuTensorMapEncodeTiled(uint64_t* map, int type, Size axes, void* address, uint64_t* extents, uint64_t* strides,
+                              Size* box, Size*, int, int swizzle) {
+  if (uintptr_t(map) % 64 || uintptr_t(address) % 16 || axes > 4) return INVALID_VALUE;
+  std::fill_n(map, 16, 0);
+  *map++ = uintptr_t(address), *map++ = type, *map++ = swizzle;
+  for (Size axis = 0; axis < axes; axis++)
+    *map++ = extents[axis], *map++ = axis ? strides[axis - 1] : 0, *map++ = box[axis];
+  return SUCCESS;
+}
+
+Result cuLaunchKernel(Function* function, Size blocks, Size, Size, Size threads, Size, Size, Size, void* stream,
+                      void** parameters) {
+  if (observer) observer(parameters);
   return launch(function, stream, timer ? timer(function, blocks, threads) : USUAL_MILLISECONDS);
 }
 

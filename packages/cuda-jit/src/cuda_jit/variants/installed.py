@@ -93,6 +93,8 @@ class InstalledVariants(Overload):
         if reserved := manifest.get("reserved_shared"):
             self.reserve_shared(reserved)
         function = self.load_function(artifact.image, manifest["entry"], keeps_block=not launch)
+        if maps := manifest.get("tensor_maps"):
+            self.give_tensor_maps(function, maps)
         facts = {name: (low, high) for name, (low, high) in manifest["facts"].items()}
         return Variant(function, facts, manifest["resources"], hot, manifest["schedule"], launch)
 

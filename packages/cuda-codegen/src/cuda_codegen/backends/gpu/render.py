@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cuda_codegen.backends.gpu.line_tables import LineTables
 from cuda_codegen.backends.llvm import Metadata, Writer, initializer
 from cuda_codegen.ir.gpu_target import HEADER
-from cuda_codegen.ir.module import Function, Memory, Module
+from cuda_codegen.ir.module import TENSOR_MAP_BYTES, Function, Memory, Module, tensor_maps_of
 from cuda_codegen.ir.ops import Access, Call, Callee, Jump, Offset, Op, Slot
 from cuda_codegen.ir.primitives import Declaration, family_of, parts_of
 from cuda_codegen.ir.primitives.table import declarations, define
@@ -17,6 +17,7 @@ from cuda_codegen.ir.values import IntConstant, Value
 
 CONSTANT_BANK_BYTES = 60 * 1024  # of 64: libdevice and ptxas put their own constants there too
 _GLOBAL, _SHARED, _CONSTANT = 1, 3, 4
+_MAP_ALIGNMENT = 64
 _UNTYPED = re.compile(r"\bptr\b(?: (addrspace\(\d+\)))?")
 _LIFETIME = "llvm.lifetime."
 # Sums and products that no later stage fuses with another.
@@ -65,10 +66,16 @@ def _negative_zero(kind: Type) -> str:
 
 class _Writer(Writer):
     def __init__(
-        self, function: Function, metadata: Metadata, tables: LineTables | None, unfusable: bool
+        self,
+        function: Function,
+        metadata: Metadata,
+        tables: LineTables | None,
+        unfusable: bool,
+        maps: str = "",
     ) -> None:
+        """`maps` is the type of a last parameter that points to tensor maps."""
         super().__init__(function, metadata)
-        self._unfusable = unfusable
+        self._unfusable, self._maps = unfusable, maps
         self._tables = tables if function.location else None
         self._node = tables.function(function.location, function.name) if tables and function.location else ""
 
@@ -82,6 +89,8 @@ class _Writer(Writer):
     def definition(self, linkage: str) -> Iterator[str]:
         function = self.function
         parameters = ", ".join(map(self.parameter, function.parameters))
+        if self._maps:
+            parameters += f", {self._maps} byval align {_MAP_ALIGNMENT} %tensor.maps"
         head = f'{linkage}{self.type(function.result)} @"{function.name}"({parameters})'
         yield f"define {head} convergent nounwind{f' !dbg {self._node}' if self._node else ''} {{"
         yield from self.body()
@@ -90,6 +99,8 @@ class _Writer(Writer):
     def call(self, op: Call) -> str:
         if op.callee.is_assembly:
             return super().call(op)
+        if op.primitive == ("tensor", "maps"):
+            return f"bitcast {self._maps} %tensor.maps to i8*"
         operands = self.operands(op)
         if op.callee.name.startswith(_LIFETIME):
             operands = f"i64 -1, {self.typed(op.operands[-1])}"
@@ -189,10 +200,13 @@ def definitions(
     return "\n".join([*(text for text, _ in primitives), *needed, *_arrays(memory, linkage), ""])
 
 
-def annotate_kernel(name: str, pointer_type: str, launch_bounds: Sequence[int]) -> str:
+def annotate_kernel(name: str, pointer_type: str, launch_bounds: Sequence[int], in_place: int = 0) -> str:
+    """`in_place` counts from 1 to a parameter whose address is taken, and which must not be copied."""
     keys = "kernel", "maxntidx", "minctasm", "cluster_max_blocks"
     properties = zip(keys, (1, *launch_bounds), strict=False)
     pairs = "".join(f', !"{key}", i32 {value}' for key, value in properties)
+    if in_place:
+        pairs += f', !"grid_constant", !{{i32 {in_place}}}'
     kernel = f'{pointer_type} @"{name}"'
     # Link-time optimisation drops a kernel that is not marked as used.
     used = f'@llvm.used = appending global [1 x i8*] [i8* bitcast ({kernel} to i8*)], section "llvm.metadata"'
@@ -210,9 +224,10 @@ def render(module: Module, export: Export) -> str:
     entry, metadata = module.entry, Metadata()
     start = next((function.location for function in module.functions.values() if function.location), None)
     tables = LineTables(metadata, start.file, export.optimized) if start else None
-    lines = [HEADER]
+    lines, count = [HEADER], len(tensor_maps_of(module.memory))
+    maps = f"[{count * TENSOR_MAP_BYTES} x i8]*" if count else ""
     for function in module.functions.values():
-        writer = _Writer(function, metadata, tables, export.unfusable)
+        writer = _Writer(function, metadata, tables, export.unfusable, maps if function is entry else "")
         lines += writer.definition("" if function is entry else "internal ")
     callees = module.callees()
     declared = [_declaration(callee) for callee in callees.values() if not callee.is_assembly]
@@ -228,6 +243,11 @@ def render(module: Module, export: Export) -> str:
     memory = {name: array for name, array in module.memory.items() if name in callees}
     lines.append(definitions(declared, memory, "internal", foreign))
     if export.is_kernel:
-        kinds = ", ".join(_typed(parameter.type.text) for parameter in entry.parameters)
-        lines.append(annotate_kernel(entry.name, f"void ({kinds})*", export.launch_bounds))
+        kinds = [_typed(parameter.type.text) for parameter in entry.parameters]
+        if maps:
+            kinds.append(maps)
+        pointer_type = f"void ({', '.join(kinds)})*"
+        lines.append(
+            annotate_kernel(entry.name, pointer_type, export.launch_bounds, len(kinds) if maps else 0)
+        )
     return "\n".join([*lines, *metadata.lines])

@@ -7,7 +7,7 @@ from cuda_codegen.ir.primitives.half import narrow, widen
 from cuda_codegen.ir.primitives.table import FAMILIES, Declaration, Effect, Family, since
 
 
-def _as_float(form: str, byte: str, result: str) -> str:
+def as_float(form: str, byte: str, result: str) -> str:
     """e5m2 is the upper half of a float16. e4m3 has a bias that is less by 8, and one NaN of each sign."""
     text = f"{result}.signed = sext i8 {byte} to i16\n"
     if form == "e5m2":
@@ -22,10 +22,10 @@ def _as_float(form: str, byte: str, result: str) -> str:
 
 def _portably(_: Declaration, operation: str, form: str) -> str:
     if operation == "widen":
-        return f"{_as_float(form, '%a', '%single')}ret float %single"
+        return f"{as_float(form, '%a', '%single')}ret float %single"
     text = "%byte0 = trunc i16 %a to i8\n%upper = lshr i16 %a, 8\n%byte1 = trunc i16 %upper to i8\n"
     for n in range(2):
-        text += _as_float(form, f"%byte{n}", f"%single{n}") + narrow("f16", f"%single{n}", f"%half{n}")
+        text += as_float(form, f"%byte{n}", f"%single{n}") + narrow("f16", f"%single{n}", f"%half{n}")
         text += f"%wide{n} = zext i16 %half{n} to i32\n"
     return f"{text}%high = shl i32 %wide1, 16\n%word = or i32 %wide0, %high\nret i32 %word"
 

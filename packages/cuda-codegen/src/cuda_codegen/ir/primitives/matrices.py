@@ -35,7 +35,7 @@ _A, _B, _SUMS = (
 )
 _WHOLE_WARP = write("wait", int(Wait.WARP)) + write("mask", 2**32 - 1)
 # A lane that has ended on an exception has offered nothing.
-_UNLESS_ALL_CAME = f"""{read("mask", "i32")}{read("lanes", "ptr")}{read("laneid", "i32")}
+UNLESS_ALL_CAME = f"""{read("mask", "i32")}{read("lanes", "ptr")}{read("laneid", "i32")}
     %all = icmp eq i32 %mask, -1
     br i1 %all, label %whole, label %broken
     broken:
@@ -44,11 +44,11 @@ _UNLESS_ALL_CAME = f"""{read("mask", "i32")}{read("lanes", "ptr")}{read("laneid"
     """
 
 
-def _sum_type(form: str) -> str:
+def sum_type(form: str) -> str:
     return "i32" if form.endswith("8") else "float"
 
 
-def _gathered(result: str, kind: str, values: Sequence[str], name: str) -> str:
+def gathered(result: str, kind: str, values: Sequence[str], name: str) -> str:
     """Returns these values as one struct."""
     wholes = ["undef", *(f"%{name}.{index}" for index in range(len(values)))]
     lines = [
@@ -78,7 +78,7 @@ def _items(form: str, word: str) -> Iterator[str]:
 
 def _model(first: str, second: str, fetch: Callable[[str, str, int], str], sums: Sequence[str]) -> str:
     """`fetch(name, lane, word)` gets one of a lane's six words. This lane is `%laneid`."""
-    kind = _sum_type(first)
+    kind = sum_type(first)
     multiply, add = ("mul", "add") if kind == "i32" else ("fmul", "fadd")
     lines = ["%row = and i32 %laneid, 28\n%member = and i32 %laneid, 3\n%column = shl i32 %member, 3"]
     totals = list(sums)
@@ -95,7 +95,7 @@ def _model(first: str, second: str, fetch: Callable[[str, str, int], str], sums:
             lines.append(f"{total}.term = {multiply} {kind} {a}, {b}")
             lines.append(f"{total} = {add} {kind} {totals[index]}, {total}.term")
             totals[index] = total
-    return "\n".join([*lines, _gathered(f"{{{', '.join([kind] * 4)}}}", kind, totals, "modelled")])
+    return "\n".join([*lines, gathered(f"{{{', '.join([kind] * 4)}}}", kind, totals, "modelled")])
 
 
 def _fetch_from_memory(name: str, lane: str, word: int) -> str:
@@ -110,14 +110,14 @@ def _fetch_by_shuffle(name: str, lane: str, word: int) -> str:
     return f"{name} = call i32 asm sideeffect {assembly}(i32 {[*_A, *_B][word]}, i32 {lane}) convergent"
 
 
-def _offer_words(_: Declaration, *formats: str) -> str:
+def offer_words(words: Sequence[str]) -> str:
     """A lane may be one instruction ahead of those that still read its words, so it has two sets."""
     lines = [
         f"%next.at = getelementptr i32, ptr %a, i32 {SCRATCH_WORDS - 1}\n%next = load i32, ptr %next.at",
         "%other = xor i32 %next, 8\nstore i32 %other, ptr %next.at",
         "%set = getelementptr i32, ptr %a, i32 %next",
     ]
-    for index, word in enumerate([*_A, *_B]):
+    for index, word in enumerate(words):
         lines.append(
             f"%at{index} = getelementptr i32, ptr %set, i32 {index}\nstore i32 {word}, ptr %at{index}"
         )
@@ -126,11 +126,11 @@ def _offer_words(_: Declaration, *formats: str) -> str:
 
 def _mma_on_host(declaration: Declaration, first: str, second: str) -> str:
     name, result = f"model_of_mma_{first}_{second}", declaration.result
-    parameters = ", ".join(["ptr %lanes", "i32 %laneid", *(f"{_sum_type(first)} {each}" for each in _SUMS)])
+    parameters = ", ".join(["ptr %lanes", "i32 %laneid", *(f"{sum_type(first)} {each}" for each in _SUMS)])
     body = _model(first, second, _fetch_from_memory, _SUMS)
     SUPPORT[name] = f"define internal {result} @{name}({parameters}) noinline {{\nentry:\n{body}\n}}"
     call = f"%r = call {result} @{name}({parameters})\nret {result} %r"
-    return _UNLESS_ALL_CAME.format(result=result) + call
+    return UNLESS_ALL_CAME.format(result=result) + call
 
 
 # mma on a GPU
@@ -148,7 +148,7 @@ def _assembled(declaration: Declaration, instructions: Sequence[str], name: str)
 
 
 def _mma_on_gpu(declaration: Declaration, first: str, second: str) -> str:
-    total = "s32" if _sum_type(first) == "i32" else "f32"
+    total = "s32" if sum_type(first) == "i32" else "f32"
     types, sums = f"row.col.{total}.{first}.{second}.{total}", "{$0,$1,$2,$3}"
     whole = f"m16n8k{8 * ITEMS_IN_A_WORD[first]}.{types} {sums}, {{$4,$5,$6,$7}}, {{$8,$9}}, {sums}"
     # sm_75 has only smaller shapes, and neither bfloat16 nor TF32.
@@ -168,11 +168,11 @@ def _mma_on_gpu(declaration: Declaration, first: str, second: str) -> str:
 # ldmatrix
 
 
-def shared_address(pointer: str) -> str:
-    """Makes `%shared`, the 32 bits by which PTX knows an address in shared memory."""
-    return f"""%in.shared = addrspacecast i8* {pointer} to i8 addrspace(3)*
-        %shared.wide = ptrtoint i8 addrspace(3)* %in.shared to i64
-        %shared = trunc i64 %shared.wide to i32\n"""
+def shared_address(pointer: str, name: str = "%shared") -> str:
+    """Makes `name`, the 32 bits by which PTX knows an address in shared memory."""
+    return f"""{name}.pointer = addrspacecast i8* {pointer} to i8 addrspace(3)*
+        {name}.wide = ptrtoint i8 addrspace(3)* {name}.pointer to i64
+        {name} = trunc i64 {name}.wide to i32\n"""
 
 
 def _ldmatrix_on_gpu(declaration: Declaration, count: str, *trans: str) -> str:
@@ -208,8 +208,8 @@ def _ldmatrix_on_host(declaration: Declaration, count: str, *trans: str) -> str:
                 f"{half}.wide = zext i16 {half} to i32",
             ]
         lines.append(f"{word}.high = shl i32 {word}.1.wide, 16\n{word} = or i32 {word}.0.wide, {word}.high")
-    lines.append(f"ret i32 {words[0]}" if count == "1" else _gathered(result, "i32", words, "matrices"))
-    return _UNLESS_ALL_CAME.format(result=result) + "\n".join(lines)
+    lines.append(f"ret i32 {words[0]}" if count == "1" else gathered(result, "i32", words, "matrices"))
+    return UNLESS_ALL_CAME.format(result=result) + "\n".join(lines)
 
 
 def _offer_address(_: Declaration, *parts: str) -> str:
@@ -217,6 +217,6 @@ def _offer_address(_: Declaration, *parts: str) -> str:
 
 
 FAMILIES.update(
-    mma=Family(Effect.WAIT, _mma_on_gpu, _mma_on_host, _offer_words),
+    mma=Family(Effect.WAIT, _mma_on_gpu, _mma_on_host, lambda *_: offer_words([*_A, *_B])),
     ldmatrix=Family(Effect.WAIT, _ldmatrix_on_gpu, _ldmatrix_on_host, _offer_address),
 )

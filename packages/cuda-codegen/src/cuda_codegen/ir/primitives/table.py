@@ -43,7 +43,9 @@ FAMILIES: dict[str, Family] = {}
 # The files whose families few kernels have. Each is imported when one of them is first named.
 _ON_DEMAND = {
     **dict.fromkeys(("mma", "ldmatrix"), "matrices"),
-    **dict.fromkeys(("copy", "address", "permute", "pair", "extreme", "pool"), "tiles"),
+    **dict.fromkeys(("copy", "address", "permute", "pair", "extreme", "power", "pool"), "tiles"),
+    **dict.fromkeys(("wgmma", "group", "pin", "described"), "warpgroups"),
+    **dict.fromkeys(("tensor", "landed"), "tensor_maps"),
     "quarter": "float8",
 }
 

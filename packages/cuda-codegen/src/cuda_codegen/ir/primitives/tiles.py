@@ -84,6 +84,12 @@ def _extreme_on_gpu(declaration: Declaration, which: str, kind: str) -> str:
     return since(80, f"{native}\nret float %r", portable) if kind == "float" else portable
 
 
+_POWER_ON_GPU = '%r = call float asm "ex2.approx.ftz.f32 $0, $1;", "=f,f"(float %a) readnone\nret float %r'
+_POWER_ON_HOST = """%power = call float @exp2f(float %a) nobuiltin
+    %tiny = fcmp olt float %a, -126.0
+    %r = select i1 %tiny, float 0.0, float %power
+    ret float %r"""
+
 FAMILIES.update(
     # It only reads global memory, and what it writes belongs to no argument.
     copy=Family(Effect.OUTPUT, _copy_on_gpu, _copy_on_host),
@@ -95,6 +101,8 @@ FAMILIES.update(
     pair=Family(Effect.PURE, _pair_on_gpu, _pair_portably),
     # The greater or the lesser of two floats, or a NaN if either is one.
     extreme=Family(Effect.PURE, _extreme_on_gpu, _extreme_portably),
+    # 2 ** x within two units in the last place, but 0 in place of a subnormal number.
+    power=Family(Effect.PURE, lambda _: _POWER_ON_GPU, lambda _: _POWER_ON_HOST),
     # The bytes of all dynamic shared memory. The optimiser takes `register_dynamic` for the launch's own.
     pool=Family(
         Effect.PURE,

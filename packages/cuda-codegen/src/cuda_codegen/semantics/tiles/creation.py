@@ -7,7 +7,7 @@ import numpy as np
 
 from cuda_codegen.ir.ops import TileOp
 from cuda_codegen.ir.types import VOID
-from cuda_codegen.ir.values import Value
+from cuda_codegen.ir.values import Value, zero
 from cuda_codegen.language import tile as stubs
 from cuda_codegen.semantics.arrays import Array, integer_indices
 from cuda_codegen.semantics.code import Code
@@ -115,8 +115,10 @@ def _window(code: Code, array: Array, offset: Datum, ndim: int) -> list[Value]:
 @defines(stubs.load)
 def _load(code: Code, array: Array, offset: Datum, shape: Datum, fill: Datum = NONE) -> Tile:
     extents, element = _shape(code, shape), as_element(array.kind.element)
-    outside = convert(code, fill if arguments.is_given(fill) else written(code, 0), element)
-    operands = [element.to_stored(code, outside), *_window(code, array, offset, len(extents))]
+    outside: Value = zero(element.stored)
+    if arguments.is_given(fill):
+        outside = element.to_stored(code, convert(code, fill, element))
+    operands = [outside, *_window(code, array, offset, len(extents))]
     return new_tile(code, "load", element, extents, operands)
 
 

@@ -37,9 +37,12 @@ class Registers:
         return staged(self.writer, self.pool, self.kind, self.layout, self.items.__getitem__).reader(layout)
 
 
-def staged(writer: Writer, pool: Pool, kind: Tile, layout: Layout, items: Reader) -> Buffer:
+def staged(
+    writer: Writer, pool: Pool, kind: Tile, layout: Layout, items: Reader, minor: int | None = None
+) -> Buffer:
     """A copy in shared memory, for the present step only."""
-    minor = last_long_axis(kind.shape)
+    if minor is None:
+        minor = last_long_axis(kind.shape)
     buffer = Buffer(
         writer, pool, pool.take(bytes_for(kind, minor), pool.step), kind.element, kind.shape, minor
     )

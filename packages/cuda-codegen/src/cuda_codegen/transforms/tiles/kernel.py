@@ -25,9 +25,8 @@ def _touch_of(op: Op) -> Touch | None:
 
 
 class Kernel:
-    def __init__(self, outline: Outline, writer: Writer, pool: Pool) -> None:
-        self.outline, self.writer, self.pool = outline, writer, pool
-        self.plan = Plan(outline, writer.threads)
+    def __init__(self, outline: Outline, plan: Plan, writer: Writer, pool: Pool) -> None:
+        self.outline, self.plan, self.writer, self.pool = outline, plan, writer, pool
         self.holders: dict[Value, Holder] = {}
         self.touches = {op: touch for op in outline.ops if (touch := _touch_of(op))}
 

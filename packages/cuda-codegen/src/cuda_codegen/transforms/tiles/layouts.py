@@ -1,7 +1,9 @@
 """Which thread holds which items of a tile.
 
-Along one axis, a thread holds `run` items in a row. The next lane holds the next run, then the next warp
-continues, and then the pattern repeats. Threads that differ only where no axis looks hold copies. The
+Along one axis, a thread holds `run` items in a row. The next lane holds the next run, and the lanes go
+round `repeats` times. Then the next warp continues, and then the whole pattern repeats.
+
+Threads that differ only where no axis looks hold copies. The
 fragments of the tensor cores are layouts of this kind too, so one set of rules serves all tiles.
 """
 
@@ -16,6 +18,7 @@ from cuda_codegen.ir.values import WARP
 Shape = tuple[int, ...]
 Place = tuple[int, ...]  # one of a thread's items, by its distance from the thread's first on each axis
 WIDEST_ACCESS = 16
+GROUP_WARPS, GROUP_ROWS = 4, 64  # of a warpgroup, and of one of its products
 
 
 class Digit(NamedTuple):
@@ -33,15 +36,26 @@ class Axis(NamedTuple):
     run: int = 1
     lanes: Digit = Digit()
     warps: Digit = Digit()
+    repeats: int = 1
+
+    @property
+    def side(self) -> int:
+        """What one round of the lanes covers."""
+        return self.run * self.lanes.values
 
     @property
     def span(self) -> int:
-        return self.run * self.lanes.values * self.warps.values
+        return self.side * self.repeats * self.warps.values
+
+    def distance(self, number: int) -> int:
+        """Of the thread's item of this number."""
+        runs, step = divmod(number, self.run)
+        return runs // self.repeats * self.span + runs % self.repeats * self.side + step
 
     def distances(self, extent: int) -> list[int]:
         """Some threads may have items past the extent. Those hold anything, and are never used."""
-        starts = range(0, extent, self.span)
-        return [start + step for start in starts for step in range(self.run) if start + step < extent]
+        every = map(self.distance, itertools.count())
+        return list(itertools.takewhile(lambda distance: distance < extent, every))
 
 
 Layout = tuple[Axis, ...]
@@ -107,6 +121,30 @@ def of_sums(shape: Shape, threads: int, whole_rows: bool, interleaved: int = 1) 
     """
     down, across = _warp_grid(shape, threads // WARP, (16, 8 * interleaved), whole_rows)
     return Axis(1, GROUPS, down), Axis(2 * interleaved, MEMBERS, across)
+
+
+def of_group_sums(shape: Shape, threads: int) -> Layout | None:
+    """Of a product by warpgroups, if they can share it out evenly. They divide the rows first."""
+    groups, others = divmod(threads, GROUP_WARPS * WARP)
+    if others or shape[0] % GROUP_ROWS:
+        return None
+    down = math.gcd(groups, shape[0] // GROUP_ROWS)
+    across = groups // down
+    eights, rest = divmod(shape[1], 8 * across)
+    if rest:
+        return None
+    rows = Axis(1, GROUPS, Digit(GROUP_WARPS * down), repeats=2)
+    if across == 1:  # as a first operand has it
+        return rows, Axis(2, MEMBERS)
+    return rows, Axis(2, MEMBERS, Digit(across, GROUP_WARPS * down), eights)
+
+
+def groups_along(axis: Axis) -> Digit:
+    """Of a warpgroup's number, for an axis of the layout of warpgroups' sums."""
+    count, step = axis.warps
+    if step == 1 and count > 1:
+        return digit(count // GROUP_WARPS, 1)
+    return digit(count, step // GROUP_WARPS)
 
 
 def of_exact_sums(shape: Shape, item_bytes: int, threads: int) -> Layout:

@@ -14,32 +14,40 @@ from collections.abc import Sequence
 from typing import cast
 
 from cuda_codegen.analysis.accesses import Accesses, Area
+from cuda_codegen.analysis.launch import Launch
 from cuda_codegen.ir.module import Function, Module, inside
 from cuda_codegen.ir.ops import Construct, Exit, Op, Phi, TileOp
 from cuda_codegen.ir.values import Value, zero
-from cuda_codegen.transforms.tiles import layouts, pipelines, products
+from cuda_codegen.transforms.tiles import layouts, pipelines, products, warpgroups
 from cuda_codegen.transforms.tiles.buffers import Buffer
 from cuda_codegen.transforms.tiles.holders import Formula
 from cuda_codegen.transforms.tiles.kernel import Kernel
 from cuda_codegen.transforms.tiles.layouts import Axis, Layout, Place, places
 from cuda_codegen.transforms.tiles.maps import lower_map, picked
-from cuda_codegen.transforms.tiles.operations import is_tile, name_of, type_of
-from cuda_codegen.transforms.tiles.outline import Outline
-from cuda_codegen.transforms.tiles.planning import forms_of, source_layout
-from cuda_codegen.transforms.tiles.pool import Pool
+from cuda_codegen.transforms.tiles.operations import forms_of, is_tile, name_of, type_of
+from cuda_codegen.transforms.tiles.pipelines import Pipeline, ThreadPipeline
+from cuda_codegen.transforms.tiles.planning import source_layout
 from cuda_codegen.transforms.tiles.reductions import reduced
+from cuda_codegen.transforms.tiles.tensor_maps import source_of
+from cuda_codegen.transforms.tiles.tensor_pipelines import SIGNAL_BYTES, TensorPipeline
 from cuda_codegen.transforms.tiles.transfers import lower_load, lower_write
-from cuda_codegen.transforms.tiles.writer import Reader, Writer
+from cuda_codegen.transforms.tiles.writer import Reader
+
+_DEEPEST_LOOP = 8  # of those that can have tensor maps
+_MOST_MAPS = 16
 
 
 class Lowering:
     def __init__(
-        self, module: Module, function: Function, writer: Writer, pool: Pool, most_stages: int
+        self, module: Module, function: Function, kernel: Kernel, most_stages: int, launch: Launch | None
     ) -> None:
-        self._function, self._writer, self._pool, self._most_stages = function, writer, pool, most_stages
-        self._outline, self._accesses = Outline(function), Accesses(module, function)
-        self._kernel = Kernel(self._outline, writer, pool)
-        self._plan = self._kernel.plan
+        """With a launch, its facts may allow tensor maps."""
+        self._function, self._kernel, self._most_stages = function, kernel, most_stages
+        self._writer, self._pool, self._plan = kernel.writer, kernel.pool, kernel.plan
+        self._outline, self._accesses = kernel.outline, Accesses(module, function)
+        self._launch, self._signals = launch, cast(Value | None, None)
+        self._pipelines: dict[Construct, Pipeline] = {}
+        self._lagging: dict[Op, Pipeline] = {}  # the products that a loop's turn does not wait for
         self._same: dict[Value, Value] = {}
         self._phis: dict[Phi, dict[Place, Phi]] = {}
         for phi in self._outline.owner:
@@ -51,6 +59,11 @@ class Lowering:
         body, writer = self._function.blocks[0], self._writer
         ops, body.ops, writer.block = body.ops, [], body
         self._scratch = products.scratch_for_models(writer)
+        if self._plan.by_groups:
+            warpgroups.group_of_thread(writer)
+        if any(map(self._outline.loops_around, self._plan.by_groups)):
+            # In every variant, since they must all take the same room.
+            self._signals = self._pool.take(_DEEPEST_LOOP * SIGNAL_BYTES, len(self._outline.ops))
         self._lower(ops)
         self._join_ways_out()
         self._function.substitute(self._same)
@@ -83,6 +96,8 @@ class Lowering:
             else:
                 if isinstance(op, Exit):
                     self._leave_for(op.construct)
+                    if op.code == "continue" and op.construct in self._pipelines:
+                        self._pipelines[op.construct].end_turn()
                 elif op in kernel.touches:
                     pool.since_barrier.add(kernel.touches[op])
                 writer.block.ops.append(op)
@@ -103,11 +118,7 @@ class Lowering:
         writer, pool = self._writer, self._pool
         may_wait = bool(self._phis) or any(isinstance(each, TileOp) for each in inside(op))
         self._leave_for(op)
-        loads = list(filter(self._is_global, pipelines.early_loads(op, self._plan.buffered)))
-        stages = min(self._most_stages, pipelines.stages_for(op, loads, pool, writer.threads)) if loads else 0
-        pipeline = (
-            pipelines.Pipeline(writer, pool, op, loads, stages, self._outline.end[op]) if stages > 1 else None
-        )
+        pipeline = self._pipeline(op)
         writer.block.ops.append(op)
         before = set(pool.since_barrier)
         for region in op.regions:
@@ -120,8 +131,47 @@ class Lowering:
                 if pipeline and region is op.regions[1]:
                     self._kernel.holders.update(pipeline.begin_turn())
                 self._lower(ops)
+        for product in pipeline.lagging if pipeline else ():
+            sums = warpgroups.finished(writer, self._sums_of(product))
+            self._kernel.hold(product.operands[-1], sums.__getitem__)
         if may_wait:
             pool.forget()
+        if pipeline:
+            pipeline.end()
+
+    def _pipeline(self, loop: Construct) -> Pipeline | None:
+        loads = list(filter(self._is_global, pipelines.early_loads(loop, self._plan.buffered)))
+        if not loads:
+            return None
+        ring = pipelines.ring_for(self._kernel, loop, loads, self._most_stages)
+        if ring.stages < 2:
+            return None
+        pipeline = self._pipelines[loop] = self._with_maps(loop, loads, ring) or ThreadPipeline(
+            self._kernel, loop, loads, ring
+        )
+        for product in pipeline.lagging:
+            self._lagging[product] = pipeline
+            # Or else constants are set on the way past an empty loop, and ptxas waits after each instruction.
+            for part in self._sums_of(product).values():
+                part.operands[0] = warpgroups.pinned(self._writer, part.operands[0])
+        return pipeline
+
+    def _sums_of(self, lagging: Op) -> dict[Place, Phi]:
+        return self._phis[cast(Phi, lagging.operands[-1])]
+
+    def _with_maps(self, loop: Construct, loads: Sequence[Op], ring: pipelines.Ring) -> Pipeline | None:
+        depth = len(self._outline.loops_around(loop))
+        if (
+            not (self._launch and self._signals)
+            or depth >= _DEEPEST_LOOP
+            or not self._outline.ends_plainly(loop)
+        ):
+            return None
+        sources = {load: source for load in loads if (source := source_of(load, self._launch))}
+        if len(sources) < len(loads) or len(self._pool.tensor_maps) + len(loads) > _MOST_MAPS:
+            return None
+        signals = self._writer.moved(self._signals, depth * SIGNAL_BYTES)
+        return TensorPipeline(self._kernel, loop, sources, ring, signals)
 
     def _select(self, op: Op) -> None:
         condition, *tiles = op.operands
@@ -187,7 +237,9 @@ class Lowering:
     def _matmul(self, op: TileOp, factors: Sequence[Value], start: Value) -> None:
         kernel, layout = self._kernel, self._plan.layouts[op]
         sums = kernel.registers(op, layout, kernel.reader(start, layout)).items
-        if forms := forms_of(op):
+        if op in self._plan.by_groups:
+            sums = self._by_groups(op, sums if len(op.operands) > 2 else {})
+        elif forms := forms_of(op):
             holders = [Formula(functools.partial(kernel.reader, each)) for each in factors]
             kinds = list(map(type_of, factors))
             sums = products.on_tensor_cores(self._writer, forms, kinds, holders, layout, sums, self._scratch)
@@ -195,3 +247,12 @@ class Lowering:
             a, b = map(kernel.in_shared, factors)
             sums = products.exactly(self._writer, a, b, layout, sums)
         kernel.hold(op, sums.__getitem__)
+
+    def _by_groups(self, op: TileOp, sums: products.Sums) -> products.Sums:
+        product = warpgroups.Product(self._kernel, op, self._scratch)
+        if not (pipeline := self._lagging.get(op)):
+            return product.complete(sums)
+        sums = product.start(sums)
+        if op is pipeline.lagging[-1]:
+            pipeline.wait_for_turn_before()
+        return sums

@@ -38,18 +38,24 @@ def _read_matrices(buffer: Rows, row: Value, count: int, is_transposed: bool) ->
     return [writer.member(found, matrix) for matrix in range(count)] if count > 1 else [found]
 
 
+def _evenly_spaced(axis: Axis, extent: int) -> int:
+    """How many of a thread's runs follow at equal distances."""
+    return axis.repeats if axis.repeats > 1 else -(-extent // axis.span)
+
+
 class _MatrixReader:
     """Reads up to four matrices at once, in the order in which `mma` takes their registers."""
 
     def __init__(self, buffer: Rows, layout: Layout, is_transposed: bool) -> None:
         self._buffer, self._layout, self._is_transposed = buffer, layout, is_transposed
         self._items: dict[Place, Value] = {}
-        down, across = (-(-extent // axis.span) for axis, extent in zip(layout, buffer.shape, strict=True))
+        down, across = map(_evenly_spaced, layout, buffer.shape)
         self._group = math.gcd(down, 2), math.gcd(across, 4 // math.gcd(down, 2))
+        self._steps = [axis.distance(axis.run) for axis in layout]  # from one matrix to the next
 
     def __call__(self, place: Place) -> Value:
         if place not in self._items:
-            sizes = (axis.span * count for axis, count in zip(self._layout, self._group, strict=True))
+            sizes = (step * count for step, count in zip(self._steps, self._group, strict=True))
             self._read([distance // size * size for distance, size in zip(place, sizes, strict=True)])
         return self._items[place]
 
@@ -57,9 +63,9 @@ class _MatrixReader:
         buffer, writer, indices = self._buffer, self._buffer.writer, []
         matrix = writer.thread // MATRIX_ROWS
         for number, (axis, count) in enumerate(zip(self._layout, self._group, strict=True)):
-            side = axis.run * axis.lanes.values
-            moving = matrix % count * axis.span + writer.warp(axis.warps) * side
-            most = count * axis.span - side
+            step, of_warp = self._steps[number], axis.side * axis.repeats
+            moving = matrix % count * step + writer.warp(axis.warps) * of_warp
+            most = (count - 1) * step + axis.span - of_warp
             if number != buffer.minor:
                 moving, most = moving + writer.thread % MATRIX_ROWS, most + MATRIX_ROWS - 1
             indices.append(Index(moving, most, corner[number]).within(buffer.shape[number]))
@@ -71,8 +77,8 @@ class _MatrixReader:
         (down, across), row = self._layout, self._row_of_lane(corner)
         words = _read_matrices(buffer, row, count, self._is_transposed)
         for matrix, word in enumerate(words):
-            top = corner[0] + matrix % self._group[0] * down.span
-            left = corner[1] + matrix // self._group[0] * across.span
+            top = corner[0] + matrix % self._group[0] * self._steps[0]
+            left = corner[1] + matrix // self._group[0] * self._steps[1]
             held = itertools.product(range(top, top + down.run), range(left, left + across.run))
             self._items.update(zip(held, writer.unpacked(word, buffer.element), strict=True))
 
@@ -116,7 +122,7 @@ def matrix_reader(buffer: Rows, layout: Layout) -> Reader | None:
         or buffer.shape[minor] * size % WIDEST_ACCESS
     ):
         return None
-    along, across = (layout[axis]._replace(warps=Axis().warps) for axis in (minor, 1 - minor))
+    along, across = (layout[axis]._replace(warps=Axis().warps, repeats=1) for axis in (minor, 1 - minor))
     if size <= 4 and (along, across) == (Axis(4 // size, MEMBERS), Axis(1, GROUPS)):
         return _MatrixReader(buffer, layout, is_transposed=False)
     if size == 2 and (along, across) == (Axis(1, GROUPS), Axis(2, MEMBERS)):

@@ -35,6 +35,11 @@ def name_of(value: Value) -> str:
     return value.name.partition(".")[0] if isinstance(value, TileOp) else ""
 
 
+def forms_of(op: Value) -> list[str]:
+    """Empty for all but a product on the tensor cores."""
+    return op.name.split(".")[1:] if isinstance(op, TileOp) and name_of(op) == "matmul" else []
+
+
 def is_tile(value: Value) -> bool:
     return isinstance(value.type, Tile)
 

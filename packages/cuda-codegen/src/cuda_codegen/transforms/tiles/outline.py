@@ -2,7 +2,7 @@
 
 from cuda_codegen.ir.module import Function, users_among, walk
 from cuda_codegen.ir.nesting import Nesting
-from cuda_codegen.ir.ops import Block, Op, Phi
+from cuda_codegen.ir.ops import Block, Construct, Exit, Op, Phi
 from cuda_codegen.ir.values import Value
 from cuda_codegen.transforms.tiles.operations import Map, as_map, name_of
 
@@ -21,6 +21,11 @@ class Outline(Nesting):
     def may_follow(self, later: Op, earlier: Op) -> bool:
         shares_a_loop = not set(self.loops_around(later)).isdisjoint(self.loops_around(earlier))
         return shares_a_loop or self.step[later] > self.step[earlier]
+
+    def ends_plainly(self, loop: Construct) -> bool:
+        """Whether code can stand straight after a `for`, and will run once its range is used up."""
+        end, *others = loop.regions[2].ops
+        return not others and isinstance(end, Exit) and end.construct is loop and not self.results[loop]
 
     def last_need(self, tile: Op) -> int:
         """The last step at which something reads the tile, or its transpose."""

@@ -6,26 +6,31 @@
                                        use(ring[k % 3])
 
 The one barrier also tells that every thread is done with the turn before, whose buffer is filled next.
+Where warpgroups' products lag, that is the turn before the last.
 """
 
 import math
-from collections.abc import Collection, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 from cuda_codegen.analysis.accesses import LOADS
 from cuda_codegen.ir.module import inside, walk
 from cuda_codegen.ir.ops import Construct, Exit, Op, Phi, TileOp
-from cuda_codegen.ir.types import I32
+from cuda_codegen.ir.types import I32, aligned
 from cuda_codegen.ir.values import IntConstant, Value, integer
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles.buffers import Buffer, bytes_for
+from cuda_codegen.transforms.tiles.kernel import Kernel
 from cuda_codegen.transforms.tiles.operations import name_of, type_of
 from cuda_codegen.transforms.tiles.pool import Pool, Touch
+from cuda_codegen.transforms.tiles.warpgroups import show_reads_to_checker
 from cuda_codegen.transforms.tiles.windows import Window, minor_axis
-from cuda_codegen.transforms.tiles.writer import Writer
 
-_REGISTERS = 2**16  # of a multiprocessor
-_OTHER_REGISTERS = 64  # that a thread needs beside its sums, roughly
+REGISTERS = 2**16  # of a multiprocessor
+# What a thread needs beside its sums, roughly. Warpgroups leave their operands in shared memory.
+_OTHER_REGISTERS, _OTHER_REGISTERS_IN_GROUPS = 64, 32
 _DRIVER_BYTES = 1024  # of shared memory, for each block
 
 
@@ -69,69 +74,127 @@ def early_loads(loop: Construct, buffered: Collection[Value]) -> list[Op]:
     return [load for load in loads if _recipe(loop, load) is not None]
 
 
-def bytes_a_turn(loads: Sequence[Op]) -> int:
-    return sum(bytes_for(type_of(load), minor_axis(load.operands[1], type_of(load))) for load in loads)
+def bytes_a_turn(loads: Sequence[Op], pool: Pool) -> int:
+    sizes = (bytes_for(type_of(load), minor_axis(load.operands[1], type_of(load))) for load in loads)
+    return sum(aligned(size, pool.alignment) for size in sizes)
 
 
-def stages_for(loop: Construct, loads: Sequence[Op], pool: Pool, threads: int) -> int:
+class Ring(NamedTuple):
+    stages: int
+    blocks: int  # that have room on a multiprocessor
+    lags: bool  # whether a turn's products go on into the next, and so keep their stage for longer
+
+
+def ring_for(kernel: Kernel, loop: Construct, loads: Sequence[Op], most_stages: int) -> Ring:
     """A second block on the multiprocessor hides more waits than a longer ring, if the registers allow it."""
-    size, room = bytes_a_turn(loads), pool.capacity - pool.used
+    pool, threads = kernel.pool, kernel.writer.threads
+    size = bytes_a_turn(loads, pool)
     sums = sum(math.prod(type_of(op).shape) for op in loop.body.ops if name_of(op) == "matmul")
-    room_beside_another = (pool.capacity - _DRIVER_BYTES) // 2 - pool.used
-    if 2 * (sums + _OTHER_REGISTERS * threads) <= _REGISTERS and room_beside_another >= 2 * size:
-        return room_beside_another // size
-    return room // size
+    blocks, stages = 2, ((pool.capacity - _DRIVER_BYTES) // 2 - pool.used) // size
+    others = _OTHER_REGISTERS_IN_GROUPS if kernel.plan.by_groups else _OTHER_REGISTERS
+    if 2 * (sums + others * threads) > REGISTERS or stages < 2:
+        blocks, stages = 1, (pool.capacity - pool.used) // size
+    stages = min(stages, most_stages)
+    return Ring(stages, blocks, lags=stages > 2)
 
 
-class Pipeline:
+class Pipeline(ABC):
     """Made ahead of the loop, where it starts the first copies."""
 
-    def __init__(
-        self, writer: Writer, pool: Pool, loop: Construct, loads: Sequence[Op], stages: int, until: int
-    ) -> None:
-        self._writer, self._pool, self._loop, self._loads, self._stages = writer, pool, loop, loads, stages
+    def __init__(self, kernel: Kernel, loop: Construct, loads: Sequence[Op], ring: Ring) -> None:
+        writer, pool = kernel.writer, kernel.pool
+        self._writer, self._pool, self._loop, self._loads = writer, pool, loop, loads
+        self._stages, self._counter = ring.stages, Num(writer, loop, loop.signed)
+        self.lagging = kernel.plan.lagging(loop, loads) if ring.lags else []
         needed = {op for load in loads for op in _recipe(loop, load) or ()}
         self._recipe = [op for op in loop.body.ops if op in needed]
-        self._ring = pool.take(stages * bytes_a_turn(loads), until)
-        pool.wait_for(Touch.POOL_READ, Touch.POOL_WRITE, Touch.ARRAY_WRITE)
-        start, stop = (Num(writer, bound, loop.signed) for bound in loop.operands[:2])
-        for turn in range(stages - 1):
-            self._fetch(start, turn, writer.number(turn), start < stop)
+        self._ring = pool.take(ring.stages * bytes_a_turn(loads, pool), kernel.outline.end[loop])
         self._slot = Phi(I32, [integer(I32, 0)], [writer.block])
+        pool.blocks = min(pool.blocks or ring.blocks, ring.blocks)
+        pool.wait_for(Touch.POOL_READ, Touch.POOL_WRITE, Touch.ARRAY_WRITE)
 
     def _buffers(self, slot: Num) -> dict[Value, Buffer]:
-        writer, found = self._writer, dict[Value, Buffer]()
-        start = writer.moved(self._ring, slot * bytes_a_turn(self._loads))
+        writer, pool, found = self._writer, self._pool, dict[Value, Buffer]()
+        start = writer.moved(self._ring, slot * bytes_a_turn(self._loads, pool))
         for number, load in enumerate(self._loads):
-            kind, own = type_of(load), writer.moved(start, bytes_a_turn(self._loads[:number]))
+            kind, own = type_of(load), writer.moved(start, bytes_a_turn(self._loads[:number], pool))
             found[load] = Buffer(
-                writer, self._pool, own, kind.element, kind.shape, minor_axis(load.operands[1], kind)
+                writer, pool, own, kind.element, kind.shape, minor_axis(load.operands[1], kind)
             )
         return found
 
+    def _later_slot(self, turns: int) -> Num:
+        slot = self._writer.number(self._slot)
+        if turns == self._stages:
+            return slot
+        return where(slot < self._stages - turns, slot + turns, slot - (self._stages - turns))
+
+    def _has_turn_before(self) -> Num:
+        return self._counter != self._counter.like(self._loop.operands[0])
+
+    @abstractmethod
+    def _start_copies(self, slot: Num, values: Mapping[Value, Value]) -> None:
+        """`values` has what the body's operations give in the turn that the copies are for."""
+
     def _fetch(self, counter: Num, ahead: int, slot: Num, *conditions: Num) -> None:
-        """A turn past the end copies nothing, but still counts as a group."""
+        """A turn past the end copies nothing."""
         writer, (_, stop, step) = self._writer, self._loop.operands
         distance = counter.like(step) * ahead
         exists = writer.number((counter.like(stop) - counter).ir) > distance
-        with writer.only_if(writer.all_of([exists, *conditions])):
-            values: dict[Value, Value] = {self._loop: (counter + distance).ir}
+        later = counter + distance
+        # The last test follows from the first, but is the one that the ranges understand.
+        with writer.only_if(writer.all_of([exists, *conditions, later < counter.like(stop)])):
+            values: dict[Value, Value] = {self._loop: later.ir}
             writer.repeat_code(self._recipe, values)
-            for load, buffer in zip(self._loads, self._buffers(slot).values(), strict=True):
-                fill, view, *offsets = (values.get(operand, operand) for operand in load.operands)
-                Window(writer, type_of(load), view, offsets).copy_to(buffer, fill, is_global=True)
-        writer.primitive("copy_commit")
+            self._start_copies(slot, values)
+
+    def _fetch_first(self, turns: int) -> None:
+        start, stop = map(self._counter.like, self._loop.operands[:2])
+        for turn in range(turns):
+            self._fetch(start, turn, self._writer.number(turn), start < stop)
 
     def begin_turn(self) -> dict[Value, Buffer]:
         """Gives the buffer of each load."""
-        writer, slot = self._writer, self._writer.number(self._slot)
         self._loop.regions[0].ops.append(self._slot)
-        writer.primitive(f"copy_wait_{self._stages - 2}")
+        self._slot.add(self._later_slot(1).ir, self._writer.block)
+        return self._buffers(self._writer.number(self._slot))
+
+    def wait_for_turn_before(self) -> None:
+        """After the last of a turn's lagging products has started."""
+        if self._writer.is_checked:
+            with self._writer.only_if(self._has_turn_before()):
+                for buffer in self._buffers(self._later_slot(self._stages - 1)).values():
+                    show_reads_to_checker(buffer)
+        self._writer.primitive(f"group_wait_{len(self.lagging)}")
+
+    def end_turn(self) -> None:  # noqa: B027
+        """At the end of the loop's body."""
+
+    def end(self) -> None:  # noqa: B027
+        """After the loop."""
+
+
+class ThreadPipeline(Pipeline):
+    """Every thread copies some pieces."""
+
+    def __init__(self, kernel: Kernel, loop: Construct, loads: Sequence[Op], ring: Ring) -> None:
+        super().__init__(kernel, loop, loads, ring)
+        self._ahead = ring.stages - (2 if self.lagging else 1)
+        self._fetch_first(self._ahead)
+
+    def _start_copies(self, slot: Num, values: Mapping[Value, Value]) -> None:
+        for load, buffer in zip(self._loads, self._buffers(slot).values(), strict=True):
+            fill, view, *offsets = (values.get(operand, operand) for operand in load.operands)
+            Window(self._writer, type_of(load), view, offsets).copy_to(buffer, fill, is_global=True)
+
+    def _fetch(self, counter: Num, ahead: int, slot: Num, *conditions: Num) -> None:
+        """A turn past the end still counts as a group."""
+        super()._fetch(counter, ahead, slot, *conditions)
+        self._writer.primitive("copy_commit")
+
+    def begin_turn(self) -> dict[Value, Buffer]:
+        self._writer.primitive(f"copy_wait_{self._ahead - 1}")
+        self._pool.since_barrier.add(Touch.POOL_WRITE)
         self._pool.barrier()
-        self._fetch(
-            Num(writer, self._loop, self._loop.signed),
-            self._stages - 1,
-            where(slot == 0, self._stages, slot) - 1,
-        )
-        self._slot.add(where(slot == self._stages - 1, 0, slot + 1).ir, writer.block)
-        return self._buffers(slot)
+        self._fetch(self._counter, self._ahead, self._later_slot(self._ahead))
+        return super().begin_turn()

@@ -5,23 +5,25 @@ from, so that few tiles have to change theirs through shared memory. What is lef
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from cuda_codegen.ir.module import walk
-from cuda_codegen.ir.ops import Block, Op, TileOp
+from cuda_codegen.ir.ops import Block, Construct, Op, Phi, TileOp
+from cuda_codegen.ir.primitives.warpgroups import DEPTH_BYTES, SWIZZLES
 from cuda_codegen.ir.types import size_of
 from cuda_codegen.ir.values import Value
 from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles import layouts
 from cuda_codegen.transforms.tiles.layouts import Axis, Layout, projected
-from cuda_codegen.transforms.tiles.operations import is_tile, name_of, type_of
+from cuda_codegen.transforms.tiles.operations import forms_of, is_tile, name_of, type_of
 from cuda_codegen.transforms.tiles.outline import Outline
+from cuda_codegen.transforms.tiles.pool import ALIGNMENT
 from cuda_codegen.transforms.tiles.windows import minor_axis
 
-
-def forms_of(product: Op) -> list[str]:
-    """Empty unless the tensor cores compute it."""
-    return product.name.split(".")[1:] if isinstance(product, TileOp) else []
+# Warpgroups add these formats up with only some 14 bits, so each product starts from zero.
+SHORT_SUMS = ("e4m3", "e5m2")
+_MOST_COLUMNS = 256  # of one instruction
+_SPARE_REGISTERS = 40  # that a thread needs at least, beside a product's sums and words
 
 
 def is_transpose(op: Op) -> bool:
@@ -44,8 +46,10 @@ def result_layout(op: TileOp, layout: Layout) -> Layout:
 
 
 class Plan:
-    def __init__(self, outline: Outline, threads: int) -> None:
-        self._outline, self._threads = outline, threads
+    def __init__(self, outline: Outline, threads: int, group_registers: int) -> None:
+        """`group_registers` is the most that a thread can have, or 0 where there are no warpgroups."""
+        self._outline, self._threads, self._group_registers = outline, threads, group_registers
+        self.by_groups: set[Op] = set()  # the products that warpgroups compute
         self._tiles = [op for op in outline.ops if is_tile(op)]
         self.formulas: set[Value] = set()
         for op in self._tiles:
@@ -95,19 +99,80 @@ class Plan:
             kind = type_of(op)
             if name_of(op) == "from_threads":
                 self.layouts[op] = layouts.one_for_each_thread(self._threads)
-            elif op in products and forms_of(op):
+            elif forms_of(op) and (layout := self._layout_for_groups(op, op in chained)):
+                self.layouts[op] = layout
+                self.by_groups.add(op)
+            elif forms_of(op):
                 interleaved = 2 if self._has_rows_of_bytes(op.operands[1]) else 1
                 self.layouts[op] = layouts.of_sums(kind.shape, self._threads, op in chained, interleaved)
             elif op in products:
                 self.layouts[op] = layouts.of_exact_sums(kind.shape, size_of(kind.element), self._threads)
 
-    def _has_rows_of_bytes(self, factor: Value, minor: int = 1) -> bool:
-        """Then `ldmatrix` gives a lane two columns at once."""
-        if not (isinstance(factor, Op) and factor in self.buffered and size_of(type_of(factor).element) == 1):
-            return False
+    def _minor(self, factor: Value) -> int | None:
+        """Of an operand that goes straight to shared memory."""
+        if not (isinstance(factor, Op) and factor in self.buffered):
+            return None
         if is_transpose(factor):
-            return self._has_rows_of_bytes(factor.operands[0], 1 - minor)
-        return minor_axis(factor.operands[1], type_of(factor)) == minor
+            return 1 if self._minor(factor.operands[0]) == 0 else 0
+        return minor_axis(factor.operands[1], type_of(factor))
+
+    def _has_rows_of_bytes(self, factor: Value) -> bool:
+        """Then `ldmatrix` gives a lane two columns at once."""
+        return size_of(type_of(factor).element) == 1 and self._minor(factor) == 1
+
+    def is_read_in_place(self, product: Op, operand: int) -> bool:
+        """Whether warpgroups can take it as it was loaded. They transpose only 16 bits, and round nothing."""
+        factor = product.operands[operand]
+        size, minor = size_of(type_of(factor).element), self._minor(factor)
+        return (size == 2 and minor is not None) or (size == 1 and minor == 1 - operand)
+
+    def _layout_for_groups(self, product: Op, is_chained: bool) -> Layout | None:
+        """None if warpgroups cannot compute it, or would do so slowly."""
+        shape, second, forms = type_of(product).shape, product.operands[1], forms_of(product)
+        size, depth = size_of(type_of(second).element), type_of(second).shape[0]
+        layout = layouts.of_group_sums(shape, self._threads)
+        if not layout or depth * size % DEPTH_BYTES or set(forms) == {"s8", "u8"}:
+            return None
+        columns = shape[1] // layout[1].warps.values  # of a warpgroup
+        if columns > _MOST_COLUMNS or (size == 1 and columns % 16) or (is_chained and columns < shape[1]):
+            return None
+        if self._minor(second) != 0:  # its rows run across k, and a warpgroup starts at a slab
+            starts_well = columns == shape[1] or columns * size % ALIGNMENT == 0
+            if size != 2 or columns * size < min(SWIZZLES) or not starts_well:
+                return None
+        registers = math.prod(shape) // self._threads + _SPARE_REGISTERS
+        if forms[0] in SHORT_SUMS:
+            registers += columns // 2
+        if not self.is_read_in_place(product, 0):
+            registers += shape[0] // layout[0].span * depth * size // 8
+        return layout if registers <= self._group_registers else None
+
+    def lagging(self, loop: Construct, ring: Collection[Op]) -> list[Op]:
+        """The loop's products, if none must be complete before the next turn's have started."""
+        if not self._outline.ends_plainly(loop):
+            return []
+        products = [op for op in walk(loop.body) if op in self.by_groups]
+        return products if all(self._may_lag(each, loop, ring) for each in products) else []
+
+    def _may_lag(self, product: Op, loop: Construct, ring: Collection[Op]) -> bool:
+        """Whether it only adds to a variable of the loop, from operands that stay where they are."""
+        outline, total = self._outline, product.operands[-1]
+        if len(product.operands) < 3 or product not in loop.body.ops or forms_of(product)[0] in SHORT_SUMS:
+            return False
+        if not (
+            isinstance(total, Phi) and total in loop.regions[0].ops and outline.users[product] == [total]
+        ):
+            return False
+        if any(user is not product and loop in outline.around[user] for user in outline.users[total]):
+            return False
+        for number, factor in enumerate(product.operands[:2]):
+            while isinstance(factor, Op) and is_transpose(factor):
+                factor = factor.operands[0]
+            if not self.is_read_in_place(product, number) or (
+                factor not in ring and loop in outline.around[factor]
+            ):
+                return False
+        return True
 
     def _chained(self, products: list[Op]) -> set[Value]:
         """Those joined by a first operand, which stays in registers if each warp holds whole rows."""

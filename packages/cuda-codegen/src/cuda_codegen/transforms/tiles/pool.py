@@ -5,6 +5,7 @@ The pool lies at the start of the dynamic shared memory, so it can pass the 48 K
 
 from enum import Enum, auto
 
+from cuda_codegen.ir.module import TensorMap
 from cuda_codegen.ir.primitives import MEMORY_PREFIX
 from cuda_codegen.ir.types import PTR, aligned
 from cuda_codegen.ir.values import Value
@@ -13,6 +14,7 @@ from cuda_codegen.transforms.tiles.writer import Writer
 
 NAME = f"{MEMORY_PREFIX}tiles"
 ALIGNMENT = 128  # one row of the banks
+GROUP_ALIGNMENT = 8 * ALIGNMENT  # warpgroups swizzle by the bits of the address, which repeat after this
 
 
 class OutOfSharedMemory(TileError):
@@ -27,10 +29,13 @@ class Touch(Enum):
 
 
 class Pool:
-    def __init__(self, writer: Writer, capacity: int) -> None:
-        self._writer, self.capacity = writer, capacity
+    def __init__(self, writer: Writer, capacity: int, feeds_groups: bool = False) -> None:
+        self._writer, self.capacity, self._feeds_groups = writer, capacity, feeds_groups
+        self.alignment = GROUP_ALIGNMENT if feeds_groups else ALIGNMENT
         self._taken: list[tuple[range, int]] = []  # with the last step of the kernel that needs each
         self.most = 0
+        self.tensor_maps: list[TensorMap] = []  # by which copies reach it
+        self.blocks = 0  # for which the pipelines leave room on a multiprocessor; 0 if there is none
         self.step = 0
         self.since_barrier: set[Touch] = set()  # what some thread may have done
         self.is_copying = False  # in the background, outside a pipeline
@@ -45,7 +50,7 @@ class Pool:
         for span, _ in sorted(self._taken, key=lambda taken: taken[0].start):
             if start + size > span.start:
                 start = max(start, span.stop)
-        end = aligned(start + size, ALIGNMENT)
+        end = aligned(start + size, self.alignment)
         if end > self.capacity:
             raise OutOfSharedMemory(
                 f"the tiles need {end} bytes of shared memory here, and a block has {self.capacity} for them",
@@ -60,6 +65,8 @@ class Pool:
         if self.is_copying:
             self._writer.primitive("copy_commit")
             self._writer.primitive("copy_wait_0")
+        if self._feeds_groups and Touch.POOL_WRITE in self.since_barrier:
+            self._writer.primitive("group_publish")
         self._writer.primitive("barrier")
         self.since_barrier, self.is_copying = set(), False
 

@@ -1,11 +1,17 @@
 """Rewrites that come before the lowering, so that it sees each load and each sum of products whole."""
 
+import math
 from collections import Counter
 
-from cuda_codegen.ir.module import Function
-from cuda_codegen.ir.ops import Block, Exit, Op, Phi, TileOp
-from cuda_codegen.ir.values import Value
-from cuda_codegen.transforms.tiles.operations import Map, as_map, name_of
+from cuda_codegen.ir.module import Function, walk
+from cuda_codegen.ir.nesting import Nesting
+from cuda_codegen.ir.ops import NOWHERE, Block, Construct, Exit, Op, Phi, TileOp, callee_name
+from cuda_codegen.ir.types import F32
+from cuda_codegen.ir.values import IntConstant, Value
+from cuda_codegen.semantics.code import Code
+from cuda_codegen.semantics.numbers import Num, where
+from cuda_codegen.support.graphs import reached
+from cuda_codegen.transforms.tiles.operations import Map, as_map, forms_of, name_of, type_of
 from cuda_codegen.transforms.tiles.outline import Outline
 
 
@@ -75,4 +81,56 @@ def accumulate_in_products(function: Function) -> None:
                     block.ops[block.ops.index(scope)] = same[result] = product
                     product.operands.append(start)
                     break
+    function.substitute(same)
+
+
+def count_turns(function: Function) -> None:
+    """`for k in range(0, n, 64)` becomes `for t in range(turns): k = 64 * t`, in a loop with tiles.
+
+    The ranges then show that k is at most n - 64, where they know n. That removes the masks and the edges.
+    """
+    for block in function.all_blocks():
+        for loop in [op for op in block.ops if isinstance(op, Construct) and op.code == "for"]:
+            step = loop.operands[2]
+            has_tiles = any(name_of(op) == "load" for op in walk(loop.body))
+            if has_tiles and isinstance(step, IntConstant) and step.value > 2:
+                _count_turns_of(function, block, loop)
+
+
+def _count_turns_of(function: Function, block: Block, loop: Construct) -> None:
+    nesting = Nesting(function.blocks[0])
+    uses = [(op, around) for op in nesting.ops for value, around in nesting.uses(op) if value is loop]
+    if any(loop not in around for _, around in uses) or any(op in walk(loop.regions[2]) for op, _ in uses):
+        return
+    ahead, first = Code(NOWHERE), Code(NOWHERE)
+    start, stop, step = (Num(ahead, bound, loop.signed) for bound in loop.operands)
+    last = Num(ahead, (stop - start - 1).ir, signed=False) // step
+    counter = (Num(first, loop) * step + start).ir
+    loop.operands = [each.ir for each in (start.like(0), where(start < stop, last + 1, 0), start.like(1))]
+    for op, _ in uses:
+        op.operands = [counter if operand is loop else operand for operand in op.operands]
+    at = block.ops.index(loop)
+    block.ops[at:at] = ahead.block.ops
+    loop.body.ops[:0] = first.block.ops
+
+
+def quicken_exponentials(function: Function) -> None:
+    """`exp(x)` becomes `2 ** (x * log2(e))`, in a map of what the tensor cores have summed as floats.
+
+    That takes two instructions in place of eight. It is off by one more rounding of x, which has had many.
+    """
+    outline = Outline(function)
+    inexact = reached(
+        [op for op in outline.ops if forms_of(op) and type_of(op).element is F32], outline.users.__getitem__
+    )
+    same: dict[Value, Value] = {}
+    for scope in outline.maps:
+        body, code = scope.regions[0], Code(NOWHERE)
+        for op in body.ops:
+            if op in inexact and callee_name(op) in ("__nv_expf", "__nv_fast_expf"):
+                code.location = op.location
+                same[op] = code.primitive("power", F32, (Num(code, op.operands[0]) * math.log2(math.e)).ir)
+            else:
+                code.block.ops.append(op)
+        body.ops = code.block.ops
     function.substitute(same)

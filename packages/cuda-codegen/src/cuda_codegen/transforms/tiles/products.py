@@ -25,7 +25,14 @@ def scratch_for_models(writer: Writer) -> Value:
     return slot
 
 
-class _Factor:
+def as_tf32(writer: Writer, item: Value) -> Value:
+    """Rounds to the nearest, for instructions that ignore the bits that are lost."""
+    number = Num(writer, item)
+    bits = where(number.isnan, 0x7FFFFFFF, number.reinterpreted() + (1 << _TF32_LOST_BITS - 1))
+    return bits.reinterpreted().ir
+
+
+class Factor:
     """One operand's words, by the row or column that they belong to and the k at which they begin."""
 
     def __init__(
@@ -45,23 +52,21 @@ class _Factor:
             self._writer.is_inside([self._writer.index(self._along, k)], [depth]).ir, item, nothing
         )
 
-    def words(self, line: int, k: int) -> list[Value]:
-        """One, or two for floats of 8 bits, which become float16."""
-        if (line, k) not in self._words:
-            self._words[line, k] = self._converted([self._item(line, k + n) for n in range(self._along.run)])
-        return self._words[line, k]
+    def word(self, line: int, k: int) -> Value:
+        items = [self._item(line, k + n) for n in range(self._along.run)]
+        if self._form == "tf32":
+            return Num(self._writer, as_tf32(self._writer, items[0])).reinterpreted().ir
+        return self._writer.packed(items)
 
-    def _converted(self, items: Sequence[Value]) -> list[Value]:
-        writer = self._writer
-        if self._form == "tf32":  # to the nearest; the instruction ignores the bits that are lost
-            number = Num(writer, items[0])
-            return [where(number.isnan, 0x7FFFFFFF, number.reinterpreted() + (1 << _TF32_LOST_BITS - 1)).ir]
-        word = writer.packed(items)
-        if self._form in ITEMS_IN_A_WORD:
-            return [word]
-        return [
-            writer.primitive(f"quarter_pair_{self._form}", I32, pair) for pair in writer.unpacked(word, I16)
-        ]
+    def words(self, line: int, k: int) -> list[Value]:
+        """For `mma`: one, or two for floats of 8 bits, which become float16."""
+        if (line, k) not in self._words:
+            writer, words = self._writer, [self.word(line, k)]
+            if self._form not in ITEMS_IN_A_WORD:
+                pairs = writer.unpacked(words[0], I16)
+                words = [writer.primitive(f"quarter_pair_{self._form}", I32, pair) for pair in pairs]
+            self._words[line, k] = words
+        return self._words[line, k]
 
 
 def on_tensor_cores(
@@ -75,7 +80,7 @@ def on_tensor_cores(
 ) -> Sums:
     layouts = of_factors(layout, size_of(kinds[0].element))
     a, b = (
-        _Factor(writer, forms[n], kinds[n], layouts[n], holders[n].reader(layouts[n]), 1 - n) for n in (0, 1)
+        Factor(writer, forms[n], kinds[n], layouts[n], holders[n].reader(layouts[n]), 1 - n) for n in (0, 1)
     )
     name = "_".join(["mma", *(form if form in ITEMS_IN_A_WORD else "f16" for form in forms)])
     (rows, depth), columns = kinds[0].shape, kinds[1].shape[1]

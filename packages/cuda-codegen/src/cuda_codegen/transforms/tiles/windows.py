@@ -109,7 +109,8 @@ class Window:
             for number, axis in enumerate(layout):
                 own = writer.number(counter) // math.prod(counts[number + 1 :]) % counts[number]
                 first = writer.index(axis, 0)
-                distance = own // axis.run * axis.span + own % axis.run
+                runs = own // axis.run
+                distance = runs // axis.repeats * axis.span + runs % axis.repeats * axis.side + own % axis.run
                 indices.append(
                     Index(first.moving + distance, first.most + axis.distances(self._shape[number])[-1])
                 )

@@ -130,9 +130,10 @@ class Writer(Code):
 
     def index(self, axis: Axis, distance: int) -> Index:
         def first() -> Num:
-            return (self.warp(axis.warps) * axis.lanes.values + self._lane(axis.lanes)) * axis.run
+            return self.warp(axis.warps) * (axis.side * axis.repeats) + self._lane(axis.lanes) * axis.run
 
-        return Index(self.once(axis, first), axis.span - axis.run, distance)
+        most = axis.span - (axis.repeats - 1) * axis.side - axis.run
+        return Index(self.once(axis, first), most, distance)
 
     def indices(self, layout: Layout, place: Place) -> list[Index]:
         return list(map(self.index, layout, place))
@@ -143,7 +144,7 @@ class Writer(Code):
     def is_first_holder(self, layout: Layout) -> Num:
         """Whether no earlier thread holds the same items."""
         rank, holders = self.number(0), 1
-        for _, lanes, warps in layout:
+        for _, lanes, warps, _ in layout:
             rank += self._lane(lanes) * lanes.step + self.warp(warps) * (warps.step * WARP)
             holders *= lanes.values * warps.values
         return self.number(TRUE) if holders == self.threads else rank == self.thread

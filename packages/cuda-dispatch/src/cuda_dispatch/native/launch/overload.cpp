@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "arrays/writes.h"
@@ -43,6 +44,7 @@ struct Overload {
   unsigned reserved_shared_bytes = 0;  // dynamic shared memory that the compiler uses, beside the launch's
   int device = 0;
   std::vector<Variant> variants;
+  std::map<void*, TensorMaps> tensor_maps;  // by function; never changed or removed, since launches point to them
   std::vector<std::shared_ptr<Trial>> trials;
   Heat heat;
   double large_size = INFINITY;  // a launch of this size is shown to Python before it runs
@@ -118,30 +120,47 @@ bool pack(const Overload& overload, const Configuration& launch, const Arguments
   return true;
 }
 
-// Needs no GIL: an overload's parameters never change.
-int call_driver(const Overload& overload, const Target& target, const Configuration& launch, void* stream, char* bytes) {
+// Takes either the address of each parameter, or `extra` with all their bytes.
+int call_with(const Overload& overload, const Target& target, const Configuration& launch, void* stream,
+              void** pointers, void** extra) {
   void* function = target.function;
   const unsigned *g = target.grid, *b = target.block;
-  size_t size = overload.parameter_bytes;
   unsigned shared_bytes = launch.shared_bytes + overload.reserved_shared_bytes + target.shared_bytes;
-  void* extra[] = {PARAMETER_BUFFER, bytes, PARAMETER_BUFFER_SIZE, &size, nullptr};
   if (const int64_t* c = launch.cluster; c[0] * c[1] * c[2] > 1) {
     ClusterLaunch::Attribute shape{CLUSTER_DIMENSION, 0, {unsigned(c[0]), unsigned(c[1]), unsigned(c[2])}};
     ClusterLaunch clustered{{}, {}, shared_bytes, stream, &shape, 1};
     std::copy_n(g, 3, clustered.grid), std::copy_n(b, 3, clustered.block);
-    return driver.cuLaunchKernelEx(&clustered, function, nullptr, size ? extra : nullptr);
+    return driver.cuLaunchKernelEx(&clustered, function, pointers, extra);
   }
-  if (!overload.cooperative || !driver.is_gpu())
-    return driver.cuLaunchKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], shared_bytes, stream,
-                                 nullptr, size ? extra : nullptr);
+  if (overload.cooperative && driver.is_gpu())
+    return driver.cuLaunchCooperativeKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], shared_bytes, stream, pointers);
+  return driver.cuLaunchKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], shared_bytes, stream, pointers, extra);
+}
+
+// A cooperative launch has no `extra`, and only the driver knows where tensor maps lie among the parameters.
+int call_by_pointers(const Overload& overload, const Target& target, const Configuration& launch, void* stream,
+                     char* bytes) {
   SmallVector<void*, 64> pointers;
   for (const Parameter& parameter : overload.parameters) {
     bool complex = parameter.kind == Kind::C64 || parameter.kind == Kind::C128;
     size_t pieces = complex ? 2 : 1 + 2 * parameter.rank, width = size_of(parameter.kind) / (complex ? 2 : 1);
     for (size_t piece = 0; piece < pieces; piece++) pointers.push(bytes + parameter.offset + piece * width);
   }
-  return driver.cuLaunchCooperativeKernel(function, g[0], g[1], g[2], b[0], b[1], b[2], shared_bytes,
-                                          stream, pointers.data());
+  TensorMaps::Encoded maps;
+  if (target.tensor_maps) {
+    if (int code = target.tensor_maps->encode(bytes, maps)) return code;
+    pointers.push(&maps);
+  }
+  return call_with(overload, target, launch, stream, pointers.data(), nullptr);
+}
+
+// Needs no GIL: an overload's parameters never change.
+int call_driver(const Overload& overload, const Target& target, const Configuration& launch, void* stream, char* bytes) {
+  if (target.tensor_maps || (overload.cooperative && driver.is_gpu()))
+    return call_by_pointers(overload, target, launch, stream, bytes);
+  size_t size = overload.parameter_bytes;
+  void* extra[] = {PARAMETER_BUFFER, bytes, PARAMETER_BUFFER_SIZE, &size, nullptr};
+  return call_with(overload, target, launch, stream, nullptr, size ? extra : nullptr);
 }
 
 bool report_hot(PyObject* self, const Heat::Shape& shape) {
@@ -331,6 +350,8 @@ bool read_variant(const Overload& overload, PyObject* given, Variant& variant) {
                                    &variant.own.shared_bytes))
     return false;
   variant.own.function = (void*)function;
+  if (auto maps = overload.tensor_maps.find((void*)function); maps != overload.tensor_maps.end())
+    variant.own.tensor_maps = &maps->second;
   return read_bounds(overload, bounds, variant.bounds);
 }
 
@@ -375,6 +396,16 @@ PyObject* reserve_shared(PyObject* self, PyObject* bytes) {
   unsigned long reserved = PyLong_AsUnsignedLong(bytes);
   if (PyErr_Occurred()) return nullptr;
   Self::of(self).reserved_shared_bytes = reserved;
+  Py_RETURN_NONE;
+}
+
+PyObject* give_tensor_maps(PyObject* self, PyObject* call) {
+  unsigned long long function;
+  PyObject* rows;
+  TensorMaps maps;
+  if (!PyArg_ParseTuple(call, "KO!", &function, &PyTuple_Type, &rows) || !maps.read(rows, Self::of(self).parameter_bytes))
+    return nullptr;
+  Self::of(self).tensor_maps.emplace((void*)function, std::move(maps));
   Py_RETURN_NONE;
 }
 
@@ -464,6 +495,7 @@ PyMethodDef methods[] = {
     {"_withdraw", withdraw, METH_O, "Remove the variant of a function, if there is one."},
     {"_last_used", last_used, METH_O, "A number that is greater for a function that was used or added later."},
     {"_reserve_shared", reserve_shared, METH_O, "Add this much dynamic shared memory to every launch."},
+    {"_give_tensor_maps", give_tensor_maps, METH_VARARGS, "Pass these tensor maps to every launch of a function."},
     {"_last_measures", last_measures, METH_NOARGS, "The measures of the latest launch; empty before the first."},
     {"_start_trial", start_trial, METH_VARARGS, "Time variants on the next launches, then call `_trial_ended`."},
     {"_cancel_trial", cancel_trial, METH_O, "End a trial with no report."},

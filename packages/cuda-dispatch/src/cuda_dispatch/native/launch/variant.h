@@ -1,6 +1,7 @@
 // A loaded function, the launches that it may run, and the grid and block that it runs them with.
 #pragma once
 #include "launch/launcher.h"
+#include "launch/tensor_maps.h"
 
 struct Bound {
   size_t measure;
@@ -20,6 +21,7 @@ struct Target {
   void* function;
   unsigned grid[3], block[3];
   unsigned shared_bytes = 0;  // dynamic shared memory that this function uses, beside the launch's
+  const TensorMaps* tensor_maps = nullptr;  // the overload keeps them
 };
 
 struct Variant {
