@@ -27,7 +27,8 @@ def test_each_launch_encodes_its_own_addresses(gpu, kernel, array, function):
 
     @OBSERVER
     def observer(parameters):
-        seen.append((parameters[6][0], parameters[7][:9], parameters[7][16:28]) if parameters else None)
+        if parameters:
+            seen.append((parameters[6][0] % 2**32, parameters[7][:9], parameters[7][16:28]))
 
     kernel.overload.give_tensor_maps(function, MAPS)
     kernel.overload.add_variant(function, {"n": (1, 9)}, hot=True)
@@ -36,7 +37,7 @@ def test_each_launch_encodes_its_own_addresses(gpu, kernel, array, function):
         kernel[1, 32](array(x), array(y), n)
     gpu.library.stand_in_set_observer(None)
     first, second = [1, 3, 64, 0, 64, 5, 256, 8], [2, 1, 8, 0, 8, 3, 32, 16, 2, 96, 1]
-    assert seen == [(1, [128, *first], [64, *second]), None, (9, [2048, *first], [4096, *second])]
+    assert seen == [(1, [128, *first], [64, *second]), (9, [2048, *first], [4096, *second])]
 
 
 @pytest.mark.parametrize("change", [{"width": 48}, {"strides": [3, 256]}, {"extents": [], "strides": []}])

@@ -23,7 +23,8 @@ from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles.buffers import Buffer, bytes_for
 from cuda_codegen.transforms.tiles.kernel import Kernel
-from cuda_codegen.transforms.tiles.operations import name_of, type_of
+from cuda_codegen.transforms.tiles.operations import forms_of, is_tile, name_of, type_of
+from cuda_codegen.transforms.tiles.planning import SHORT_SUMS
 from cuda_codegen.transforms.tiles.pool import Pool, Touch
 from cuda_codegen.transforms.tiles.warpgroups import show_reads_to_checker
 from cuda_codegen.transforms.tiles.windows import Window, minor_axis
@@ -85,14 +86,23 @@ class Ring(NamedTuple):
     lags: bool  # whether a turn's products go on into the next, and so keep their stage for longer
 
 
+def _registers_for(kernel: Kernel, loop: Construct) -> int:
+    """Of a block, roughly."""
+    plan, sums = kernel.plan, 0
+    for product in (op for op in walk(loop.body) if name_of(op) == "matmul"):
+        has_two_sets = product in plan.by_groups and forms_of(product)[0] in SHORT_SUMS
+        sums += math.prod(type_of(product).shape) * (2 if has_two_sets else 1)
+    carried = sum(math.prod(type_of(op).shape) for op in loop.regions[0].ops if is_tile(op))
+    others = _OTHER_REGISTERS_IN_GROUPS if plan.by_groups else _OTHER_REGISTERS
+    return max(sums, carried) + others * kernel.writer.threads
+
+
 def ring_for(kernel: Kernel, loop: Construct, loads: Sequence[Op], most_stages: int) -> Ring:
     """A second block on the multiprocessor hides more waits than a longer ring, if the registers allow it."""
-    pool, threads = kernel.pool, kernel.writer.threads
+    pool = kernel.pool
     size = bytes_a_turn(loads, pool)
-    sums = sum(math.prod(type_of(op).shape) for op in loop.body.ops if name_of(op) == "matmul")
     blocks, stages = 2, ((pool.capacity - _DRIVER_BYTES) // 2 - pool.used) // size
-    others = _OTHER_REGISTERS_IN_GROUPS if kernel.plan.by_groups else _OTHER_REGISTERS
-    if 2 * (sums + others * threads) > REGISTERS or stages < 2:
+    if 2 * _registers_for(kernel, loop) > REGISTERS or stages < 2:
         blocks, stages = 1, (pool.capacity - pool.used) // size
     stages = min(stages, most_stages)
     return Ring(stages, blocks, lags=stages > 2)

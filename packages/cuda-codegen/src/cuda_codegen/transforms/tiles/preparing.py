@@ -4,7 +4,6 @@ import math
 from collections import Counter
 
 from cuda_codegen.ir.module import Function, walk
-from cuda_codegen.ir.nesting import Nesting
 from cuda_codegen.ir.ops import NOWHERE, Block, Construct, Exit, Op, Phi, TileOp, callee_name
 from cuda_codegen.ir.types import F32
 from cuda_codegen.ir.values import IntConstant, Value
@@ -98,16 +97,21 @@ def count_turns(function: Function) -> None:
 
 
 def _count_turns_of(function: Function, block: Block, loop: Construct) -> None:
-    nesting = Nesting(function.blocks[0])
-    uses = [(op, around) for op in nesting.ops for value, around in nesting.uses(op) if value is loop]
-    if any(loop not in around for _, around in uses) or any(op in walk(loop.regions[2]) for op, _ in uses):
-        return
+    own = set(walk(loop.body))
+    blocks = {loop.body, *(region for op in own for region in op.regions)}
+    users = [op for op in function.ops() if loop in op.operands]
+    for op in users:
+        if isinstance(op, Phi):
+            if any(op.value_from(source) is loop for source in set(op.sources) - blocks):
+                return
+        elif op not in own:
+            return
     ahead, first = Code(NOWHERE), Code(NOWHERE)
     start, stop, step = (Num(ahead, bound, loop.signed) for bound in loop.operands)
     last = Num(ahead, (stop - start - 1).ir, signed=False) // step
     counter = (Num(first, loop) * step + start).ir
     loop.operands = [each.ir for each in (start.like(0), where(start < stop, last + 1, 0), start.like(1))]
-    for op, _ in uses:
+    for op in users:
         op.operands = [counter if operand is loop else operand for operand in op.operands]
     at = block.ops.index(loop)
     block.ops[at:at] = ahead.block.ops
