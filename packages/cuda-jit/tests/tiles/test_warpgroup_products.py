@@ -45,6 +45,7 @@ CASES = [
     ("int8", "CF", (64, 32, 64), 128),
     ("uint8", "FF", (64, 16, 32), 128),
     ("float8_e4m3fn float8_e5m2", "CF", (128, 16, 128), 128),
+    ("float8_e4m3fn", "FF", (64, 16, 32), 128),
     ("float32", "CF", (64, 16, 16), 128),
 ]
 
@@ -124,11 +125,11 @@ PIPELINE = """
     @cuda.jit
     def gram(out, x):
         total = cuda.tile.zeros((128, 16), np.float32)
-        for k in range(0, x.shape[1], 16):
-            total += cuda.tile.load(x, (0, k), (128, 16)) @ cuda.tile.load(x, (0, k), (16, 16)).T
+        for k in range(0, x.shape[1], 48):
+            total += cuda.tile.load(x, (0, k), (128, 48)) @ cuda.tile.load(x, (0, k), (16, 48)).T
         cuda.tile.store(out, (0, 0), total.astype(np.float16))
 
-    x, out = (np.arange(128 * 104) % 3).reshape(128, 104).astype(np.float16), np.zeros((128, 16), np.float16)
+    x, out = (np.arange(128 * 296) % 3).reshape(128, 296).astype(np.float16), np.zeros((128, 16), np.float16)
     gram[1, 256](out, x)
     code = gram.overloads[gram.signatures[0]].inspect_asm((9, 0))
     print((out == x.astype(float) @ x[:16].T).all(), "wgmma" in code)

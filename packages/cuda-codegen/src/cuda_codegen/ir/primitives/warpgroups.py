@@ -128,8 +128,8 @@ def _in_shared(name: str, descriptor: str, place: str, size: int, line: str) -> 
 def _in_words(name: str, size: int, half: int) -> str:
     """Makes `<name>.at`, where a lane has offered item `%k` of one of this lane's two rows."""
     return f"""{name}.byte = mul i64 %k, {size}
-        {name}.number = lshr i64 {name}.byte, 2
-        {name}.member = and i64 {name}.number, 3
+        {name}.index = lshr i64 {name}.byte, 2
+        {name}.member = and i64 {name}.index, 3
         {name}.first = and i64 %rank, 28
         {name}.lane = or i64 {name}.first, {name}.member
         {name}.offer = getelementptr i64, ptr %lanes, i64 {name}.lane

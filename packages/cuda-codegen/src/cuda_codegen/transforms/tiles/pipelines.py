@@ -24,7 +24,7 @@ from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles.buffers import Buffer, bytes_for
 from cuda_codegen.transforms.tiles.kernel import Kernel
 from cuda_codegen.transforms.tiles.operations import forms_of, is_tile, name_of, type_of
-from cuda_codegen.transforms.tiles.planning import SHORT_SUMS
+from cuda_codegen.transforms.tiles.planning import SHORT_SUMS, untransposed
 from cuda_codegen.transforms.tiles.pool import Pool, Touch
 from cuda_codegen.transforms.tiles.warpgroups import show_reads_to_checker
 from cuda_codegen.transforms.tiles.windows import Window, minor_axis
@@ -173,8 +173,10 @@ class Pipeline(ABC):
         """After the last of a turn's lagging products has started."""
         if self._writer.is_checked:
             with self._writer.only_if(self._has_turn_before()):
-                for buffer in self._buffers(self._later_slot(self._stages - 1)).values():
-                    show_reads_to_checker(buffer)
+                buffers = self._buffers(self._later_slot(self._stages - 1))
+                for factor in (each for product in self.lagging for each in product.operands[:2]):
+                    if (load := untransposed(factor)) in buffers:
+                        show_reads_to_checker(buffers[load])
         self._writer.primitive(f"group_wait_{len(self.lagging)}")
 
     def end_turn(self) -> None:  # noqa: B027

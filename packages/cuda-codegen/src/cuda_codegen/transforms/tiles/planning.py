@@ -35,6 +35,12 @@ def is_transpose(op: Op) -> bool:
     )
 
 
+def untransposed(tile: Value) -> Value:
+    while isinstance(tile, Op) and is_transpose(tile):
+        tile = tile.operands[0]
+    return tile
+
+
 def source_layout(op: TileOp, layout: Layout) -> Layout:
     """Of the operand of `axes`."""
     axes = dict(zip(op.numbers, layout, strict=True))
@@ -165,9 +171,7 @@ class Plan:
             return False
         if any(user is not product and loop in outline.around[user] for user in outline.users[total]):
             return False
-        for number, factor in enumerate(product.operands[:2]):
-            while isinstance(factor, Op) and is_transpose(factor):
-                factor = factor.operands[0]
+        for number, factor in enumerate(map(untransposed, product.operands[:2])):
             if not self.is_read_in_place(product, number) or (
                 factor not in ring and loop in outline.around[factor]
             ):

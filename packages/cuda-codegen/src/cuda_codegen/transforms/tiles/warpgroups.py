@@ -30,7 +30,7 @@ from cuda_codegen.transforms.tiles.operations import forms_of, type_of
 from cuda_codegen.transforms.tiles.planning import SHORT_SUMS
 from cuda_codegen.transforms.tiles.pool import Touch
 from cuda_codegen.transforms.tiles.products import Factor, Sums, as_tf32
-from cuda_codegen.transforms.tiles.writer import Writer
+from cuda_codegen.transforms.tiles.writer import Index, Writer
 
 _UNIT = 16  # of a descriptor's bytes
 
@@ -99,16 +99,19 @@ def _all_pinned(writer: Writer, sums: Sums) -> dict[Place, Value]:
 
 def show_reads_to_checker(buffer: Buffer) -> None:
     """The checker does not see into the instruction, so each warp reads the whole operand."""
-    writer, size = buffer.writer, buffer.size
+    writer, minor = buffer.writer, buffer.minor
+    run = WIDEST_ACCESS // size_of(buffer.element)
+    rows, in_a_row = buffer.shape[1 - minor], buffer.shape[minor] // run
 
     def read(turn: Value, _: Sequence[Value]) -> list[Value]:
-        piece = (writer.number(turn) * WARP + writer.thread % WARP) % (size // WIDEST_ACCESS)
-        address = writer.moved(buffer.start, piece * WIDEST_ACCESS)
+        piece = (writer.number(turn) * WARP + writer.thread % WARP) % (rows * in_a_row)
+        row, column = Index(piece // in_a_row, rows - 1), Index(piece % in_a_row * run, (in_a_row - 1) * run)
+        address = buffer.address([row, column] if minor else [column, row])
         writer.append(Access("load", Vector(I32, 4), [address], WIDEST_ACCESS)).volatile = True
         return []
 
     if writer.is_checked:
-        writer.count(integer(I32, -(-size // (WARP * WIDEST_ACCESS))), [], read)
+        writer.count(integer(I32, -(-rows * in_a_row // WARP)), [], read)
 
 
 class Product:
