@@ -142,3 +142,17 @@ def test_the_checker_finds_no_race_with_products_that_lag(run_script):
 
 def test_hopper_can_run_the_products_of_other_gpus(run_script):
     assert run_script(PIPELINE, CUDA_JIT_SKIP="warpgroups") == "True False"
+
+
+@pytest.mark.parametrize("threads", [64, 128])
+def test_a_computed_operand_that_a_loop_reuses(threads):
+    @cuda.jit(promotion="numpy")
+    def kernel(out, x, y):
+        doubled, total = tile.load(x, (0, 0), (64, 32)) * 2, tile.zeros((64, 16), np.float32)
+        for j in range(0, len(y), 16):
+            total += np.exp2(doubled @ tile.load(y, (j, 0), (16, 32)).T / 64)
+        tile.store(out, (0, 0), total)
+
+    x, y, out = whole_numbers((60, 30)), whole_numbers((48, 30)), np.zeros((60, 16), np.float32)
+    kernel[1, threads](out, x, y)
+    assert_allclose(out, np.exp2(x.astype(float) @ y.T / 32).reshape(60, 3, 16).sum(axis=1), rtol=1e-6)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from cuda_codegen.analysis.accesses import LOADS
 from cuda_codegen.ir.module import inside, walk
 from cuda_codegen.ir.ops import Construct, Exit, Op, Phi, TileOp
-from cuda_codegen.ir.types import I32, aligned
+from cuda_codegen.ir.types import I32, aligned, size_of
 from cuda_codegen.ir.values import IntConstant, Value, integer
 from cuda_codegen.semantics.numbers import Num, where
 from cuda_codegen.support.graphs import reached
@@ -92,6 +92,8 @@ def _registers_for(kernel: Kernel, loop: Construct) -> int:
     for product in (op for op in walk(loop.body) if name_of(op) == "matmul"):
         has_two_sets = product in plan.by_groups and forms_of(product)[0] in SHORT_SUMS
         sums += math.prod(type_of(product).shape) * (2 if has_two_sets else 1)
+        if (first := product.operands[0]) not in plan.buffered and plan.is_reused(first, product):
+            sums += math.prod(type_of(first).shape) * size_of(type_of(first).element) // 4
     carried = sum(math.prod(type_of(op).shape) for op in loop.regions[0].ops if is_tile(op))
     others = _OTHER_REGISTERS_IN_GROUPS if plan.by_groups else _OTHER_REGISTERS
     return max(sums, carried) + others * kernel.writer.threads

@@ -216,6 +216,13 @@ class Plan:
         elif name_of(op) != "reduce":
             for source in self._sources(op):
                 yield source, operand_layout(op, source, layout)
+        if forms_of(op) and self.is_reused(first := op.operands[0], op):
+            yield first, layouts.of_factors(layout, size_of(type_of(first).element))[0]
+
+    def is_reused(self, factor: Value, product: Op) -> bool:
+        """Whether a loop multiplies it again and again, and so should not change its layout each time."""
+        loops = self._outline.loops_around
+        return isinstance(factor, Op) and not set(loops(factor)).issuperset(loops(product))
 
     def _backwards(self) -> bool:
         """One step at a time, since what has been chosen should first spread forwards."""

@@ -13,6 +13,8 @@ from cuda_codegen.support.graphs import reached
 from cuda_codegen.transforms.tiles.operations import Map, as_map, forms_of, name_of, type_of
 from cuda_codegen.transforms.tiles.outline import Outline
 
+_BASES = {"__nv_expf": math.e, "__nv_fast_expf": math.e, "__nv_exp2f": 2}
+
 
 def dissolve_scopes(function: Function) -> None:
     """A scope that is left only at its end joins the block around it, so that no function hides a load."""
@@ -131,9 +133,12 @@ def quicken_exponentials(function: Function) -> None:
     for scope in outline.maps:
         body, code = scope.regions[0], Code(NOWHERE)
         for op in body.ops:
-            if op in inexact and callee_name(op) in ("__nv_expf", "__nv_fast_expf"):
+            if op in inexact and (base := _BASES.get(callee_name(op))):
                 code.location = op.location
-                same[op] = code.primitive("power", F32, (Num(code, op.operands[0]) * math.log2(math.e)).ir)
+                exponent = Num(code, op.operands[0])
+                if base != 2:
+                    exponent *= math.log2(base)
+                same[op] = code.primitive("power", F32, exponent.ir)
             else:
                 code.block.ops.append(op)
         body.ops = code.block.ops

@@ -44,8 +44,8 @@ def _divisor(value: Value, launch: Launch) -> int:
     match value:
         case IntConstant(number):
             return math.gcd(number, WIDEST_ACCESS)
-        case Parameter(name=name) if (number := launch.exactly(name)) is not None:
-            return math.gcd(number, WIDEST_ACCESS)
+        case Parameter(name=name) if (known := launch.exactly(name)) is not None:
+            return math.gcd(known, WIDEST_ACCESS)
         case Op("mul", [a, b]):
             return min(_divisor(a, launch) * _divisor(b, launch), WIDEST_ACCESS)
         case Op("add" | "sub", [a, b]) | Op("for", [a, _, b]):
