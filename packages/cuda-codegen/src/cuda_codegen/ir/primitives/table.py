@@ -44,7 +44,7 @@ FAMILIES: dict[str, Family] = {}
 _ON_DEMAND = {
     **dict.fromkeys(("mma", "ldmatrix"), "matrices"),
     **dict.fromkeys(("copy", "address", "permute", "pair", "extreme", "power", "pool"), "tiles"),
-    **dict.fromkeys(("wgmma", "group", "pin", "described"), "warpgroups"),
+    **dict.fromkeys(("wgmma", "group", "baton", "pin", "described"), "warpgroups"),
     **dict.fromkeys(("tensor", "landed"), "tensor_maps"),
     "quarter": "float8",
 }

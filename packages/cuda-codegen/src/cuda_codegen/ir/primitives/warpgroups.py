@@ -84,6 +84,11 @@ def _group_on_gpu(_: Declaration, step: str, *pending: str) -> str:
     return f'call void asm sideeffect "{text};", "~{{memory}}"() convergent\nret void'
 
 
+def _baton_on_gpu(_: Declaration, step: str) -> str:
+    text = f"bar.{'sync' if step == 'take' else 'arrive'} $0, 256;"
+    return f'call void asm sideeffect "{text}", "r,~{{memory}}"(i32 %a) convergent\nret void'
+
+
 def _pin_on_gpu(_: Declaration, kind: str) -> str:
     letter = "f" if kind == "float" else "r"
     return f'%r = call {kind} asm sideeffect "", "={letter},0,~{{memory}}"({kind} %a)\nret {kind} %r'
@@ -236,6 +241,8 @@ _OFFSET_ON_HOST = f"""{read("dynamic_shared")}%whole = ptrtoint ptr %a to i64
 FAMILIES.update(
     wgmma=Family(Effect.WAIT, _wgmma_on_gpu, _wgmma_on_host, _offer),
     group=Family(Effect.OUTPUT, _group_on_gpu, lambda *_: "ret void"),
+    # `baton_take` waits for the other warpgroup's `baton_give` of the same number. Only speed depends on it.
+    baton=Family(Effect.OUTPUT, _baton_on_gpu, lambda *_: "ret void"),
     # Gives its argument, and keeps what computes or uses that on its own side of `group_arrive` or a wait.
     pin=Family(Effect.OUTPUT, _pin_on_gpu, lambda _, kind: f"ret {kind} %a"),
     # The address that a descriptor has for a pointer into dynamic shared memory.

@@ -192,6 +192,8 @@ class ThreadPipeline(Pipeline):
     """Every thread copies some pieces."""
 
     def __init__(self, kernel: Kernel, loop: Construct, loads: Sequence[Op], ring: Ring) -> None:
+        if ring.blocks > 1 and ring.stages < 4:  # the other block fills the gaps, and copies need two turns
+            ring = ring._replace(lags=False)
         super().__init__(kernel, loop, loads, ring)
         self._ahead = ring.stages - (2 if self.lagging else 1)
         self._fetch_first(self._ahead)

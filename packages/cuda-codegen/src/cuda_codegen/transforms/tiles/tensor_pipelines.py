@@ -16,6 +16,7 @@ from cuda_codegen.ir.ops import Construct, Op, Phi
 from cuda_codegen.ir.types import I1, I32, I64, PTR, VOID, size_of
 from cuda_codegen.ir.values import ALL_LANES, WARP, Value, integer
 from cuda_codegen.semantics.numbers import Num, where
+from cuda_codegen.transforms.tiles.alternating import alternate
 from cuda_codegen.transforms.tiles.buffers import Buffer
 from cuda_codegen.transforms.tiles.kernel import Kernel
 from cuda_codegen.transforms.tiles.pipelines import Pipeline, Ring
@@ -32,6 +33,7 @@ class TensorPipeline(Pipeline):
         """It adds its maps to the pool's."""
         super().__init__(kernel, loop, list(sources), ring)
         writer, self._sources, self._signals = self._writer, sources, signals
+        self._is_alone = ring.blocks == 1  # on its multiprocessor
         with writer.only_if(writer.thread == 0):
             for stage in map(writer.number, range(ring.stages)):
                 writer.primitive("tensor_open", VOID, self._barrier(stage))
@@ -100,6 +102,8 @@ class TensorPipeline(Pipeline):
 
     def end(self) -> None:
         writer = self._writer
+        if self._is_alone and not self.lagging:
+            alternate(writer, self._loop)
         self._pool.barrier()
         with writer.only_if(writer.thread == 0):
             for stage in map(writer.number, range(self._stages)):
