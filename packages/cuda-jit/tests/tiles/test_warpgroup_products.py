@@ -156,3 +156,20 @@ def test_a_computed_operand_that_a_loop_reuses(threads):
     x, y, out = whole_numbers((60, 30)), whole_numbers((48, 30)), np.zeros((60, 16), np.float32)
     kernel[1, threads](out, x, y)
     assert_allclose(out, np.exp2(x.astype(float) @ y.T / 32).reshape(60, 3, 16).sum(axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("is_of_each_thread", [False, True])
+def test_no_warpgroup_waits_for_threads_that_an_exception_has_ended(is_of_each_thread):
+    @cuda.jit(debug=True)
+    def kernel(out, x, limit):
+        if (cuda.threadIdx.x if is_of_each_thread else len(x)) >= limit:
+            raise ValueError
+        rows = tile.load(x, (0, 0), (64, 16))
+        tile.store(out, (0, 0), rows @ rows.T)
+
+    x, out = whole_numbers((64, 16)), np.zeros((64, 64), np.float32)
+    kernel[1, 128](out, x, 128)
+    assert_array_equal(out, x.astype(float) @ x.T)
+    with pytest.raises(ValueError):
+        kernel[1, 128](out, x, 32)
+    assert ("wgmma" in instructions_of(kernel)) != is_of_each_thread

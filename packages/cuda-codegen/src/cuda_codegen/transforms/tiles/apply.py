@@ -22,7 +22,7 @@ from cuda_codegen.transforms.tiles.preparing import (
     dissolve_scopes,
     quicken_exponentials,
 )
-from cuda_codegen.transforms.tiles.uniformity import require_uniform
+from cuda_codegen.transforms.tiles.uniformity import may_lose_threads, require_uniform
 from cuda_codegen.transforms.tiles.writer import Writer
 
 _STAGES_TO_TRY = (4, 2, 1)  # a shorter ring leaves more room for the rest of its loop
@@ -77,7 +77,9 @@ def lower_tiles(
     count_turns(original)
     quicken_exponentials(original)
     dynamic = [array["alignment"] for array in module.memory.values() if array["space"] == "dynamic"]
-    registers = _registers(options, math.prod(block)) if "warpgroups" in allowed else 0
+    registers = 0
+    if "warpgroups" in allowed and not may_lose_threads(module):  # for which the others would wait
+        registers = _registers(options, math.prod(block))
     has_room = len(original.parameters) <= _MOST_PARAMETERS
     with_maps = launch if "tensor-maps" in allowed and has_room else None
     # The operands of warpgroups can take more room, so the last try is without them.

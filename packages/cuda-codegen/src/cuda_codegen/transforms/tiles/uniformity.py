@@ -4,7 +4,7 @@ from cuda_codegen.ir.module import Module
 from cuda_codegen.ir.ops import Call, Construct, Exit, Op, Phi, Slot, TileOp
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import Value
-from cuda_codegen.transforms.tiles.operations import TileError, is_tile, name_of
+from cuda_codegen.transforms.tiles.operations import TileError, forms_of, is_tile, name_of
 from cuda_codegen.transforms.tiles.outline import Outline
 
 _OF_THE_THREAD = {("register", "tid"), ("register", "laneid")}
@@ -36,7 +36,7 @@ class _Uniformity:
         self.parted: set[Construct] = set()  # those that threads may leave in different ways, or turns
         self._alone_in: dict[Construct, range] = {}  # the steps of each of those
         # A thread that raises an exception ends the kernel's work, so those exits do not count.
-        self._attempt = next((op for op in outline.ops if op.code == "scope"), None)
+        self.attempt = next((op for op in outline.ops if op.code == "scope"), None)
         self._ops = [op for op in outline.ops if outline.maps.keys().isdisjoint(outline.around[op])]
         self._sources = {op for op in self._ops if _starts_to_differ(module, op)}
         size = -1
@@ -52,7 +52,7 @@ class _Uniformity:
             self.differing.add(op)
         if isinstance(op, Construct) and differs:
             self._part(op, self._outline.step[op])
-        if isinstance(op, Exit) and op in self.partly_run and op.construct is not self._attempt:
+        if isinstance(op, Exit) and op in self.partly_run and op.construct is not self.attempt:
             self._leave_early(op)
 
     def _leave_early(self, op: Exit) -> None:
@@ -74,6 +74,18 @@ class _Uniformity:
             self.parted.add(construct)
             self._alone_in[construct] = steps
             self.partly_run.update(outline.ops[steps.start : steps.stop])
+
+
+def may_lose_threads(module: Module) -> bool:
+    """Whether an exception may end some threads ahead of a product, and leave the others to go on."""
+    outline = Outline(module.entry)
+    found, products = _Uniformity(module, outline), list(filter(forms_of, outline.ops))
+    for op in outline.ops:
+        if isinstance(op, Exit) and op.construct is found.attempt:
+            is_of_some = op in found.partly_run or not outline.maps.keys().isdisjoint(outline.around[op])
+            if is_of_some and any(outline.may_follow(product, op) for product in products):
+                return True
+    return False
 
 
 def require_uniform(module: Module) -> None:
