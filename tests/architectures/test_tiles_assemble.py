@@ -86,8 +86,8 @@ def for_hopper(dtype, orders, **options):
         facts |= {
             f"{name}.alignment": 16,
             f"{name}.overlaps": 0,
-            f"{name}.shape.0": 512,
-            f"{name}.shape.1": 512,
+            f"{name}.shape.0": 528,
+            f"{name}.shape.1": 528,
         }
     return program, {name: (value, value) for name, value in facts.items()}
 

@@ -20,12 +20,17 @@ def whole_numbers(shape, dtype=np.float16, order="C"):
     return np.asarray(rng.integers(-4, 5, shape).astype(dtype), order=order)
 
 
-def maps_of(kernel):
-    """The arrays that Hopper would copy by tensor map, in the kernel's hot variant."""
+def hot_variant_of(kernel):
+    """The program, Hopper's target, and the facts."""
     (compiled,) = kernel._kernels.values()
     (variants,) = compiled._loaded.values()
     (facts,) = (variant.facts for variant in variants.all if variant.hot)
-    manifest = cuda_codegen.build(compiled.program, "sm_90", facts).manifest
+    return compiled.program, "sm_90", facts
+
+
+def maps_of(kernel):
+    """The arrays that Hopper would copy by tensor map."""
+    manifest = cuda_codegen.build(*hot_variant_of(kernel)).manifest
     return [each["array"] for each in manifest.get("tensor_maps", ())]
 
 
@@ -53,6 +58,13 @@ def test_products_with_ragged_edges(dtype, orders, shape, threads, sizes):
         kernel[(-(-n // shape[1]), -(-m // shape[0])), threads](c, a, b, *shape)
         assert_array_equal(c, a.astype(float) @ b.astype(float))
     assert maps_of(kernel) == ["a", "b"]
+
+
+def test_a_plain_product_of_whole_tiles_does_without():
+    kernel, (a, b), c = cuda.jit(matmul), whole_numbers((2, 64, 64)), np.zeros((64, 64), np.float32)
+    kernel[1, 128](c, a, b, 64, 64, 16)
+    assert_array_equal(c, a.astype(float) @ b)
+    assert maps_of(kernel) == []
 
 
 def test_parts_of_arrays_in_nested_loops():
@@ -91,3 +103,19 @@ def test_what_a_tensor_map_cannot_copy(length, start, fill):
     padded = np.pad(x.astype(float), [(0, 0), (0, 32)], constant_values=fill)[:, start : start + 96]
     assert_array_equal(out, padded @ padded.T)
     assert maps_of(gram) == []
+
+
+@pytest.mark.parametrize("turns", [0, 1, 5])
+def test_two_warpgroups_that_take_turns(turns):
+    @cuda.jit
+    def kernel(out, x, y, length):
+        first, total = tile.load(x, (0, 0), (128, 16)), tile.zeros((128, 128), np.float32)
+        for j in range(0, length[0], 80):
+            scores = first @ tile.load(x, (j, 0), (80, 16)).T
+            total += scores.astype(np.float16) @ tile.load(y, (j, 0), (80, 128))
+        tile.store(out, (0, 0), total)
+
+    x, y, out = whole_numbers((400, 16)), whole_numbers((400, 128)), np.ones((128, 128), np.float32)
+    kernel[1, 256](out, x, y, np.array([end := 80 * turns]))
+    assert_array_equal(out, x[:128].astype(float) @ x[:end].T @ y[:end])
+    assert "bar.arrive" in cuda_codegen.ptx_text(*hot_variant_of(kernel))

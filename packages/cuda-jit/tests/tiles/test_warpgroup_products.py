@@ -158,6 +158,7 @@ def test_a_computed_operand_that_a_loop_reuses(threads):
     assert_allclose(out, np.exp2(x.astype(float) @ y.T / 32).reshape(60, 3, 16).sum(axis=1), rtol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore:.*debug=True with opt=True")
 @pytest.mark.parametrize("is_of_each_thread", [False, True])
 def test_no_warpgroup_waits_for_threads_that_an_exception_has_ended(is_of_each_thread):
     @cuda.jit(debug=True)

@@ -8,7 +8,7 @@ In step, both would want the tensor cores at one time, and leave them idle at an
 """
 
 from cuda_codegen.ir.module import walk
-from cuda_codegen.ir.ops import Block, Construct, Op
+from cuda_codegen.ir.ops import Block, Construct
 from cuda_codegen.ir.types import VOID
 from cuda_codegen.ir.values import WARP
 from cuda_codegen.semantics.numbers import Num
@@ -23,12 +23,6 @@ def _baton(writer: Writer, step: str, group: Num) -> None:
     writer.primitive(f"baton_{step}", VOID, (group + _FIRST_BATON).ir)
 
 
-def _end_of_span(loop: Construct) -> Op:
-    """The first instruction of the last product. A warp waits at the later ones for the tensor cores."""
-    last = max(at for at, op in enumerate(loop.body.ops) if op.primitive == ("group", "arrive"))
-    return next(op for op in loop.body.ops[last:] if op.primitive[:1] == ("wgmma",))
-
-
 def alternate(writer: Writer, loop: Construct) -> None:
     """For a loop that has just been lowered. At a barrier, the baton's holder would wait for ever."""
     commits = [op for op in loop.body.ops if op.primitive == ("group", "commit")]
@@ -36,10 +30,10 @@ def alternate(writer: Writer, loop: Construct) -> None:
     if writer.threads != 2 * GROUP_WARPS * WARP or len(commits) < 2 or has_barrier:
         return
     group = group_of_thread(writer)
-    for before, step, whose in ((commits[0], "take", 0), (_end_of_span(loop), "give", 1)):
+    for commit, step, whose in ((commits[0], "take", 0), (commits[-1], "give", 1)):
         with writer.inside(added := Block()):
             _baton(writer, step, group ^ whose)
-        at = loop.body.ops.index(before) + 1
+        at = loop.body.ops.index(commit) + 1
         loop.body.ops[at:at] = added.ops
     with writer.inside(ahead := Block()), writer.only_if(group == 1):
         _baton(writer, "give", writer.number(0))

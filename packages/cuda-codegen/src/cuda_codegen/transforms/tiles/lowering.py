@@ -170,6 +170,8 @@ class Lowering:
         sources = {load: source for load in loads if (source := source_of(load, self._launch))}
         if len(sources) < len(loads) or len(self._pool.tensor_maps) + len(loads) > _MOST_MAPS:
             return None
+        if self._plan.lagging(loop, loads) and not any(each.is_ragged for each in sources.values()):
+            return None  # the threads have nothing else to do, and copy whole tiles as fast
         signals = self._writer.moved(self._signals, depth * SIGNAL_BYTES)
         return TensorPipeline(self._kernel, loop, sources, ring, signals)
 

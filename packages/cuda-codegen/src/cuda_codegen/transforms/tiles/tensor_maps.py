@@ -25,6 +25,7 @@ class Source(NamedTuple):
     map: TensorMap
     data: Parameter
     outer: list[Value]  # the positions on the map's axes after the tile's two
+    is_ragged: bool  # whether the array's extents are no multiples of the tile's
 
 
 def _exactly(value: Value, launch: Launch) -> int:
@@ -102,6 +103,5 @@ def source_of(load: Op, launch: Launch) -> Source | None:
     ]
     if not all(needs):
         return None
-    return Source(
-        TensorMap(array=name, extents=extents, strides=strides, width=width, rows=rows), data, outer
-    )
+    form = TensorMap(array=name, extents=extents, strides=strides, width=width, rows=rows)
+    return Source(form, data, outer, bool(extents[0] % kind.shape[minor] or extents[1] % rows))
