@@ -23,11 +23,16 @@ def stream_device(stream: object) -> int | None:
     return device_id if isinstance(device_id, int) and device_id >= 0 else None
 
 
+def torch_stream(device_id: int) -> int:
+    """The handle of PyTorch's current stream on a GPU that it has used. The public call is much slower."""
+    return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(device_id))
+
+
 def likely_captured() -> Iterator[int]:
     """The streams on which a library that is already in use would be capturing a graph."""
     torch_cuda, cupy_cuda = sys.modules.get("torch.cuda"), sys.modules.get("cupy.cuda")
     if torch_cuda and hasattr(torch_cuda, "graph") and torch_cuda.is_initialized():
-        yield torch_cuda.current_stream().cuda_stream
+        yield torch_stream(torch_cuda.current_device())
         if (shared := getattr(torch_cuda.graph, "default_capture_stream", None)) is not None:
             yield shared.cuda_stream  # which shows another thread's capture too
     if cupy_cuda and hasattr(cupy_cuda, "get_current_stream"):

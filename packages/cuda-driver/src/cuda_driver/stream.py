@@ -48,7 +48,8 @@ class StreamContext:
     def activated(self) -> Iterator[None]:
         """Make this context current on the calling thread for the length of a block."""
         previous = self.device.current_context()
-        self.make_current()
+        if previous != self.handle:
+            self.make_current()
         try:
             yield
         finally:
@@ -161,6 +162,8 @@ class Stream(Resource):
 
     def wait_for(self, other: object) -> None:
         """Hold later work on this stream until `other` has done what it has now. The host goes on."""
+        if other is self:
+            return
         device, handle = self.context._locate_stream(other)
         is_same = device is self.context.device and (handle or _LEGACY) == (self.raw_handle or _LEGACY)
         if is_same or recording.thread.recording:

@@ -237,3 +237,50 @@ def test_a_ufunc_as_an_argument_in_a_graph(new):
     expected = x.tanh()
     compiled(lambda x: apply[1, 1](x, np.tanh))(x)
     torch.testing.assert_close(x, expected)
+
+
+@pytest.mark.parametrize("differentiable", [False, True])
+def test_a_kernel_that_has_run_refuses_a_view_with_no_memory(differentiable, new):
+    launch = cuda.jit(scale.py_func, differentiable=differentiable)[1, 4]
+    out, x = new(3).detach(), new(4).detach()
+    launch(out, x[1:])
+    with pytest.raises(TypeError, match=r"argument 'x'.*torch\.func"):
+        torch.func.functionalize(lambda x: launch(out, x[1:]))(x)
+    with pytest.raises(ValueError, match="argument 'x': the tensor has no memory"):
+        launch(out, torch._efficientzerotensor(4, dtype=x.dtype, device=x.device)[1:])
+    torch.testing.assert_close(out, 2 * x[1:])
+
+
+class Pull(NamedTuple):
+    rate: float
+    towards: object
+
+
+@cuda.jit
+def relax(after, before, pull):
+    i = cuda.grid(1)
+    after[i] = before[i] + pull.rate * math.sin(pull.towards[i] - before[i])
+
+
+def test_a_tape_holds_and_watches_the_tensors_of_repeated_launches(new):
+    start, towards = new(4), new(4)
+    expected, states = start, [start.detach()]
+    with cuda.Tape() as tape:
+        for step in range(4):
+            states.append(torch.empty_like(states[0]))
+            relax[1, 4](states[-1], states[-2], Pull(0.1 * step, towards.detach()))
+            expected = expected + 0.1 * step * torch.sin(towards - expected)
+    assert [state._version for state in states[1:]] == [1] * 4
+    last, needed = states[-1], weakref.ref(states[-2])
+    del states
+    found = tape.gradient(last, [start, towards])
+    torch.testing.assert_close(
+        tuple(map(torch.from_dlpack, found)), torch.autograd.grad(expected.sum(), [start, towards])
+    )
+    needed().zero_()
+    with pytest.raises(cuda.GradientError, match="the argument 'before' of relax"):
+        tape.gradient(last, start)
+    del tape
+    cuda.synchronize()
+    gc.collect()
+    assert needed() is None

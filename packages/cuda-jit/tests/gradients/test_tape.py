@@ -261,3 +261,19 @@ def test_a_loss_can_be_printed():
     with cuda.Tape():
         loss = cuda.full(2, 0.75).sum()
     assert (f"{loss:.2f}", loss.item()) == ("1.50", 1.5)
+
+
+@pytest.mark.parametrize(("offsets", "shadows"), [([0] * 8, 2), ([0, 0, 1, 1, 0, 0, 1, 1], 7)])
+def test_a_finished_shadow_serves_an_array_of_its_size_and_alignment(offsets, shadows, monkeypatch):
+    start, weights = np.linspace(0.99, 1.01, 4), np.arange(1.0, 5)
+    x = state = cuda.to_device(start)
+    seed = cuda.to_device(weights)
+    with cuda.Tape() as tape:
+        for offset in offsets:
+            state, before = cuda.device_array(5)[offset : offset + 4], state
+            square[1, 4](state, before)
+    purposes, allocate = [], mirrors.allocate
+    monkeypatch.setattr(mirrors, "allocate", lambda *given: purposes.append(given[2]) or allocate(*given))
+    np.testing.assert_allclose(tape.gradient(state, x, seed).copy_to_host(), weights * 256 * start**255)
+    assert purposes == ["a gradient"] * shadows
+    assert seed.copy_to_host().tolist() == weights.tolist()

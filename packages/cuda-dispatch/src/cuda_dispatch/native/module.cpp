@@ -12,7 +12,7 @@
 static PyMethodDef functions[] = {
     {"use_gpu", use_gpu, METH_O, "Launch through the CUDA driver; stream 0 means the given stream."},
     {"use_cpu", use_cpu, METH_NOARGS, "Launch on the CPU device."},
-    {"detour", detour, METH_O, "From a call with True to one with False, send every launch to `_miss`."},
+    {"detour", detour, METH_O, "From a call with True to one with False, send every launch through Python."},
     {"import_dlpack", import_dlpack, METH_O, "Consume a DLPack capsule: gives an Array, and the owner of its memory."},
     {"export_dlpack", export_dlpack, METH_VARARGS, "A DLPack capsule that keeps an Array alive."},
     {"read_by_exchange", read_by_exchange, METH_VARARGS,
@@ -26,7 +26,8 @@ static PyMethodDef functions[] = {
      "Tell the watchers and PyTorch of a write to an array, or with None to any, on a stream."},
     {"raise_versions_with", raise_versions_with, METH_O, "Call this with an iterator over the tensors that a launch writes."},
     {"release_finished", release_finished, METH_NOARGS, "Let go of foreign arrays whose launches are done."},
-    {"current_pool", current_pool, METH_NOARGS, "The pool of the current context; None if it has none, or in a detour."},
+    {"current_pool", (PyCFunction)(void*)current_pool, METH_FASTCALL,
+     "The pool of the current context; None if it has none, or in a detour unless the argument is True."},
     {"run_checked", run_checked, METH_VARARGS,
      "Call a function that launches checked code on the CPU device; gives the fault, or None."},
     {},

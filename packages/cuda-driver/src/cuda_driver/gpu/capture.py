@@ -61,7 +61,7 @@ def build_graph(gpu: Caller, stream: int, queue_work: Callable[[], None]) -> int
 
 def is_underway(gpu: Caller) -> bool:
     """The driver can only be asked about one stream, so this asks about those that captures use."""
-    for stream in (_LEGACY_STREAM, *foreign.likely_captured()):
+    for stream in {_LEGACY_STREAM, *foreign.likely_captured()} - {0}:  # 0 is the legacy stream too
         code, status = gpu.attempt("cuStreamIsCapturing", stream)
         if code == _IMPLICIT_CAPTURE or (not code and int(status)):
             return True

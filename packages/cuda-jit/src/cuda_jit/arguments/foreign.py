@@ -15,7 +15,10 @@ _introduced: set[type] = set()
 
 
 class Borrowed(Array):
-    """A view that keeps `owner` alive, as a launch does until its work is done."""
+    """A view that keeps `owner` alive, as a launch does until its work is done.
+
+    The native dispatcher makes these too, and runs no `__init__`.
+    """
 
     def __init__(
         self, view: Array, owner: object, stream: int, is_current: bool, readonly: bool = False

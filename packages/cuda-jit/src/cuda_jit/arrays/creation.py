@@ -1,6 +1,7 @@
 """Making device arrays."""
 
 import math
+import operator
 import sys
 from collections.abc import Hashable
 from typing import Any
@@ -25,7 +26,7 @@ def plan(shape: ShapeLike, dtype: object, strides: Any, order: str) -> tuple[Lay
     extents, dtype = extents + dtype.shape, dtype.base
     if strides is None:
         return Layout.contiguous(extents, dtype.itemsize, as_order(order)), dtype
-    steps = tuple(strides) if np.iterable(strides) else (strides,)
+    steps = tuple(map(operator.index, strides if np.iterable(strides) else (strides,)))
     if len(steps) != len(extents):
         raise ValueError(f"The strides {steps} do not match the shape {extents}")
     return Layout(extents, steps, dtype.itemsize), dtype
@@ -49,18 +50,18 @@ def device_array(
 ) -> DeviceNDArray:
     """An uninitialised array on the current device, like `numpy.empty`."""
     array: DeviceNDArray | None = None
-    if strides is None and order == "C" and (pool := current_pool()):
+    if strides is None and order == "C" and (pool := current_pool(True)):
         try:  # noqa: SIM105
             array = pool.take(shape, _plain_dtypes[dtype])
         except (KeyError, TypeError):
             pass
     if array is None:
         layout, element = plan(shape, dtype, strides, order)
-        if element.kind in "biufc" and layout.shape == as_shape(shape) and element.metadata is None:
+        if element.kind in "biufc" and not as_dtype(dtype).shape and element.metadata is None:
             _plain_dtypes[dtype if isinstance(dtype, Hashable) else element] = element
         array = _allocate(layout, element)
-        if current := tracer.get():
-            current.allocated(array)
+    if current := tracer.get():
+        current.allocated(array)
     if stream:
         array.stream = array.context.as_stream(stream)
     return array
@@ -72,12 +73,20 @@ def _allocate(layout: Layout, dtype: np.dtype) -> DeviceNDArray:
     pool = context._pool
     pool.blocks.make_arrays_of(DeviceNDArray)
     pool.blocks.make_current()
-    array: DeviceNDArray | None = None
-    if 0 < math.prod(shape) * dtype.itemsize <= sys.maxsize and len(shape) <= _MAX_RANK:
+    if (
+        not context._plugin()
+        and 0 < math.prod(shape) * dtype.itemsize <= sys.maxsize
+        and len(shape) <= _MAX_RANK
+    ):
         order = next((o for o in "CF" if layout == Layout.contiguous(shape, dtype.itemsize, o)), None)
-        if order and not context._plugin():
-            array = pool.array(shape, dtype, order == "F")
-    return DeviceNDArray(shape, layout.strides, dtype) if array is None else array
+        array: DeviceNDArray | None = pool.array(shape, dtype, order == "F") if order else None
+        if array is not None:
+            return array
+    low, high = layout.bounds
+    memory = context.allocate(high - low)
+    array = DeviceNDArray.__new__(DeviceNDArray)
+    array._attach(memory, memory.pointer - low, layout, dtype, 0, False)
+    return array
 
 
 def device_array_like(ary: object, stream: StreamLike = 0) -> DeviceNDArray:

@@ -40,6 +40,11 @@ def _form(dtype: DType) -> str:
     return "mixed" if len(forms) > 1 else "".join(forms)
 
 
+def may_repeat(array: Array) -> bool:
+    """Whether two of its items may share a byte."""
+    return array.layout == "A" and Layout.of(array).may_repeat()
+
+
 def is_misplaced(array: Array) -> bool:
     if array.aligned and not array.dtype.fields:
         return False
@@ -57,9 +62,7 @@ def _traits(name: str, dtype: DType, group: int, has_repeats: bool, has_misplace
 
 
 def traits_of(name: str, array: Array, group: int, is_captured: bool) -> ArrayTraits:
-    traits = _traits(
-        name, array.dtype, group, array.layout == "A" and Layout.of(array).may_repeat(), is_misplaced(array)
-    )
+    traits = _traits(name, array.dtype, group, may_repeat(array), is_misplaced(array))
     if is_captured:
         return traits._replace(captured_at=address_of(array), ndim=array.ndim, itemsize=array.dtype.itemsize)
     return traits

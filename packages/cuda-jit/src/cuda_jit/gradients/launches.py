@@ -6,20 +6,20 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from cuda_codegen import GradientError
 from cuda_codegen.gradients import ArrayTraits, Request
 from cuda_dispatch import Array, Launcher
 from cuda_driver import Stream
 from cuda_jit.arguments.staging import launch_stream, leaves
 from cuda_jit.arrays.layout import Shape
-from cuda_jit.gradients.adjoints import Adjoint, Adjoints, Loaded
+from cuda_jit.gradients.adjoints import WORD, Adjoint, Adjoints, Loaded
 from cuda_jit.gradients.floats import traits_of
-from cuda_jit.gradients.mirrors import Mirror, address_on, allocate, view_at
+from cuda_jit.gradients.mirrors import Mirror, address_on, allocate
 from cuda_jit.gradients.saving import Saved
 from cuda_jit.gradients.spans import Span, address_of, hulls_of
 from cuda_jit.gradients.steps import Backward, Step
 from cuda_jit.variants.loaded import Variants
 
-_WORD = np.dtype(np.int32)
 _WARP = 32
 _FEWEST_ITEMS = 128  # of an array of which it pays to save only a part
 _LEAST_SAVING = 2  # a part of an array is copied twice: as it is saved, and into place for the adjoint
@@ -56,9 +56,8 @@ class Launch(Step):
         self._variants = variants
         self._launcher = launcher
         self._adjoints = Adjoints.of(variants)
-        parameters, captured = variants.program.parameters, self._adjoints.captured
-        names = [each["name"] for each in parameters]
-        self._values = dict(zip(names, leaves(values), strict=False)) | captured
+        captured = self._adjoints.captured
+        self._values = dict(zip(self._adjoints.names, leaves(values), strict=False)) | captured
         arrays = {name: value for name, value in self._values.items() if isinstance(value, Array)}
         spans = {name: Span.of(array) for name, array in arrays.items()}
         self.hulls = hulls_of(spans)
@@ -109,54 +108,54 @@ class Launch(Step):
 
     def let_go_of(self, names: Collection[str]) -> None:
         """Keeps only the layouts and addresses of these arrays."""
-        views = {name: view_at(address_of(self.arrays[name]), self.arrays[name]) for name in names}
+        views = {name: self.arrays[name]._at(address_of(self.arrays[name])) for name in names}
         self.arrays = {**self.arrays, **views}
         self._values |= views
 
     def _values_before(self, name: str, stream: Stream) -> Mirror:
-        if self.hulls[name] in self.lent:
-            return self.lent[self.hulls[name]]
-        what = f"the argument {name!r} of {self._variants.source.function.__name__}"
-        return self._saved[self.hulls[name]].read_on(stream, what)
+        hull = self.hulls[name]
+        if hull in self.lent:
+            return self.lent[hull]
+        if (mirror := self._saved[hull].read_on(stream)) is None:
+            raise GradientError(
+                f"The gradient needs the values that the argument {name!r} of {self._name} had, "
+                "and PyTorch or a graph has changed them\n"
+                "Fix: take the gradient first, or give the kernel a copy"
+            )
+        return mirror
+
+    @property
+    def _name(self) -> str:
+        return self._variants.source.function.__name__
 
     def run(self, backward: Backward) -> None:
-        adjoint = self._adjoints.adjoint(
-            self._request._replace(varied=backward.varied, useful=backward.useful)
-        )
-        stream, kernel = backward.stream, adjoint.kernel
-        shadows = []
-        # Those that change come first, since that may move a shadow which another array shares.
-        for will_change in (True, False):
-            shadows += [
-                (name, backward.shadow(self.arrays[name], will_change))
-                for name in adjoint.gradient.shadowed
-                if f"gradient of {name}" in kernel.touched
-                and (f"gradient of {name}" in kernel.written) == will_change
-            ]
+        varied, useful, shadow, stream = backward
+        adjoint = self._adjoints.adjoint(self._request, varied, useful)
+        shadows = {name: shadow(self.arrays[name], changes) for name, changes in adjoint.kernel.shadowed}
+        self._launch(adjoint, adjoint.kernel, shadows, self._new_stack(adjoint, stream), stream)
+
+    def _new_stack(self, adjoint: Adjoint, stream: Stream) -> Array:
         words = adjoint.gradient.stack_words
         if words is None:
             words = self._measure_stack(adjoint, stream)
+        if not words:
+            return adjoint.no_stack
         threads = math.prod(self._launcher.griddim) * math.prod(self._launcher.blockdim)
-        name = self._variants.source.function.__name__
-        purpose = f"the values in the loops of {name}: {4 * words:,} for each of {threads:,} threads"
-        stack = allocate((words, threads), _WORD, purpose) if words else self._no_stack()
-        self._launch(adjoint, kernel, dict(shadows), stack, stream)
-
-    def _no_stack(self) -> Array:
-        return Array(0, (0, 0), (4, 4), _WORD, self._variants.context.device.id)
+        purpose = f"the values in the loops of {self._name}: {4 * words:,} for each of {threads:,} threads"
+        return allocate((words, threads), WORD, purpose)
 
     def _measure_stack(self, adjoint: Adjoint, stream: Stream) -> int:
         """Runs the loops once to count their turns, which takes a wait."""
         assert adjoint.sizing
         launcher, key = self._launcher, None
-        if adjoint.sizing.touched.isdisjoint(self.arrays):
+        if not adjoint.sizing.touched:
             sizes = (
                 (each.shape, each.strides) if isinstance(each, Array) else repr(each)
                 for each in self._values.values()
             )
             key = launcher.griddim, launcher.blockdim, launcher.sharedmem, *sizes
         if (words := adjoint.known_size(key)) is None:
-            depth, found = allocate((1, 1), _WORD, "a count"), np.zeros(1, _WORD)
+            depth, found = allocate((1, 1), WORD, "a count"), np.zeros(1, WORD)
             stream.fill(address_on(depth, stream), 0, depth.nbytes)
             self._launch(adjoint, adjoint.sizing, {}, depth, stream)
             stream.copy(found.ctypes.data, address_on(depth, stream), found.nbytes)
@@ -169,23 +168,16 @@ class Launch(Step):
     def _launch(
         self, adjoint: Adjoint, kernel: Loaded, shadows: Mapping[str, Array], stack: Array, stream: Stream
     ) -> None:
-        before = {
-            self.hulls[name]: self._values_before(name, stream)
-            for name in kernel.touched & self.arrays.keys()
-        }
-        for hull in {self.hulls[name] for name in kernel.written & self.arrays.keys()}:
+        hulls, arguments = self.hulls, self._values.copy()
+        before = {hulls[name]: self._values_before(name, stream) for name in kernel.touched}
+        for hull in {hulls[name] for name in kernel.written}:
             if not before[hull].is_scratch:
                 before[hull] = Mirror.copy_of(before[hull], stream, "an array that a kernel updates in place")
-
-        def argument(name: str) -> object:
-            value = self._values[name]
-            if not isinstance(value, Array):
-                return value
+        for name, array in self.arrays.items():
             # The kernel takes only the shape of one that it does not touch.
-            return before[self.hulls[name]].view(value) if name in kernel.touched else view_at(0, value)
-
+            arguments[name] = before[hulls[name]].view(array) if name in kernel.touched else array._at(0)
         gradients = [
-            shadows[name] if name in shadows else view_at(0, self.arrays[name])
+            shadows[name] if name in shadows else self.arrays[name]._at(0)
             for name in adjoint.gradient.shadowed
         ]
         launcher = self._launcher
@@ -193,6 +185,4 @@ class Launch(Step):
         configured = launcher.dispatcher[
             launcher.griddim, launcher.blockdim, stream, shared_bytes, launcher.cluster
         ]
-        kernel.variants.launch(
-            configured, (*map(argument, self._values), *gradients, np.int32(launcher.sharedmem), stack)
-        )
+        kernel.variants.launch(configured, (*arguments.values(), *gradients, launcher.sharedmem, stack))

@@ -1,6 +1,7 @@
 """Memory that stands for a span of other memory, byte for byte: a saved copy of it, or its gradient."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from cuda_driver import Axis, CudaAPIError, Stream
 from cuda_jit import runtime
 from cuda_jit.arrays import DeviceNDArray, device_array
 from cuda_jit.arrays.tensors import LEGACY_STREAM
-from cuda_jit.gradients.spans import Span, address_of
+from cuda_jit.gradients.spans import Span
 
 ALIGNMENT = 16  # a mirror keeps this much of an address, on which a kernel's variant may rely
 _OUT_OF_MEMORY = 2
@@ -19,13 +20,8 @@ _BYTE = np.dtype(np.uint8)
 
 def address_on(array: Array, stream: Stream) -> int:
     """For work on this stream. Unlike `array.pointer`, it spares the pool a wait for the whole device."""
-    array._use_on(int(stream) or LEGACY_STREAM)
-    return address_of(array)
-
-
-def view_at(address: int, model: Array) -> Array:
-    """It keeps nothing alive, and orders no streams."""
-    return Array(address, model.shape, model.strides, model.dtype, model.device_id)
+    array._use_on(stream.raw_handle or LEGACY_STREAM)
+    return array._address
 
 
 def copy_items(target: Array, source: Array, stream: Stream) -> None:
@@ -50,19 +46,19 @@ def allocate(
 
 
 class Mirror:
-    """`owner` keeps the memory alive, and `start` is the address that stands for the span's first byte."""
+    """`owners` keep the memory alive, and `start` is the address that stands for the span's first byte."""
 
     is_scratch = False  # it was made for one launch, which may write it
 
-    def __init__(self, span: Span, owner: object, start: int) -> None:
-        self.span, self.owner, self.start = span, owner, start
+    def __init__(self, span: Span, owners: Sequence[Array], start: int) -> None:
+        self.span, self.owners, self.start = span, owners, start
 
     @classmethod
     def new(cls, span: Span, stream: Stream, purpose: str) -> "Mirror":
         lead = span.first % ALIGNMENT
         # A 16-bit float is updated within its 32-bit word.
         buffer = allocate((lead + span.end - span.first + 2,), _BYTE, purpose)
-        return cls(span, buffer, address_on(buffer, stream) + lead)
+        return cls(span, [buffer], address_on(buffer, stream) + lead)
 
     @classmethod
     def copy_of(cls, original: "Mirror", stream: Stream, purpose: str) -> "Mirror":
@@ -76,10 +72,10 @@ class Mirror:
         return self.span.end - self.span.first
 
     def use_on(self, stream: Stream) -> None:
-        for owner in self.owner if isinstance(self.owner, list) else [self.owner]:
-            if isinstance(owner, Array):
-                address_on(owner, stream)
+        handle = stream.raw_handle or LEGACY_STREAM
+        for owner in self.owners:
+            owner._use_on(handle)
 
     def view(self, array: Array) -> Array:
-        """What stands for an array."""
-        return view_at(address_of(array) - self.span.first + self.start, array)
+        """What stands for an array. It keeps nothing alive, and orders no streams."""
+        return array._at(array._address - self.span.first + self.start)

@@ -91,10 +91,13 @@ class Recorder:
     def launch(self, run: Run, kernel: object, launcher: Launcher, values: tuple[object, ...]) -> None:
         assert isinstance(kernel, Variants)
         refuse_in_capture("A launch under a tape")
-        with self.paused():
+        token = tracer.set(None)  # as `paused` does, without the cost of a generator
+        try:
             step = Launch(kernel, launcher, values)
             step.save()
             run()
+        finally:
+            tracer.reset(token)
         self.add(step)
 
     def copy(self, run: Run, target: Array, source: Array | None, stream: Stream) -> None:

@@ -3,14 +3,17 @@
 import contextlib
 import weakref
 from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
 
 import cuda_dispatch
-from cuda_codegen import GradientError
 from cuda_dispatch import Array
 from cuda_driver import Context, Stream
 from cuda_jit import runtime
 from cuda_jit.gradients.mirrors import Mirror, allocate, copy_items
 from cuda_jit.gradients.spans import Span
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _PURPOSE = "an array that a tape saves"
 _uncopied: dict[Hashable, "_Watcher"] = {}
@@ -18,6 +21,18 @@ _uncopied: dict[Hashable, "_Watcher"] = {}
 
 def _key_of(span: Span, part: Array | None) -> Hashable:
     return span if part is None else (span, part._extent, part.shape, part.strides)
+
+
+def _versions_of(arrays: Sequence[Array], span: Span) -> list[tuple["Tensor", int]]:
+    """Of the tensors that fill the span. That of a view also counts the writes to other parts of its base."""
+    versions, size = [], span.end - span.first
+    for array in arrays:
+        tensor = getattr(array, "_tensor", None)
+        if tensor is None or tensor._base is not None or tensor.is_inference():
+            continue
+        if tensor.nbytes <= size or tensor.untyped_storage().nbytes() <= size:
+            versions.append((tensor, tensor._version))
+    return versions
 
 
 class _Watcher(weakref.ref["Saved"]):
@@ -52,20 +67,9 @@ class Saved:
     def __init__(self, span: Span, arrays: Sequence[Array], context: Context, part: Array | None) -> None:
         self.context, self._part = context, part
         self._copy_of_part: Array | None = None
-        self._mirror = Mirror(span, list(arrays), span.first)
-        self._streams = [
-            context.external_stream(each.foreign_stream) for each in arrays if each.foreign_stream
-        ]
+        self._mirror = Mirror(span, arrays, span.first)
         self._is_lost = False
-        # The version of a view also counts the writes to other parts of its base.
-        tensors = [tensor for array in arrays if (tensor := getattr(array, "_tensor", None)) is not None]
-        whole = [
-            each
-            for each in tensors
-            if each._base is None
-            and min(each.nbytes, each.untyped_storage().nbytes()) <= span.end - span.first
-        ]
-        self._versions = [(each, each._version) for each in whole if not each.is_inference()]
+        self._versions = _versions_of(arrays, span)
         self._watcher = _Watcher(self, _Watcher.stop)
         self._watcher.start(span, _key_of(span, part))
 
@@ -77,13 +81,19 @@ class Saved:
         return cls(span, arrays, context, part) if saved is None or saved._has_changed() else saved
 
     def _has_changed(self) -> bool:
-        return self._is_lost or any(tensor._version != version for tensor, version in self._versions)
+        for tensor, version in self._versions:
+            if tensor._version != version:
+                return True
+        return self._is_lost
 
     def copy_on(self, stream: Stream) -> None:
         # A copy that a graph captured would run at each replay, or never.
         self._is_lost = self._has_changed() or stream._is_captured()
         if not self._is_lost:
-            with stream.ordered_with(self.context.default_stream, *self._streams):
+            handles = {each.foreign_stream for each in self._mirror.owners} - {0}
+            with stream.ordered_with(
+                self.context.default_stream, *map(self.context.external_stream, handles)
+            ):
                 self._copy(stream)
         self._versions = []
         self._watcher.stop()
@@ -97,12 +107,10 @@ class Saved:
         copy_items(copy, self._part, stream)
         self._copy_of_part = copy
 
-    def read_on(self, stream: Stream, what: str) -> Mirror:
+    def read_on(self, stream: Stream) -> Mirror | None:
+        """None if the values were changed before they could be copied."""
         if self._has_changed():
-            raise GradientError(
-                f"The gradient needs the values that {what} had, and PyTorch or a graph has changed them\n"
-                "Fix: take the gradient first, or give the kernel a copy"
-            )
+            return None
         stream.wait_for(self.context.default_stream)  # which waits for any copy
         if self._part is not None and self._copy_of_part is not None:
             whole = Mirror.new(self._mirror.span, stream, "an array that an adjoint reads")

@@ -14,6 +14,7 @@ from cuda_jit.gradients.mirrors import Mirror
 from cuda_jit.gradients.spans import Span, address_of
 
 Names = frozenset[str]
+_NONE: Names = frozenset()
 
 
 class Shadows(Protocol):
@@ -42,11 +43,14 @@ class Step(ABC):
         self.streams = {array.foreign_stream for array in arrays.values()}
 
     def reached_from(self, names: Names) -> Names:
-        return frozenset().union(*(self.flows.get(name, ()) for name in (*names, UNSEEN)))
+        reached = self.flows.get(UNSEEN, _NONE)
+        for name in names:
+            reached |= self.flows.get(name, _NONE)
+        return reached
 
     def leading_to(self, names: Names) -> Names:
         wanted = names | {UNSEEN}
-        return frozenset(name for name, reached in self.flows.items() if not reached.isdisjoint(wanted))
+        return frozenset([name for name, reached in self.flows.items() if not reached.isdisjoint(wanted)])
 
     def carries_gradient(self, varied: Names, useful: Names) -> bool:
         """It also does if it only overwrites something that has one."""
@@ -72,7 +76,7 @@ class Copy(Step):
         gradient = arriving = backward.shadow(self.arrays["target"], was_varied)
         if "source" in backward.varied and self.spans["source"].overlaps(self.spans["target"]):
             spare = Mirror.copy_of(
-                Mirror(Span.of(gradient), None, Span.of(gradient).first), stream, "a gradient"
+                Mirror(Span.of(gradient), [], Span.of(gradient).first), stream, "a gradient"
             )
             arriving = spare.view(gradient)
             items.clear(gradient, stream)

@@ -10,6 +10,7 @@ from cuda_codegen.embedding import CompileLock, Described, call_on_host, is_in_h
 from cuda_dispatch import Launcher, Signature
 from cuda_driver import Context
 from cuda_jit import runtime
+from cuda_jit.arguments.foreign import Borrowed
 from cuda_jit.arguments.signatures import parse
 from cuda_jit.arguments.staging import Staging
 from cuda_jit.arrays import tracing
@@ -25,6 +26,7 @@ from cuda_jit.kernel.specializing import (
     for_native,
     without_sizes,
 )
+from cuda_jit.variants.loaded import Variants
 
 _Parameter = inspect.Parameter
 _USUAL_BLOCK = 256  # of `forall`, for a kernel that must know its block before it can be compiled
@@ -59,7 +61,7 @@ class CUDADispatcher(Overloads):
         self._source = Source(py_func, options)
         is_variadic = len(named) < len(parameters)
         statics = list(self._source.static_parameters)
-        super().__init__(py_func.__name__, names, positional, is_variadic, defaults, statics)
+        super().__init__(py_func.__name__, names, positional, is_variadic, defaults, statics, Borrowed)
         functools.update_wrapper(self, py_func, updated=())
         self.py_func = py_func
         self.extensions = list(extensions)
@@ -110,6 +112,11 @@ class CUDADispatcher(Overloads):
         return {**vars(self._source.options), "device": self._device, "extensions": self.extensions}
 
     # Launching
+
+    @user_facing
+    def _launch_known(self, launcher: Launcher, loaded: Variants, values: tuple[object, ...]) -> None:
+        """The native code has read the arguments and found the kernel, but may not launch it unseen."""
+        tracing.launch(loaded, launcher, values, self._source.options.differentiable)
 
     @user_facing
     def _miss(self, launcher: Launcher, args: tuple[object, ...]) -> None:
@@ -175,10 +182,10 @@ class CUDADispatcher(Overloads):
             written = staging.written(kernel.program.parameters)
             tracing.launch(loaded, launcher, values, self._source.options.differentiable)
         staging.finish(written)
-        if loaded.needs_no_python and self._callees_checked and not (self.extensions or self._launch_hooks):
+        if self._callees_checked and not (self.extensions or self._launch_hooks):
             for cls, recipe in staging.recipes.items():
                 self._learn(cls, recipe)
-            self._remember(args, loaded, for_native(kernel.program.sizes))
+            self._remember(args, loaded, for_native(kernel.program.sizes), not loaded.needs_no_python)
 
     def _check_callees_soon(self) -> None:
         self._callees_checked = False

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cuda_driver import Context, Memory, MemoryInfo, SharedMemory
+from cuda_driver.foreign import torch_stream
 from cuda_jit.runtime import lookup
 
 _INTERFACE_VERSION = 1
@@ -156,9 +157,11 @@ class TorchMemoryManager(_LibraryPool):
 
     def memalloc(self, size: int) -> Memory:
         """A block of PyTorch's pool."""
-        torch, device = importlib.import_module("torch"), self.context.device
+        import torch
+
+        device = self.context.device
         block = torch.empty(size, dtype=torch.uint8, device="cpu" if device.is_cpu else f"cuda:{device.id}")
-        stream = 0 if device.is_cpu else torch.cuda.current_stream(device.id).cuda_stream
+        stream = 0 if device.is_cpu else torch_stream(device.id)
         return self._adopt(block, block.data_ptr(), size, stream)
 
 

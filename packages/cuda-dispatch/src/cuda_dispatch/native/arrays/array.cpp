@@ -93,7 +93,18 @@ PyObject* use_on(PyObject* self, PyObject* stream) {
   Py_RETURN_NONE;
 }
 
+PyObject* at(PyObject* self, PyObject* address) {
+  if (!Self::of(self).type_key) return PyErr_Format(PyExc_ValueError, "the array is not initialised");
+  Array array = copy_layout(Self::of(self));
+  Dtype traits;
+  array.pointer = PyLong_AsUnsignedLongLong(address), array.readonly = false;
+  if (PyErr_Occurred() || !read_dtype(array.dtype.get(), traits, &array.field_names) || !measure(array, traits))
+    return nullptr;
+  return wrap_array(std::move(array));
+}
+
 PyMethodDef methods[] = {
+    {"_at", at, METH_O, "A writable array of this layout at an address. It keeps nothing alive, and orders no streams."},
     {"_mark_tensor", mark_tensor, METH_O, "Have writes raise the version of this tensor, which the caller keeps alive."},
     {"_use_on", use_on, METH_O, "Tell the pool that work on this stream uses the addresses in `_extent`."},
     {"mark_foreign", mark_foreign, METH_VARARGS,
@@ -113,6 +124,7 @@ PyObject* frozen_dtype(PyObject* self, void*) {
 
 PyGetSetDef getters[] = {
     GETTER("pointer", (note_escape(a), PyLong_FromUnsignedLongLong(a.pointer))),
+    GETTER("_address", PyLong_FromUnsignedLongLong(a.pointer)),
     GETTER("_extent", Py_BuildValue("KKK", Address(a.first_byte), Address(a.end_byte), Address(a.pointer))),
     GETTER("shape", to_tuple(a.shape.data(), a.shape.size())),
     GETTER("strides", to_tuple(a.strides.data(), a.strides.size())),
@@ -154,8 +166,19 @@ bool measure(Array& array, const Dtype& dtype) {
   return !problem;
 }
 
-PyObject* wrap_array(Array&& array) {
-  PyObject* self = Self::create(array_type, nullptr, nullptr);
+Array copy_layout(const Array& array) {
+  Array copy;
+  copy.pointer = array.pointer, copy.first_byte = array.first_byte, copy.end_byte = array.end_byte;
+  copy.type_key = array.type_key, copy.size = array.size, copy.device = array.device;
+  copy.c_contiguous = array.c_contiguous, copy.f_contiguous = array.f_contiguous;
+  copy.aligned = array.aligned, copy.readonly = array.readonly;
+  copy.shape = array.shape, copy.strides = array.strides;
+  copy.dtype = share(array.dtype.get()), copy.field_names = array.field_names;
+  return copy;
+}
+
+PyObject* wrap_array(Array&& array, PyTypeObject* type) {
+  PyObject* self = Self::create(type, nullptr, nullptr);
   if (self) Self::of(self) = std::move(array);
   return self;
 }

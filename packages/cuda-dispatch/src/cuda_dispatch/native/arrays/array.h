@@ -38,10 +38,13 @@ struct Array {
   PyObject* tensor = nullptr;  // PyTorch's, whose version a write raises. Whoever holds the array keeps it alive.
 };
 
+extern PyTypeObject* array_type;
+
 // These raise on failure.
 bool follow_renaming(Array& array);               // after the dtype's fields got new names
 bool measure(Array& array, const Dtype& dtype);  // works out the rest from pointer, shape and strides
-PyObject* wrap_array(Array&& array);
+PyObject* wrap_array(Array&& array, PyTypeObject* type = array_type);
 
-extern PyTypeObject* array_type;
+Array copy_layout(const Array& array);  // the same items, with no owner and no stream
+
 bool add_array_type(PyObject* module);

@@ -14,6 +14,7 @@ struct Reader {
 namespace {
 
 constexpr int DLPACK_COMPLEX = 5;
+constexpr uint64_t LARGEST_OFFSET = 1ull << 40;  // in bytes, of a tensor within its storage
 
 std::vector<const Reader*> readers;
 
@@ -34,12 +35,23 @@ bool is_false(PyObject* object, PyObject* method) {
   return answer.get() == Py_False;
 }
 
+// PyTorch gives a view of a tensor that has no memory, as in `torch.func.functionalize`, its offset as its address.
+bool has_memory(PyObject* object, const DLTensor& tensor, const Array& array) {
+  static PyObject* method = PyUnicode_InternFromString("storage_offset");
+  if (!array.size || array.pointer > LARGEST_OFFSET) return true;
+  uint64_t items = 0;
+  if (!read_address(Owned(PyObject_CallMethodNoArgs(object, method)), items)) return false;
+  if (items * (tensor.bits / 8) != array.pointer) return true;
+  return PyErr_SetString(PyExc_ValueError, "the tensor has no memory"), false;
+}
+
 bool by_exchange(const Reader& reader, PyObject* object, StreamMemo& memo, Array& array) {
   DLTensor tensor;
   if (reader.exchange->borrow_tensor(object, &tensor) || !read_tensor(tensor, array)) return false;
   if (reader.is_neg &&
       (!is_false(object, reader.is_neg) || (tensor.code == DLPACK_COMPLEX && !is_false(object, reader.is_conj))))
     return false;
+  if (reader.is_neg && !has_memory(object, tensor, array)) return false;
   if (!driver.is_gpu() || array.device < 0 || (memo.reader == &reader && memo.device == array.device)) return true;
   memo = {&reader, array.device};
   return !reader.exchange->current_stream(tensor.device_type, tensor.device_id, &memo.stream);
@@ -83,6 +95,16 @@ bool read_foreign(const Reader& reader, PyObject* object, StreamMemo& memo, Arra
   array.tensor = reader.is_neg ? object : nullptr;
   array.stream = memo.reader == &reader && memo.stream ? memo.stream : LEGACY_STREAM;
   return true;
+}
+
+PyObject* owning_view(PyObject* object, const Array& array, PyTypeObject* type) {
+  static PyObject *owner = PyUnicode_InternFromString("owner"), *tensor = PyUnicode_InternFromString("_tensor");
+  Array copy = copy_layout(array);
+  copy.origin = array.origin, copy.stream = array.stream, copy.tensor = array.tensor;
+  Owned view(wrap_array(std::move(copy), type));
+  if (!view || PyObject_SetAttr(view.get(), owner, object)) return nullptr;
+  if (array.tensor && PyObject_SetAttr(view.get(), tensor, object)) return nullptr;
+  return view.release();
 }
 
 PyObject* read_by_exchange(PyObject*, PyObject* args) {

@@ -13,6 +13,8 @@ struct StreamMemo {
 
 const Reader* find_reader(PyTypeObject* type);
 bool read_foreign(const Reader& reader, PyObject* object, StreamMemo& memo, Array& array);
+// What `read_foreign` found, as an instance of `type`, which keeps the object alive in its attribute `owner`.
+PyObject* owning_view(PyObject* object, const Array& array, PyTypeObject* type);
 
 PyObject* read_by_exchange(PyObject*, PyObject* args);
 PyObject* read_by_attributes(PyObject*, PyObject* args);

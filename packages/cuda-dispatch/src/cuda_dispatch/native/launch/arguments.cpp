@@ -144,7 +144,7 @@ Arguments::~Arguments() {
 
 ALWAYS_INLINE bool Arguments::add_array(PyObject* object, const Array& array) {
   Value& value = *values.grow(1);
-  value.kind = Kind::Array, value.array = &array;
+  value.kind = Kind::Array, value.array = &array, value.object = object;
   key.push(array.type_key);
   if (array.origin == Origin::Own) has_own_arrays = true;
   else foreign.push({object, &array});
@@ -197,6 +197,7 @@ bool Arguments::read(PyObject* argument, int depth) {
   Value value;
   uint64_t family;
   if (!read_scalar(argument, value, family)) return false;
+  value.object = argument;
   key.push(uint64_t(value.kind) | family), values.push(value);
   return true;
 }

@@ -17,6 +17,7 @@ struct Value {
     const Array* array;
   };
   double imag;
+  PyObject* object;  // that it was read from
 };
 
 struct ForeignArray {

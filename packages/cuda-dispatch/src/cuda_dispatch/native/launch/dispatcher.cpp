@@ -12,6 +12,7 @@ constexpr size_t MOST_RECIPES = 32;
 
 struct Dispatcher {
   Owned name, parameters, defaults;  // a str, a tuple of names, and a dict by name
+  Owned view_class;                  // of the foreign arrays that `_launch_known` gets; null if it has no such method
   Py_ssize_t positional = 0;
   bool variadic = false;
   uint64_t warn_below_blocks = 0;
@@ -130,11 +131,28 @@ PyObject* miss(PyObject* self, PyObject* launcher, Bound& bound) {
   return args ? PyObject_CallMethod(self, "_miss", "OO", launcher, args.get()) : nullptr;
 }
 
+// For a launch that has a route, and that Python must see. It gets a value for each of the overload's parameters.
+PyObject* launch_known(PyObject* self, PyObject* launcher, PyObject* overload, const Arguments& arguments) {
+  static PyObject* method = PyUnicode_InternFromString("_launch_known");
+  auto* view_class = (PyTypeObject*)Self::of(self).view_class.get();
+  Owned values(PyTuple_New(arguments.values.size()));
+  if (!values) return nullptr;
+  for (size_t i = 0; i < arguments.values.size(); i++) {
+    const Value& value = arguments.values[i];
+    bool is_foreign = value.kind == Kind::Array && !PyObject_TypeCheck(value.object, array_type);
+    PyObject* item = is_foreign ? owning_view(value.object, *value.array, view_class) : Py_NewRef(value.object);
+    if (!item) return nullptr;
+    PyTuple_SET_ITEM(values.get(), i, item);
+  }
+  return PyObject_CallMethodObjArgs(self, method, launcher, overload, values.get(), nullptr);
+}
+
 PyObject* remember(PyObject* self, PyObject* call) {
   Dispatcher& dispatcher = Self::of(self);
   PyObject *args, *overload, *flat_sizes = nullptr;
+  int needs_python = 0;
   std::vector<int64_t> flat;
-  if (!PyArg_ParseTuple(call, "O!O!|O", &PyTuple_Type, &args, overload_type, &overload, &flat_sizes) ||
+  if (!PyArg_ParseTuple(call, "O!O!|Op", &PyTuple_Type, &args, overload_type, &overload, &flat_sizes, &needs_python) ||
       (flat_sizes && !from_sequence(flat_sizes, flat)))
     return nullptr;
   if (flat.size() % 3) return PyErr_Format(PyExc_ValueError, "a size is a parameter, an axis and a value");
@@ -144,7 +162,8 @@ PyObject* remember(PyObject* self, PyObject* call) {
   bool readable =
       read_context(arguments) && read(dispatcher, PySequence_Fast_ITEMS(args), PyTuple_GET_SIZE(args), 0, arguments);
   // Python lets another device's array pass only if it is empty or a peer's, and must see each one.
-  if (readable && are_on_its_device(overload, arguments)) dispatcher.routes.add(arguments, std::move(sizes), overload);
+  if (readable && are_on_its_device(overload, arguments))
+    dispatcher.routes.add(arguments, std::move(sizes), overload, needs_python);
   Py_RETURN_NONE;
 }
 
@@ -170,21 +189,27 @@ int clear(PyObject* self) {
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(Self::of(self).defaults.get());
+  Py_VISIT(Self::of(self).view_class.get());
   for (const Recipe& recipe : Self::of(self).recipes) Py_VISIT(recipe.type.get());
   return Self::of(self).routes.traverse(visit, arg);
 }
 
 int init(PyObject* self, PyObject* args, PyObject* kwargs) {
-  static const char* names[] = {"name", "parameters", "positional", "variadic", "defaults", "statics", nullptr};
+  static const char* names[] = {"name",     "parameters", "positional", "variadic",
+                                "defaults", "statics",    "view_class", nullptr};
   Dispatcher& dispatcher = Self::of(self);
-  PyObject *name, *parameters, *defaults, *statics = nullptr;
+  PyObject *name, *parameters, *defaults, *statics = nullptr, *view_class = nullptr;
   Py_ssize_t positional;
   int variadic;
-  if (!PyArg_ParseTupleAndKeywords(args, kwargs, "UO!npO!|O", const_cast<char**>(names), &name, &PyTuple_Type,
-                                   &parameters, &positional, &variadic, &PyDict_Type, &defaults, &statics))
+  if (!PyArg_ParseTupleAndKeywords(args, kwargs, "UO!npO!|OO!", const_cast<char**>(names), &name, &PyTuple_Type,
+                                   &parameters, &positional, &variadic, &PyDict_Type, &defaults, &statics,
+                                   &PyType_Type, &view_class))
     return -1;
   if (dispatcher.parameters || positional < 0 || positional > PyTuple_GET_SIZE(parameters))
     return PyErr_SetString(PyExc_ValueError, "a dispatcher is initialised once, with its own parameters"), -1;
+  if (view_class && !PyType_IsSubtype((PyTypeObject*)view_class, array_type))
+    return PyErr_SetString(PyExc_TypeError, "view_class must be a subclass of Array"), -1;
+  dispatcher.view_class.reset(Py_XNewRef(view_class));
   dispatcher.defaults.reset(PyDict_Copy(defaults));
   if (!dispatcher.defaults || (statics && !from_sequence(statics, dispatcher.statics))) return -1;
   dispatcher.name = share(name), dispatcher.parameters = share(parameters);
@@ -237,12 +262,14 @@ PyObject* dispatch(PyObject* self, PyObject* const* args, size_t nargsf, PyObjec
   if (!bind(dispatcher, args, PyVectorcall_NARGS(nargsf), keywords, bound)) return nullptr;
   const int64_t* grid = launcher.configuration.grid;
   Arguments arguments(&dispatcher.recipes);
-  bool readable = !detours && uint64_t(grid[0]) * grid[1] * grid[2] >= dispatcher.warn_below_blocks &&
-                  read_context(arguments) &&
+  bool readable = uint64_t(grid[0]) * grid[1] * grid[2] >= dispatcher.warn_below_blocks && read_context(arguments) &&
                   (dispatcher.variadic ? read_variadic(dispatcher, bound, arguments)
                                        : read(dispatcher, bound.named.data(), bound.named.size(), 0, arguments));
   if (const Route* route = readable ? dispatcher.routes.find(launcher.configuration, arguments) : nullptr) {
     Owned overload = share(route->overload.get());  // the launch releases the GIL
+    if (detours || route->needs_python)
+      return dispatcher.view_class ? launch_known(launcher.dispatcher, self, overload.get(), arguments)
+                                   : miss(launcher.dispatcher, self, bound);
     Outcome outcome = launch(overload.get(), launcher.configuration, arguments, false);
     if (outcome != Outcome::NoVariant) return outcome == Outcome::Launched ? Py_NewRef(Py_None) : nullptr;
   }

@@ -29,11 +29,11 @@ const Route* Routes::search(const Configuration& configuration, const Arguments&
   return nullptr;
 }
 
-void Routes::add(const Arguments& arguments, std::vector<Size> sizes, PyObject* overload) {
+void Routes::add(const Arguments& arguments, std::vector<Size> sizes, PyObject* overload, bool needs_python) {
   for (const Route& route : routes_)
     if (route.sizes == sizes && route.has_key_of(arguments)) return;
   const uint64_t* key = arguments.key.data();
-  Route route{{key, key + arguments.key.size()}, hash_of(arguments), std::move(sizes), share(overload)};
+  Route route{{key, key + arguments.key.size()}, hash_of(arguments), std::move(sizes), share(overload), needs_python};
   for (size_t i = 0; i < arguments.named.size(); i++) route.named.push_back(share(arguments.named[i]));
   last_ = nullptr;
   Route dropped = take_spare(routes_, overload);  // freed last, since that may run Python

@@ -29,6 +29,7 @@ struct Route {
   uint64_t hash;
   std::vector<Size> sizes;
   Owned overload;
+  bool needs_python;
   std::vector<Owned> named;  // the objects whose addresses are in the key
 
   bool has_key_of(const Arguments& arguments) const {
@@ -50,7 +51,7 @@ class Routes {
     return last_ && last_->admits(configuration, arguments) ? last_ : search(configuration, arguments);
   }
 
-  void add(const Arguments& arguments, std::vector<Size> sizes, PyObject* overload);
+  void add(const Arguments& arguments, std::vector<Size> sizes, PyObject* overload, bool needs_python);
   void clear();
   int traverse(visitproc visit, void* arg) const;
 

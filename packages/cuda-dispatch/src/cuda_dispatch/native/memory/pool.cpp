@@ -250,8 +250,9 @@ PyType_Spec spec = {"cuda_dispatch.Pool", sizeof(Self), 0, Py_TPFLAGS_DEFAULT, s
 
 }  // namespace
 
-PyObject* current_pool(PyObject*, PyObject*) {
-  auto found = is_detoured() ? pools.end() : pools.find(driver.current_context());
+PyObject* current_pool(PyObject*, PyObject* const* args, Py_ssize_t count) {
+  bool even_in_detour = count && args[0] == Py_True;
+  auto found = is_detoured() && !even_in_detour ? pools.end() : pools.find(driver.current_context());
   return Py_NewRef(found == pools.end() ? Py_None : found->second);
 }
 

@@ -6,5 +6,5 @@
 void note_use(const Array& array, void* stream);  // a launch on `stream` takes the array
 void note_escape(const Array& array);             // code that we cannot see has the array's address
 
-PyObject* current_pool(PyObject*, PyObject*);
+PyObject* current_pool(PyObject*, PyObject* const* args, Py_ssize_t count);
 bool add_pool_type(PyObject* module);

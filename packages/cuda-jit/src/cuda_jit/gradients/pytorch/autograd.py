@@ -11,12 +11,13 @@ from torch.autograd.function import FunctionCtx, once_differentiable
 from cuda_codegen import GradientError
 from cuda_dispatch import Array, Launcher
 from cuda_driver import Stream
+from cuda_driver.foreign import torch_stream
 from cuda_jit.arguments.foreign import Borrowed
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import tracing
-from cuda_jit.arrays.layout import Layout
+from cuda_jit.gradients.floats import may_repeat
 from cuda_jit.gradients.launches import Launch
-from cuda_jit.gradients.mirrors import Mirror, view_at
+from cuda_jit.gradients.mirrors import Mirror
 from cuda_jit.gradients.spans import Span, address_of
 from cuda_jit.gradients.steps import Backward
 from cuda_jit.variants.loaded import Variants
@@ -55,7 +56,7 @@ class Owner(NamedTuple):
 
 
 def _current_stream(step: Launch, device: torch.device) -> Stream:
-    handle = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
+    handle = torch_stream(device.index) if device.type == "cuda" else 0
     return step.context.external_stream(handle) if handle else step.context.default_stream
 
 
@@ -82,7 +83,7 @@ def gradients_before(
         ):
             gradient, is_lent[place] = owner.new().copy_(gradient), False
         gradients[place] = gradient
-        return view_at(address_of(array) - owner.address + gradient.data_ptr(), array)
+        return array._at(address_of(array) - owner.address + gradient.data_ptr())
 
     varied = frozenset(
         name for owner, is_wanted in zip(owners, wanted, strict=True) if is_wanted for name in owner.names
@@ -150,10 +151,9 @@ class _InPlace(torch.autograd.Function):
     ) -> tuple[Tensor | None, ...]:
         step, owners, hulls, dirty = vars(ctx)["launch"]
         saved = [tensor.contiguous() for tensor in ctx.saved_tensors]
-        step.lent = {
-            hull: Mirror(hull, None, each.data_ptr()) for hull, each in zip(hulls, saved, strict=True)
-        }
-        after = [dict(zip(dirty, given, strict=True)).get(place) for place in range(len(owners))]
+        step.lent = {hull: Mirror(hull, [], each.data_ptr()) for hull, each in zip(hulls, saved, strict=True)}
+        by_place = dict(zip(dirty, given, strict=True))
+        after = [by_place.get(place) for place in range(len(owners))]
         return None, *gradients_before(step, owners, after, ctx.needs_input_grad[1:])
 
 
@@ -166,11 +166,11 @@ def _inputs(step: Launch, tensors: Mapping[str, Tensor]) -> list[tuple[Tensor, l
     found: dict[int, tuple[Tensor, list[str]]] = {}
     writers: dict[Span, Tensor] = {}
     for name, tensor in tensors.items():
-        hull, owner = step.hulls[name], tensor
+        hull, owner, repeats = step.hulls[name], tensor, may_repeat(step.arrays[name])
         is_part = tensor._base is not None and tensor._base.requires_grad == tensor.requires_grad
-        if is_part and (hull in overwritten or Layout.of(step.arrays[name]).may_repeat()):
+        if is_part and (hull in overwritten or repeats):
             owner = tensor._base
-        elif Layout.of(step.arrays[name]).may_repeat() and tensor.requires_grad:
+        elif repeats and tensor.requires_grad:
             raise GradientError(
                 f"Items of the argument {name!r} share their memory\nFix: pass its .contiguous()"
             )

@@ -108,11 +108,11 @@ def introduce() -> None:
     torch.compiler.assume_constant_result(_name_at)
     torch.compiler.allow_in_graph(graph_ops.launch_in_graph)
     Launcher._show_tracers(_call)
-    compiles_untraced = torch.compiler.disable(CUDADispatcher._miss)
     for name, method in (
         ("__getitem__", _getitem),
         ("forall", _traceable_forall),
         ("_launch_for_all", _traceable_launch_for_all),
-        ("_miss", compiles_untraced),
+        ("_miss", torch.compiler.disable(CUDADispatcher._miss)),
+        ("_launch_known", torch.compiler.disable(CUDADispatcher._launch_known)),
     ):
         setattr(CUDADispatcher, name, method)

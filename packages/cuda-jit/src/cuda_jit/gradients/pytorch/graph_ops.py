@@ -211,7 +211,7 @@ def _adjoint_op(
         _Operands(text, tensors[: len(written)], tensors[len(written) :], integers).encoded()
     )
     step = Launch(rehearsal.variants, rehearsal.launcher, rehearsal.values)
-    step.lent = {hull: Mirror(hull, None, hull.first) for hull in step.hulls.values()}
+    step.lent = {hull: Mirror(hull, [], hull.first) for hull in step.hulls.values()}
     owners = [
         Owner.of(each, [name for name, array in step.arrays.items() if tensor_of(array) is each])
         for each in tensors
