@@ -98,7 +98,7 @@ def for_hopper(dtype, orders, **options):
 )
 def test_hoppers_products_overlap_with_each_other(name, orders):
     """ptxas puts a wait after each instruction, where it doubts that the registers are left alone."""
-    program, hot = for_hopper(PRODUCTS[name][0], orders)
+    program, hot = for_hopper(PRODUCTS[name][0], orders, fastmath=name == "e4m3")
     for facts in ({}, hot):
         code = disassemble(cuda_codegen.build(program, "sm_90", facts).image)
         assert 0 < 2 * code.count("gsb0 ;") <= code.count("GMMA.")

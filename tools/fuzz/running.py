@@ -98,5 +98,6 @@ def loaded(
 ) -> Overload:
     function = runtime.launch_context().load_module(artifact.image).get_function(program.entry)
     overload = _overload(program)
+    overload.reserve_shared(function, artifact.manifest.get("reserved_shared", 0))
     overload.add_variant(function, facts, launch=artifact.manifest["launch"])
     return overload

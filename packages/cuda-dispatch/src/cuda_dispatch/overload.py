@@ -44,11 +44,7 @@ class Contender(NamedTuple):
     bounds: Sequence[int]
     grid: Sequence[int]
     block: Sequence[int]
-    shared_bytes: int = 0
-
-
-def _own_shared_bytes(launch: LaunchShape | None) -> int:
-    return launch["shared"][0] if launch and "shared" in launch else 0
+    shared_bytes: int
 
 
 def _reshaped(measures: Mapping[str, int], launch: LaunchShape) -> dict[str, int]:
@@ -57,8 +53,7 @@ def _reshaped(measures: Mapping[str, int], launch: LaunchShape) -> dict[str, int
         for name, part in (("gridDim", "grid"), ("blockDim", "block"))
         for axis, size in zip("xyz", launch[part], strict=True)
     }
-    shared_bytes = measures["shared.bytes"] + _own_shared_bytes(launch)
-    return {**measures, **sizes, "block.threads": math.prod(launch["block"]), "shared.bytes": shared_bytes}
+    return {**measures, **sizes, "block.threads": math.prod(launch["block"])}
 
 
 def _measure_names(parameter: Mapping[str, Any]) -> list[str]:
@@ -113,7 +108,7 @@ class Overload(NativeOverload):
         self._device_limits["block.threads"] = Limit(
             "threads per block", 1, device.MAX_THREADS_PER_BLOCK, "the device"
         )
-        self._reserved_shared = 0
+        self._reserved_shared: dict[int, int] = {}  # by a function's handle
         self._device_limits["cluster.blocks"] = (
             Limit("blocks per cluster", 1, 1, "a cooperative kernel")
             if cooperative
@@ -122,10 +117,12 @@ class Overload(NativeOverload):
             else Limit("clusters need compute capability 9.0; blocks per cluster", 1, 1, "this device")
         )
 
-    def reserve_shared(self, nbytes: int) -> None:
-        """Gives every launch this much dynamic shared memory more than it asks for, which tiles use."""
-        self._reserved_shared = nbytes
-        self._reserve_shared(nbytes)
+    def reserve_shared(self, function: Any, nbytes: int) -> None:
+        """Ahead of `add_variant`: gives each launch of `function` this much more dynamic shared memory."""
+        self._reserved_shared[function.handle] = nbytes
+
+    def _reserved_for(self, function: Any) -> int:
+        return self._reserved_shared.get(function.handle, 0)
 
     def give_tensor_maps(self, function: Any, maps: Sequence[Mapping[str, Any]]) -> None:
         """Ahead of `add_variant`: has each launch of `function` pass its manifest's "tensor_maps"."""
@@ -154,7 +151,7 @@ class Overload(NativeOverload):
         if self._cooperative:
             function.allow_dynamic_shared(self._most_dynamic_shared(function))
             blocks = math.prod(measures[f"gridDim.{axis}"] for axis in "xyz")
-            shared_bytes = measures["shared.bytes"] + self._reserved_shared
+            shared_bytes = measures["shared.bytes"] + self._reserved_for(function)
             resident = function.max_active_blocks(measures["block.threads"], shared_bytes)
             limit = resident * self._device.MULTIPROCESSOR_COUNT
             _enforce({"": Limit("blocks in a cooperative launch", 1, limit, "this kernel")}, {"": blocks})
@@ -172,8 +169,7 @@ class Overload(NativeOverload):
         """Lets launches that meet `facts` and the limits run `function`. Hot variants are tried first.
 
         The function runs with the "grid" and "block" of `launch`, if given, or with `grid_x` in place of
-        gridDim.x. A "shared" of `launch` holds bytes of dynamic shared memory to add to the program's.
-        `watch` counts no launch of a hot variant, unless that is `provisional`.
+        gridDim.x. `watch` counts no launch of a hot variant, unless that is `provisional`.
         """
         variant = self.contender(function, facts, launch)
         if grid_x:
@@ -198,13 +194,11 @@ class Overload(NativeOverload):
             self.check(function, {"shared.bytes": 0, "cluster.blocks": 1}, launch)
             limits["block.threads"] = self._device_limits["block.threads"]
             limits["cluster.blocks"] = limits["cluster.blocks"]._replace(high=1)
-            room = limits["shared.bytes"].high - _own_shared_bytes(launch)
-            limits["shared.bytes"] = limits["shared.bytes"]._replace(high=room)
             grid, block = tuple(launch["grid"]), tuple(launch["block"])
         function.allow_dynamic_shared(self._most_dynamic_shared(function))
         self._functions[function.handle] = function
         bounds = [*facts.items(), *((name, (limit.low, limit.high)) for name, limit in limits.items())]
-        return Contender(function.handle, self._flattened(bounds), grid, block, _own_shared_bytes(launch))
+        return Contender(function.handle, self._flattened(bounds), grid, block, self._reserved_for(function))
 
     def start_trial(
         self,
@@ -266,10 +260,10 @@ class Overload(NativeOverload):
         return int(self._device.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN - function.attributes.shared_bytes)
 
     def _function_limits(self, function: Any) -> dict[str, Limit]:
-        attributes = function.attributes
+        attributes, reserved = function.attributes, self._reserved_for(function)
         registers = f"this kernel, by its launch_bounds or its {attributes.registers} registers a thread,"
-        static = f"this kernel, beside {attributes.shared_bytes + self._reserved_shared} static bytes,"
-        room = self._most_dynamic_shared(function) - self._reserved_shared
+        static = f"this kernel, beside {attributes.shared_bytes + reserved} static bytes,"
+        room = self._most_dynamic_shared(function) - reserved
         return {
             "block.threads": Limit("threads per block", 1, attributes.max_threads, registers),
             "shared.bytes": Limit("bytes of dynamic shared memory", 0, room, static),

@@ -29,8 +29,8 @@ def whole_numbers(shape, dtype=np.float16, order="C"):
 
 
 def instructions_of(kernel):
-    """What Hopper runs. `overloads` would need a signature, which fp8 lacks."""
-    return "".join(each.inspect_asm((9, 0)) for each in kernel._kernels.values())
+    """What Hopper runs."""
+    return "".join(each.inspect_asm((9, 0)) for each in kernel.overloads.values())
 
 
 # The dtypes and the orders of the operands, the tiles' rows, columns and depth, and the block.
@@ -52,7 +52,7 @@ CASES = [
 
 @pytest.mark.parametrize(("dtypes", "orders", "shape", "block"), CASES)
 def test_each_kind_of_operand(dtypes, orders, shape, block):
-    kernel, names = cuda.jit(matmul, promotion="numpy"), dtypes.split()
+    kernel, names = cuda.jit(matmul, promotion="numpy", fastmath="float8" in dtypes), dtypes.split()
     rows, columns, depth = shape
     for m, n, k in [(rows, columns, 6 * depth), (rows + 3, columns - 1, depth + 5)]:
         a = whole_numbers((m, k), dtype_of(names[0]), orders[0])
@@ -61,6 +61,14 @@ def test_each_kind_of_operand(dtypes, orders, shape, block):
         kernel[(1, -(-m // rows)), block](c, a, b, *shape)
         assert_array_equal(c, a.astype(float) @ b.astype(float))
     assert "wgmma.mma_async" in instructions_of(kernel)
+
+
+def test_sums_of_fp8_keep_all_their_bits_without_fastmath():
+    a, b = (rng.normal(size=(64, 64)).astype(dtype_of("float8_e4m3fn")) for _ in range(2))
+    c, kernel = np.zeros((64, 64), np.float32), cuda.jit(matmul)
+    kernel[1, 128](c, a, b.T, 64, 64, 64)
+    assert_allclose(c, a.astype(float) @ b.astype(float).T, atol=2e-5)
+    assert "wgmma" not in instructions_of(kernel)
 
 
 def test_tf32_rounds_to_the_nearest():

@@ -31,7 +31,7 @@ class Memory(TypedDict):
     bytes: int
     alignment: int
     data: NotRequired[str]  # of a constant array, in base 64
-    reserved: NotRequired[int]  # of dynamic memory: the bytes for tiles, which every launch adds to its own
+    reserved: NotRequired[int]  # of dynamic memory: the compiler's bytes, which each launch adds to its own
     blocks: NotRequired[int]  # and how many blocks should have registers on one multiprocessor
     tensor_maps: NotRequired[list[TensorMap]]  # and the kernel's last parameter, for copies to it
 

@@ -20,6 +20,8 @@ def to_numba(given: tuple[Any, ...]) -> Any:
     match given:
         case "scalar", dtype:
             return dtype_type(dtype)
+        case "array", dtype, ndim, layout, *_ if dtype.name.startswith("float8"):
+            return Described(given, f"array({dtype}, {ndim}d, {layout})")
         case "array", dtype, ndim, layout, readonly, aligned:
             element = dtype_type(dtype)
             if isinstance(element, types.Record) and not aligned:

@@ -28,7 +28,7 @@ class ForNvvm(NamedTuple):
     modules: list[str]
     fuse: bool  # whether libNVVM and ptxas may choose fused multiply-adds
     launch: dict[str, list[int]] | None = None  # the grid and the block, if a schedule sets them
-    reserved_shared: int = 0  # the dynamic shared memory that tiles take
+    reserved_shared: int = 0  # the dynamic shared memory that tiles or large bins take
     has_warpgroups: bool = False
     tensor_maps: "Sequence[TensorMap]" = ()
 
@@ -109,14 +109,7 @@ def _variant(
 
 
 def _launch_of(unit: "Unit") -> dict[str, list[int]] | None:
-    from cuda_codegen.ir.module import reserved_bytes
-
-    if not unit.steps and not unit.in_lanes:
-        return None
-    launch = {"grid": unit.launch.grid, "block": unit.launch.block}
-    if "privatize" in unit.steps and (reserved := reserved_bytes(unit.module.memory)):
-        launch["shared"] = [reserved]
-    return launch
+    return {"grid": unit.launch.grid, "block": unit.launch.block} if unit.steps or unit.in_lanes else None
 
 
 def links_of(program: Program) -> list[LinkableCode]:
@@ -169,7 +162,7 @@ def for_nvvm(
     adapters = [about["module"] for about in program.foreign.values()]
     modules = [render.render(unit.module, export), *adapters]
     has_warpgroups = program.tiles and any(op.primitive[:1] == ("wgmma",) for op in unit.module.ops())
-    reserved = 0 if "privatize" in unit.steps else reserved_bytes(unit.module.memory)
+    reserved = reserved_bytes(unit.module.memory)
     maps = tensor_maps_of(unit.module.memory)
     return ForNvvm(modules, lto or options["fastmath"], _launch_of(unit), reserved, has_warpgroups, maps)
 
@@ -215,8 +208,12 @@ def machine_code(
     return linker.link([own, *links], target, options, lto)
 
 
-def _for_host(program: Program, facts: Facts, schedule: str) -> tuple[bytes, dict[str, list[int]] | None]:
+def _for_host(
+    program: Program, facts: Facts, schedule: str
+) -> tuple[bytes, dict[str, list[int]] | None, int]:
+    """The code, its launch, and the dynamic shared memory that it reserves."""
     from cuda_codegen.backends.cpu import machine, render
+    from cuda_codegen.ir.module import reserved_bytes
 
     if names := {about["symbol"] or "inline PTX" for about in program.foreign.values()}:
         raise HostCodeError(
@@ -229,7 +226,7 @@ def _for_host(program: Program, facts: Facts, schedule: str) -> tuple[bytes, dic
         unit.launch = vectorise(unit.module, unit.launch, steps_of(schedule)["simd"])
     text = render.render(unit.module, program.parameters, runs_block=unit.in_lanes)
     with timing.stage("LLVM"):
-        return machine.compile_object(text), _launch_of(unit)
+        return machine.compile_object(text), _launch_of(unit), reserved_bytes(unit.module.memory)
 
 
 @interrupts.held()
@@ -239,10 +236,9 @@ def build(program: Program, target: str, facts: Facts, schedule: str = "") -> Ar
     With a schedule, it must be launched with the grid and the block of the manifest's "launch".
     """
     resources: dict[str, int] = {}
-    reserved = program.reserved_shared_bytes
     maps: Sequence[TensorMap] = ()
     if target == HOST:
-        kind, (image, launch) = "object", _for_host(program, facts, schedule)
+        kind, (image, launch, reserved) = "object", _for_host(program, facts, schedule)
     else:
         options, links = program.options, links_of(program)
         code = for_nvvm(program, facts, target, uses_lto(links, options), schedule=schedule)

@@ -66,11 +66,6 @@ class Program:
         return self.module.copy() if self.module.entry.structured and not self.tiles else None
 
     @property
-    def reserved_shared_bytes(self) -> int:
-        """The dynamic shared memory that its tiles take, on a device that has the most."""
-        return sum(array.get("reserved", 0) for array in self.memory.values())
-
-    @property
     def shared_bytes(self) -> int:
         """The static shared memory of a block."""
         from cuda_codegen.ir.module import shared_layout

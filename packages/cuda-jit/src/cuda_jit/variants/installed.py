@@ -90,9 +90,8 @@ class InstalledVariants(Overload):
     def load(self, artifact: Artifact, hot: bool = False) -> Variant:
         manifest = artifact.manifest
         launch = manifest["launch"]
-        if reserved := manifest.get("reserved_shared"):
-            self.reserve_shared(reserved)
         function = self.load_function(artifact.image, manifest["entry"], keeps_block=not launch)
+        self.reserve_shared(function, manifest.get("reserved_shared", 0))
         if maps := manifest.get("tensor_maps"):
             self.give_tensor_maps(function, maps)
         facts = {name: (low, high) for name, (low, high) in manifest["facts"].items()}

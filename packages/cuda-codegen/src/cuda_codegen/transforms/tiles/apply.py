@@ -87,7 +87,7 @@ def lower_tiles(
     for stages, registers in tries:
         function, writer = original.copy(), Writer(block, is_checked)
         outline = Outline(function)
-        plan = Plan(outline, writer.threads, registers)
+        plan = Plan(outline, writer.threads, registers, options["fastmath"])
         alignment = max([pool.GROUP_ALIGNMENT if plan.by_groups else pool.ALIGNMENT, *dynamic])
         capacity = shared_capacity(target) - aligned(shared_layout(module.memory)[1], alignment)
         memory = pool.Pool(writer, capacity, feeds_groups=bool(plan.by_groups))

@@ -20,7 +20,7 @@ from cuda_codegen.transforms.tiles.outline import Outline
 from cuda_codegen.transforms.tiles.pool import ALIGNMENT
 from cuda_codegen.transforms.tiles.windows import minor_axis
 
-# Warpgroups add these formats up with only some 14 bits, so each product starts from zero.
+# Warpgroups add these formats up with only some 14 bits. So that needs `fastmath`, and starts from zero.
 SHORT_SUMS = ("e4m3", "e5m2")
 _MOST_COLUMNS = 256  # of one instruction
 _SPARE_REGISTERS = 40  # that a thread needs at least, beside a product's sums and words
@@ -52,9 +52,10 @@ def result_layout(op: TileOp, layout: Layout) -> Layout:
 
 
 class Plan:
-    def __init__(self, outline: Outline, threads: int, group_registers: int) -> None:
+    def __init__(self, outline: Outline, threads: int, group_registers: int, fastmath: bool) -> None:
         """`group_registers` is the most that a thread can have, or 0 where there are no warpgroups."""
         self._outline, self._threads, self._group_registers = outline, threads, group_registers
+        self._fastmath = fastmath
         self.by_groups: set[Op] = set()  # the products that warpgroups compute
         self._tiles = [op for op in outline.ops if is_tile(op)]
         self.formulas: set[Value] = set()
@@ -138,6 +139,8 @@ class Plan:
         size, depth = size_of(type_of(second).element), type_of(second).shape[0]
         layout = layouts.of_group_sums(shape, self._threads)
         if not layout or depth * size % DEPTH_BYTES or set(forms) == {"s8", "u8"}:
+            return None
+        if forms[0] in SHORT_SUMS and not self._fastmath:
             return None
         columns = shape[1] // layout[1].warps.values  # of a warpgroup
         if columns > _MOST_COLUMNS or (size == 1 and columns % 16) or (is_chained and columns < shape[1]):

@@ -1,69 +1,18 @@
 #include "launch/overload.h"
 
 #include <algorithm>
-#include <cmath>
-#include <map>
-#include <optional>
 
 #include "arrays/writes.h"
 #include "driver.h"
-#include "launch/heat.h"
 #include "launch/ordering.h"
-#include "launch/trial.h"
+#include "launch/overload_state.h"
 #include "memory/pool.h"
-
-PyTypeObject* overload_type;
 
 namespace {
 
-constexpr size_t CONFIGURATION_MEASURES = 12, MAX_PARAMETER_BYTES = 32764;
-
-constexpr int CLUSTER_DIMENSION = 4;
-
-struct Parameter {
-  Kind kind;
-  size_t offset, rank;
-  bool written;
-  size_t first_measure;
-  bool only_lent = false;  // written, if at all, by foreign code
-};
-
-// What launches with some measures do. Most launches repeat the measures of the one before, and so this.
-struct Choice {
-  bool is_valid = false;
-  std::vector<int64_t> measures;
-  Target target;
-  Heat::Shape* shape = nullptr;
-  std::shared_ptr<Trial> trial;
-};
-
-struct Overload {
-  std::vector<Parameter> parameters;
-  size_t parameter_bytes = 0, measure_count = CONFIGURATION_MEASURES;
-  bool cooperative = false;
-  unsigned reserved_shared_bytes = 0;  // dynamic shared memory that the compiler uses, beside the launch's
-  int device = 0;
-  std::vector<Variant> variants;
-  std::map<void*, TensorMaps> tensor_maps;  // by function; never changed or removed, since launches point to them
-  std::vector<std::shared_ptr<Trial>> trials;
-  Heat heat;
-  double large_size = INFINITY;  // a launch of this size is shown to Python before it runs
-  uint64_t choices = 0;
-  Choice choice;
-  // The first byte and the end of each captured array that it may write. Not asked for until a tape cares.
-  std::optional<std::vector<int64_t>> captured_writes;
-};
-
 using Self = Object<Overload>;
 
-// The kernel's parameter buffer, and the numbers that facts are about, in the order of overload.py.
-struct Packed {
-  SmallVector<uint64_t, 128> words;
-  SmallVector<int64_t, 128> measures;
-  char* bytes() { return reinterpret_cast<char*>(words.data()); }
-};
-
-enum ArrayMeasure { ALIGNMENT, OVERLAPS, SPAN, SHAPE };
+constexpr int CLUSTER_DIMENSION = 4;
 
 void pack_array(const Array& array, char* bytes, int64_t* measures) {
   size_t rank = array.shape.size();
@@ -92,40 +41,12 @@ void mark_overlaps(const Overload& overload, const Arguments& arguments, int64_t
   }
 }
 
-bool pack(const Overload& overload, const Configuration& launch, const Arguments& arguments, Packed& packed) {
-  packed.words.grow(overload.parameter_bytes / 8 + 1);
-  int64_t* measures = packed.measures.grow(overload.measure_count);
-  for (int axis = 0; axis < 3; axis++) {
-    measures[axis] = launch.grid[axis];
-    measures[3 + axis] = launch.block[axis];
-    measures[6 + axis] = uint64_t(launch.grid[axis]) * launch.block[axis];
-  }
-  measures[9] = uint64_t(launch.block[0]) * launch.block[1] * launch.block[2];
-  measures[10] = launch.shared_bytes;
-  measures[11] = launch.cluster[0] * launch.cluster[1] * launch.cluster[2];
-  bool matches = arguments.values.size() == overload.parameters.size();
-  for (size_t i = 0; matches && i < overload.parameters.size(); i++) {
-    const Parameter& parameter = overload.parameters[i];
-    const Value& value = arguments.values[i];
-    char* destination = packed.bytes() + parameter.offset;
-    if (parameter.kind != Kind::Array) {
-      if ((matches = value.kind != Kind::Array))
-        measures[parameter.first_measure] = write_scalar(value, parameter.kind, destination);
-    } else if ((matches = value.kind == Kind::Array && value.array->shape.size() == parameter.rank)) {
-      pack_array(*value.array, destination, measures + parameter.first_measure);
-    }
-  }
-  if (!matches) return PyErr_SetString(PyExc_TypeError, "the arguments do not fit the kernel's parameters"), false;
-  mark_overlaps(overload, arguments, measures);
-  return true;
-}
-
 // Takes either the address of each parameter, or `extra` with all their bytes.
 int call_with(const Overload& overload, const Target& target, const Configuration& launch, void* stream,
               void** pointers, void** extra) {
   void* function = target.function;
   const unsigned *g = target.grid, *b = target.block;
-  unsigned shared_bytes = launch.shared_bytes + overload.reserved_shared_bytes + target.shared_bytes;
+  unsigned shared_bytes = launch.shared_bytes + target.shared_bytes;
   if (const int64_t* c = launch.cluster; c[0] * c[1] * c[2] > 1) {
     ClusterLaunch::Attribute shape{CLUSTER_DIMENSION, 0, {unsigned(c[0]), unsigned(c[1]), unsigned(c[2])}};
     ClusterLaunch clustered{{}, {}, shared_bytes, stream, &shape, 1};
@@ -194,8 +115,6 @@ bool announce_captured_writes(PyObject* self, void* stream) {
     if (!Writes::tell_watchers((*known)[i], (*known)[i + 1], stream)) return false;
   return true;
 }
-
-PyObject* no_captured_writes(PyObject*, PyObject*) { return PyTuple_New(0); }
 
 // Threads times the bytes of the arrays: it grows with the work of almost any kernel.
 double size_of_launch(const Overload& overload, const int64_t* measures) {
@@ -291,230 +210,35 @@ struct Launch {
   }
 };
 
-// The arguments of the methods `launch` and `measure`.
-const Configuration* read_call(PyObject* call, Arguments& arguments) {
-  PyObject *launcher, *args;
-  if (!PyArg_ParseTuple(call, "O!O!", launcher_type, &launcher, &PyTuple_Type, &args)) return nullptr;
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(args); i++)
-    if (!arguments.read(PyTuple_GET_ITEM(args, i)))
-      return PyErr_Format(PyExc_TypeError, "cannot pass %R to a kernel", PyTuple_GET_ITEM(args, i)), nullptr;
-  return &Object<Launcher>::of(launcher).configuration;
-}
+}  // namespace
 
-PyObject* launch_method(PyObject* self, PyObject* call) {
-  Arguments arguments;
-  const Configuration* configuration = read_call(call, arguments);
-  if (configuration && !driver.current_context())
-    return PyErr_Format(PyExc_RuntimeError, "this thread has no current device");
-  Outcome outcome = configuration ? launch(self, *configuration, arguments, true) : Outcome::Failed;
-  return outcome == Outcome::Failed ? nullptr : PyBool_FromLong(outcome == Outcome::Launched);
-}
-
-PyObject* capturing_method(PyObject*, PyObject* call) {
-  Arguments arguments;
-  const Configuration* configuration = read_call(call, arguments);
-  if (!configuration) return nullptr;
-  Ordering ordering(*configuration, arguments);
-  return PyLong_FromVoidPtr(ordering.capturing ? ordering.stream : nullptr);
-}
-
-PyObject* measure_method(PyObject* self, PyObject* call) {
-  Arguments arguments;
-  Packed packed;
-  const Configuration* configuration = read_call(call, arguments);
-  if (!configuration || !pack(Self::of(self), *configuration, arguments, packed)) return nullptr;
-  return to_tuple(packed.measures.data(), packed.measures.size());
-}
-
-bool check_measures(const Overload& overload, const std::vector<int64_t>& indices, size_t stride) {
-  bool valid = indices.size() % stride == 0;
-  for (size_t i = 0; i < indices.size(); i += stride) valid &= size_t(indices[i]) < overload.measure_count;
-  if (!valid) PyErr_SetString(PyExc_ValueError, "no such measure");
-  return valid;
-}
-
-bool read_bounds(const Overload& overload, PyObject* given, Bounds& bounds) {
-  std::vector<int64_t> flat;
-  if (!from_sequence(given, flat) || !check_measures(overload, flat, 3)) return false;
-  for (size_t i = 0; i < flat.size(); i += 3) bounds.push_back({size_t(flat[i]), flat[i + 1], flat[i + 2]});
+bool pack(const Overload& overload, const Configuration& launch, const Arguments& arguments, Packed& packed) {
+  packed.words.grow(overload.parameter_bytes / 8 + 1);
+  int64_t* measures = packed.measures.grow(overload.measure_count);
+  for (int axis = 0; axis < 3; axis++) {
+    measures[axis] = launch.grid[axis];
+    measures[3 + axis] = launch.block[axis];
+    measures[6 + axis] = uint64_t(launch.grid[axis]) * launch.block[axis];
+  }
+  measures[9] = uint64_t(launch.block[0]) * launch.block[1] * launch.block[2];
+  measures[10] = launch.shared_bytes;
+  measures[11] = launch.cluster[0] * launch.cluster[1] * launch.cluster[2];
+  bool matches = arguments.values.size() == overload.parameters.size();
+  for (size_t i = 0; matches && i < overload.parameters.size(); i++) {
+    const Parameter& parameter = overload.parameters[i];
+    const Value& value = arguments.values[i];
+    char* destination = packed.bytes() + parameter.offset;
+    if (parameter.kind != Kind::Array) {
+      if ((matches = value.kind != Kind::Array))
+        measures[parameter.first_measure] = write_scalar(value, parameter.kind, destination);
+    } else if ((matches = value.kind == Kind::Array && value.array->shape.size() == parameter.rank)) {
+      pack_array(*value.array, destination, measures + parameter.first_measure);
+    }
+  }
+  if (!matches) return PyErr_SetString(PyExc_TypeError, "the arguments do not fit the kernel's parameters"), false;
+  mark_overlaps(overload, arguments, measures);
   return true;
 }
-
-// From (function, bounds, grid, block).
-bool read_variant(const Overload& overload, PyObject* given, Variant& variant) {
-  unsigned long long function;
-  PyObject* bounds;
-  unsigned *g = variant.own.grid, *b = variant.own.block;
-  Owned fields(PySequence_Tuple(given));
-  if (!fields || !PyArg_ParseTuple(fields.get(), "KO(III)(III)|I", &function, &bounds, g, g + 1, g + 2, b, b + 1, b + 2,
-                                   &variant.own.shared_bytes))
-    return false;
-  variant.own.function = (void*)function;
-  if (auto maps = overload.tensor_maps.find((void*)function); maps != overload.tensor_maps.end())
-    variant.own.tensor_maps = &maps->second;
-  return read_bounds(overload, bounds, variant.bounds);
-}
-
-std::vector<Variant>::iterator find_variant(Overload& overload, void* function) {
-  return std::find_if(overload.variants.begin(), overload.variants.end(),
-                      [&](const Variant& variant) { return variant.own.function == function; });
-}
-
-PyObject* install(PyObject* self, PyObject* call) {
-  Overload& overload = Self::of(self);
-  PyObject* given;
-  int hot, watched;
-  Variant variant;
-  if (!PyArg_ParseTuple(call, "Opp", &given, &hot, &watched) || !read_variant(overload, given, variant)) return nullptr;
-  variant.hot = hot, variant.watched = watched, variant.last_used = ++overload.choices;
-  auto& variants = overload.variants;
-  auto same = find_variant(overload, variant.own.function);
-  if (same != variants.end()) *same = std::move(variant);
-  else variants.insert(hot ? variants.begin() : variants.end(), std::move(variant));
-  overload.choice.is_valid = false;
-  if (hot) overload.heat.cool();
-  Py_RETURN_NONE;
-}
-
-PyObject* withdraw(PyObject* self, PyObject* handle) {
-  Overload& overload = Self::of(self);
-  auto found = find_variant(overload, PyLong_AsVoidPtr(handle));
-  if (PyErr_Occurred()) return nullptr;
-  if (found != overload.variants.end()) overload.variants.erase(found);
-  overload.choice.is_valid = false;
-  Py_RETURN_NONE;
-}
-
-PyObject* last_used(PyObject* self, PyObject* handle) {
-  Overload& overload = Self::of(self);
-  auto found = find_variant(overload, PyLong_AsVoidPtr(handle));
-  if (PyErr_Occurred()) return nullptr;
-  return PyLong_FromUnsignedLongLong(found == overload.variants.end() ? 0 : found->last_used);
-}
-
-PyObject* reserve_shared(PyObject* self, PyObject* bytes) {
-  unsigned long reserved = PyLong_AsUnsignedLong(bytes);
-  if (PyErr_Occurred()) return nullptr;
-  Self::of(self).reserved_shared_bytes = reserved;
-  Py_RETURN_NONE;
-}
-
-PyObject* give_tensor_maps(PyObject* self, PyObject* call) {
-  unsigned long long function;
-  PyObject* rows;
-  TensorMaps maps;
-  if (!PyArg_ParseTuple(call, "KO!", &function, &PyTuple_Type, &rows) || !maps.read(rows, Self::of(self).parameter_bytes))
-    return nullptr;
-  Self::of(self).tensor_maps.emplace((void*)function, std::move(maps));
-  Py_RETURN_NONE;
-}
-
-PyObject* last_measures(PyObject* self, PyObject*) {
-  const std::vector<int64_t> measures = Self::of(self).choice.measures;
-  return to_tuple(measures.data(), measures.size());
-}
-
-PyObject* start_trial(PyObject* self, PyObject* call) {
-  Overload& overload = Self::of(self);
-  long long number, delay, most_ahead;
-  PyObject *bounds, *order;
-  auto trial = std::make_shared<Trial>();
-  if (!PyArg_ParseTuple(call, "LOO!LL", &number, &bounds, &PyTuple_Type, &order, &delay, &most_ahead) ||
-      !read_bounds(overload, bounds, trial->bounds))
-    return nullptr;
-  trial->number = number, trial->delay = delay, trial->most_ahead = most_ahead;
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(order); i++)
-    if (!read_variant(overload, PyTuple_GET_ITEM(order, i), trial->runs.emplace_back().variant)) return nullptr;
-  overload.trials.insert(overload.trials.begin(), std::move(trial));
-  overload.choice.is_valid = false;
-  Py_RETURN_NONE;
-}
-
-PyObject* cancel_trial(PyObject* self, PyObject* given) {
-  auto& trials = Self::of(self).trials;
-  long long number = PyLong_AsLongLong(given);
-  if (PyErr_Occurred()) return nullptr;
-  trials.erase(std::remove_if(trials.begin(), trials.end(), [&](auto& t) { return t->number == number; }), trials.end());
-  Self::of(self).choice.is_valid = false;
-  Py_RETURN_NONE;
-}
-
-PyObject* watch_size(PyObject* self, PyObject* given) {
-  double size = PyFloat_AsDouble(given);
-  if (PyErr_Occurred()) return nullptr;
-  if (!(size >= 0)) return PyErr_Format(PyExc_ValueError, "a size cannot be %R", given);
-  Self::of(self).large_size = size;
-  Self::of(self).choice.is_valid = false;
-  Py_RETURN_NONE;
-}
-
-PyObject* watch(PyObject* self, PyObject* call) {
-  PyObject* measures;
-  double seconds;
-  std::vector<int64_t> indices;
-  if (!PyArg_ParseTuple(call, "Od", &measures, &seconds) || !from_sequence(measures, indices) ||
-      !check_measures(Self::of(self), indices, 1))
-    return nullptr;
-  Self::of(self).choice.is_valid = false;
-  Self::of(self).heat.watch(std::move(indices), seconds);
-  Self::of(self).heat.cool();
-  Py_RETURN_NONE;
-}
-
-int init(PyObject* self, PyObject* args, PyObject*) {
-  Overload& overload = Self::of(self);
-  PyObject* flat_parameters;
-  int cooperative;
-  std::vector<int64_t> flat;
-  if (!PyArg_ParseTuple(args, "Opi", &flat_parameters, &cooperative, &overload.device) ||
-      !from_sequence(flat_parameters, flat))
-    return -1;
-  bool valid = flat.size() % 4 == 0 && overload.parameters.empty();
-  for (size_t i = 0; valid && i < flat.size(); i += 4) {
-    Parameter parameter{Kind(flat[i]), size_t(flat[i + 1]), size_t(flat[i + 2]), bool(flat[i + 3]), overload.measure_count};
-    parameter.only_lent = flat[i + 3] == 2;
-    bool array = parameter.kind == Kind::Array;
-    valid = size_t(flat[i]) <= size_t(Kind::Array) && parameter.offset >= overload.parameter_bytes &&
-            parameter.offset < MAX_PARAMETER_BYTES &&
-            (array ? parameter.rank <= 64 && parameter.offset % 8 == 0 : !parameter.rank && !parameter.written);
-    if (!valid) break;
-    overload.parameter_bytes = parameter.offset + size_of(parameter.kind) * (1 + 2 * parameter.rank);
-    overload.measure_count += array ? SHAPE + 2 * parameter.rank : 1;
-    overload.parameters.push_back(parameter);
-  }
-  overload.cooperative = cooperative;
-  return valid ? 0 : (PyErr_SetString(PyExc_ValueError, "malformed kernel parameters"), -1);
-}
-
-PyMethodDef methods[] = {
-    {"try_launch", launch_method, METH_VARARGS, "Launch the first variant that admits the arguments, if any."},
-    {"is_captured", capturing_method, METH_VARARGS, "The stream whose CUDA graph this launch would go into, or 0."},
-    {"_measure", measure_method, METH_VARARGS, "The measures of a launch."},
-    {"_captured_writes", no_captured_writes, METH_NOARGS, "The bounds of what it writes besides its arguments."},
-    {"_install", install, METH_VARARGS, "Add a function with its bounds, or replace its bounds."},
-    {"_withdraw", withdraw, METH_O, "Remove the variant of a function, if there is one."},
-    {"_last_used", last_used, METH_O, "A number that is greater for a function that was used or added later."},
-    {"_reserve_shared", reserve_shared, METH_O, "Add this much dynamic shared memory to every launch."},
-    {"_give_tensor_maps", give_tensor_maps, METH_VARARGS, "Pass these tensor maps to every launch of a function."},
-    {"_last_measures", last_measures, METH_NOARGS, "The measures of the latest launch; empty before the first."},
-    {"_start_trial", start_trial, METH_VARARGS, "Time variants on the next launches, then call `_trial_ended`."},
-    {"_cancel_trial", cancel_trial, METH_O, "End a trial with no report."},
-    {"_watch_size", watch_size, METH_O, "Call `_before_large_launch` for a launch that is larger than this."},
-    {"_watch", watch, METH_VARARGS, "Call `_became_hot` when launches alike in these measures have run this long."},
-    {},
-};
-
-PyType_Slot slots[] = {
-    {Py_tp_new, (void*)Self::create},
-    {Py_tp_init, (void*)init},
-    {Py_tp_dealloc, (void*)Self::destroy},
-    {Py_tp_methods, methods},
-    {},
-};
-
-PyType_Spec spec = {"cuda_dispatch._native.Overload", sizeof(Self), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
-
-}  // namespace
 
 Outcome launch(PyObject* self, const Configuration& configuration, const Arguments& arguments, bool may_capture) {
   Overload& overload = Self::of(self);
@@ -557,5 +281,3 @@ bool are_on_its_device(PyObject* self, const Arguments& arguments) {
   }
   return true;
 }
-
-bool add_overload_type(PyObject* module) { return (overload_type = add_type(module, spec)); }

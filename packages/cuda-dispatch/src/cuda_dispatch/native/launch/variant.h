@@ -20,7 +20,7 @@ inline bool admits(const Bounds& bounds, const int64_t* measures) {
 struct Target {
   void* function;
   unsigned grid[3], block[3];
-  unsigned shared_bytes = 0;  // dynamic shared memory that this function uses, beside the launch's
+  unsigned shared_bytes = 0;  // dynamic shared memory that the compiler uses, beside the launch's
   const TensorMaps* tensor_maps = nullptr;  // the overload keeps them
 };
 
