@@ -18,6 +18,14 @@ def forces(out, x, counts):
     out[i] = total
 
 
+def pairs(out, x, counts):
+    i, total = cuda.grid(1), 0.0
+    for k in range(i + 1, x.shape[1]):
+        total += x[i, k]
+        total += 1 / math.sqrt(np.float64(x[k, i]))
+    out[i] = total
+
+
 def tally(out, x, counts):
     i = cuda.grid(1)
     cuda.atomic.add(counts[0], int(x[i, 0]), 1)
@@ -66,7 +74,8 @@ def bump(out, x, counts):
 
 SCHEDULES = {
     forces: "remap(x=32) coarsen(x=2) stage(depth=8) unroll(by=2) speculate fit(blocks=2)",
-    tally: "remap(x=64) privatize(blocks=2,copies=4)",
+    pairs: "pad remap(x=32) unroll(by=2) speculate(widen=2)",
+    tally: "remap(x=64) privatize(blocks=2,copies=2,kb=64)",
     keep: "remap(x=64) gather",
     rows: "remap(x=4) split-rows(threads=16,run=2,each=2)",
     weights: "remap(x=32) jam(by=2)",

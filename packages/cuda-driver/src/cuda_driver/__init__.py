@@ -5,7 +5,7 @@ from cuda_driver.context import Context
 from cuda_driver.device import Axis, Device, MemoryInfo, MemoryKind, ResourceKind
 from cuda_driver.errors import CaptureError, CudaAPIError, CudaDriverError, CudaSupportError, NoGpuError
 from cuda_driver.event import Event
-from cuda_driver.foreign import stream_handle
+from cuda_driver.foreign import stream_handle, torch_stream
 from cuda_driver.gpu import Gpu, current_gpu, gpus
 from cuda_driver.graph import Graph
 from cuda_driver.ipc import SharedMemory
@@ -46,4 +46,5 @@ __all__ = [
     "gpus",
     "refuse_in_capture",
     "stream_handle",
+    "torch_stream",
 ]

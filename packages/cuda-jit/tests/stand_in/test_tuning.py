@@ -44,7 +44,7 @@ class Script:
         return self.milliseconds[name]
 
     def propose(self, program, facts, machine, forced=False):
-        assert machine == (2, 49152)
+        assert machine == (2, cuda.get_current_device().MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
         self.proposed += 1
         remark = cuda_codegen.Remark(__file__, scale.__code__.co_firstlineno + 4, "this is slow")
         return cuda_codegen.Proposal(self.schedules, [remark])

@@ -131,6 +131,7 @@ def test_running_out_of_memory_loses_nothing():
 
 
 @pytest.mark.gpu
+@pytest.mark.skipif("PYTEST_XDIST_WORKER" in os.environ, reason="fills the GPU, which other workers need")
 def test_a_full_device_recovers_once_arrays_are_dropped():
     size = cuda.current_context().get_memory_info().total // 8
     for _ in range(2):

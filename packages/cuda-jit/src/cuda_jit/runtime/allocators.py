@@ -10,8 +10,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from cuda_driver import Context, Memory, MemoryInfo, SharedMemory
-from cuda_driver.foreign import torch_stream
+from cuda_driver import Context, Memory, MemoryInfo, SharedMemory, torch_stream
 from cuda_jit.runtime import lookup
 
 _INTERFACE_VERSION = 1

@@ -10,8 +10,7 @@ from torch.autograd.function import FunctionCtx, once_differentiable
 
 from cuda_codegen import GradientError
 from cuda_dispatch import Array, Launcher
-from cuda_driver import Stream
-from cuda_driver.foreign import torch_stream
+from cuda_driver import Stream, torch_stream
 from cuda_jit.arguments.foreign import Borrowed
 from cuda_jit.arguments.staging import leaves
 from cuda_jit.arrays import tracing
