@@ -193,6 +193,15 @@ def test_triangular_loops(launch):
     require_result(launch(neighbours, 3, 32, 0 * x, x), schedules, expected, "pad")
 
 
+def test_a_triangle_in_which_one_thread_has_work(launch):
+    def first(out):
+        for j in range(4 * cuda.grid(1), 1):
+            out[j] += 1
+
+    job = launch(first, 2, 32, np.zeros(2))
+    assert [job.run(schedule)[0].tolist() for schedule in job.proposal().schedules[:1]] == [[1, 0]]
+
+
 @pytest.mark.parametrize("dtype", ["int32", "int64", "float32"])
 def test_more_bins_than_static_shared_memory_holds(launch, dtype):
     def count(counts, keys):

@@ -62,4 +62,7 @@ def padded(thread: Thread) -> Thread:
         for loop, counters in ranges.items():
             copier.rules[loop] = functools.partial(_write_loop, copier, counters)
 
-    return thread.rewritten(thread.box, prepare=prepare).tightened()
+    found = thread.rewritten(thread.box, prepare=prepare).tightened()
+    if not found.box:
+        raise Obstacle("only one thread has work")
+    return found
