@@ -123,12 +123,12 @@ def test_an_interrupt_ends_a_kernel_in_simd_lanes(function, alarm, monkeypatch):
     monkeypatch.setenv("CUDA_JIT_SCHEDULE", "simd")
     kernel, out = cuda.jit(function), cuda.to_device(np.zeros(65))
     # These compile the variants, so that the interrupt does not meet the compiler.
-    for n in (-LONG * 100, -LONG):
+    for n in (-LONG * 1000, -LONG):
         kernel[2, 32](cuda.to_device(np.zeros(65)), n)
     assert "simd: it runs as" in kernel.explain()
     with pytest.raises(KeyboardInterrupt):
         alarm(signal.default_int_handler)
-        kernel[2, 32](out, LONG * 100)
+        kernel[2, 32](out, LONG * 1000)
     assert out.copy_to_host()[-1] == 0
 
 
