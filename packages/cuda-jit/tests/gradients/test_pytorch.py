@@ -284,3 +284,16 @@ def test_a_tape_holds_and_watches_the_tensors_of_repeated_launches(new):
     cuda.synchronize()
     gc.collect()
     assert needed() is None
+
+
+def test_a_warning_names_the_launch_once_dynamo_is_loaded(new):
+    pytest.importorskip("torch._dynamo")
+
+    @cuda.jit
+    def clear(x):
+        x[0] = 0
+
+    for _ in range(2):  # the first launch on a tensor introduces kernels to Dynamo
+        with pytest.warns(Warning, match="Grid size") as caught:
+            cuda.jit(clear.py_func)[1, 1](new(1))
+        assert [each.filename for each in caught if "Grid size" in str(each.message)] == [__file__]

@@ -9,6 +9,7 @@ from cuda_jit import settings
 
 FEW_BLOCKS = 128
 MANY_VALUES = 32
+_NOT_THE_USERS = ("cuda_jit.", "cuda_codegen.", "torch._dynamo.")  # the last wraps a launch that compiles
 
 
 class PerformanceWarning(UserWarning):
@@ -20,7 +21,7 @@ def warn(message: str, category: type[Warning] | None = None) -> None:
     errors = sys.modules.get("numba.core.errors")
     category = category or getattr(errors, "NumbaPerformanceWarning", PerformanceWarning)
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("cuda_jit.", "cuda_codegen.")):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 
