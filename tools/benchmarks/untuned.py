@@ -1,4 +1,4 @@
-"""Kernels that the optimiser was not tuned on. untuned.cu has their twins."""
+"""Kernels that the optimiser was not tuned on, but for three first variants. untuned.cu has their twins."""
 
 import math
 
