@@ -62,7 +62,7 @@ def padded(thread: Thread) -> Thread:
         for loop, counters in ranges.items():
             copier.rules[loop] = functools.partial(_write_loop, copier, counters)
 
-    found = thread.rewritten(thread.box, prepare=prepare).tightened()
-    if not found.box:
+    square = thread.rewritten(thread.box, prepare=prepare).tightened()
+    if not square.box:
         raise Obstacle("only one thread has work")
-    return found
+    return square
