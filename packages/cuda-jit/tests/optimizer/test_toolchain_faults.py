@@ -179,3 +179,36 @@ def test_float64_at_an_odd_place_in_shared_memory(jit, gap):
     ptx, _ = cuda.compile_ptx(through_shared, kernel.signatures[0], cc=(9, 0))
     assert "bfi.b32" in ptx
     assert not re.search(r"bfi\.b64.*, 16, 16;", ptx)
+
+
+def stirred(x):
+    x ^= x >> 7
+    x ^= (x & 0xFFFF_FFFF) << 9
+    x ^= x >> 13
+    return x ^ (x & 0xFFFF_FFFF) << 5
+
+
+def scrambled(x):
+    return stirred(stirred(stirred(stirred(x))))
+
+
+def last_match(keys):
+    found = 0
+    for j in range(64):
+        hashed = scrambled(scrambled(scrambled(keys[j])))
+        if hashed & 3 == 0:
+            found = hashed
+    return found
+
+
+def test_loop_with_a_long_hash_compiles():
+    """LLVM would follow each path through the hash, to see whether the loop is a CRC."""
+
+    @cuda.jit
+    def search(out, keys):
+        i = cuda.grid(1)
+        out[i] = last_match(keys[i])
+
+    keys = np.arange(256).reshape(4, 64)
+    search[1, 4](out := np.zeros(4, np.int64), keys)
+    assert out.tolist() == [last_match(row) for row in keys.tolist()]

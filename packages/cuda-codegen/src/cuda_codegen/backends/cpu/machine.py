@@ -11,6 +11,8 @@ import llvmlite.binding as llvm
 def target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    # LLVM 22's search for CRC loops takes exponential time on a loop that uses its values more than once.
+    llvm.set_option("cuda-codegen", "--disable-loop-idiom-hashrecognize")
     processor, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
     return llvm.Target.from_default_triple().create_target_machine(processor, features, opt=2, jit=True)
 
