@@ -63,6 +63,11 @@ def fused(format: Format, a: float, b: float, c: float) -> float:
     return format.round(Fraction(a) * Fraction(b) + Fraction(c))
 
 
+def _is_exactly(number: "Float", value: float) -> bool:
+    """A compiler drops an operand that changes nothing, and then sees the product in the other."""
+    return [candidate.hex() for candidate in number.candidates] == [value.hex()]
+
+
 def _add(a: "Float", b: "Float") -> "Float":
     sums = [x + y for x, y in combinations(a, b)]
     for product, addend in ((a, b), (b, a)):
@@ -70,7 +75,8 @@ def _add(a: "Float", b: "Float") -> "Float":
             sums += itertools.starmap(
                 functools.partial(fused, a.format), combinations(*product.factors, addend)
             )
-    return Float(a.format, sums)
+    factors = a.factors if _is_exactly(b, -0.0) else b.factors if _is_exactly(a, -0.0) else None
+    return Float(a.format, sums, factors)
 
 
 def _subtract(a: "Float", b: "Float") -> "Float":
@@ -78,12 +84,15 @@ def _subtract(a: "Float", b: "Float") -> "Float":
 
 
 def _multiply(a: "Float", b: "Float") -> "Float":
+    for product, other in ((a, b), (b, a)):
+        if product.factors and _is_exactly(other, 1.0):
+            return product
     may_fuse = a.format.size > 2
     return Float(a.format, (x * y for x, y in combinations(a, b)), (a, b) if may_fuse else None)
 
 
 def _divide(a: "Float", b: "Float") -> "Float":
-    return each_rounded(a.format, np.divide, a, b)
+    return a if _is_exactly(b, 1.0) else each_rounded(a.format, np.divide, a, b)
 
 
 def _as_numpy(ufunc: np.ufunc, a: "Float", b: "Float") -> "Float":
