@@ -33,6 +33,7 @@ from cuda_codegen.passes.narrow import narrow
 from cuda_codegen.passes.share import share_integers
 from cuda_codegen.passes.sink_steps import sink_steps
 from cuda_codegen.passes.split import split_huge_functions
+from cuda_codegen.passes.zero_sums import drop_zero_sums
 from cuda_codegen.support import settings
 from cuda_codegen.variants.schedule import Steps
 
@@ -173,6 +174,7 @@ def _may_split(unit: Unit) -> bool:
 
 ONCE = [
     Pass("inline", _on_module(inline), lambda unit: unit.module.entry.structured, required=True),
+    Pass("zero-sums", _on_functions(drop_zero_sums)),
     _for_small_arrays("unroll-small"),
     _for_small_arrays("own-copies"),
     _for_small_arrays("promote"),

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from cuda_codegen.ir.ops import Code as OpCode
 from cuda_codegen.ir.ops import Member, Slot
-from cuda_codegen.ir.types import F32, F64, I1, I8, VOID, Float, Int, Struct, Type, alignment_of
+from cuda_codegen.ir.types import F32, F64, I1, I8, I32, VOID, Float, Int, Struct, Type, alignment_of
 from cuda_codegen.ir.values import Value, integer, real, undefined
 from cuda_codegen.semantics.code import Code
 from cuda_codegen.semantics.data import Datum, Kind
@@ -311,6 +311,8 @@ class Num(Datum):
     def to(self, kind: Type, signed: bool = True) -> "Num":
         """C's conversion. A float that becomes an integer must be within its range."""
         assert isinstance(kind, Int | Float)
+        if isinstance(kind, Float) and self.ir.type is I1:
+            return self.to(I32).to(kind)  # as Numba does; the way decides what `zero-sums` may drop
         code: OpCode
         if isinstance(kind, Int) and self.is_float:
             code = "fptosi" if signed else "fptoui"
