@@ -137,6 +137,14 @@ class Function:
                 while operand in replacements:
                     op.operands[position] = operand = replacements[operand]
 
+    def replace(self, replacements: Mapping[Value, Value]) -> None:
+        """Substitutes, and removes the operations that are keys."""
+        if not replacements:
+            return
+        for block in self.all_blocks():
+            block.ops = [op for op in block.ops if op not in replacements]
+        self.substitute(replacements)
+
     def copy(self) -> "Function":
         """With the same parameters, and no promises."""
         blocks = copy_blocks(self.blocks, {})

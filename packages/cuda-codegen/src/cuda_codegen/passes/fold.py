@@ -132,7 +132,4 @@ def fold_constants(function: Function) -> None:
             block.ops[kept:] = [Op("unreachable", VOID)]
     else:
         function.blocks = [piece.block for start, piece in pieces.items() if start in found.sources]
-    if found.same:
-        for block in function.all_blocks():
-            block.ops = [op for op in block.ops if op not in found.same]
-        function.substitute(found.same)
+    function.replace(found.same)

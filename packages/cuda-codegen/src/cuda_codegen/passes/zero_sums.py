@@ -64,7 +64,4 @@ def drop_zero_sums(function: Function) -> None:
         other = _beside_zero(op)
         if other is not None and _is_never_negative(other):
             same[op] = other
-    if same:
-        for block in function.all_blocks():
-            block.ops = [op for op in block.ops if op not in same]
-        function.substitute(same)
+    function.replace(same)

@@ -151,9 +151,7 @@ def place_threads(function: Function, gangs: Gangs, grid_x: int, has_barriers: b
     for op in function.ops():
         if op.primitive[:1] == ("register",) and (name := "_".join(op.primitive[1:])) in registers:
             placed[op] = registers[name]
-    for block in function.blocks:
-        block.ops = [op for op in block.ops if op not in placed]
-    function.substitute(placed)
+    function.replace(placed)
     added, absent = [builder.block], Block([Op("return", VOID)])
     for index, size, step in (
         (registers.get("ctaid_x"), grid_x, gangs.blocks),
