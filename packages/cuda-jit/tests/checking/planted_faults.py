@@ -129,8 +129,9 @@ def block_barrier_for_the_grid(out, grid):
     out[i] = grid[7 - i // 8, i % 8]  # !
 
 
-@planted((2, 1), "race", "racecheck", "race on grid[0, 0] in global")
+@planted((2, 1), "race", "racecheck", "race on grid[0, ", "in global", "block (0, 0, 0)", "block (1, 0, 0)")
 def last_block_without_a_fence(out, grid):
+    """Either block can be the last, and then races on the other's item."""
     grid[0, cuda.blockIdx.x] = 5  # !
     if cuda.atomic.add(out, 0, 1) == 1:
         out[1] = grid[0, 0] + grid[0, 1]  # !
