@@ -1,5 +1,6 @@
 """A dropped block serves again only once no work can touch it."""
 
+import ctypes
 import gc
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from cuda_dispatch import Array, Pool
 
 BYTE = np.dtype(np.uint8)
+LARGE = 16 << 20  # one such block is worth an event
 
 
 def test_size_classes_hold_their_bytes_and_waste_little():
@@ -77,3 +79,69 @@ def test_a_block_that_others_have_seen_waits_for_every_stream(gpu, kernel, pool,
     assert pool.take(512, BYTE) is None
     pool.recycle(pool.serial, True)
     assert pool.take(512, BYTE) is not None
+
+
+@pytest.fixture
+def drop_used(gpu, kernel, pool, pooled):
+    """Drops blocks after a launch each on the legacy stream, and gives the last launch."""
+    pool.make_current()
+
+    def drop(count, size=512):
+        for array in [pooled(size)[0] for _ in range(count)]:
+            kernel[1, 1](array, array)
+        return gpu.last()
+
+    return drop
+
+
+@pytest.mark.parametrize(("count", "size"), [(32, 512), (1, LARGE)])
+def test_blocks_are_reclaimed_once_the_legacy_stream_has_passed_them(gpu, pool, drop_used, count, size):
+    launch = drop_used(count, size)
+    pool.reclaim(False)
+    drop_used(32, 1024)
+    pool.reclaim(False)
+    assert (pool.idle_bytes, gpu.is_done(launch)) == (0, False)
+    gpu.library.cuStreamSynchronize(None)
+    pool.reclaim(False)
+    assert (pool.idle_bytes, pool.dropped[1]) == (count * size, (32, 32 * 1024))
+
+
+def test_a_wait_for_blocks_leaves_later_launches_running(gpu, pool, drop_used):
+    earlier = drop_used(1, LARGE)
+    pool.reclaim(True)
+    later = drop_used(1)
+    pool.reclaim(True)
+    assert (pool.idle_bytes, gpu.is_done(earlier), gpu.is_done(later)) == (LARGE, True, False)
+
+
+def test_a_few_new_blocks_are_not_worth_an_event(gpu, pool, drop_used):
+    launch = drop_used(32)
+    pool.reclaim(True)
+    drop_used(31)
+    pool.reclaim(True)
+    assert (pool.idle_bytes, gpu.is_done(launch)) == (0, False)
+
+
+def test_a_block_that_others_have_seen_is_not_reclaimed(pool, pooled, drop_used, escape):
+    escape(pooled(1024)[0])
+    drop_used(1, LARGE)
+    pool.reclaim(True), pool.reclaim(True)
+    assert (pool.idle_bytes, pool.dropped[2]) == (LARGE, (1, 1024))
+
+
+def test_the_pool_of_another_context_reclaims_nothing(pool, drop_used):
+    drop_used(1, LARGE)
+    Pool(1).make_current()
+    pool.reclaim(True), pool.reclaim(True)
+    assert pool.idle_bytes == 0
+
+
+def test_reclaiming_stays_off_the_legacy_stream_while_that_would_end_a_capture(gpu, pool, drop_used):
+    drop_used(1, LARGE)
+    blocking = ctypes.c_void_p(gpu.make("cuStreamCreate", 0))
+    gpu.library.cuStreamBeginCapture(blocking)
+    pool.reclaim(True), pool.reclaim(True)
+    during = pool.idle_bytes
+    gpu.library.cuStreamEndCapture(blocking, ctypes.byref(ctypes.c_void_p()))
+    pool.reclaim(True), pool.reclaim(True)
+    assert (during, pool.idle_bytes) == (0, LARGE)

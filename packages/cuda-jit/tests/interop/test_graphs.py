@@ -159,6 +159,24 @@ def test_allocating_and_dropping_never_disturb_pytorchs_capture(torch, fill_late
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("non_blocking", [False, True])
+def test_reusing_launched_blocks_never_disturbs_cupys_capture(cupy, non_blocking):
+    out, stream = cupy.zeros(4), cupy.cuda.Stream(non_blocking=non_blocking)
+    with stream:
+        advance[1, 4](out, out, 1)
+    stream.synchronize()
+    for array in [zeros() for _ in range(80)]:  # enough to be worth an event
+        advance[1, 4](array, array, 1)
+    with stream:
+        stream.begin_capture(cupy.cuda.runtime.streamCaptureModeGlobal)
+        advance[1, 4](out, out, 1)
+        kept = [cuda.device_array(4) for _ in range(200)]
+        stream.end_capture().launch(stream)
+    stream.synchronize()
+    assert (out.tolist(), len({array.pointer for array in kept})) == ([3] * 4, 200)
+
+
+@pytest.mark.gpu
 def test_pytorchs_graph_keeps_our_arrays_for_as_long_as_it_lives(torch):
     out, graph = torch.zeros(4, dtype=torch.float64, device="cuda"), torch.cuda.CUDAGraph()
     values = cuda.to_device(np.ones(4))

@@ -72,7 +72,7 @@ def test_late_work_never_reaches_the_next_owner(fill_late, side, late_on_default
     cuda.current_context().reset()
     for _ in range(2):
         fill_late(cuda.device_array(8), -1, late)
-    for _ in range(40):  # enough to be worth an event
+    for _ in range(70):  # enough for an event, and for a look at it
         fill[1, 1](cuda.device_array(8), -2)
     kept = [cuda.device_array(8) for _ in range(60)]
     for value, array in enumerate(kept):

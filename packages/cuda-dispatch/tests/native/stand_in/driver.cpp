@@ -344,7 +344,10 @@ Result cuStreamEndCapture(Stream* stream, void** graph) {
 }
 
 Result cuStreamIsCapturing(void* stream, int* status) {
-  return in_context([&] { return give(status, stream_of(stream)->capturing); });
+  return in_context([&] {
+    if (model.waits_for_a_capture(stream_of(stream))) return CAPTURE_IMPLICIT;
+    return give(status, stream_of(stream)->capturing);
+  });
 }
 
 Result cuStreamGetCaptureInfo(void* stream, int* status, uint64_t*, void** graph) {

@@ -22,6 +22,7 @@ enum Result {
   NOT_REGISTERED = 713,
   CAPTURE_UNSUPPORTED = 900,
   CAPTURE_ISOLATION = 905,
+  CAPTURE_IMPLICIT = 906,
 };
 
 constexpr int MOST_DEVICES = 8, NO_DEVICE = -1;
@@ -89,6 +90,13 @@ struct Model {
       extend(stream->past, legacy->past);
     }
     return stream;
+  }
+
+  bool waits_for_a_capture(Stream* stream) {
+    if (stream != legacy_stream(stream->device)) return false;
+    for (Stream* other : streams)
+      if (other->device == stream->device && other->blocking && other->capturing) return true;
+    return false;
   }
 
   void queue(Stream* stream, double duration = USUAL_MILLISECONDS) {

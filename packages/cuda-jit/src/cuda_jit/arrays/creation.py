@@ -51,8 +51,10 @@ def device_array(
     """An uninitialised array on the current device, like `numpy.empty`."""
     array: DeviceNDArray | None = None
     if strides is None and order == "C" and (pool := current_pool(True)):
-        try:  # noqa: SIM105
-            array = pool.take(shape, _plain_dtypes[dtype])
+        try:
+            if (array := pool.take(shape, _plain_dtypes[dtype])) is None:
+                pool.reclaim(False)
+                array = pool.take(shape, _plain_dtypes[dtype])
         except (KeyError, TypeError):
             pass
     if array is None:

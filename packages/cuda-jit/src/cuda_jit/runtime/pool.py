@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import functools
 import math
-import threading
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,6 @@ import numpy as np
 from cuda_dispatch import Array, Pool
 from cuda_driver import Context, Deallocations
 
-_LEGACY_STREAM = 1
-_FENCE_BLOCKS, _FENCE_BYTES = 32, 16 << 20  # either is worth an event
 _MOST_UNTRACKED_BLOCKS = 1024
 _SPARE_SHARE = 16  # one part in this many of the device's memory may lie unused in the pool
 
@@ -31,8 +28,6 @@ class MemoryPool(Deallocations):
         self.blocks = Pool(context.device.id)
         self.blocks.make_arrays_of(Array)
         self._context = context
-        self._fenced: int | None = None  # the serial of the last block that the event stands behind
-        self._fencing = threading.RLock()
 
     def __len__(self) -> int:
         return super().__len__() + sum(count for count, _ in self.blocks.dropped)
@@ -40,10 +35,6 @@ class MemoryPool(Deallocations):
     @functools.cached_property
     def _most_spare(self) -> int:
         return self._device.memory_info().total // _SPARE_SHARE
-
-    @functools.cached_property
-    def _event(self) -> int:
-        return self._device.create_event(timing=False)
 
     def array(self, shape: tuple[int, ...], dtype: np.dtype, fortran: bool = False) -> Any:
         """A contiguous array that is not empty, or None once another allocator has taken over."""
@@ -74,20 +65,8 @@ class MemoryPool(Deallocations):
                 self._device.release("device", pointer)
 
     def _recycle(self) -> None:
-        _, (count, size), (untracked_count, untracked_size) = self.blocks.dropped
+        _, (_, size), (untracked_count, untracked_size) = self.blocks.dropped
         if untracked_size >= self.max_bytes or untracked_count >= _MOST_UNTRACKED_BLOCKS:
             self.clear()
-        elif (count >= _FENCE_BLOCKS or size >= _FENCE_BYTES) and not self.is_held():
-            with self._fencing:
-                self._advance_fence(must_wait=size > self._most_spare)
-
-    def _advance_fence(self, must_wait: bool) -> None:
-        if self._fenced is not None:
-            if must_wait:  # the host is too far ahead of the device
-                self._device.synchronize_event(self._event)
-            elif not self._device.query_event(self._event):
-                return
-            self.blocks.recycle(self._fenced, False)
-        self._fenced, serial = None, self.blocks.serial
-        self._device.record_event(self._event, _LEGACY_STREAM)
-        self._fenced = serial
+        else:  # a host that is too far ahead of the device waits for it
+            self.blocks.reclaim(size > self._most_spare and not self.is_held())

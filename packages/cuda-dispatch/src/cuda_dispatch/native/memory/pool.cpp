@@ -9,6 +9,7 @@
 #include "arrays/writes.h"
 #include "driver.h"
 #include "launch/ordering.h"
+#include "memory/fence.h"
 #include "memory/upload.h"
 
 // The shelves are only touched with the GIL, and never call the driver, so an array can die on any thread.
@@ -60,8 +61,11 @@ void note_escape(const Array& array) {
 
 namespace {
 
+constexpr uint64_t FENCE_BLOCKS = 32, FENCE_BYTES = 16 << 20;  // either is worth an event
+
 struct Pool {
   std::shared_ptr<Shelves> shelves = std::make_shared<Shelves>();
+  Fence fence;
   Owned array_class;
   int device = 0;
   bool serves = true;
@@ -191,6 +195,28 @@ PyObject* recycle(PyObject* self, PyObject* args) {
   Py_RETURN_NONE;
 }
 
+bool is_current(PyObject* pool) {
+  auto found = pools.find(driver.current_context());
+  return found != pools.end() && found->second == pool;
+}
+
+// Only new blocks count. So a loop comes to have two batches, and takes from one while the other waits.
+bool is_worth_an_event(const Shelves::Queue& waiting, const Fence& fence) {
+  size_t count = waiting.blocks.size();
+  bool has_batch = count >= FENCE_BLOCKS && waiting.blocks[count - FENCE_BLOCKS].serial > fence.fenced();
+  return has_batch || waiting.bytes >= FENCE_BYTES;
+}
+
+PyObject* reclaim(PyObject* self, PyObject* must_wait) {
+  Pool& pool = Self::of(self);
+  Shelves& shelves = *pool.shelves;
+  if (!is_worth_an_event(shelves.dropped[size_t(Use::Legacy)], pool.fence) || !is_current(self)) Py_RETURN_NONE;
+  if (int code = pool.fence.advance(shelves.serial, must_wait == Py_True))
+    return raise_driver_error(code, "cuEventQuery"), nullptr;
+  shelves.recycle(Use::Legacy, pool.fence.passed());
+  Py_RETURN_NONE;
+}
+
 PyObject* remove_largest(PyObject* self, PyObject*) {
   Shelves& shelves = *Self::of(self).shelves;
   uint64_t largest = 0;
@@ -222,6 +248,8 @@ PyMethodDef methods[] = {
     {"add", add, METH_VARARGS, "Take in an idle block, whose size `size_class` gave."},
     {"recycle", recycle, METH_VARARGS,
      "Make idle what was dropped up to a serial: that of the legacy stream, or that of every stream."},
+    {"reclaim", reclaim, METH_O,
+     "Make idle what the legacy stream is seen to be done with, once enough has gathered. True waits for it."},
     {"remove_largest", remove_largest, METH_NOARGS, "Give up the largest idle block: its address, or 0."},
     {"size_class", round_size, METH_O | METH_STATIC, "The size of the blocks that hold this many bytes."},
     {},
