@@ -48,6 +48,15 @@ def test_launches_on_the_default_stream_need_no_wait_for_the_device(allocations,
     assert len(allocations) < 100
 
 
+def test_an_algorithm_with_out_needs_no_wait_for_the_device(allocations, monkeypatch):
+    items = cuda.to_device(np.ones(8))
+    cuda.algorithms.scan(items)
+    monkeypatch.setattr(cuda.current_context().device, "synchronize", pytest.fail)
+    for _ in range(1500):
+        assert cuda.algorithms.scan(items, out=cuda.device_array(8)).copy_to_host()[7] == 8
+    assert len(allocations) < 100
+
+
 @pytest.mark.parametrize("use", ["launch", "view", "interface", "dlpack"])
 def test_a_block_that_another_stream_may_use_waits_for_the_device(allocations, side, use):
     fill[1, 1](cuda.device_array(999), 0)

@@ -14,7 +14,6 @@ from cuda_jit.arrays.dlpack import from_dlpack
 from cuda_jit.arrays.interface import device_view
 from cuda_jit.arrays.layout import Shape, covering
 from cuda_jit.arrays.ndarray import StreamLike
-from cuda_jit.arrays.transfer import overlap
 
 Operand = np.ndarray | DeviceNDArray
 THREADS = 256  # in a block of a kernel that has no tiling
@@ -61,7 +60,9 @@ def as_output(out: object) -> Operand | None:
 
 
 def overlaps(first: DeviceNDArray, second: DeviceNDArray) -> bool:
-    return overlap(first._region, second._region)
+    """It reads no `pointer`, after which the pool could reuse the arrays only by waiting for the device."""
+    (low, high, _), (other_low, other_high, _) = first._extent, second._extent
+    return low < other_high and other_low < high
 
 
 class Mailbox:
