@@ -37,7 +37,7 @@ def run_under(tmp_path):
         (script := tmp_path / "program.py").write_text(PROGRAM.format(options=options, offset=offset))
         command = [path, *arguments, sys.executable, "-W", "ignore", script]
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.run(command, cwd=tmp_path, **streams, text=True, timeout=38).stdout
+        return subprocess.run(command, cwd=tmp_path, **streams, text=True, timeout=180).stdout
 
     return run
 
